@@ -1,0 +1,20 @@
+"""Array types, and the decorator for compiled loops over them."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and cache on disk. Sums may be reordered; NaN keeps its meaning."""
+    compile_ = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+    return cast(Function, compile_(function))

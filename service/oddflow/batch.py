@@ -1,0 +1,126 @@
+"""Records in columns: the form in which they pass from every reader to the engine."""
+
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import isnan, nan
+from operator import itemgetter
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+from msgspec.structs import astuple
+
+from oddflow.arrays import Floats, Ints
+from oddflow.errors import RecordError
+from oddflow.features import CATEGORY_NAMES, NAMES, NUMERIC_NAMES, Categories, canonical
+from oddflow.records import ConnectionRecord, Context, Record, Source
+
+Item = TypeVar("Item")
+
+_numbers_of = itemgetter(*map(NAMES.index, NUMERIC_NAMES))
+_categories_of = itemgetter(*map(NAMES.index, CATEGORY_NAMES))
+_pack = struct.Struct(f"{len(NUMERIC_NAMES)}d").pack
+
+
+class BadRow(NamedTuple):
+    position: int  # how many good rows of the batch come before it
+    line: int
+    error: RecordError
+
+
+@dataclass(slots=True)
+class Batch:
+    numbers: Floats  # rows x 38; NaN is a missing value
+    kinds: Sequence[Categories]  # the combinations of protocol, service and flag that occur
+    kind_of: Ints  # each row's index into `kinds`
+    ids: Sequence[str | None]
+    labels: Sequence[str | None]
+    sources: Sequence[Source]
+    contexts: Sequence[Context | None]
+    synthetic: Sequence[bool]
+    bad_rows: Sequence[BadRow] = ()
+
+    @classmethod
+    def of(cls, records: Sequence[Record], bad_rows: Sequence[BadRow] = ()) -> Self:
+        packed = bytearray()
+        kinds, extras = [], []
+        for values in map(astuple, records):
+            try:
+                packed += _pack(*_numbers_of(values))
+            except struct.error:
+                packed += _pack(*[nan if number is None else number for number in _numbers_of(values)])
+            kinds.append(_categories_of(values))
+            extras.append(values[len(NAMES) :])
+        ids, labels, sources, contexts, synthetic = zip(*extras, strict=True) if extras else [()] * 5
+        numbers = np.ndarray((len(kinds), len(NUMERIC_NAMES)), np.float64, packed)
+        return cls(numbers, kinds, np.arange(len(kinds)), ids, labels, sources, contexts, synthetic, bad_rows)
+
+    @classmethod
+    def of_columns(
+        cls,
+        numbers: Floats,
+        kinds: Sequence[Categories],
+        kind_of: Ints,
+        *,
+        ids: Sequence[str | None] = (),
+        labels: Sequence[str | None] = (),
+        contexts: Sequence[Context | None] = (),
+        source: Source = "kdd",
+    ) -> Self:
+        rows = len(numbers)
+        nothing = [None] * rows
+        return cls(
+            numbers,
+            kinds,
+            kind_of,
+            ids or nothing,
+            labels or nothing,
+            [source] * rows,
+            contexts or nothing,
+            [False] * rows,
+        )
+
+    @classmethod
+    def parse(cls, numbered: Iterable[tuple[int, Item]], parse: Callable[[Item], Record]) -> Self:
+        """Parse numbered items; one that fails becomes a bad row and the rest go on."""
+        records: list[Record] = []
+        bad_rows = []
+        for line, item in numbered:
+            try:
+                records.append(parse(item))
+            except RecordError as error:
+                bad_rows.append(BadRow(len(records), line, error.with_traceback(None)))
+        return cls.of(records, bad_rows)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(
+            self.numbers[rows],
+            self.kinds,
+            self.kind_of[rows],
+            self.ids[rows],
+            self.labels[rows],
+            self.sources[rows],
+            self.contexts[rows],
+            self.synthetic[rows],
+        )
+
+    def pieces(self, size: int) -> Iterator["Batch"]:
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+    def record(self, row: int) -> Record:
+        numbers = [None if isnan(number) else number for number in self.numbers[row].tolist()]
+        return ConnectionRecord(
+            **dict(zip(NUMERIC_NAMES, numbers, strict=True)),  # type: ignore[arg-type]
+            **dict(zip(CATEGORY_NAMES, canonical(self.kinds[self.kind_of[row]]), strict=True)),
+            id=self.ids[row],
+            label=self.labels[row],
+            source=self.sources[row],
+            context=self.contexts[row],
+            synthetic=self.synthetic[row],
+        )
+
+    def records(self) -> list[Record]:
+        return [self.record(row) for row in range(len(self))]

@@ -1,0 +1,25 @@
+"""Errors whose message is meant for the user."""
+
+
+class OddflowError(Exception):
+    """Something the user can put right; the message says what."""
+
+
+class RecordError(OddflowError, ValueError):
+    """One record is unusable."""
+
+    def __init__(self, problem: str, field: str | None = None) -> None:
+        super().__init__(f"{field}: {problem}" if field else problem)
+        self.field = field
+
+
+class TooLargeError(OddflowError):
+    """Input is past a stated limit."""
+
+
+class NotFoundError(OddflowError):
+    """No such incident or label."""
+
+
+class StorageError(OddflowError):
+    """The state database cannot be read or written just now."""
