@@ -1,0 +1,1 @@
+"""Offline training: from batches of records to a bundle."""
