@@ -1,0 +1,1 @@
+"""Text to batches of ready-made records: CSV, ARFF and JSON."""

@@ -1,0 +1,67 @@
+"""An Arrow table of records to a batch, at the speed of whole columns."""
+
+from typing import Any, cast, get_args
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.arrays import Ints, kernel, Floats
+from oddflow.batch import Batch
+from oddflow.features import CATEGORY_NAMES, NUMERIC, Categories
+from oddflow.records import MAX_ID_LENGTH, MAX_NAME_LENGTH, Source
+
+
+def batch_from_table(table: Any) -> Batch:
+    """Raises ValueError, without detail, unless every row is valid: `convert_record` words the errors."""
+    numbers = np.empty((len(NUMERIC), table.num_rows))
+    for at, feature in enumerate(NUMERIC):
+        column = table[feature.name]
+        numbers[at] = column.to_numpy()
+        if _count_within(numbers[at], feature.maximum) + column.null_count != len(column):
+            raise ValueError(feature.name)
+    kinds, kind_of = _kinds(table)
+    batch = Batch.of_columns(np.ascontiguousarray(numbers.T), kinds, kind_of)
+    if "id" in table.column_names:
+        batch.ids = _texts(table["id"], MAX_ID_LENGTH)
+    if "label" in table.column_names:
+        batch.labels = _texts(table["label"], MAX_NAME_LENGTH)
+    if "source" in table.column_names:
+        batch.sources = [cast(Source, name or "kdd") for name in _texts(table["source"], MAX_NAME_LENGTH)]
+        if not set(batch.sources) <= set(get_args(Source)):
+            raise ValueError("source")
+    return batch
+
+
+def _kinds(table: Any) -> tuple[list[Categories], Ints]:
+    (protocols, p), (services, s), (flags, f) = (
+        _coded(table[name], MAX_NAME_LENGTH) for name in CATEGORY_NAMES
+    )
+    if None in (*protocols, *services, *flags):
+        raise ValueError("an empty category")
+    shape = len(protocols), len(services), len(flags)
+    codes, kind_of = np.unique(np.ravel_multi_index((p, s, f), shape), return_inverse=True)
+    triples = zip(*np.unravel_index(codes, shape), strict=True)
+    return [(protocols[p], services[s], flags[f]) for p, s, f in triples], kind_of
+
+
+def _texts(column: Any, longest: int) -> list[str | None]:
+    names, codes = _coded(column, longest)
+    return cast(list[str | None], np.array(names, object)[codes].tolist())
+
+
+def _coded(column: Any, longest: int) -> tuple[list[Any], Ints]:
+    coded = column.combine_chunks()
+    if not pa.types.is_dictionary(coded.type):
+        coded = coded.dictionary_encode(null_encoding="encode")
+    names = coded.dictionary.to_pylist()
+    if any(name is not None and (not isinstance(name, str) or len(name) > longest) for name in names):
+        raise ValueError("not a short text")
+    return [(name or "").strip() or None for name in names], coded.indices.to_numpy()
+
+
+@kernel
+def _count_within(values: Floats, maximum: float) -> int:
+    within = 0
+    for value in values:
+        within += (value >= 0) & (value <= maximum)
+    return int(within)
