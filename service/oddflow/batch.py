@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import isnan, nan
 from operator import itemgetter
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from msgspec.structs import astuple
@@ -106,6 +106,27 @@ class Batch:
             self.contexts[rows],
             self.synthetic[rows],
         )
+
+    def take(self, rows: Ints) -> "Batch":
+        chosen = rows.tolist()
+        columns: list[Any] = [
+            [column[row] for row in chosen]
+            for column in (self.ids, self.labels, self.sources, self.contexts, self.synthetic)
+        ]
+        return Batch(self.numbers[rows], self.kinds, self.kind_of[rows], *columns)
+
+    @classmethod
+    def joined(cls, batches: Iterable["Batch"]) -> Self:
+        whole = [cls.of([]), *batches]
+        starts = np.cumsum([0, *(len(batch.kinds) for batch in whole)])
+        columns: list[Any] = [
+            [value for batch in whole for value in getattr(batch, name)]
+            for name in ("ids", "labels", "sources", "contexts", "synthetic")
+        ]
+        kinds: dict[Categories, int] = {}
+        index = np.array([kinds.setdefault(kind, len(kinds)) for batch in whole for kind in batch.kinds], int)
+        kind_of = index[np.concatenate([batch.kind_of + start for batch, start in zip(whole, starts, strict=False)])]
+        return cls(np.concatenate([batch.numbers for batch in whole]), list(kinds), kind_of, *columns)
 
     def pieces(self, size: int) -> Iterator["Batch"]:
         return (self[start : start + size] for start in range(0, len(self), size))

@@ -29,16 +29,17 @@ class Weights(NamedTuple):
 
     size: float  # duration and bytes
     window: float  # connection counts
+    protocol: float
     service: float
-    category: float  # protocol and flag
+    flag: float
     unseen: float  # a category that training did not have
     least_spread: float  # keeps a feature that hardly varies from drowning the rest
 
 
 # In KDD records, sizes tell sessions apart, counts move with ordinary load, and benign programs change port.
-KDD_WEIGHTS = Weights(size=3, window=0.6, service=0.5, category=2, unseen=2, least_spread=0.08)
+KDD_WEIGHTS = Weights(size=3, window=0.6, protocol=2, service=0.5, flag=2, unseen=2, least_spread=0.08)
 # In one site's logs, sizes and the rates over small windows are noisy, and a new service is news.
-LOG_WEIGHTS = Weights(size=1, window=1, service=5, category=2, unseen=8, least_spread=0.5)
+LOG_WEIGHTS = Weights(size=1, window=1, protocol=2, service=5, flag=2, unseen=3, least_spread=0.5)
 
 
 class Encoder:
@@ -62,8 +63,7 @@ class Encoder:
         by_kind = {"size": weights.size, "window": weights.window}
         columns = [observed * np.array([by_kind.get(feature.kind, 1.0) for feature in NUMERIC]) / spread]
         vocabularies = _frequent_categories([normal, *others])
-        for name, known in zip(CATEGORY_NAMES, vocabularies, strict=True):
-            weight = weights.service if name == "service" else weights.category
+        for weight, known in zip((weights.protocol, weights.service, weights.flag), vocabularies, strict=True):
             columns.append(np.array([weight] * len(known) + [weights.unseen]))
         return cls(np.concatenate(columns), vocabularies, observed)
 

@@ -1,0 +1,145 @@
+"""Records in, verdicts out. The command line, the HTTP service and the broker worker all come here."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import compress, repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from oddflow import defaults
+from oddflow.arrays import Floats, Mask
+from oddflow.batch import Batch
+from oddflow.bundle import Bundle
+from oddflow.detectors import check_name
+from oddflow.explain import Explainer
+from oddflow.features import NUMERIC_NAMES
+from oddflow.records import Record
+from oddflow.scorer import Scorer, Scores
+from oddflow.triage.desk import Desk
+from oddflow.triage.grouping import MOST_ROWS
+from oddflow.triage.incidents import Seen
+from oddflow.triage.space import Space
+from oddflow.verdicts import AppliedLabel, Reason, Verdict
+
+
+@dataclass(frozen=True)
+class Policy:
+    detector: str | None = None  # the one that decides; None is the bundle's first
+    budget: float = defaults.BUDGET
+    frozen: bool = False
+    shadows: Sequence[str] = ()  # scored beside it, for comparison only
+
+
+class Outcome(NamedTuple):
+    """What one detector made of a piece of the stream, for whoever is counting."""
+
+    detector: str
+    batch: Batch
+    rows: Floats
+    synthetic: Mask
+    scored: Scores
+    flagged: Mask
+    anomaly: Mask
+    families: Sequence[str | None]  # one for each alert
+
+
+class Explanation(NamedTuple):
+    score: float
+    p_value: float
+    family: str | None
+    reasons: list[Reason]
+
+
+class Engine:
+    def __init__(self, bundle: Bundle, policy: Policy, audit_seed: int | None = 0) -> None:
+        self.bundle, self.policy = bundle, policy
+        self.detector = policy.detector or bundle.first_detector
+        for name in (self.detector, *policy.shadows):
+            check_name(name, bundle.detectors)
+        self.shadows = [name for name in dict.fromkeys(policy.shadows) if name != self.detector]
+        self.scorers = {name: Scorer(fitted, policy.budget, policy.frozen) for name, fitted in bundle.detectors.items()}
+        self.desk = Desk(Space(bundle), self.detector, policy.budget, audit_seed)
+        self.observer: Callable[[Outcome], None] | None = None
+        self._explainers: dict[str, Explainer] = {}
+
+    def judge(self, batch: Batch, detector: str | None = None) -> list[Verdict]:
+        """Score, apply feedback, group and learn. How a stream is cut into batches changes nothing."""
+        name = detector or self.detector
+        check_name(name, self.scorers)
+        for source in set(batch.sources):
+            self.bundle.check_source(source)
+        if len(batch) <= MOST_ROWS:
+            return self._judge(batch, name)
+        return [verdict for piece in batch.pieces(MOST_ROWS) for verdict in self._judge(piece, name)]
+
+    def explain(self, records: Sequence[Record]) -> list[Explanation]:
+        """How the model sees these records now. It changes no state."""
+        batch, scorer, explainer = Batch.of(records), self.scorers[self.detector], self._explainer(self.detector)
+        rows = self.bundle.encoder.encode(batch, scorer.detector.prototypes)[0]
+        scored = scorer.score(rows)
+        reasons = explainer.reasons(batch, rows, scored.prototypes, np.arange(len(rows)))
+        return list(map(Explanation, _rounded(scored.scores), scored.p_values.tolist(), explainer.families(rows), reasons))
+
+    def _judge(self, batch: Batch, name: str) -> list[Verdict]:
+        desk, scorer, now = self.desk, self.scorers[name], time.time()
+        desk.expire(now)
+        rows, incomplete = self.bundle.encoder.encode(batch, scorer.detector.prototypes)
+        synthetic = np.frombuffer(bytearray(batch.synthetic), bool)
+        scored = scorer.score_and_learn(rows, synthetic)
+        flagged = scored.p_values <= (desk.effective_budget if name == self.detector else self.policy.budget)
+        covered_by = desk.coverage.find(rows, batch.contexts, synthetic)
+        anomaly = flagged
+        if desk.coverage.labels:
+            anomaly = np.where(covered_by >= 0, desk.coverage.is_attack[covered_by], flagged)
+        seen = Seen(batch, rows, desk.position, now, scored.p_values, flagged, anomaly, covered_by)
+        incidents = desk.file(seen, synthetic, name)
+
+        numbers = anomaly.tolist(), _rounded(scored.scores), scored.p_values.tolist()
+        names, nothing = (repeat(name), repeat(self.bundle.id)), repeat(None)
+        verdicts = list(map(Verdict, batch.ids, *numbers, *names, nothing, incidents, nothing))
+        families = self._add_explanations(verdicts, seen, scored, name)
+        if incomplete:
+            self._add_missing(verdicts, batch)
+        if desk.coverage.labels:
+            self._add_feedback(verdicts, seen)
+        if self.observer:
+            self.observer(Outcome(name, batch, rows, synthetic, scored, flagged, anomaly, families))
+            for shadow in self.shadows if name == self.detector else ():
+                scored = self.scorers[shadow].score_and_learn(rows, synthetic)
+                flagged = scored.p_values <= self.policy.budget
+                self.observer(Outcome(shadow, batch, rows, synthetic, scored, flagged, flagged, ()))
+        return verdicts
+
+    def _add_explanations(self, verdicts: list[Verdict], seen: Seen, scored: Scores, name: str) -> list[str | None]:
+        alerts = seen.anomaly.nonzero()[0]
+        if not len(alerts):
+            return []
+        explainer = self._explainer(name)
+        families = explainer.families(seen.rows[alerts])
+        reasons = explainer.reasons(seen.batch, seen.rows, scored.prototypes, alerts)
+        for row, family, why in zip(alerts.tolist(), families, reasons, strict=True):
+            verdict = verdicts[row]
+            verdict.family, verdict.reasons = family, why
+        return families
+
+    def _add_missing(self, verdicts: list[Verdict], batch: Batch) -> None:
+        missing = np.isnan(batch.numbers) & self.bundle.encoder.observed
+        for row in missing.any(axis=1).nonzero()[0].tolist():
+            verdicts[row].missing = list(compress(NUMERIC_NAMES, missing[row].tolist()))
+
+    def _add_feedback(self, verdicts: list[Verdict], seen: Seen) -> None:
+        labels, changed = self.desk.coverage.labels, (seen.flagged != seen.anomaly).tolist()
+        for verdict, at, overturned in zip(verdicts, seen.covered_by.tolist(), changed, strict=True):
+            if at >= 0:
+                verdict.feedback = AppliedLabel(labels[at].id, labels[at].label, overturned)
+
+    def _explainer(self, name: str) -> Explainer:
+        if name not in self._explainers:
+            self._explainers[name] = Explainer(self.bundle, self.bundle.detectors[name])
+        return self._explainers[name]
+
+
+def _rounded(scores: Floats) -> list[float]:
+    return (np.rint(scores * np.float64(10_000)) / 10_000).tolist()  # type: ignore[no-any-return]

@@ -1,0 +1,38 @@
+"""Where incidents and labels live: the bundle's encoding, untouched by online adaptation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from oddflow.arrays import Floats, kernel
+from oddflow.batch import Batch
+from oddflow.bundle import Bundle
+from oddflow.nearest import nearest
+from oddflow.records import Record
+
+# A group's squared radius is a share of its squared distance from normal traffic, within these bounds.
+# Far out, a flood's variations belong together. Close in, small differences decide.
+REACH_SHARE = 1.0
+LEAST_REACH = 2.0
+MOST_REACH = 40.0
+
+
+class Space:
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.detector = bundle.detectors[bundle.first_detector].detector
+        self.width = bundle.encoder.width
+
+    def holds(self, record: Record) -> bool:
+        return self.bundle.accepts(record.source)
+
+    def encode(self, records: Sequence[Record]) -> Floats:
+        return self.bundle.encoder.encode(Batch.of(records), self.detector.prototypes)[0]
+
+    def reach(self, record: Record) -> float:
+        return reach_at(nearest(self.encode([record]), self.detector.table)[0].item())
+
+
+@kernel
+def reach_at(distance_from_normal: float) -> float:
+    return float(np.float32(min(max(REACH_SHARE * distance_from_normal, LEAST_REACH), MOST_REACH)))
