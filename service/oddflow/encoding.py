@@ -36,8 +36,8 @@ class Weights(NamedTuple):
     least_spread: float  # keeps a feature that hardly varies from drowning the rest
 
 
-# In KDD records, sizes tell sessions apart, counts move with ordinary load, and benign programs change port.
-KDD_WEIGHTS = Weights(size=3, window=0.6, protocol=2, service=0.5, flag=2, unseen=2, least_spread=0.08)
+# In KDD records, sizes tell sessions apart, benign programs change port, and ICMP is rarely benign.
+KDD_WEIGHTS = Weights(size=3, window=1, protocol=5, service=0.5, flag=2, unseen=2, least_spread=0.08)
 # In one site's logs, sizes and the rates over small windows are noisy, and a new service is news.
 LOG_WEIGHTS = Weights(size=1, window=1, protocol=2, service=5, flag=2, unseen=3, least_spread=0.5)
 

@@ -31,7 +31,7 @@ class Default(Detector):
     CLUSTERS: ClassVar[int] = 512
     LEAST_PENALTY: ClassVar[float] = 0.2
     ISOLATION_SHARE: ClassVar[float] = 0.1
-    ISOLATION_WEIGHT: ClassVar[float] = 0.05
+    ISOLATION_WEIGHT: ClassVar[float] = 0.1
     PULL: ClassVar[float] = 0.4
 
     @classmethod

@@ -1,0 +1,1 @@
+"""Measurements behind the docs. Run them with `scripts/bench`."""

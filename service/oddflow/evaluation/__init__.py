@@ -1,0 +1,1 @@
+"""Measuring detectors on labelled records. The service imports none of it."""

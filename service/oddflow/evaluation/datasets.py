@@ -1,0 +1,53 @@
+"""Labelled files in memory, and the ways in which experiments cut them."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from oddflow.arrays import Mask
+from oddflow.batch import Batch
+from oddflow.errors import OddflowError
+from oddflow.inputs import Inputs
+from oddflow.truth import ATTACK, NORMAL, canonical_label, truths
+
+CONTAMINATION = 0.015  # the share of attacks in "unlabelled" training
+
+
+def find(folder: Path, name: str) -> Path:
+    """The file of that name, gzipped or not, anywhere under the folder."""
+    for path in (*folder.rglob(name), *folder.rglob(f"{name}.gz")):
+        return path
+    raise OddflowError(f"no {name} under {folder}; `oddflow fetch-data` downloads NSL-KDD")
+
+
+def load(folder: Path, name: str) -> Batch:
+    def refuse(problem: str) -> None:
+        raise OddflowError(problem)
+
+    return Batch.joined(Inputs([find(folder, name)], refuse))
+
+
+def where(batch: Batch, chosen: Mask) -> Batch:
+    return batch.take(np.flatnonzero(chosen))
+
+
+def is_of(batch: Batch, types: Collection[str]) -> Mask:
+    return np.array([canonical_label(label) in types for label in batch.labels])
+
+
+def normal_rows(batch: Batch) -> Batch:
+    return where(batch, truths(batch.labels) == NORMAL)
+
+
+def shuffled(batch: Batch, seed: int) -> Batch:
+    return batch.take(np.random.default_rng(seed).permutation(len(batch)))
+
+
+def contaminated(batch: Batch, seed: int, share: float = CONTAMINATION) -> Batch:
+    """The normal rows, and just enough attacks to make up the share."""
+    truth = truths(batch.labels)
+    kept = truth == NORMAL
+    wanted = round(kept.sum() * share / (1 - share))
+    kept[np.random.default_rng(seed).permutation(np.flatnonzero(truth == ATTACK))[:wanted]] = True
+    return where(batch, kept)

@@ -1,0 +1,26 @@
+"""Figures as text, and tables in Markdown."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.2%}"
+
+
+def spread(values: Sequence[float], as_percent: bool = True) -> str:
+    """Mean and standard deviation."""
+    mean, deviation = np.mean(values), np.std(values)
+    return f"{100 * mean:.2f} ± {100 * deviation:.2f}" if as_percent else f"{mean:.3f} ± {deviation:.3f}"
+
+
+class Table:
+    def __init__(self, *headings: str) -> None:
+        self.rows: list[Sequence[object]] = [headings, ["---"] * len(headings)]
+
+    def add(self, *cells: object) -> None:
+        self.rows.append(cells)
+
+    def __str__(self) -> str:
+        return "\n".join(f"| {' | '.join(map(str, row))} |" for row in self.rows)
