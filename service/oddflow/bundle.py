@@ -92,6 +92,13 @@ class Bundle:
     def id(self) -> str:
         return self.content[-_DIGEST_LENGTH:][:8].decode()
 
+    @staticmethod
+    def id_of(path: Path) -> str:
+        """The id that a bundle file claims, without reading all of it."""
+        with path.open("rb") as file:
+            file.seek(-_DIGEST_LENGTH, io.SEEK_END)
+            return file.read(8).decode()
+
     @property
     def first_detector(self) -> str:
         """The one that decides when none is named."""
@@ -141,15 +148,17 @@ class Bundle:
         return (source == "kdd") == (self.provenance.source == "kdd")
 
     def check_source(self, source: Source) -> None:
-        if self.accepts(source):
-            return
+        if not self.accepts(source):
+            raise self.wrong_source(source)
+
+    def wrong_source(self, source: Source) -> RecordError:
         example = {"kdd": "records.csv", "zeek": "conn.log", "suricata": "eve.json"}[source]
         trained_on = {
             "kdd": "KDD records (such as NSL-KDD)",
             "zeek": "Zeek logs",
             "suricata": "Suricata logs",
         }
-        raise RecordError(
+        return RecordError(
             f"a model trained on {trained_on[self.provenance.source]} gives meaningless verdicts on {source} "
             f"records. Train on this traffic with `oddflow train {example} --out site.bundle`, "
             "then pass `--model site.bundle`",

@@ -21,7 +21,7 @@ from oddflow.triage.desk import Desk
 from oddflow.triage.grouping import MOST_ROWS
 from oddflow.triage.incidents import Seen
 from oddflow.triage.space import Space
-from oddflow.verdicts import AppliedLabel, Reason, Verdict
+from oddflow.verdicts import AppliedLabel, Explanation, Rejection, Verdict, with_rejections
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,6 @@ class Outcome(NamedTuple):
     families: Sequence[str | None]  # one for each alert
 
 
-class Explanation(NamedTuple):
-    score: float
-    p_value: float
-    family: str | None
-    reasons: list[Reason]
-
-
 class Engine:
     def __init__(self, bundle: Bundle, policy: Policy, audit_seed: int | None = 0) -> None:
         self.bundle, self.policy = bundle, policy
@@ -59,8 +52,10 @@ class Engine:
         for name in (self.detector, *policy.shadows):
             check_name(name, bundle.detectors)
         self.shadows = [name for name in dict.fromkeys(policy.shadows) if name != self.detector]
-        self.scorers = {name: Scorer(fitted, policy.budget, policy.frozen) for name, fitted in bundle.detectors.items()}
-        self.desk = Desk(Space(bundle), self.detector, policy.budget, audit_seed)
+        self.scorers = {
+            name: Scorer(fitted, policy.budget, policy.frozen) for name, fitted in bundle.detectors.items()
+        }
+        self.desk = Desk(Space(bundle), self.detector, policy.budget, policy.frozen, audit_seed)
         self.observer: Callable[[Outcome], None] | None = None
         self._explainers: dict[str, Explainer] = {}
 
@@ -73,6 +68,18 @@ class Engine:
         if len(batch) <= MOST_ROWS:
             return self._judge(batch, name)
         return [verdict for piece in batch.pieces(MOST_ROWS) for verdict in self._judge(piece, name)]
+
+    def answer(self, batch: Batch, detector: str | None = None) -> list[Verdict | Rejection]:
+        """As `judge`, with each bad row, and each record of the wrong source, refused in its place."""
+        if all(map(self.bundle.accepts, set(batch.sources))):
+            return with_rejections(self.judge(batch, detector), batch.bad_rows)
+        accepted = list(map(self.bundle.accepts, batch.sources))
+        verdicts = iter(self.judge(batch.take(np.flatnonzero(accepted)), detector))
+        answers = [
+            next(verdicts) if is_accepted else Rejection.of(self.bundle.wrong_source(source))
+            for is_accepted, source in zip(accepted, batch.sources, strict=True)
+        ]
+        return with_rejections(answers, batch.bad_rows)
 
     def explain(self, records: Sequence[Record]) -> list[Explanation]:
         """How the model sees these records now. It changes no state."""

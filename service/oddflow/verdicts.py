@@ -1,11 +1,12 @@
 """What oddflow answers."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
 import msgspec
 
 from oddflow.batch import BadRow
+from oddflow.errors import OddflowError
 
 Ruling = Literal["normal", "attack"]
 
@@ -16,6 +17,13 @@ class Reason(msgspec.Struct, gc=False):
     feature: str
     value: float | str
     expected: float | str
+
+
+class Explanation(NamedTuple):
+    score: float
+    p_value: float
+    family: str | None
+    reasons: list[Reason]
 
 
 class AppliedLabel(msgspec.Struct, gc=False):
@@ -49,14 +57,18 @@ class Rejection(msgspec.Struct, omit_defaults=True, gc=False):
     field: str | None = None
     line: int | None = None
 
+    @classmethod
+    def of(cls, error: OddflowError, line: int | None = None) -> Self:
+        return cls(str(error), getattr(error, "field", None), line)
 
-def with_rejections(verdicts: Sequence[Verdict], bad_rows: Sequence[BadRow]) -> list[Verdict | Rejection]:
+
+def with_rejections(verdicts: Sequence[Verdict | Rejection], bad_rows: Sequence[BadRow]) -> list[Verdict | Rejection]:
     """Each bad row's error in its place among the verdicts."""
     answers: list[Verdict | Rejection] = []
     done = 0
     for position, line, error in bad_rows:
         answers += verdicts[done:position]
-        answers.append(Rejection(str(error), error.field, line or None))
+        answers.append(Rejection.of(error, line))
         done = position
     answers += verdicts[done:]
     return answers

@@ -24,8 +24,8 @@ LEAST_LABEL_SHARE = 0.5
 
 
 class Desk:
-    def __init__(self, space: Space, detector: str, budget: float, seed: int | None) -> None:
-        self.space, self.detector, self.budget = space, detector, budget
+    def __init__(self, space: Space, detector: str, budget: float, frozen: bool, seed: int | None) -> None:
+        self.space, self.detector, self.budget, self.frozen = space, detector, budget, frozen
         self.incidents = Incidents(space)
         self.position = 0  # records so far
         self.history: dict[str, Label] = {}  # every label, undone and expired ones too
@@ -41,12 +41,17 @@ class Desk:
         self._by_incident = {label.incident: label for label in reversed(self.labels) if label.incident}
         self.audited = audit.audited(self.labels, self.space.bundle.id, self.detector)
         calibration = self.space.bundle.detectors[self.detector].calibration
-        self.effective_budget = audit.effective_budget(self.budget, self.audited["normal"], len(calibration))
+        evidence = [] if self.frozen else self.audited["normal"]
+        self.effective_budget = audit.effective_budget(self.budget, evidence, len(calibration))
         self._rezone(self.incidents.all())
 
     def absorb(self, stored: Sequence[Change]) -> None:
         if adopted := self.incidents.absorb(stored, self.position):
             self._rezone(adopted)
+
+    def recall(self, stored: Change) -> Live:
+        """A stored incident that is no longer among the live ones."""
+        return Live(stored.incident, stored.tally, label=self._by_incident.get(stored.incident.id))
 
     def take_over(self, other: "Desk") -> None:
         """Carry labels and incidents over from the desk of an earlier model."""

@@ -15,7 +15,7 @@ from oddflow.nearest import find_covering, table_of
 from oddflow.triage import grouping
 from oddflow.triage.addresses import is_address, texts_in
 from oddflow.triage.grouping import CAPACITY, DEMO, Leaders
-from oddflow.triage.items import Change, Draw, Incident, Label, Tally
+from oddflow.triage.items import Change, Draw, Incident, Label, Status, Tally
 from oddflow.triage.labels import Coverage
 from oddflow.triage.space import Space
 
@@ -30,6 +30,15 @@ class Live:
     tally: Tally
     slot: int = -1
     label: Label | None = None  # the ruling that closed it
+
+    @property
+    def status(self) -> Status:
+        return self.label.label if self.label else "open"
+
+    @property
+    def has_alerted(self) -> bool:
+        """Or would have, but for a label."""
+        return bool(self.tally.alerts or self.tally.suppressed)
 
 
 class Seen(NamedTuple):

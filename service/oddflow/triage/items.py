@@ -1,7 +1,7 @@
 """Incidents and labels as they are stored. They hold raw records, so they outlive any one model."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     Example = Record
 else:
     Example = ConnectionRecord
+
+Status = Literal["open", "normal", "attack"]
 
 KEPT_ADDRESSES = 32
 

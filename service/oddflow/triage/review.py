@@ -9,7 +9,7 @@ from oddflow.triage.items import Label
 AUDIT_EVERY = 10  # places in the queue
 NEAR_MISS_P_VALUE = 0.15
 LEAST_DOUBT = 0.02
-DOUBT_POWER = 0.5
+DOUBT_POWER = 1.0
 
 
 def worth(live: Live, budget: float) -> float:

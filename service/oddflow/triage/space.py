@@ -13,7 +13,7 @@ from oddflow.records import Record
 # A group's squared radius is a share of its squared distance from normal traffic, within these bounds.
 # Far out, a flood's variations belong together. Close in, small differences decide.
 REACH_SHARE = 1.0
-LEAST_REACH = 2.0
+LEAST_REACH = 6.0
 MOST_REACH = 40.0
 
 

@@ -1,0 +1,1 @@
+"""What the service measures about itself: counters, rates, drift, and their Prometheus form."""

@@ -1,0 +1,193 @@
+"""One worker: an engine, and everything that keeps it going. All of it runs on one event loop."""
+
+import asyncio
+import gc
+import re
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+
+import msgspec
+
+from oddflow.bundle import Bundle
+from oddflow.engine import Engine, Outcome
+from oddflow.errors import NotFoundError, StorageError
+from oddflow.monitoring.counters import Counters
+from oddflow.monitoring.drift import DriftWatch
+from oddflow.records import Record
+from oddflow.runtime.keeper import Keeper
+from oddflow.runtime.logging import log
+from oddflow.runtime.settings import Settings
+from oddflow.runtime.warming import warm_up
+from oddflow.runtime.webhook import Webhook
+from oddflow.state.database import Database
+from oddflow.state.location import is_url
+from oddflow.state.store import Store
+from oddflow.triage.incidents import Live
+from oddflow.triage.items import Label
+from oddflow.triage.views import IncidentView, incident_view
+from oddflow.verdicts import Ruling
+
+TICK_SECONDS = 0.5
+_LAST_POSTS_SECONDS = 3
+_INCIDENT_ID = re.compile(r"i-[0-9a-f]{12}")
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.counters = Counters(settings.shared_folder)
+        self.keeper = Keeper(Store(Database(settings.state)))
+        self.same_model = asyncio.Lock()  # a batch holds it, so that a reload comes before or after
+        self._exchanging, self._reloading, self._stopping = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
+        self._has_peers = bool(settings.shared_folder) or is_url(settings.state)
+        self._webhook = Webhook(settings.webhook, self._count_unsent) if settings.webhook else None
+        self._adopt(self._new_engine(Bundle.load(settings.bundle_in_force)))
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """On leaving, the state is saved."""
+        with suppress(StorageError):
+            await self.keeper.restore(self.engine)
+        await self.exchange()
+        await self._publish_gauges()
+        gc.freeze()  # what start-up made stays; sparing it keeps collections short
+        chores = [self._keep_state, self._publish_gauges, self._watch_drift]
+        chores += [self._follow_reloads] if self.settings.shared_folder else []
+        loops = [asyncio.create_task(self._repeat(chore)) for chore in chores]
+        posting = asyncio.create_task(self._webhook.run()) if self._webhook else None
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            await asyncio.gather(*loops)
+            await self.exchange()
+            with suppress(StorageError):
+                await self.keeper.checkpoint(self.engine)
+            if self._webhook and posting:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._webhook.drain(), _LAST_POSTS_SECONDS)
+                posting.cancel()
+            self.keeper.store.database.close()
+
+    async def exchange(self) -> None:
+        async with self._exchanging:
+            began_alerting = await self.keeper.exchange(self.engine.desk)
+        self.counters.own["incidents_opened"] += len(began_alerting)
+        if self._webhook and began_alerting:
+            self._webhook.announce(self.views([Live(each.incident, each.tally) for each in began_alerting]))
+
+    async def catch_up(self) -> None:
+        """Before answering an analyst, hear what other workers have stored."""
+        if self._has_peers and not self.keeper.failing:
+            await self.exchange()
+
+    async def reload(self) -> None:
+        """Raises, and leaves the old model serving, if the configured bundle is unusable."""
+        async with self._reloading:
+            await self._switch_to(await asyncio.to_thread(Bundle.load, self.settings.model))
+            if self.settings.shared_folder:
+                self.engine.bundle.save(self.settings.bundle_in_force)
+
+    def views(self, lives: Sequence[Live]) -> list[IncidentView]:
+        held = [live for live in lives if self.engine.desk.space.holds(live.incident.example)]
+        explanations = self.engine.explain([live.incident.example for live in held])
+        by_id = {live.incident.id: explanation for live, explanation in zip(held, explanations, strict=True)}
+        return [incident_view(live, by_id.get(live.incident.id)) for live in lives]
+
+    async def incident(self, incident_id: str) -> Live:
+        # Another worker may have opened it a moment ago, and not stored it yet.
+        for wait in (0, TICK_SECONDS, TICK_SECONDS) if self._has_peers else (0,):
+            if not _INCIDENT_ID.fullmatch(incident_id):
+                break
+            await asyncio.sleep(wait)
+            await self.catch_up()
+            if live := self.engine.desk.incidents.get(incident_id):
+                return live
+            if stored := await self.keeper.call(self.keeper.store.incident, incident_id):
+                return self.engine.desk.incidents.get(stored.incident.id) or self.engine.desk.recall(stored)
+        raise NotFoundError("no such incident; it may be past its retention")
+
+    async def give_label(
+        self, target: Live | Record, ruling: Ruling, author: str | None, expires: float | None, scope: Sequence[str]
+    ) -> Label:
+        return await self._store_and_apply(self.engine.desk.draft(target, ruling, author, expires, scope))
+
+    async def undo_label(self, label_id: str) -> Label:
+        await self.catch_up()
+        label = self.engine.desk.history.get(label_id)
+        if label is None or label.undone:
+            raise NotFoundError("no such feedback, or it is undone already")
+        return await self._store_and_apply(msgspec.structs.replace(label, undone=time.time()))
+
+    def note_gauges(self) -> None:
+        own, normaliser = self.counters.own, self.engine.scorers[self.engine.detector].normaliser
+        own["normaliser"] = normaliser.mean, normaliser.variance, normaliser.shift
+        own["learned"], own["storage_failing"] = normaliser.learned, self.keeper.failing
+        own["heartbeat"] = time.time()
+
+    async def _store_and_apply(self, label: Label) -> Label:
+        await self.keeper.call(self.keeper.store.put_label, label)
+        self.engine.desk.apply([label])
+        log.info("feedback undone" if label.undone else "feedback", id=label.id, label=label.label, author=label.author)
+        return label
+
+    def _new_engine(self, bundle: Bundle) -> Engine:
+        warm_up(bundle, self.settings.policy)
+        # A lone worker draws the audit samples that `oddflow score` does, and so gives the same incident ids.
+        return Engine(bundle, self.settings.policy, audit_seed=None if self._has_peers else 0)
+
+    def _adopt(self, engine: Engine) -> None:
+        self.engine, self._drift = engine, DriftWatch(engine.bundle, engine.detector)
+        engine.observer = self._observe
+
+    def _observe(self, outcome: Outcome) -> None:
+        self.counters.observe(outcome)
+        if outcome.detector == self.engine.detector:
+            self._drift.observe(outcome)
+
+    async def _switch_to(self, bundle: Bundle) -> None:
+        if bundle.id == self.engine.bundle.id:
+            return
+        engine = await asyncio.to_thread(self._new_engine, bundle)
+        with suppress(StorageError):
+            await self.keeper.checkpoint(self.engine)
+            await self.keeper.restore(engine)
+        async with self._exchanging, self.same_model:
+            engine.desk.take_over(self.engine.desk)
+            self._adopt(engine)
+            self.counters.forget_rates()
+        log.info("model loaded", model=bundle.id)
+
+    async def _repeat(self, chore: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), TICK_SECONDS)
+                return
+            try:
+                await chore()
+            except Exception:
+                log.exception("background work failed", chore=chore.__name__)
+
+    async def _keep_state(self) -> None:
+        self.engine.desk.expire(time.time())
+        await self.exchange()
+        with suppress(StorageError):
+            await self.keeper.do_chores(self.engine)
+
+    async def _publish_gauges(self) -> None:
+        self.note_gauges()
+
+    async def _watch_drift(self) -> None:
+        drift = self._drift
+        moved = await asyncio.to_thread(drift.read, drift.take_blocks())
+        if drift is self._drift:
+            self.counters.own["drifted_at"][0, moved] = time.time()
+
+    async def _follow_reloads(self) -> None:
+        async with self._reloading:
+            if Bundle.id_of(self.settings.bundle_in_force) != self.engine.bundle.id:
+                await self._switch_to(await asyncio.to_thread(Bundle.load, self.settings.bundle_in_force))
+
+    def _count_unsent(self, incidents: int) -> None:
+        self.counters.own["webhook_failures"] += incidents

@@ -1,0 +1,1 @@
+"""What outlives a process: labels, incidents and checkpoints, in SQLite or PostgreSQL."""
