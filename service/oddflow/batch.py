@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from math import isnan, nan
+from math import nan
 from operator import itemgetter
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -17,8 +17,9 @@ from oddflow.records import ConnectionRecord, Context, Record, Source
 
 Item = TypeVar("Item")
 
-_numbers_of = itemgetter(*map(NAMES.index, NUMERIC_NAMES))
-_categories_of = itemgetter(*map(NAMES.index, CATEGORY_NAMES))
+_NUMBER_PLACES = np.array([NAMES.index(name) for name in NUMERIC_NAMES])
+_CATEGORY_PLACES = np.array([NAMES.index(name) for name in CATEGORY_NAMES])
+_numbers_of, _categories_of = itemgetter(*_NUMBER_PLACES.tolist()), itemgetter(*_CATEGORY_PLACES.tolist())
 _pack = struct.Struct(f"{len(NUMERIC_NAMES)}d").pack
 
 
@@ -132,16 +133,15 @@ class Batch:
         return (self[start : start + size] for start in range(0, len(self), size))
 
     def record(self, row: int) -> Record:
-        numbers = [None if isnan(number) else number for number in self.numbers[row].tolist()]
-        return ConnectionRecord(
-            **dict(zip(NUMERIC_NAMES, numbers, strict=True)),  # type: ignore[arg-type]
-            **dict(zip(CATEGORY_NAMES, canonical(self.kinds[self.kind_of[row]]), strict=True)),
-            id=self.ids[row],
-            label=self.labels[row],
-            source=self.sources[row],
-            context=self.contexts[row],
-            synthetic=self.synthetic[row],
-        )
+        return self[row : row + 1].records()[0]
 
     def records(self) -> list[Record]:
-        return [self.record(row) for row in range(len(self))]
+        table = np.empty((len(self), len(NAMES)), object)
+        table[:, _NUMBER_PLACES] = np.where(np.isnan(self.numbers), np.array(None), self.numbers)
+        kinds = [canonical(self.kinds[kind]) for kind in self.kind_of.tolist()]
+        table[:, _CATEGORY_PLACES] = np.array(kinds, object).reshape(-1, len(CATEGORY_NAMES))
+        rows = zip(table.tolist(), self.ids, self.labels, self.sources, self.contexts, self.synthetic, strict=True)
+        return [
+            ConnectionRecord(*values, id=name, label=label, source=source, context=context, synthetic=synthetic)
+            for values, name, label, source, context, synthetic in rows
+        ]

@@ -59,10 +59,14 @@ class Engine:
         self.observer: Callable[[Outcome], None] | None = None
         self._explainers: dict[str, Explainer] = {}
 
+    def named(self, detector: str | None) -> str:
+        """The detector that was asked for, or else the deciding one."""
+        check_name(detector or self.detector, self.scorers)
+        return detector or self.detector
+
     def judge(self, batch: Batch, detector: str | None = None) -> list[Verdict]:
         """Score, apply feedback, group and learn. How a stream is cut into batches changes nothing."""
-        name = detector or self.detector
-        check_name(name, self.scorers)
+        name = self.named(detector)
         for source in set(batch.sources):
             self.bundle.check_source(source)
         if len(batch) <= MOST_ROWS:

@@ -1,5 +1,6 @@
 """The 41 features. The record schema, the readers, the encoding and OpenAPI all follow from this table."""
 
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Kind = Literal["category", "size", "window", "count", "flag", "rate"]
@@ -81,6 +82,7 @@ EXAMPLE = {feature.name: feature.example for feature in FEATURES}
 Categories = tuple[str, str, str]
 
 
+@lru_cache(maxsize=4096)
 def canonical(categories: Categories) -> Categories:
     """One spelling for each value, whatever letter case a file used."""
     protocol, service, flag = categories

@@ -51,7 +51,8 @@ ConnectionRecord = cast(
 )
 
 _decode = msgspec.json.Decoder(ConnectionRecord).decode
-to_json = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
+to_json, to_json_lines = _encoder.encode, _encoder.encode_lines
 
 
 def parse_record(text: bytes | str) -> Record:

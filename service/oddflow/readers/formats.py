@@ -72,7 +72,11 @@ def read_json_document(chunks: Iterable[Chunk]) -> Iterator[Batch]:
             raise TooLargeError(
                 f"a JSON array may be at most {MAX_LINE >> 20} MiB; use JSON Lines (jq -c '.[]')"
             )
-    items = elements(bytes(text), len(text) // 64) if text.lstrip().startswith(b"[") else [bytes(text)]
-    numbered = enumerate(items, 1)
-    while piece := list(islice(numbered, 1024)):
+    is_array = text.lstrip().startswith(b"[")
+    yield from read_json_array(bytes(text) if is_array else b"[%b]" % text, len(text) // 64 + 1)
+
+
+def read_json_array(text: bytes, most: int) -> Iterator[Batch]:
+    numbered = enumerate(elements(text, most), 1)
+    while piece := list(islice(numbered, 512)):
         yield Batch.parse(piece, parse_record)

@@ -5,7 +5,7 @@ import gc
 import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 
 import msgspec
 
@@ -19,7 +19,7 @@ from oddflow.runtime.keeper import Keeper
 from oddflow.runtime.logging import log
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.warming import warm_up
-from oddflow.runtime.webhook import Webhook
+from oddflow.runtime.webhook import Webhook, check_url
 from oddflow.state.database import Database
 from oddflow.state.location import is_url
 from oddflow.state.store import Store
@@ -31,6 +31,17 @@ from oddflow.verdicts import Ruling
 TICK_SECONDS = 0.5
 _LAST_POSTS_SECONDS = 3
 _INCIDENT_ID = re.compile(r"i-[0-9a-f]{12}")
+
+
+def prepare(settings: Settings) -> Bundle:
+    """Once, before any worker starts: refuse bad settings, make the tables, and compile the kernels."""
+    if settings.webhook:
+        check_url(settings.webhook)
+    bundle = Bundle.load(settings.model)
+    with closing(Database(settings.state)) as database:
+        database.prepare()
+    warm_up(bundle, settings.policy)
+    return bundle
 
 
 class Service:

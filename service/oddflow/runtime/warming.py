@@ -8,7 +8,9 @@ from oddflow.engine import Engine, Policy
 from oddflow.features import EXAMPLE
 from oddflow.monitoring.counters import Counters
 from oddflow.monitoring.drift import DriftWatch
+from oddflow.readers.formats import peek, read_table
 from oddflow.readers.json_array import elements
+from oddflow.readers.text import chunks
 from oddflow.records import convert_record
 
 
@@ -22,3 +24,12 @@ def warm_up(bundle: Bundle, policy: Policy) -> None:
         for name in bundle.detectors:
             engine.judge(Batch.of([record]), name)
     elements(b"[]", 1)
+
+
+def warm_up_readers() -> None:
+    from oddflow.logs.connection import Connection
+    from oddflow.logs.derive import Deriver
+
+    head, text = peek(chunks(iter([(",".join(map(str, EXAMPLE.values())) + "\n").encode() * 200])))
+    list(read_table(head, text))
+    Deriver().derive([Connection(0, None, "::1", 1, "::1", 2, "tcp", "SF", 0, 0, 0, None, "zeek")])

@@ -77,6 +77,8 @@ class _Model(NamedTuple):
 
 def _train(sample: Sample, plan: Plan, files: dict[str, str], announce: Callable[[str], None]) -> Bundle:
     regime = _regime(sample)
+    if any((record.source == "kdd") != (sample.source == "kdd") for record in plan.feedback):
+        raise OddflowError("the feedback and the training input are not both KDD records or both from logs")
     pool = sample.rows("normal")
     if regime == "unlabelled":
         pool = joined([pool, sample.rows(None)])

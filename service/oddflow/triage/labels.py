@@ -2,14 +2,16 @@
 
 import ipaddress
 import math
+import time
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+import msgspec
 import numpy as np
 
 from oddflow.arrays import Floats, Ints, Mask
 from oddflow.nearest import find_covering, table_of
-from oddflow.records import Context
+from oddflow.records import Context, Record
 from oddflow.triage.addresses import is_address, texts_in
 from oddflow.triage.items import Label
 from oddflow.triage.space import Space
@@ -78,3 +80,12 @@ class Coverage:
             return frozenset()
         address = ipaddress.ip_address(text)
         return frozenset(at for block, labels in self._within.items() if address in block for at in labels)
+
+
+def training_examples(labels: Iterable[Label]) -> list[Record]:
+    """A bundle knows neither addresses nor time, so only unconditional labels on real traffic belong in one."""
+    return [
+        msgspec.structs.replace(label.example, label=label.label)
+        for label in in_force(labels, time.time())
+        if not (label.scope or label.expires or label.example.synthetic)
+    ]

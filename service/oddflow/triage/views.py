@@ -58,6 +58,16 @@ class LabelView(msgspec.Struct):
     example: Example
 
 
+class IncidentPage(msgspec.Struct):
+    items: list[IncidentView]
+    total: int
+
+
+class LabelPage(msgspec.Struct):
+    items: list[LabelView]
+    total: int
+
+
 def incident_view(live: Live, explanation: Explanation | None) -> IncidentView:
     incident, tally = live.incident, live.tally
     commonest = Counter(tally.addresses).most_common(SHOWN_ADDRESSES)

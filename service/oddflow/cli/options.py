@@ -1,0 +1,59 @@
+"""Options and messages that several commands share."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from oddflow.errors import OddflowError
+
+if TYPE_CHECKING:
+    from oddflow.inputs import Inputs
+
+
+def option(name: str, text: str, **settings: Any) -> Any:
+    """`--some-name`, which the variable ODDFLOW_SOME_NAME also sets."""
+    return typer.Option(f"--{name}", envvar=f"ODDFLOW_{name.upper().replace('-', '_')}", help=text, **settings)
+
+
+FILES_HELP = "CSV, ARFF, JSON Lines, Zeek or Suricata; plain or gzip; a folder; or - for standard input."
+
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help=FILES_HELP)]
+Model = Annotated[Path | None, option("model", "A bundle; the shipped NSL-KDD one if not given.")]
+Detector = Annotated[str | None, option("detector", "Which of the bundle's detectors decides.")]
+Budget = Annotated[float, option("budget", "The share of normal traffic that may alert.")]
+Frozen = Annotated[bool, option("frozen", "Turn online adaptation off.")]
+Token = Annotated[str | None, option("token", "The bearer token. Prefer the variable: others can see arguments.")]
+TokenFile = Annotated[Path | None, option("token-file", "Read the token from this file.")]
+Subject = Annotated[str, option("subject", "The JetStream subject of the records.")]
+
+
+def token_from(token: str | None, file: Path | None) -> str | None:
+    if file and not (token := file.read_text().strip()):
+        raise OddflowError(f"{file} holds no token")
+    return token
+
+
+def tell(message: str) -> None:
+    """To standard error, with control characters from the input made visible."""
+    print(re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], message), file=sys.stderr)
+
+
+def emit(lines: bytes) -> None:
+    sys.stdout.buffer.write(lines)
+    sys.stdout.buffer.flush()
+
+
+@contextmanager
+def reading(paths: Sequence[Path]) -> Iterator["Inputs"]:
+    """Bad rows are reported as they come, and make the command fail once its work is done."""
+    from oddflow.inputs import Inputs
+
+    inputs = Inputs(paths, tell)
+    yield inputs
+    if inputs.bad_rows:
+        raise OddflowError(f"bad rows were left out: {inputs.bad_rows:,}")

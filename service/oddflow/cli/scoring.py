@@ -1,0 +1,27 @@
+"""`score` and `features`: files in, JSON Lines out."""
+
+from oddflow import defaults
+from oddflow.cli.options import Budget, Detector, Files, Frozen, Model, emit, reading
+
+
+def score(
+    files: Files, model: Model = None, detector: Detector = None, budget: Budget = defaults.BUDGET, frozen: Frozen = False
+) -> None:
+    """Print a verdict for each record, as JSON Lines."""
+    from oddflow.bundle import Bundle
+    from oddflow.engine import Engine, Policy
+    from oddflow.records import to_json_lines
+
+    engine = Engine(Bundle.load(model or defaults.shipped_bundle()), Policy(detector, budget, frozen))
+    with reading(files) as inputs:
+        for batch in inputs:
+            emit(to_json_lines(engine.judge(batch)))
+
+
+def features(files: Files) -> None:
+    """Print the records of a Zeek or Suricata log, as JSON Lines."""
+    from oddflow.records import to_json_lines
+
+    with reading(files) as inputs:
+        for batch in inputs:
+            emit(to_json_lines(batch.records()))

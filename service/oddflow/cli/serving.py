@@ -1,0 +1,92 @@
+"""`serve` and `consume`, the two long-running services, and `compile`, which readies them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from oddflow import defaults
+from oddflow.cli.options import Budget, Detector, Frozen, Model, Subject, Token, TokenFile, option, token_from
+
+if TYPE_CHECKING:
+    from oddflow.runtime.settings import Settings
+
+State = Annotated[str | None, option("state", "A folder or a postgresql:// URL; your state folder if not given.")]
+Shadows = Annotated[list[str] | None, option("shadow", "Also run this detector, for the metrics only. Repeatable.")]
+Webhook = Annotated[str | None, option("webhook", "Post new incidents here, in Alertmanager's format.")]
+Host = Annotated[str, option("host", "The address to listen on.")]
+
+
+def serve(
+    model: Model = None,
+    state: State = None,
+    host: Host = "127.0.0.1",
+    port: Annotated[int, option("port", "0 picks a free one.", min=0, max=65535)] = 8000,
+    workers: Annotated[int, option("workers", "Processes.", min=1, max=256)] = 1,
+    budget: Budget = defaults.BUDGET,
+    frozen: Frozen = False,
+    detector: Detector = None,
+    shadow: Shadows = None,
+    webhook: Webhook = None,
+    token: Token = None,
+    token_file: TokenFile = None,
+    score_token: Annotated[str | None, option("score-token", "A second token, which may only score.")] = None,
+    tls_cert: Annotated[Path | None, option("tls-cert", "Serve HTTPS with this PEM certificate chain.")] = None,
+    tls_key: Annotated[Path | None, option("tls-key", "Its private key.")] = None,
+    max_requests: Annotated[int, option("max-requests", "At once, in each worker.", min=1)] = defaults.MAX_REQUESTS,
+) -> None:
+    """Run the HTTP service and the triage page. Off loopback it needs a token, and makes one."""
+    from oddflow.server import launch
+
+    settings = _settings(model, detector, budget, frozen, shadow, state, webhook)
+    listener = launch.Listener(host, port, workers, max_requests, tls_cert, tls_key)
+    launch.serve(settings, listener, token_from(token, token_file), score_token)
+
+
+def consume(
+    nats: Annotated[str, option("nats", "Server URLs, separated by commas.")],
+    subject: Subject = defaults.RECORDS_SUBJECT,
+    verdicts: Annotated[str, option("verdicts", "The subject for verdicts.")] = "oddflow.verdicts",
+    dead_letter: Annotated[str, option("dead-letter", "The subject for bad records.")] = "oddflow.dead",
+    durable: Annotated[str, option("durable", "Consumers of one name share the work.")] = "oddflow",
+    replicas: Annotated[int, option("replicas", "Of streams made here; 3 on a cluster if not given.", min=0, max=5, show_default=False)] = 0,
+    model: Model = None,
+    state: State = None,
+    budget: Budget = defaults.BUDGET,
+    frozen: Frozen = False,
+    detector: Detector = None,
+    shadow: Shadows = None,
+    webhook: Webhook = None,
+    host: Host = "127.0.0.1",
+    metrics_port: Annotated[int | None, option("metrics-port", "Serve /metrics here.", min=1, max=65535)] = None,
+) -> None:
+    """Score records from NATS JetStream, and publish the verdicts."""
+    from oddflow.broker import consumer
+
+    settings = _settings(model, detector, budget, frozen, shadow, state, webhook)
+    routing = consumer.Routing(nats, subject, verdicts, dead_letter, durable, replicas)
+    consumer.run(settings, routing, (host, metrics_port) if metrics_port else None)
+
+
+def compile_kernels() -> None:
+    """Compile the numeric loops now, rather than on first use."""
+    from oddflow.bundle import Bundle
+    from oddflow.engine import Policy
+    from oddflow.runtime.warming import warm_up, warm_up_readers
+
+    warm_up(Bundle.load(defaults.shipped_bundle()), Policy())
+    warm_up_readers()
+
+
+def _settings(
+    model: Path | None,
+    detector: str | None,
+    budget: float,
+    frozen: bool,
+    shadows: list[str] | None,
+    state: str | None,
+    webhook: str | None,
+) -> "Settings":
+    from oddflow.engine import Policy
+    from oddflow.runtime.settings import Settings
+
+    policy = Policy(detector, budget, frozen, shadows or ())
+    return Settings(model or defaults.shipped_bundle(), policy, state, webhook)

@@ -1,0 +1,120 @@
+"""`train`, and `fetch-data`, which gets something to train on."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from oddflow import defaults
+from oddflow.cli.options import Files, option, reading, tell
+from oddflow.errors import OddflowError
+
+if TYPE_CHECKING:
+    from oddflow.batch import Batch
+    from oddflow.inputs import Inputs
+    from oddflow.records import Record
+
+
+def train(
+    files: Files,
+    out: Annotated[Path, option("out", "Where the bundle goes.")],
+    detector: Annotated[list[str] | None, option("detector", "Repeatable; `default` if not given.")] = None,
+    ignore_labels: Annotated[bool, option("ignore-labels", "Treat every row as unlabelled.")] = False,
+    seed: Annotated[int, option("seed", "The same seed gives the same bundle.", min=0, max=2**32 - 1)] = 0,
+    budget: Annotated[float, option("budget", "Check that the rows suffice for this budget.")] = defaults.BUDGET,
+    feedback: Annotated[str | None, option("feedback", "Fold in the labels of this state folder or URL.")] = None,
+    select: Annotated[Literal["relevance", "lasso"] | None, option("select", "Select features by label.")] = None,
+    keep_features: Annotated[int, option("keep-features", "How many --select keeps.", min=1, max=41)] = 16,
+    clusters: Annotated[int | None, option("clusters", "Centres or components.", min=1, max=4096)] = None,
+    width: Annotated[float | None, option("width", "fixed-width: the width W.", min=0.001)] = None,
+    normal_percent: Annotated[
+        float | None, option("normal-percent", "fixed-width: the largest X% of clusters are normal.", min=0, max=100)
+    ] = None,
+    start: Annotated[Literal["aitchison", "euclidean"], option("start", "dirichlet: its k-means start.")] = "aitchison",
+) -> None:
+    """Fit detectors on labelled, normal-only or unlabelled traffic, and write a bundle."""
+    from oddflow.calibration import smallest_budget
+    from oddflow.detectors import Options
+    from oddflow.training import trainer
+    from oddflow.training.sample import Sample
+
+    _check_destination(out, files)
+    options, examples = Options(seed, clusters, width, normal_percent, start), _stored_examples(feedback)
+    plan = trainer.Plan(detector or [defaults.DETECTOR], budget, options, None, select, keep_features, examples)
+    with reading(files) as inputs:
+        with _progress() as show:
+            sample = Sample(_counted(inputs, show), seed, ignore_labels)
+            bundle = trainer.train(sample, plan, _checksums(inputs.paths), lambda stage: show(stage, True))
+        bundle.save(out)
+        rows = bundle.provenance.rows
+        tell(
+            f"wrote {out}: model {bundle.id}, {bundle.provenance.regime}, from {rows['read']:,} rows; "
+            f"smallest usable budget {smallest_budget(rows['calibration']):.3g}"
+        )
+        for name, fitted in bundle.detectors.items():
+            if fitted.detector.keeps_rows:
+                tell(f"{name} stores training rows: guard this bundle as you would the traffic")
+
+
+def fetch_data(
+    data: Annotated[Path, option("data", "Where the files go.")] = Path("data"),
+    mirror: Annotated[str, option("mirror", "The URL that the files are under.")] = defaults.NSL_KDD_MIRROR,
+) -> None:
+    """Download NSL-KDD, and check it against pinned checksums."""
+    from oddflow.clients.download import fetch
+
+    fetch(data, mirror, tell)
+
+
+def _check_destination(out: Path, files: list[Path]) -> None:
+    if out.is_dir() or not out.parent.is_dir():
+        raise OddflowError(f"--out {out}: expected a file in a folder that exists")
+    if out.exists() and any(file.exists() and file.samefile(out) for file in files):
+        raise OddflowError(f"--out {out} is one of the training files")
+
+
+def _stored_examples(state: str | None) -> list["Record"]:
+    if not state:
+        return []
+    from oddflow.state.database import Database
+    from oddflow.state.store import Store
+    from oddflow.triage.labels import training_examples
+
+    with closing(Database(state, create=False)) as database:
+        database.prepare()
+        labels = Store(database).labels()
+    examples = training_examples(labels)
+    tell(f"folding in {len(examples)} of {len(labels)} labels; those undone, scoped, expiring or on demo traffic stay out")
+    return examples
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str, bool], None]]:
+    """A live line on a terminal; elsewhere, a line for each stage."""
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    if console.is_terminal:
+        with console.status("reading") as status:
+            yield lambda text, _: status.update(text)
+    else:
+        yield lambda text, is_stage: tell(text) if is_stage else None
+
+
+def _counted(inputs: "Inputs", show: Callable[[str, bool], None]) -> Iterator["Batch"]:
+    rows = 0
+    for batch in inputs:
+        rows += len(batch)
+        show(f"reading: {rows:,} rows", False)
+        yield batch
+    show(f"read {rows:,} rows", True)
+
+
+def _checksums(paths: list[Path]) -> dict[str, str]:
+    checksums = {}
+    for path in filter(Path.is_file, paths):
+        with path.open("rb") as file:
+            name = path.name if path.name not in checksums else f"{path.parent.name}/{path.name}"
+            checksums[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return checksums
