@@ -84,7 +84,9 @@ def detector_settings():
         plain = [try_on(bundle, stream, frozen=True) for bundle, stream in pairs]
         later = [try_on(bundle, shifted(normal_rows(stream)), frozen=True) for bundle, stream in pairs]
         found = np.mean([result.unseen_attacks.detection_rate for result in plain])
-        table.add(name, percent(found), mean_of(plain, "false_positive_rate"), mean_of(later, "false_positive_rate"))
+        table.add(
+            name, percent(found), mean_of(plain, "false_positive_rate"), mean_of(later, "false_positive_rate")
+        )
     return table
 
 
@@ -96,6 +98,10 @@ def review_settings():
             for change in changes or ():
                 stack.enter_context(patch.object(*change))
             analyst = None if changes is None else Analyst(100)
-            results = [try_on(bundle, shuffled(stream, seed), analyst) for bundle, stream in folds for seed in range(3)]
+            results = [
+                try_on(bundle, shuffled(stream, seed), analyst)
+                for bundle, stream in folds
+                for seed in range(3)
+            ]
         table.add(name, mean_of(results, "accuracy"), mean_of(results, "false_positive_rate"))
     return table

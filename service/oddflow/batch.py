@@ -126,7 +126,9 @@ class Batch:
         ]
         kinds: dict[Categories, int] = {}
         index = np.array([kinds.setdefault(kind, len(kinds)) for batch in whole for kind in batch.kinds], int)
-        kind_of = index[np.concatenate([batch.kind_of + start for batch, start in zip(whole, starts, strict=False)])]
+        kind_of = index[
+            np.concatenate([batch.kind_of + start for batch, start in zip(whole, starts, strict=False)])
+        ]
         return cls(np.concatenate([batch.numbers for batch in whole]), list(kinds), kind_of, *columns)
 
     def pieces(self, size: int) -> Iterator["Batch"]:
@@ -140,8 +142,12 @@ class Batch:
         table[:, _NUMBER_PLACES] = np.where(np.isnan(self.numbers), np.array(None), self.numbers)
         kinds = [canonical(self.kinds[kind]) for kind in self.kind_of.tolist()]
         table[:, _CATEGORY_PLACES] = np.array(kinds, object).reshape(-1, len(CATEGORY_NAMES))
-        rows = zip(table.tolist(), self.ids, self.labels, self.sources, self.contexts, self.synthetic, strict=True)
+        rows = zip(
+            table.tolist(), self.ids, self.labels, self.sources, self.contexts, self.synthetic, strict=True
+        )
         return [
-            ConnectionRecord(*values, id=name, label=label, source=source, context=context, synthetic=synthetic)
+            ConnectionRecord(
+                *values, id=name, label=label, source=source, context=context, synthetic=synthetic
+            )
             for values, name, label, source, context, synthetic in rows
         ]

@@ -7,6 +7,7 @@ the last 64 bytes of the file, is the SHA-256 of all the bytes before it. Its fi
 import hashlib
 import io
 import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -147,9 +148,10 @@ class Bundle:
         """KDD records and log-derived ones differ in kind. Zeek and Suricata describe the same things."""
         return (source == "kdd") == (self.provenance.source == "kdd")
 
-    def check_source(self, source: Source) -> None:
-        if not self.accepts(source):
-            raise self.wrong_source(source)
+    def check_sources(self, sources: Iterable[Source]) -> None:
+        for source in set(sources):
+            if not self.accepts(source):
+                raise self.wrong_source(source)
 
     def wrong_source(self, source: Source) -> RecordError:
         example = {"kdd": "records.csv", "zeek": "conn.log", "suricata": "eve.json"}[source]

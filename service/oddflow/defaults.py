@@ -7,7 +7,9 @@ DETECTOR = "default"
 MAX_REQUESTS = 512
 URL = "http://127.0.0.1:8000"
 RECORDS_SUBJECT = "oddflow.records"
-NSL_KDD_MIRROR = "https://raw.githubusercontent.com/jmnwong/NSL-KDD-Dataset/9d544d0eb9b87d7e2f43ff65733bdb644631d12f"
+NSL_KDD_MIRROR = (
+    "https://raw.githubusercontent.com/jmnwong/NSL-KDD-Dataset/9d544d0eb9b87d7e2f43ff65733bdb644631d12f"
+)
 
 
 def shipped_bundle() -> Path:

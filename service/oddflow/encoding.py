@@ -63,7 +63,9 @@ class Encoder:
         by_kind = {"size": weights.size, "window": weights.window}
         columns = [observed * np.array([by_kind.get(feature.kind, 1.0) for feature in NUMERIC]) / spread]
         vocabularies = _frequent_categories([normal, *others])
-        for weight, known in zip((weights.protocol, weights.service, weights.flag), vocabularies, strict=True):
+        for weight, known in zip(
+            (weights.protocol, weights.service, weights.flag), vocabularies, strict=True
+        ):
             columns.append(np.array([weight] * len(known) + [weights.unseen]))
         return cls(np.concatenate(columns), vocabularies, observed)
 
@@ -83,6 +85,10 @@ class Encoder:
         return rows, _encode(
             batch.numbers, columns_of_kind, batch.kind_of, self.weights, self.observed, typical, rows
         )
+
+    def encode_complete(self, batch: Batch) -> Floats:
+        """The vectors of rows that have no missing values."""
+        return self.encode(batch, np.zeros((1, self.width), np.float32))[0]
 
     def decode(self, rows: Floats) -> Floats:
         """The numeric features of encoded rows, in their own units."""

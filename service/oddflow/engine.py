@@ -67,8 +67,7 @@ class Engine:
     def judge(self, batch: Batch, detector: str | None = None) -> list[Verdict]:
         """Score, apply feedback, group and learn. How a stream is cut into batches changes nothing."""
         name = self.named(detector)
-        for source in set(batch.sources):
-            self.bundle.check_source(source)
+        self.bundle.check_sources(batch.sources)
         if len(batch) <= MOST_ROWS:
             return self._judge(batch, name)
         return [verdict for piece in batch.pieces(MOST_ROWS) for verdict in self._judge(piece, name)]
@@ -87,11 +86,23 @@ class Engine:
 
     def explain(self, records: Sequence[Record]) -> list[Explanation]:
         """How the model sees these records now. It changes no state."""
-        batch, scorer, explainer = Batch.of(records), self.scorers[self.detector], self._explainer(self.detector)
+        batch, scorer, explainer = (
+            Batch.of(records),
+            self.scorers[self.detector],
+            self._explainer(self.detector),
+        )
         rows = self.bundle.encoder.encode(batch, scorer.detector.prototypes)[0]
         scored = scorer.score(rows)
         reasons = explainer.reasons(batch, rows, scored.prototypes, np.arange(len(rows)))
-        return list(map(Explanation, _rounded(scored.scores), scored.p_values.tolist(), explainer.families(rows), reasons))
+        return list(
+            map(
+                Explanation,
+                _rounded(scored.scores),
+                scored.p_values.tolist(),
+                explainer.families(rows),
+                reasons,
+            )
+        )
 
     def _judge(self, batch: Batch, name: str) -> list[Verdict]:
         desk, scorer, now = self.desk, self.scorers[name], time.time()
@@ -123,7 +134,9 @@ class Engine:
                 self.observer(Outcome(shadow, batch, rows, synthetic, scored, flagged, flagged, ()))
         return verdicts
 
-    def _add_explanations(self, verdicts: list[Verdict], seen: Seen, scored: Scores, name: str) -> list[str | None]:
+    def _add_explanations(
+        self, verdicts: list[Verdict], seen: Seen, scored: Scores, name: str
+    ) -> list[str | None]:
         alerts = seen.anomaly.nonzero()[0]
         if not len(alerts):
             return []

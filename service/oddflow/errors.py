@@ -23,3 +23,7 @@ class NotFoundError(OddflowError):
 
 class StorageError(OddflowError):
     """The state database cannot be read or written just now."""
+
+
+class AwayError(OddflowError):
+    """A service or a broker did not answer, and may later."""

@@ -39,8 +39,12 @@ class Explainer:
         row_of, against, features = found[:, : ends[-1]]
         values = numbers[: len(features)].tolist()
         for at in (features >= NUMBERS).nonzero()[0].tolist():
-            values[at] = canonical(batch.kinds[batch.kind_of.item(row_of.item(at))])[features.item(at) - NUMBERS]
-        reasons = list(map(Reason, _NAMES[features].tolist(), values, self._expected[against, features].tolist()))
+            values[at] = canonical(batch.kinds[batch.kind_of.item(row_of.item(at))])[
+                features.item(at) - NUMBERS
+            ]
+        reasons = list(
+            map(Reason, _NAMES[features].tolist(), values, self._expected[against, features].tolist())
+        )
         return [reasons[start:end] for start, end in pairwise(ends.tolist())]
 
     def families(self, rows: Floats) -> list[str | None]:
@@ -91,7 +95,9 @@ def _rank_features(
 
 
 @kernel
-def _split_distance(numbers: Floats, row: Floats, prototype: Floats, feature_of: Ints, parts: Floats) -> float:
+def _split_distance(
+    numbers: Floats, row: Floats, prototype: Floats, feature_of: Ints, parts: Floats
+) -> float:
     """Each feature's part of the squared distance. One that is missing, or as expected, is no reason."""
     total = 0.0
     for column in range(NUMBERS):

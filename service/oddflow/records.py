@@ -70,6 +70,11 @@ def convert_record(fields: Mapping[str, Any]) -> Record:
     try:
         return _with_small_context(msgspec.convert(fields, ConnectionRecord))
     except msgspec.ValidationError as error:
+        if isinstance(fields, Mapping) and any(hasattr(value, "dtype") for value in fields.values()):
+            plain = {
+                name: value.tolist() if hasattr(value, "dtype") else value for name, value in fields.items()
+            }
+            return convert_record(plain)  # it held NumPy's scalars
         raise field_error(error) from None
 
 

@@ -62,7 +62,9 @@ class Rejection(msgspec.Struct, omit_defaults=True, gc=False):
         return cls(str(error), getattr(error, "field", None), line)
 
 
-def with_rejections(verdicts: Sequence[Verdict | Rejection], bad_rows: Sequence[BadRow]) -> list[Verdict | Rejection]:
+def with_rejections(
+    verdicts: Sequence[Verdict | Rejection], bad_rows: Sequence[BadRow]
+) -> list[Verdict | Rejection]:
     """Each bad row's error in its place among the verdicts."""
     answers: list[Verdict | Rejection] = []
     done = 0

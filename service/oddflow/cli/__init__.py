@@ -42,7 +42,9 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _oddflow(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
 ) -> None:
     """A streaming network anomaly detector that keeps a false-alarm budget."""
 

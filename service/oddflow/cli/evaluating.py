@@ -16,7 +16,9 @@ def evaluate(
     analyst_every: Annotated[
         int | None, option("analyst-every", "Label the top of the review queue after every N records.", min=1)
     ] = None,
-    analyst_errors: Annotated[float, option("analyst-errors", "The share of wrong labels.", min=0, max=1)] = 0,
+    analyst_errors: Annotated[
+        float, option("analyst-errors", "The share of wrong labels.", min=0, max=1)
+    ] = 0,
     as_json: Annotated[bool, option("json", "Print JSON instead of tables.")] = False,
     report: Annotated[Path | None, option("report", "Also write a self-contained HTML page.")] = None,
 ) -> None:

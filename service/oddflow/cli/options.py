@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 def option(name: str, text: str, **settings: Any) -> Any:
     """`--some-name`, which the variable ODDFLOW_SOME_NAME also sets."""
-    return typer.Option(f"--{name}", envvar=f"ODDFLOW_{name.upper().replace('-', '_')}", help=text, **settings)
+    return typer.Option(
+        f"--{name}", envvar=f"ODDFLOW_{name.upper().replace('-', '_')}", help=text, **settings
+    )
 
 
 FILES_HELP = "CSV, ARFF, JSON Lines, Zeek or Suricata; plain or gzip; a folder; or - for standard input."
@@ -27,7 +29,9 @@ Model = Annotated[Path | None, option("model", "A bundle; the shipped NSL-KDD on
 Detector = Annotated[str | None, option("detector", "Which of the bundle's detectors decides.")]
 Budget = Annotated[float, option("budget", "The share of normal traffic that may alert.")]
 Frozen = Annotated[bool, option("frozen", "Turn online adaptation off.")]
-Token = Annotated[str | None, option("token", "The bearer token. Prefer the variable: others can see arguments.")]
+Token = Annotated[
+    str | None, option("token", "The bearer token. Prefer the variable: others can see arguments.")
+]
 TokenFile = Annotated[Path | None, option("token-file", "Read the token from this file.")]
 Subject = Annotated[str, option("subject", "The JetStream subject of the records.")]
 

@@ -5,7 +5,11 @@ from oddflow.cli.options import Budget, Detector, Files, Frozen, Model, emit, re
 
 
 def score(
-    files: Files, model: Model = None, detector: Detector = None, budget: Budget = defaults.BUDGET, frozen: Frozen = False
+    files: Files,
+    model: Model = None,
+    detector: Detector = None,
+    budget: Budget = defaults.BUDGET,
+    frozen: Frozen = False,
 ) -> None:
     """Print a verdict for each record, as JSON Lines."""
     from oddflow.bundle import Bundle

@@ -15,7 +15,9 @@ Authority = Annotated[Path | None, option("ca-file", "Trust this PEM certificate
 def replay(
     files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", help=FILES_HELP)] = None,
     url: Url = defaults.URL,
-    rate: Annotated[float | None, option("rate", "Records a second; unlimited if not given.", min=0.001)] = None,
+    rate: Annotated[
+        float | None, option("rate", "Records a second; unlimited if not given.", min=0.001)
+    ] = None,
     count: Annotated[int, option("count", "How many synthetic records; 0 never stops.", min=0)] = 5000,
     token: Token = None,
     token_file: TokenFile = None,
@@ -40,7 +42,9 @@ def watch(
     url: Url = defaults.URL,
     nats: Annotated[str | None, option("nats", "Publish the records to JetStream instead.")] = None,
     subject: Subject = defaults.RECORDS_SUBJECT,
-    position: Annotated[Path | None, option("position", "Where the position is kept; your state folder if not given.")] = None,
+    position: Annotated[
+        Path | None, option("position", "Where the position is kept; your state folder if not given.")
+    ] = None,
     once: Annotated[bool, option("once", "Stop at the end of the log.")] = False,
     token: Token = None,
     token_file: TokenFile = None,

@@ -9,8 +9,12 @@ from oddflow.cli.options import Budget, Detector, Frozen, Model, Subject, Token,
 if TYPE_CHECKING:
     from oddflow.runtime.settings import Settings
 
-State = Annotated[str | None, option("state", "A folder or a postgresql:// URL; your state folder if not given.")]
-Shadows = Annotated[list[str] | None, option("shadow", "Also run this detector, for the metrics only. Repeatable.")]
+State = Annotated[
+    str | None, option("state", "A folder or a postgresql:// URL; your state folder if not given.")
+]
+Shadows = Annotated[
+    list[str] | None, option("shadow", "Also run this detector, for the metrics only. Repeatable.")
+]
 Webhook = Annotated[str | None, option("webhook", "Post new incidents here, in Alertmanager's format.")]
 Host = Annotated[str, option("host", "The address to listen on.")]
 
@@ -29,9 +33,13 @@ def serve(
     token: Token = None,
     token_file: TokenFile = None,
     score_token: Annotated[str | None, option("score-token", "A second token, which may only score.")] = None,
-    tls_cert: Annotated[Path | None, option("tls-cert", "Serve HTTPS with this PEM certificate chain.")] = None,
+    tls_cert: Annotated[
+        Path | None, option("tls-cert", "Serve HTTPS with this PEM certificate chain.")
+    ] = None,
     tls_key: Annotated[Path | None, option("tls-key", "Its private key.")] = None,
-    max_requests: Annotated[int, option("max-requests", "At once, in each worker.", min=1)] = defaults.MAX_REQUESTS,
+    max_requests: Annotated[
+        int, option("max-requests", "At once, in each worker.", min=1)
+    ] = defaults.MAX_REQUESTS,
 ) -> None:
     """Run the HTTP service and the triage page. Off loopback it needs a token, and makes one."""
     from oddflow.server import launch
@@ -47,7 +55,16 @@ def consume(
     verdicts: Annotated[str, option("verdicts", "The subject for verdicts.")] = "oddflow.verdicts",
     dead_letter: Annotated[str, option("dead-letter", "The subject for bad records.")] = "oddflow.dead",
     durable: Annotated[str, option("durable", "Consumers of one name share the work.")] = "oddflow",
-    replicas: Annotated[int, option("replicas", "Of streams made here; 3 on a cluster if not given.", min=0, max=5, show_default=False)] = 0,
+    replicas: Annotated[
+        int,
+        option(
+            "replicas",
+            "Of the streams made here; one a server, up to 3, if not given.",
+            min=0,
+            max=5,
+            show_default=False,
+        ),
+    ] = 0,
     model: Model = None,
     state: State = None,
     budget: Budget = defaults.BUDGET,
@@ -56,7 +73,9 @@ def consume(
     shadow: Shadows = None,
     webhook: Webhook = None,
     host: Host = "127.0.0.1",
-    metrics_port: Annotated[int | None, option("metrics-port", "Serve /metrics here.", min=1, max=65535)] = None,
+    metrics_port: Annotated[
+        int | None, option("metrics-port", "Serve /metrics here.", min=1, max=65535)
+    ] = None,
 ) -> None:
     """Score records from NATS JetStream, and publish the verdicts."""
     from oddflow.broker import consumer

@@ -22,16 +22,25 @@ def train(
     detector: Annotated[list[str] | None, option("detector", "Repeatable; `default` if not given.")] = None,
     ignore_labels: Annotated[bool, option("ignore-labels", "Treat every row as unlabelled.")] = False,
     seed: Annotated[int, option("seed", "The same seed gives the same bundle.", min=0, max=2**32 - 1)] = 0,
-    budget: Annotated[float, option("budget", "Check that the rows suffice for this budget.")] = defaults.BUDGET,
-    feedback: Annotated[str | None, option("feedback", "Fold in the labels of this state folder or URL.")] = None,
-    select: Annotated[Literal["relevance", "lasso"] | None, option("select", "Select features by label.")] = None,
+    budget: Annotated[
+        float, option("budget", "Check that the rows suffice for this budget.")
+    ] = defaults.BUDGET,
+    feedback: Annotated[
+        str | None, option("feedback", "Fold in the labels of this state folder or URL.")
+    ] = None,
+    select: Annotated[
+        Literal["relevance", "lasso"] | None, option("select", "Select features by label.")
+    ] = None,
     keep_features: Annotated[int, option("keep-features", "How many --select keeps.", min=1, max=41)] = 16,
     clusters: Annotated[int | None, option("clusters", "Centres or components.", min=1, max=4096)] = None,
     width: Annotated[float | None, option("width", "fixed-width: the width W.", min=0.001)] = None,
     normal_percent: Annotated[
-        float | None, option("normal-percent", "fixed-width: the largest X% of clusters are normal.", min=0, max=100)
+        float | None,
+        option("normal-percent", "fixed-width: the largest X% of clusters are normal.", min=0, max=100),
     ] = None,
-    start: Annotated[Literal["aitchison", "euclidean"], option("start", "dirichlet: its k-means start.")] = "aitchison",
+    start: Annotated[
+        Literal["aitchison", "euclidean"], option("start", "dirichlet: its k-means start.")
+    ] = "aitchison",
 ) -> None:
     """Fit detectors on labelled, normal-only or unlabelled traffic, and write a bundle."""
     from oddflow.calibration import smallest_budget
@@ -41,7 +50,9 @@ def train(
 
     _check_destination(out, files)
     options, examples = Options(seed, clusters, width, normal_percent, start), _stored_examples(feedback)
-    plan = trainer.Plan(detector or [defaults.DETECTOR], budget, options, None, select, keep_features, examples)
+    plan = trainer.Plan(
+        detector or [defaults.DETECTOR], budget, options, None, select, keep_features, examples
+    )
     with reading(files) as inputs:
         with _progress() as show:
             sample = Sample(_counted(inputs, show), seed, ignore_labels)
@@ -85,7 +96,9 @@ def _stored_examples(state: str | None) -> list["Record"]:
         database.prepare()
         labels = Store(database).labels()
     examples = training_examples(labels)
-    tell(f"folding in {len(examples)} of {len(labels)} labels; those undone, scoped, expiring or on demo traffic stay out")
+    tell(
+        f"folding in {len(examples)} of {len(labels)} labels; those undone, scoped, expiring or on demo traffic stay out"
+    )
     return examples
 
 

@@ -17,10 +17,12 @@ def spread(values: Sequence[float], as_percent: bool = True) -> str:
 
 class Table:
     def __init__(self, *headings: str) -> None:
-        self.rows: list[Sequence[object]] = [headings, ["---"] * len(headings)]
+        self.headings = headings
+        self.rows: list[list[str]] = []
 
     def add(self, *cells: object) -> None:
-        self.rows.append(cells)
+        self.rows.append(list(map(str, cells)))
 
     def __str__(self) -> str:
-        return "\n".join(f"| {' | '.join(map(str, row))} |" for row in self.rows)
+        lines = [self.headings, ["---"] * len(self.headings), *self.rows]
+        return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -1,13 +1,14 @@
 """The figures of a trial. One that the labels cannot give, such as an AUC with no attacks, is None."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from oddflow.arrays import Floats, Mask
 from oddflow.evaluation.trial import Trial
+from oddflow.triage.audit import Rate
 from oddflow.truth import FAMILIES, FAMILY_OF
 
 
@@ -16,6 +17,27 @@ class Confusion(msgspec.Struct):
     fp: int
     tn: int
     fn: int
+
+    @classmethod
+    def of(cls, is_attack: Mask, anomaly: Mask) -> Self:
+        tn, fp, fn, tp = np.bincount(2 * is_attack + anomaly, minlength=4).tolist()
+        return cls(tp, fp, tn, fn)
+
+    @property
+    def accuracy(self) -> float:
+        return (self.tp + self.tn) / (self.tp + self.tn + self.fp + self.fn)
+
+    @property
+    def false_positive_rate(self) -> float | None:
+        return Rate(self.fp, self.fp + self.tn).value
+
+    @property
+    def detection_rate(self) -> float | None:
+        return Rate(self.tp, self.tp + self.fn).value
+
+    @property
+    def precision(self) -> float | None:
+        return Rate(self.tp, self.tp + self.fp).value
 
 
 class Found(msgspec.Struct):
@@ -47,7 +69,11 @@ class Roc(NamedTuple):
     def of(cls, is_attack: Mask, scores: Floats) -> "Roc | None":
         from sklearn.metrics import roc_curve
 
-        return cls(*roc_curve(is_attack, scores, drop_intermediate=False)[:2]) if 0 < is_attack.mean() < 1 else None
+        return (
+            cls(*roc_curve(is_attack, scores, drop_intermediate=False)[:2])
+            if 0 < is_attack.mean() < 1
+            else None
+        )
 
     @property
     def area(self) -> float:
@@ -61,23 +87,25 @@ class Roc(NamedTuple):
 
 def measure(trial: Trial, trained_on: Collection[str] = ()) -> Measures:
     is_attack, anomaly = trial.is_attack, trial.anomaly
-    tn, fp, fn, tp = np.bincount(2 * is_attack + anomaly, minlength=4).tolist()
+    confusion = Confusion.of(is_attack, anomaly)
     roc, attacks = Roc.of(is_attack, trial.scores), sorted(set(trial.types) - {"normal"})
 
     def found(names: Collection[str]) -> Found | None:
         caught = anomaly[np.isin(trial.type_of, [trial.types.index(name) for name in names])]
         return Found(len(caught), float(caught.mean())) if len(caught) else None
 
-    families = {family: found([name for name in attacks if FAMILY_OF.get(name) == family]) for family in FAMILIES}
+    families = {
+        family: found([name for name in attacks if FAMILY_OF.get(name) == family]) for family in FAMILIES
+    }
     return Measures(
         len(anomaly),
-        (tp + tn) / len(anomaly),
-        fp / (fp + tn) if fp + tn else None,
-        tp / (tp + fn) if tp + fn else None,
-        tp / (tp + fp) if tp + fp else None,
+        confusion.accuracy,
+        confusion.false_positive_rate,
+        confusion.detection_rate,
+        confusion.precision,
         roc.area if roc else None,
         roc.at(0.02)[1] if roc else None,
-        Confusion(tp, fp, tn, fn),
+        confusion,
         {family: result for family, result in families.items() if result},
         {name: result for name in attacks if (result := found([name]))},
         found([name for name in attacks if name not in (*trained_on, "attack", *FAMILIES)]),

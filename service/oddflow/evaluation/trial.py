@@ -53,7 +53,9 @@ def run_trial(engine: Engine, batches: Iterable[Batch], analyst: Analyst | None 
         raise OddflowError("no record has a label, so there is nothing to measure; use `oddflow score`")
     type_of, scores, anomaly = map(np.concatenate, zip(*parts, strict=True))
     known, names = type_of >= 0, [name for name in types if name]
-    return Trial(names, type_of[known], scores[known], anomaly[known], int((~known).sum()), len(engine.desk.history))
+    return Trial(
+        names, type_of[known], scores[known], anomaly[known], int((~known).sum()), len(engine.desk.history)
+    )
 
 
 def _reviewed(engine: Engine, batches: Iterable[Batch], analyst: Analyst) -> Iterator[Batch]:

@@ -68,7 +68,11 @@ class Snapshot(Collector):
         measured = {name: rates(self._blocks, name, desk) for name in self._names}
         for name, text, field in (
             ("alert_rate", "Share of recent records that alerted", "alert_rate"),
-            ("false_positive_rate", "Share of recent known-normal records that alerted", "false_positive_rate"),
+            (
+                "false_positive_rate",
+                "Share of recent known-normal records that alerted",
+                "false_positive_rate",
+            ),
             ("detection_rate", "Share of recent known attacks that alerted", "detection_rate"),
             ("alert_precision", "Share of labelled alerts that were attacks", "precision"),
         ):
@@ -80,9 +84,13 @@ class Snapshot(Collector):
             if each.false_positive_rate.total
             for bound in zip(("lower", "upper"), each.false_positive_rate.interval(), strict=True)
         ]
-        yield _gauge("false_positive_rate_bound", "Its 95% confidence interval", ("detector", "bound"), bounds)
+        yield _gauge(
+            "false_positive_rate_bound", "Its 95% confidence interval", ("detector", "bound"), bounds
+        )
         yield _gauge("false_positive_budget", "The budget that was set", (), [[desk.budget]])
-        yield _gauge("effective_budget", "The p-value at which records alert now", (), [[desk.effective_budget]])
+        yield _gauge(
+            "effective_budget", "The p-value at which records alert now", (), [[desk.effective_budget]]
+        )
 
     def _triage(self) -> Iterator[Metric]:
         desk = self._engine.desk
@@ -93,7 +101,9 @@ class Snapshot(Collector):
         statuses = [live.status for live in desk.incidents.all() if live.has_alerted]
         by_status = [(status, statuses.count(status)) for status in ("open", "normal", "attack")]
         yield _gauge("incidents", "Incidents held, by their label", ("status",), by_status)
-        yield _counter("incidents_opened", "Incidents that began to alert", (), [[self._total("incidents_opened")]])
+        yield _counter(
+            "incidents_opened", "Incidents that began to alert", (), [[self._total("incidents_opened")]]
+        )
         rulings = [label.label for label in desk.labels]
         by_ruling = [(ruling, rulings.count(ruling)) for ruling in ("normal", "attack")]
         yield _gauge("feedback_labels", "Labels in force", ("label",), by_ruling)
@@ -104,7 +114,9 @@ class Snapshot(Collector):
         samples = [(signal, signal in moved) for signal in SIGNALS]
         yield _gauge("feature_drift", "1 if this feature, or the score, did", ("feature",), samples)
         learned = [(worker, block["learned"]) for worker, block in self._living.items()]
-        yield _gauge("normaliser_learned_records", "Records that the normaliser took in", ("worker",), learned)
+        yield _gauge(
+            "normaliser_learned_records", "Records that the normaliser took in", ("worker",), learned
+        )
         texts = "Running mean, on the encoded scale", "Running variance", "Mean's move in training deviations"
         for row, (name, text) in enumerate(zip(("mean", "variance", "shift"), texts, strict=True)):
             values = [
@@ -121,11 +133,15 @@ class Snapshot(Collector):
         yield _gauge("workers", "Workers alive", (), [[len(self._living)]])
         failing = any(block["storage_failing"] for block in self._living.values())
         yield _gauge("storage_failing", "1 while the state cannot be written", (), [[failing]])
-        yield _counter("webhook_failures", "Incidents that could not be sent", (), [[self._total("webhook_failures")]])
+        yield _counter(
+            "webhook_failures", "Incidents that could not be sent", (), [[self._total("webhook_failures")]]
+        )
         rejected = zip(layout.REFUSALS, self._total("rejected"), strict=True)
         yield _counter("rejected", "Requests and rows refused", ("reason",), rejected)
         seconds = zip(layout.ROUTES, self._total("seconds"), strict=True)
-        yield _histogram("request_seconds", "Time to answer a call under /v1", "route", layout.SECONDS_BOUNDS, seconds)
+        yield _histogram(
+            "request_seconds", "Time to answer a call under /v1", "route", layout.SECONDS_BOUNDS, seconds
+        )
 
     def _total(self, field: str) -> Any:
         return sum(block[field] for block in self._blocks)

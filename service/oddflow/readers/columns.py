@@ -5,7 +5,7 @@ from typing import Any, cast, get_args
 import numpy as np
 import pyarrow as pa
 
-from oddflow.arrays import Ints, kernel, Floats
+from oddflow.arrays import Floats, Ints, kernel
 from oddflow.batch import Batch
 from oddflow.features import CATEGORY_NAMES, NUMERIC, Categories
 from oddflow.records import MAX_ID_LENGTH, MAX_NAME_LENGTH, Source

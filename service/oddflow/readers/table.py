@@ -100,7 +100,7 @@ class TableReader:
             grouping = "." if self.decimal_mark == "," else ","
             if not cell.isdigit() and re.fullmatch(
                 rf"[1-9]\d{{0,2}}([{grouping}'’\s]\d{{3}})+(\D\d+)?", cell
-            ):  # noqa: RUF001
+            ):
                 text = re.sub(rf"[{grouping}'’\s]", "", cell)  # noqa: RUF001
             text = "" if grouping in text else text.replace(",", ".")
         try:

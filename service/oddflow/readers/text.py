@@ -12,7 +12,6 @@ from typing import NamedTuple, cast
 
 from oddflow.errors import OddflowError
 
-
 CHUNK_BYTES = 1 << 20
 MAX_LINE = 32 << 20  # a JSON array may be all on one line
 _GZIP = b"\x1f\x8b"

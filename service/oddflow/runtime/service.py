@@ -120,7 +120,12 @@ class Service:
         raise NotFoundError("no such incident; it may be past its retention")
 
     async def give_label(
-        self, target: Live | Record, ruling: Ruling, author: str | None, expires: float | None, scope: Sequence[str]
+        self,
+        target: Live | Record,
+        ruling: Ruling,
+        author: str | None,
+        expires: float | None,
+        scope: Sequence[str],
     ) -> Label:
         return await self._store_and_apply(self.engine.desk.draft(target, ruling, author, expires, scope))
 
@@ -140,7 +145,12 @@ class Service:
     async def _store_and_apply(self, label: Label) -> Label:
         await self.keeper.call(self.keeper.store.put_label, label)
         self.engine.desk.apply([label])
-        log.info("feedback undone" if label.undone else "feedback", id=label.id, label=label.label, author=label.author)
+        log.info(
+            "feedback undone" if label.undone else "feedback",
+            id=label.id,
+            label=label.label,
+            author=label.author,
+        )
         return label
 
     def _new_engine(self, bundle: Bundle) -> Engine:

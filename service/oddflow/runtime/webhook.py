@@ -44,12 +44,16 @@ class Webhook:
         async with httpx.AsyncClient(timeout=10, headers={"content-type": "application/json"}) as client:
             while True:
                 alerts = [await self._waiting.get()]
-                alerts += [self._waiting.get_nowait() for _ in range(min(self._waiting.qsize(), ALERTS_PER_POST - 1))]
+                alerts += [
+                    self._waiting.get_nowait() for _ in range(min(self._waiting.qsize(), ALERTS_PER_POST - 1))
+                ]
                 try:
                     await self._post(client, alerts)
                 except httpx.HTTPError as error:
                     status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
-                    log.error("webhook failed", incidents=len(alerts), cause=type(error).__name__, status=status)
+                    log.error(
+                        "webhook failed", incidents=len(alerts), cause=type(error).__name__, status=status
+                    )
                     self._on_loss(len(alerts))
                 for _ in alerts:
                     self._waiting.task_done()
@@ -65,7 +69,9 @@ class Webhook:
     )
     async def _post(self, client: httpx.AsyncClient, alerts: list[dict[str, Any]]) -> None:
         to_alertmanager = httpx.URL(self._url).path.endswith("/api/v2/alerts")
-        response = await client.post(self._url, content=to_json(alerts if to_alertmanager else _notification(alerts)))
+        response = await client.post(
+            self._url, content=to_json(alerts if to_alertmanager else _notification(alerts))
+        )
         response.raise_for_status()
 
 
@@ -77,7 +83,9 @@ def _may_pass(error: BaseException) -> bool:
 
 def _alert(incident: IncidentView) -> dict[str, Any]:
     family = incident.family or "unknown"
-    why = "; ".join(f"{each.feature} is {each.value}, expected {each.expected}" for each in incident.reasons or ())
+    why = "; ".join(
+        f"{each.feature} is {each.value}, expected {each.expected}" for each in incident.reasons or ()
+    )
     return {
         "labels": {
             "alertname": "OddflowIncident",

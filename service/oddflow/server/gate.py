@@ -66,7 +66,9 @@ class Gate:
             self._batch_bytes.pop(task, None)
             self._counters.timed(route, perf_counter() - started)
 
-    async def _read(self, task: Any, headers: Headers, receive: Receive, route: Route, started: float) -> bytes:
+    async def _read(
+        self, task: Any, headers: Headers, receive: Receive, route: Route, started: float
+    ) -> bytes:
         if headers.get(b"content-encoding", b"identity") != b"identity":
             raise HttpError(415, "send the body uncompressed")
         parts, size, declared = [], 0, int(headers.get(b"content-length", 0))
@@ -101,7 +103,9 @@ class Gate:
         self._batch_bytes[task] = size
         if sum(self._batch_bytes.values()) > MAX_BATCH_BYTES_AT_ONCE:
             self._evict_slow()
-            raise HttpError(429, f"busy: at most {MAX_BATCH_BYTES_AT_ONCE >> 20} MiB of batches at once; try again")
+            raise HttpError(
+                429, f"busy: at most {MAX_BATCH_BYTES_AT_ONCE >> 20} MiB of batches at once; try again"
+            )
 
     def _evict_slow(self) -> None:
         while self._reading:

@@ -61,7 +61,9 @@ def serve(settings: Settings, listener: Listener, token: str | None, score_token
         with tempfile.TemporaryDirectory(prefix="oddflow-") as folder:
             settings = replace(settings, shared_folder=Path(folder))
             bundle.save(settings.bundle_in_force)
-            Multiprocess(_config(partial(_worker, settings, access, listener), listener), sockets=[listening]).run()
+            Multiprocess(
+                _config(partial(_worker, settings, access, listener), listener), sockets=[listening]
+            ).run()
 
 
 def _app(settings: Settings, access: Access, listener: Listener) -> Gate:

@@ -71,7 +71,15 @@ def _scoring_paths() -> dict[str, Any]:
     def post(name: str, summary: str, body: dict[str, Any], responses: dict[Any, Any]) -> dict[str, Any]:
         detector = {"name": "detector", "in": "query", "schema": {**_TEXT, "enum": list(DETECTORS)}}
         request = {"parameters": [detector], "requestBody": {"required": True, "content": body}}
-        return {"post": {"operationId": name, "summary": summary, "tags": ["scoring"], **request, "responses": responses}}
+        return {
+            "post": {
+                "operationId": name,
+                "summary": summary,
+                "tags": ["scoring"],
+                **request,
+                "responses": responses,
+            }
+        }
 
     record, answer = _reference(ConnectionRecord), {"anyOf": [_reference(Verdict), _reference(Rejection)]}
     many = {

@@ -77,7 +77,9 @@ def model_view(service: Service) -> ModelView:
     engine, desk = service.engine, service.engine.desk
     scorer = engine.scorers[engine.detector]
     live = scorer.normaliser
-    columns = (column.tolist() for column in (live.mean, live.variance, *live.baseline.moments[:2], live.shift))
+    columns = (
+        column.tolist() for column in (live.mean, live.variance, *live.baseline.moments[:2], live.shift)
+    )
     features = dict(zip(NUMERIC_NAMES, map(Statistics, *columns), strict=True))
     return ModelView(
         engine.bundle.id,

@@ -28,7 +28,11 @@ Limit = Annotated[int, Query(ge=0, le=5000)]
 Offset = Annotated[int, Query(ge=0)]
 
 _PAGE = Path(__file__).parent / "page"
-_PAGE_FILES = {"/": ("index.html", "text/html"), "/page.js": ("page.js", "text/javascript"), "/page.css": ("page.css", "text/css")}
+_PAGE_FILES = {
+    "/": ("index.html", "text/html"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/page.css": ("page.css", "text/css"),
+}
 _PAGE_HEADERS = {
     "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
     "x-content-type-options": "nosniff",
@@ -49,11 +53,17 @@ def application(service: Service) -> FastAPI:
             error = RecordError(error.errors()[0]["msg"], str(error.errors()[0]["loc"][-1]))
         assert isinstance(error, OddflowError)
         reply = refusal(error, service.counters)
-        return Response(reply.body, reply.status, {k.decode(): v.decode() for k, v in reply.headers}, "application/json")
+        return Response(
+            reply.body, reply.status, {k.decode(): v.decode() for k, v in reply.headers}, "application/json"
+        )
 
     handlers: Any = dict.fromkeys((HTTPException, RequestValidationError, OddflowError), refuse)
     app = FastAPIOffline(
-        title="oddflow", lifespan=lifespan, redoc_url=None, redirect_slashes=False, exception_handlers=handlers
+        title="oddflow",
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers=handlers,
     )
     for router in (_triage, _feedback, _model, _operations):
         app.include_router(router(service))
@@ -65,7 +75,9 @@ def _triage(service: Service) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["triage"])
 
     @router.get("/incidents", responses=answers(IncidentPage))
-    async def list_incidents(limit: Limit = 100, offset: Offset = 0, status: Status | None = None) -> Response:
+    async def list_incidents(
+        limit: Limit = 100, offset: Offset = 0, status: Status | None = None
+    ) -> Response:
         """Groups of similar alerts, newest first."""
         await service.catch_up()
         held = service.engine.desk.incidents.all()
@@ -99,9 +111,15 @@ def _feedback(service: Service) -> APIRouter:
     async def give_feedback(request: Request) -> Response:
         """Stored durably, and in force, by the time this answers."""
         given = Feedback.parse(await request.body())
-        target = await service.incident(given.incident or "") if given.record is None else convert_record(given.record)
+        target = (
+            await service.incident(given.incident or "")
+            if given.record is None
+            else convert_record(given.record)
+        )
         expires = given.expires.timestamp() if given.expires else None
-        return _json(views(await service.give_label(target, given.label, given.author, expires, given.scope))[0])
+        return _json(
+            views(await service.give_label(target, given.label, given.author, expires, given.scope))[0]
+        )
 
     @router.get("", responses=answers(LabelPage))
     async def list_feedback(limit: Limit = 1000, offset: Offset = 0, undone: bool = False) -> Response:

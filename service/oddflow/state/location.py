@@ -11,7 +11,9 @@ def is_url(state: str | None) -> bool:
 
 def local_folder(state: str | None) -> Path:
     """The folder for what stays on this machine. With a URL or nothing, that is the user's state folder."""
-    return Path(state).expanduser() if state and not is_url(state) else platformdirs.user_state_path("oddflow")
+    return (
+        Path(state).expanduser() if state and not is_url(state) else platformdirs.user_state_path("oddflow")
+    )
 
 
 def made(folder: Path) -> Path:

@@ -64,9 +64,13 @@ class Store:
             recent = incidents.select().where(incidents.c.revision > since)
             rows = connection.execute(recent.order_by(incidents.c.last_seen.desc()).limit(CAPACITY)).all()
             changed = {row.id: _change(row) for row in reversed(rows)}
-            unheard_of = [changed[row.id].incident for row in rows if row.opened > since and not row.merged_into]
+            unheard_of = [
+                changed[row.id].incident for row in rows if row.opened > since and not row.merged_into
+            ]
             written, began_alerting = _add(connection, gains, unheard_of, revision, space)
-            return News(revision, _labels_since(connection, since), list((changed | written).values()), began_alerting)
+            return News(
+                revision, _labels_since(connection, since), list((changed | written).values()), began_alerting
+            )
 
     def checkpoint(self, model: str) -> Checkpoint:
         with self.database.transaction() as connection:
@@ -106,7 +110,11 @@ def _stored(connection: sql.Connection, ids: Sequence[str]) -> dict[str, Change]
 
 
 def _add(
-    connection: sql.Connection, gains: Sequence[Change], unheard_of: Sequence[Incident], revision: int, space: Space
+    connection: sql.Connection,
+    gains: Sequence[Change],
+    unheard_of: Sequence[Incident],
+    revision: int,
+    space: Space,
 ) -> tuple[dict[str, Change], list[Change]]:
     stored = _stored(connection, [gain.incident.id for gain in gains])
     merges = twins(space, [gain.incident for gain in gains if gain.incident.id not in stored], unheard_of)

@@ -196,7 +196,7 @@ def _typical(encoder: Encoder, fitting: Batch) -> Floats:
     else:
         middle = np.ma.median(np.ma.masked_invalid(numbers), axis=0).filled(0)
         typical = Batch.of_columns(middle[None], fitting.kinds, fitting.kind_of[:1])
-    return encoder.encode(typical, np.zeros((1, encoder.width), np.float32))[0]
+    return encoder.encode_complete(typical)
 
 
 def _select(encoder: Encoder, normal: Batch, attacks: list[Batch], method: Method, keep: int) -> list[str]:

@@ -79,7 +79,11 @@ class Desk:
         _zones(seen.p_values, seen.flagged, seen.anomaly, seen.covered_by, synthetic, zones)
         incident_ids = self.incidents.gather(seen, zones, self.coverage)
         for row in self._sampler.due(seen.position, len(zones)):
-            if detector == self.detector and not synthetic[row] and len(self._pending_draws) < audit.MOST_PENDING:
+            if (
+                detector == self.detector
+                and not synthetic[row]
+                and len(self._pending_draws) < audit.MOST_PENDING
+            ):
                 verdict = seen.anomaly.item(row), seen.p_values.item(row), seen.covered_by.item(row) >= 0
                 measured = truth_of(seen.batch.labels[row]) != UNLABELLED
                 draw = Draw(self.space.bundle.id, detector, *verdict, measured)
@@ -105,11 +109,13 @@ class Desk:
             # Distances are float32, so allow the furthest member a little rounding.
             reach = max(1.01 * target.tally.spread, LEAST_LABEL_SHARE * incident.reach)
         else:
-            self.space.bundle.check_source(target.source)
+            self.space.bundle.check_sources([target.source])
             example, origin = msgspec.structs.replace(target, label=None), (None, 0, None)  # type: ignore[assignment]
             reach = LEAST_LABEL_SHARE * self.space.reach(target)
         blocks = tuple(sorted(set(map(network, scope))))
-        return Label(f"f-{secrets.token_hex(6)}", ruling, example, reach, time.time(), *origin, author, expires, blocks)
+        return Label(
+            f"f-{secrets.token_hex(6)}", ruling, example, reach, time.time(), *origin, author, expires, blocks
+        )
 
     def _rezone(self, lives: Sequence[Live]) -> None:
         self.incidents.rezone(lives, self.coverage, self._by_incident)
@@ -119,10 +125,18 @@ class Desk:
 
 
 @kernel
-def _zones(p_values: Floats, flagged: Mask, anomaly: Mask, covered_by: Ints, synthetic: Mask, zones: Ints) -> None:
+def _zones(
+    p_values: Floats, flagged: Mask, anomaly: Mask, covered_by: Ints, synthetic: Mask, zones: Ints
+) -> None:
     for index in range(len(zones)):
         if covered_by[index] >= 0:
             zone = RULED_ATTACK if anomaly[index] else RULED_NORMAL if flagged[index] else NO_ZONE
         else:
-            zone = ALERT if flagged[index] else NEAR_MISS if p_values[index] <= review.NEAR_MISS_P_VALUE else NO_ZONE
+            zone = (
+                ALERT
+                if flagged[index]
+                else NEAR_MISS
+                if p_values[index] <= review.NEAR_MISS_P_VALUE
+                else NO_ZONE
+            )
         zones[index] = zone if zone == NO_ZONE else zone + DEMO * synthetic[index]

@@ -77,7 +77,11 @@ class Incidents:
         for row in founders.tolist():
             slot, label = slots.item(row), seen.covered_by.item(row)
             incident = self._describe(seen, row, self._leaders.reach(slot), None)
-            self._seat(Live(incident, Tally(seen.now, seen.now), slot, coverage.labels[label] if label >= 0 else None))
+            self._seat(
+                Live(
+                    incident, Tally(seen.now, seen.now), slot, coverage.labels[label] if label >= 0 else None
+                )
+            )
         self._leaders.count(slots, gaps, seen.flagged, seen.anomaly, seen.now)
         if any(seen.batch.contexts):
             self._texts.update(
@@ -93,7 +97,9 @@ class Incidents:
     def add_draw(self, seen: Seen, row: int, draw: Draw) -> str:
         """An incident of one record, which nothing else ever joins."""
         incident = self._describe(seen, row, self.space.reach(seen.batch.record(row)), draw)
-        live = Live(incident, Tally(seen.now, seen.now), self._leaders.add(seen.rows[row], seen.position + row))
+        live = Live(
+            incident, Tally(seen.now, seen.now), self._leaders.add(seen.rows[row], seen.position + row)
+        )
         self._seat(live)
         self._gain(live, Tally(seen.now, seen.now, 1))
         return incident.id
@@ -138,7 +144,9 @@ class Incidents:
                 live.tally = change.tally + (unsaved and unsaved.tally)
             elif self.space.holds(change.incident.example):
                 unknown.append(Live(change.incident, change.tally + (unsaved and unsaved.tally)))
-        for live, row in zip(unknown, self.space.encode([live.incident.example for live in unknown]), strict=True):
+        for live, row in zip(
+            unknown, self.space.encode([live.incident.example for live in unknown]), strict=True
+        ):
             live.slot = self._leaders.add(row, position - grouping.MOST_ROWS)
             self._seat(live)
         return [live for live in unknown if live.incident.id in self._live]
@@ -203,7 +211,9 @@ def twins(space: Space, new: Sequence[Incident], others: Sequence[Incident]) -> 
         return {}
 
     def kinds(incidents: Sequence[Incident]) -> Ints:
-        return np.array([each.near_miss + 2 * each.born_labelled + 4 * each.example.synthetic for each in incidents])
+        return np.array(
+            [each.near_miss + 2 * each.born_labelled + 4 * each.example.synthetic for each in incidents]
+        )
 
     reaches = np.where(np.arange(8)[:, None] == kinds(others), [other.reach for other in others], -1)
     table, found = table_of(space.encode([other.example for other in others])), np.empty(len(new), np.int32)

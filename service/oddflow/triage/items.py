@@ -27,7 +27,7 @@ class Tally(msgspec.Struct, frozen=True, gc=False):
     alerts: int = 0
     suppressed: int = 0  # would have alerted, but for a label
     spread: float = 0.0  # the furthest member's squared distance from the example
-    addresses: dict[str, int] = {}  # noqa: RUF012  # keyed by "address field"
+    addresses: dict[str, int] = {}  # keyed by "address field"
 
     def __add__(self, other: "Tally | None") -> "Tally":
         if other is None:

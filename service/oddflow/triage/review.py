@@ -33,7 +33,9 @@ def queue(lives: Iterable[Live], labels: Sequence[Label], budget: float, limit: 
     )
     recent = labels[: AUDIT_EVERY - 1]
     since_audit = next((at for at, label in enumerate(recent) if label.draw), len(recent))
-    draws = sorted((live for live in still_open if live.incident.draw), key=lambda live: live.tally.first_seen)
+    draws = sorted(
+        (live for live in still_open if live.incident.draw), key=lambda live: live.tally.first_seen
+    )
     for count, live in enumerate(draws, 1):
         ranked.insert(count * AUDIT_EVERY - 1 - since_audit, live)
     return ranked[:limit]

@@ -1,0 +1,129 @@
+"""oddflow as a library."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+
+from oddflow import defaults
+from oddflow.arrays import Floats
+from oddflow.batch import Batch
+from oddflow.bundle import Bundle
+from oddflow.engine import Engine, Policy
+from oddflow.readers.frames import batch_of_mappings, batch_of_table
+from oddflow.records import Record, convert_record
+from oddflow.scorer import Scores
+from oddflow.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Fields: TypeAlias = Mapping[str, Any]
+Records: TypeAlias = "Iterable[Fields] | DataFrame"
+
+
+class Model:
+    """A bundle at work on one stream. It is not safe to share between threads.
+
+    `score_*` and `learn_one` keep river's habit. `judge_*` do both, and give the service's full verdicts.
+
+    >>> from oddflow.features import EXAMPLE
+    >>> model = Model.load()
+    >>> model.judge_one(EXAMPLE).anomaly
+    False
+    >>> flood = {**EXAMPLE, "flag": "S0", "src_bytes": 0, "dst_bytes": 0, "count": 300, "serror_rate": 1}
+    >>> model.score_one(flood) > model.score_one(EXAMPLE)
+    True
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        *,
+        detector: str | None = None,
+        budget: float = defaults.BUDGET,
+        frozen: bool = False,
+    ) -> None:
+        self.bundle = bundle
+        self._engine = Engine(bundle, Policy(detector, budget, frozen))
+        self._scorer = self._engine.scorers[self._engine.detector]
+        self._last: tuple[Record, Floats, Scores] | None = None  # spares `learn_one` a second scoring
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        detector: str | None = None,
+        budget: float = defaults.BUDGET,
+        frozen: bool = False,
+    ) -> Self:
+        """With no path, the shipped NSL-KDD bundle."""
+        bundle = Bundle.load(Path(path) if path else defaults.shipped_bundle())
+        return cls(bundle, detector=detector, budget=budget, frozen=frozen)
+
+    @classmethod
+    def train(
+        cls,
+        records: Records,
+        *,
+        detectors: Sequence[str] = (defaults.DETECTOR,),
+        budget: float = defaults.BUDGET,
+        ignore_labels: bool = False,
+        seed: int = 0,
+    ) -> Self:
+        from oddflow.detectors import Options
+        from oddflow.training.sample import Sample
+        from oddflow.training.trainer import Plan, train
+
+        sample = Sample([_batch(records)], seed, ignore_labels)
+        return cls(train(sample, Plan(detectors, budget, Options(seed))), budget=budget)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the bundle as it was trained. What the normaliser has learned since is not part of it."""
+        self.bundle.save(Path(path))
+
+    def score_one(self, record: Fields) -> float:
+        """The score, which rises with suspicion. Nothing is learned."""
+        self._last = self._score(convert_record(record))
+        return self._last[2].scores.item()
+
+    def learn_one(self, record: Fields) -> None:
+        """Let the normaliser see the record. It takes in only what looks normal."""
+        checked, last, self._last = convert_record(record), self._last, None
+        _, rows, scored = last if last and last[0] == checked else self._score(checked)
+        self._scorer.learn(rows, scored, _SKIP[checked.synthetic])
+
+    def score_many(self, records: Records) -> Floats:
+        """The scores of mappings, or of a data frame's rows. Nothing is learned."""
+        pieces = _batch(records).pieces(4096)
+        return np.concatenate(
+            [np.empty(0), *(self._scorer.score(self._encode(piece)).scores for piece in pieces)]
+        )
+
+    def judge_one(self, record: Fields) -> Verdict:
+        self._last = None
+        return self._engine.judge(Batch.of([convert_record(record)]))[0]
+
+    def judge_many(self, records: Records) -> list[Verdict]:
+        """The verdicts that `judge_one` would give in turn. If any record is bad, none is judged."""
+        self._last = None
+        return self._engine.judge(_batch(records))
+
+    def _score(self, record: Record) -> tuple[Record, Floats, Scores]:
+        rows = self._encode(Batch.of([record]))
+        return record, rows, self._scorer.score(rows)
+
+    def _encode(self, batch: Batch) -> Floats:
+        self.bundle.check_sources(batch.sources)
+        return self.bundle.encoder.encode(batch, self._scorer.detector.prototypes)[0]
+
+
+_SKIP = np.array([False]), np.array([True])
+
+
+def _batch(records: Any) -> Batch:
+    is_table = hasattr(records, "__arrow_c_stream__")  # pandas, Polars and Arrow
+    return batch_of_table(records) if is_table else batch_of_mappings(records)
