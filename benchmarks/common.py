@@ -10,13 +10,11 @@ import numpy as np
 from oddflow.detectors import Options
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation import datasets
-from oddflow.evaluation.markdown import Table, percent, spread
+from oddflow.evaluation.markdown import percent, spread
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import run_trial
 from oddflow.training.sample import Sample
 from oddflow.training.trainer import Plan, train
-
-__all__ = ["Table", "percent"]
 
 ROOT = Path(__file__).parents[1]
 SEEDS = range(5)

@@ -10,11 +10,12 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.common import Table, dataset, fit, mean_of, percent, try_on
+from benchmarks.common import dataset, fit, mean_of, try_on
 from oddflow.batch import Batch
 from oddflow.detectors.default import Default
 from oddflow.encoding import KDD_WEIGHTS
 from oddflow.evaluation.datasets import is_of, normal_rows, shuffled, where
+from oddflow.evaluation.markdown import Table, percent
 from oddflow.evaluation.trial import Analyst
 from oddflow.features import NUMERIC_NAMES, canonical
 from oddflow.triage import desk, review

@@ -118,14 +118,16 @@ class Batch:
 
     @classmethod
     def joined(cls, batches: Iterable["Batch"]) -> Self:
-        whole = [cls.of([]), *batches]
+        whole: list[Batch] = [cls.of([]), *batches]
         starts = np.cumsum([0, *(len(batch.kinds) for batch in whole)])
         columns: list[Any] = [
             [value for batch in whole for value in getattr(batch, name)]
             for name in ("ids", "labels", "sources", "contexts", "synthetic")
         ]
         kinds: dict[Categories, int] = {}
-        index = np.array([kinds.setdefault(kind, len(kinds)) for batch in whole for kind in batch.kinds], int)
+        index = np.array(
+            [kinds.setdefault(kind, len(kinds)) for batch in whole for kind in batch.kinds], np.int64
+        )
         kind_of = index[
             np.concatenate([batch.kind_of + start for batch, start in zip(whole, starts, strict=False)])
         ]

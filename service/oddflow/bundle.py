@@ -1,7 +1,7 @@
 """The bundle: everything that training produced, in one file.
 
 It is a ZIP archive of `manifest.json` and NumPy `.npy` arrays, with no pickle. The archive's comment,
-the last 64 bytes of the file, is the SHA-256 of all the bytes before it. Its first eight digits name the model.
+the last 64 bytes of the file, is the SHA-256 of the bytes before it. Its first eight digits name the model.
 """
 
 import hashlib

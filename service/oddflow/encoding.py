@@ -160,7 +160,7 @@ def _impute(row: Floats, numbers: Floats, typical: Floats) -> None:
     known = np.empty(len(row), np.float32)
     for column in range(len(row)):
         known[column] = column >= NUMBERS or not np.isnan(numbers[column])
-    best, least = 0, np.inf
+    best, least = 0, np.float32(np.inf)
     for candidate in range(len(typical)):
         distance = np.float32(0)
         for column in range(len(row)):

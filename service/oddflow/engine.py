@@ -150,7 +150,7 @@ class Engine:
 
     def _add_missing(self, verdicts: list[Verdict], batch: Batch) -> None:
         missing = np.isnan(batch.numbers) & self.bundle.encoder.observed
-        for row in missing.any(axis=1).nonzero()[0].tolist():
+        for row in np.flatnonzero(missing.any(axis=1)).tolist():
             verdicts[row].missing = list(compress(NUMERIC_NAMES, missing[row].tolist()))
 
     def _add_feedback(self, verdicts: list[Verdict], seen: Seen) -> None:

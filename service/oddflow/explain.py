@@ -84,7 +84,7 @@ def _rank_features(
             against = commonest
             total = _split_distance(numbers[index], rows[index], prototypes[against], feature_of, parts)
         for rank in range(MAX_REASONS):
-            feature = np.argmax(parts)
+            feature = int(np.argmax(parts))
             if parts[feature] <= (LEAST_SHARE * total if rank else -1):
                 break
             found[0, count], found[1, count], found[2, count] = index, against, feature

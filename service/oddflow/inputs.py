@@ -55,7 +55,7 @@ class Inputs:
     def __iter__(self) -> Iterator[Batch]:
         opened = filter(None, map(_open, self.paths))
         for are_logs, files in groupby(opened, lambda file: file.format in LOG_PARSERS):
-            yield from self._derive(files) if are_logs else chain.from_iterable(map(self._read, files))
+            yield from (self._derive if are_logs else self._read_each)(files)
 
     def reject(self, path: Path, line: int, error: Exception | str) -> None:
         self.bad_rows += 1
@@ -72,6 +72,9 @@ class Inputs:
             except RecordError as error:
                 self.reject(path, number, error)
         return found
+
+    def _read_each(self, files: Iterable[_Opened]) -> Iterator[Batch]:
+        return chain.from_iterable(map(self._read, files))
 
     def _read(self, file: _Opened) -> Iterator[Batch]:
         with naming(file.path):

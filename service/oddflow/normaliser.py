@@ -106,7 +106,7 @@ class Normaliser:
         )
 
     def checkpoint(self) -> list[list[float]]:
-        return [self.state.ravel().tolist(), self.counts.tolist(), self._used.tolist()]
+        return [array.ravel().astype(float).tolist() for array in (self.state, self.counts, self._used)]
 
     def restore(self, checkpoint: list[list[float]]) -> None:
         self.state.flat[:], self.counts[:], self._used[:] = checkpoint

@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import NamedTuple
 
 import nats
-from nats.js.api import ConsumerConfig, StreamConfig
+from nats.aio.client import Client
+from nats.js.api import ConsumerConfig, PubAck, StreamConfig
 from nats.js.client import JetStreamContext
 from nats.js.errors import APIError, NotFoundError
 
@@ -31,7 +32,7 @@ class Message(NamedTuple):
 
 
 class Broker:
-    def __init__(self, client: nats.NATS, tell: Callable[[str], None]) -> None:
+    def __init__(self, client: Client, tell: Callable[[str], None]) -> None:
         self._client, self._tell = client, tell
         self._jetstream = client.jetstream(timeout=WAIT_SECONDS)
 
@@ -41,7 +42,7 @@ class Broker:
         async def find_or_make() -> str:
             with _translated(f"cannot find or make a stream for {subject}"):
                 with suppress(NotFoundError):
-                    return await self._jetstream.find_stream_name_by_subject(subject)
+                    return str(await self._jetstream.find_stream_name_by_subject(subject))
                 name = re.sub(r"\W", "_", subject).upper()
                 copies = replicas or min(len(self._client.servers), _CLUSTER_REPLICAS)
                 limits = {"duplicate_window": DUPLICATE_WINDOW_SECONDS, "max_age": RETENTION_SECONDS}
@@ -64,13 +65,13 @@ class Broker:
         """Returns once the streams have stored every one."""
 
         async def attempt() -> None:
-            receipts: list[asyncio.Future[object]] = []
+            receipts: list[asyncio.Future[PubAck]] = []
             try:
                 with _translated("cannot publish", all_may_pass=True):
                     for subject, body, key in messages:
                         receipts.append(
                             await self._jetstream.publish_async(subject, body, headers={MESSAGE_ID: key})
-                        )  # type: ignore[arg-type]
+                        )
                     await asyncio.wait_for(asyncio.gather(*receipts), WAIT_SECONDS)
             finally:
                 for receipt in receipts:

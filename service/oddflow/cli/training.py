@@ -97,7 +97,7 @@ def _stored_examples(state: str | None) -> list["Record"]:
         labels = Store(database).labels()
     examples = training_examples(labels)
     tell(
-        f"folding in {len(examples)} of {len(labels)} labels; those undone, scoped, expiring or on demo traffic stay out"
+        f"folding in {len(examples)} of {len(labels)} labels; undone, scoped, expiring and demo ones stay out"
     )
     return examples
 

@@ -144,7 +144,7 @@ class Follower:
         )
 
     def _was_replaced(self, file: io.BufferedReader) -> bool:
-        """A sensor writes to a renamed file until it reopens its log, so wait until the new one has something."""
+        """A sensor writes to a renamed file until it reopens its log, so wait for the new one to fill."""
         with suppress(FileNotFoundError):
             now = self._path.stat()
             return now.st_size > 0 and not os.path.samestat(now, os.fstat(file.fileno()))

@@ -22,9 +22,14 @@ def _around(draw: random.Random, middle: float, spread: float) -> int:
 def _web(draw: random.Random) -> Fields:
     recent, hosts = _around(draw, 5, 0.8) + 1, min(_around(draw, 70, 1) + 2, 255)
     return {
-        "src_bytes": _around(draw, 255, 0.17), "dst_bytes": _around(draw, 1800, 1), "logged_in": 1,
-        "count": recent, "srv_count": recent + draw.randrange(3), "dst_host_count": hosts,
-        "dst_host_srv_count": 255, "dst_host_same_srv_rate": 1,
+        "src_bytes": _around(draw, 255, 0.17),
+        "dst_bytes": _around(draw, 1800, 1),
+        "logged_in": 1,
+        "count": recent,
+        "srv_count": recent + draw.randrange(3),
+        "dst_host_count": hosts,
+        "dst_host_srv_count": 255,
+        "dst_host_same_srv_rate": 1,
         "dst_host_same_src_port_rate": round(1 / hosts, 2),
         "dst_host_srv_diff_host_rate": draw.randrange(5) / 100,
     }
@@ -33,38 +38,41 @@ def _web(draw: random.Random) -> Fields:
 def _dns(draw: random.Random) -> Fields:
     size, recent = draw.randint(42, 47), draw.randint(40, 160)
     return {
-
-            "protocol_type": "udp",
-            "service": "domain_u",
-            "src_bytes": size,
-            "dst_bytes": size * draw.randint(1, 3)
-        ,
-        "count": recent, "srv_count": recent + draw.randrange(40), "dst_host_count": 255,
-
-            "dst_host_srv_count": draw.randint(245, 255),
-            "dst_host_same_srv_rate": 0.98,
-            "dst_host_diff_srv_rate": 0.01
-        ,
+        "protocol_type": "udp",
+        "service": "domain_u",
+        "src_bytes": size,
+        "dst_bytes": size * draw.randint(1, 3),
+        "count": recent,
+        "srv_count": recent + draw.randrange(40),
+        "dst_host_count": 255,
+        "dst_host_srv_count": draw.randint(245, 255),
+        "dst_host_same_srv_rate": 0.98,
+        "dst_host_diff_srv_rate": 0.01,
     }
 
 
 def _mail(draw: random.Random) -> Fields:
     return {
-        "service": "smtp", "src_bytes": _around(draw, 1100, 0.4), "dst_bytes": draw.randint(325, 370),
-
-            "logged_in": 1,
-            "dst_host_count": draw.randint(60, 220),
-            "dst_host_srv_count": draw.randint(90, 190)
-        ,
-        "dst_host_same_srv_rate": draw.randint(55, 80) / 100, "dst_host_diff_srv_rate": 0.03,
+        "service": "smtp",
+        "src_bytes": _around(draw, 1100, 0.4),
+        "dst_bytes": draw.randint(325, 370),
+        "logged_in": 1,
+        "dst_host_count": draw.randint(60, 220),
+        "dst_host_srv_count": draw.randint(90, 190),
+        "dst_host_same_srv_rate": draw.randint(55, 80) / 100,
+        "dst_host_diff_srv_rate": 0.03,
     }
 
 
 def _backup(draw: random.Random) -> Fields:
     """Benign, but unlike anything in NSL-KDD: the false positive that a label puts right."""
     return {
-        "service": "ssh", "duration": _around(draw, 600, 0.1), "src_bytes": _around(draw, 4e8, 0.1),
-        "dst_bytes": _around(draw, 90_000, 0.1), "dst_host_count": 12, "dst_host_srv_count": 12,
+        "service": "ssh",
+        "duration": _around(draw, 600, 0.1),
+        "src_bytes": _around(draw, 4e8, 0.1),
+        "dst_bytes": _around(draw, 90_000, 0.1),
+        "dst_host_count": 12,
+        "dst_host_srv_count": 12,
         "dst_host_same_srv_rate": 1,
     }
 
@@ -72,22 +80,31 @@ def _backup(draw: random.Random) -> Fields:
 def _syn_flood(draw: random.Random) -> Fields:
     errors = dict.fromkeys((name for name in NUMERIC_NAMES if "serror" in name), 1)
     return {
-
-            "service": "private",
-            "flag": "S0",
-            "count": draw.randint(150, 300),
-            "srv_count": draw.randint(5, 20)
-        ,
-        "same_srv_rate": 0.05, "diff_srv_rate": 0.06, "dst_host_count": 255, "dst_host_srv_count": 14,
-        "dst_host_same_srv_rate": 0.05, "dst_host_diff_srv_rate": 0.07, **errors,
+        "service": "private",
+        "flag": "S0",
+        "count": draw.randint(150, 300),
+        "srv_count": draw.randint(5, 20),
+        "same_srv_rate": 0.05,
+        "diff_srv_rate": 0.06,
+        "dst_host_count": 255,
+        "dst_host_srv_count": 14,
+        "dst_host_same_srv_rate": 0.05,
+        "dst_host_diff_srv_rate": 0.07,
+        **errors,
     }
 
 
 def _port_scan(draw: random.Random) -> Fields:
     errors = dict.fromkeys((name for name in NUMERIC_NAMES if "rerror" in name), 1)
     return {
-        "service": "other", "flag": "REJ", "count": draw.randint(350, 500), "same_srv_rate": 0,
-        "diff_srv_rate": 1, "dst_host_count": 255, "dst_host_srv_count": 1, "dst_host_diff_srv_rate": 1,
+        "service": "other",
+        "flag": "REJ",
+        "count": draw.randint(350, 500),
+        "same_srv_rate": 0,
+        "diff_srv_rate": 1,
+        "dst_host_count": 255,
+        "dst_host_srv_count": 1,
+        "dst_host_diff_srv_rate": 1,
         **errors,
     }
 
@@ -95,19 +112,15 @@ def _port_scan(draw: random.Random) -> Fields:
 def _password_guessing(draw: random.Random) -> Fields:
     tries = draw.randint(20, 60)
     return {
-
-            "service": "telnet",
-            "flag": "RSTO",
-            "src_bytes": draw.randint(120, 130),
-            "dst_bytes": 175,
-            "hot": 1
-        ,
-
-            "num_failed_logins": 1,
-            "dst_host_count": tries,
-            "dst_host_srv_count": tries,
-            "dst_host_same_srv_rate": 1
-        ,
+        "service": "telnet",
+        "flag": "RSTO",
+        "src_bytes": draw.randint(120, 130),
+        "dst_bytes": 175,
+        "hot": 1,
+        "num_failed_logins": 1,
+        "dst_host_count": tries,
+        "dst_host_srv_count": tries,
+        "dst_host_same_srv_rate": 1,
         **dict.fromkeys((name for name in NUMERIC_NAMES if "rerror" in name), 0.95),
     }
 

@@ -46,7 +46,7 @@ def members(rows: Floats, cluster_of: Ints) -> list[Ints]:
     if len(first) < MIN_ROWS:
         return []
     order = np.argsort(cluster_of, kind="stable")
-    groups = []
+    groups: list[Ints] = []
     for group in np.split(order, np.flatnonzero(np.diff(cluster_of[order])) + 1):
         own = np.unique(same_as[group])
         if len(group) >= MIN_ROWS > len(own):

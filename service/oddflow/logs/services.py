@@ -3,14 +3,15 @@
 from oddflow.logs.connection import Connection
 
 _TCP = {
-    5: "rje", 7: "echo", 9: "discard", 11: "systat", 13: "daytime", 15: "netstat", 20: "ftp_data", 21: "ftp",
-    22: "ssh", 23: "telnet", 25: "smtp", 37: "time", 42: "name", 43: "whois", 53: "domain", 57: "mtp",
-    66: "sql_net", 70: "gopher", 77: "rje", 79: "finger", 80: "http", 84: "ctf", 95: "supdup",
-    101: "hostnames", 102: "iso_tsap", 105: "csnet_ns", 109: "pop_2", 110: "pop_3", 111: "sunrpc", 113: "auth",
-    117: "uucp_path", 119: "nntp", 137: "netbios_ns", 138: "netbios_dgm", 139: "netbios_ssn", 143: "imap4",
-    150: "sql_net", 175: "vmnet", 179: "bgp", 194: "irc", 210: "z39_50", 245: "link", 389: "ldap", 433: "nnsp",
-    443: "http_443", 512: "exec", 513: "login", 514: "shell", 515: "printer", 520: "efs", 530: "courier",
-    540: "uucp", 543: "klogin", 544: "kshell", 2784: "http_2784", 5190: "aol", 6667: "irc", 8001: "http_8001",
+    5: "rje", 7: "echo", 9: "discard", 11: "systat", 13: "daytime", 15: "netstat", 20: "ftp_data",
+    21: "ftp", 22: "ssh", 23: "telnet", 25: "smtp", 37: "time", 42: "name", 43: "whois", 53: "domain",
+    57: "mtp", 66: "sql_net", 70: "gopher", 77: "rje", 79: "finger", 80: "http", 84: "ctf", 95: "supdup",
+    101: "hostnames", 102: "iso_tsap", 105: "csnet_ns", 109: "pop_2", 110: "pop_3", 111: "sunrpc",
+    113: "auth", 117: "uucp_path", 119: "nntp", 137: "netbios_ns", 138: "netbios_dgm", 139: "netbios_ssn",
+    143: "imap4", 150: "sql_net", 175: "vmnet", 179: "bgp", 194: "irc", 210: "z39_50", 245: "link",
+    389: "ldap", 433: "nnsp", 443: "http_443", 512: "exec", 513: "login", 514: "shell", 515: "printer",
+    520: "efs", 530: "courier", 540: "uucp", 543: "klogin", 544: "kshell", 2784: "http_2784", 5190: "aol",
+    6667: "irc", 8001: "http_8001",
     **dict.fromkeys(range(71, 75), "remote_job"),
     **dict.fromkeys(range(6000, 6064), "x11"),
 }  # fmt: skip

@@ -71,7 +71,7 @@ class Counters:
         self._folder = shared_folder
         self.own: Any = self._claim(shared_folder) if shared_folder else np.zeros(1, BLOCK)
         self._detectors = dict(zip(DETECTOR_NAMES, self.own["detectors"].reshape(-1, 1), strict=True))
-        self._seconds = dict(zip(ROUTES, map(memoryview, self.own["seconds"][0]), strict=True))
+        self._seconds = {route: self.own["seconds"][0, at].data for at, route in enumerate(ROUTES)}
 
     def blocks(self) -> list[Any]:
         if not self._folder:
@@ -94,7 +94,7 @@ class Counters:
                 block["families"][0, FAMILY_NAMES.index(family or "unknown")] += alerts
 
     def timed(self, route: Route, seconds: float) -> None:
-        histogram: Any = self._seconds[route]
+        histogram = self._seconds[route]
         histogram[bisect_left(SECONDS_BOUNDS, seconds)] += 1
         histogram[-1] += seconds
 

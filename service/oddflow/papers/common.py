@@ -32,4 +32,5 @@ def flag_everything(batch: Batch) -> str:
 
 
 def accuracy_at_rate(runs: Sequence[Confusion]) -> str:
-    return f"{spread([run.accuracy for run in runs])} at {spread([run.false_positive_rate or 0 for run in runs])}"
+    accuracies, rates = [run.accuracy for run in runs], [run.false_positive_rate or 0 for run in runs]
+    return f"{spread(accuracies)} at {spread(rates)}"

@@ -62,7 +62,8 @@ def dirichlet(data: Data) -> tuple[Table, Table, Table]:
 
 
 def feature_figures(data: Data) -> dict[str, str]:
-    figures, methods = {}, dict[Method, str](relevance="Maximum relevance", lasso="LASSO")
+    methods: dict[Method, str] = {"relevance": "Maximum relevance", "lasso": "LASSO"}
+    figures: dict[str, str] = {}
     for method, title in methods.items():
         scores = _scores(method, data.training)
         best = np.argsort(-scores)[:KEPT_FEATURES]

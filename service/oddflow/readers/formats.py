@@ -73,7 +73,7 @@ def read_json_document(chunks: Iterable[Chunk]) -> Iterator[Batch]:
                 f"a JSON array may be at most {MAX_LINE >> 20} MiB; use JSON Lines (jq -c '.[]')"
             )
     is_array = text.lstrip().startswith(b"[")
-    yield from read_json_array(bytes(text) if is_array else b"[%b]" % text, len(text) // 64 + 1)
+    yield from read_json_array(bytes(text) if is_array else b"[" + text + b"]", len(text) // 64 + 1)
 
 
 def read_json_array(text: bytes, most: int) -> Iterator[Batch]:

@@ -56,8 +56,8 @@ def _headerless_layout(delimiter: str, rows: list[tuple[int, list[str]]]) -> Lay
     if not data:
         number, cells = max(rows, key=lambda row: len(row[1]), default=(1, []))
         raise OddflowError(
-            f"line {number} has {len(cells)} columns; expected a header that names the 41 features, or rows of "
-            "41, 42 (with a label) or 43 columns. JSON Lines, ARFF, Zeek and Suricata logs are read too"
+            f"line {number} has {len(cells)} columns; expected a header that names the 41 features, or rows "
+            "of 41, 42 (with a label) or 43 columns. JSON Lines, ARFF, Zeek and Suricata logs are read too"
         )
     width = Counter(map(len, data)).most_common(1)[0][0]
     data = [cells for cells in data if len(cells) == width]

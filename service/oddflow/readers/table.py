@@ -99,9 +99,9 @@ class TableReader:
         if self.decimal_mark:
             grouping = "." if self.decimal_mark == "," else ","
             if not cell.isdigit() and re.fullmatch(
-                rf"[1-9]\d{{0,2}}([{grouping}'’\s]\d{{3}})+(\D\d+)?", cell
+                rf"[1-9]\d{{0,2}}([{grouping}'\u2019\s]\d{{3}})+(\D\d+)?", cell
             ):
-                text = re.sub(rf"[{grouping}'’\s]", "", cell)  # noqa: RUF001
+                text = re.sub(rf"[{grouping}'\u2019\s]", "", cell)
             text = "" if grouping in text else text.replace(",", ".")
         try:
             return float(text.replace("_", "?"))

@@ -34,7 +34,7 @@ _PAGE_FILES = {
     "/page.css": ("page.css", "text/css"),
 }
 _PAGE_HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
+    "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
     "cache-control": "no-cache",
 }

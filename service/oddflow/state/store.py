@@ -17,7 +17,9 @@ MOST_INCIDENTS = 20_000
 
 Checkpoint = dict[str, list[list[float]]]  # each detector's normaliser
 
-_label, _incident, _tally = (msgspec.json.Decoder(kind).decode for kind in (Label, Incident, Tally))
+_label = msgspec.json.Decoder(Label).decode
+_incident = msgspec.json.Decoder(Incident).decode
+_tally = msgspec.json.Decoder(Tally).decode
 
 
 class News(NamedTuple):

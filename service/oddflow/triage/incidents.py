@@ -141,9 +141,9 @@ class Incidents:
             if change.merged_into:
                 self.drop(change.incident.id)
             elif live:
-                live.tally = change.tally + (unsaved and unsaved.tally)
+                live.tally = change.tally + (unsaved.tally if unsaved else None)
             elif self.space.holds(change.incident.example):
-                unknown.append(Live(change.incident, change.tally + (unsaved and unsaved.tally)))
+                unknown.append(Live(change.incident, change.tally + (unsaved.tally if unsaved else None)))
         for live, row in zip(
             unknown, self.space.encode([live.incident.example for live in unknown]), strict=True
         ):

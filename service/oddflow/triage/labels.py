@@ -55,7 +55,8 @@ class Coverage:
         """Each row's index into `labels`, or -1."""
         found = np.full(len(rows), -1, np.int32)
         if self.labels:
-            reaches, group_of = self._reaches, synthetic.astype(np.int64)
+            reaches: Floats = self._reaches
+            group_of: Ints = synthetic.astype(np.int64)
             if self._within:
                 reaches, group_of = self._scoped_reaches(contexts, synthetic)
             find_covering(rows, self._table, reaches, group_of, found)
@@ -83,7 +84,7 @@ class Coverage:
 
 
 def training_examples(labels: Iterable[Label]) -> list[Record]:
-    """A bundle knows neither addresses nor time, so only unconditional labels on real traffic belong in one."""
+    """A bundle knows neither addresses nor time, so it takes only unconditional labels on real traffic."""
     return [
         msgspec.structs.replace(label.example, label=label.label)
         for label in in_force(labels, time.time())

@@ -1,0 +1,38 @@
+"""Small HTTP servers that stand in for other people's."""
+
+import json
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+
+@contextmanager
+def _serving(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def file_server(folder):
+    return _serving(partial(SimpleHTTPRequestHandler, directory=folder))
+
+
+@contextmanager
+def receiver(failures):
+    """A webhook receiver that fails at first. Yields its URL and the bodies that it accepted."""
+    bodies, statuses = [], iter([503] * failures)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body, status = self.rfile.read(int(self.headers["content-length"])), next(statuses, 200)
+            if status == 200:
+                bodies.append(json.loads(body))
+            self.send_response(status)
+            self.end_headers()
+
+    with _serving(Handler) as url:
+        yield url, bodies

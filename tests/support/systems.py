@@ -1,0 +1,145 @@
+"""PostgreSQL, NATS and Prometheus, each as a real process of its own."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import nats
+import yaml
+
+from oddflow.broker.jetstream import Message, connected
+from tests.support.processes import Process, eventually, free_port, program
+
+
+class Postgres:
+    def __init__(self):
+        self._initdb, self._postgres = program("initdb"), program("postgres")
+        self._folder, self._port = tempfile.mkdtemp(), free_port()
+        self._as_user = (
+            {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
+        )  # it refuses to run as root
+        self.url = f"postgresql://oddflow:secret-word@127.0.0.1:{self._port}/postgres"
+
+    def __enter__(self):
+        if self._as_user:
+            shutil.chown(self._folder, "nobody")
+        command = [self._initdb, "-D", self._folder, "-U", "oddflow", "-A", "trust", "--no-sync"]
+        subprocess.run(command, check=True, capture_output=True, **self._as_user)
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = "-D", self._folder, "-p", self._port, "-h", "127.0.0.1", "-k", self._folder
+        self._server = Process(self._postgres, *options, env={"LC_ALL": "C"}, **self._as_user)
+        self._server.wait_for_log("ready to accept connections")
+
+    def stop(self):
+        if self._server.process.poll() is None:
+            self._server.process.send_signal(signal.SIGINT)
+            self._server.process.wait(60)
+
+
+@contextmanager
+def jetstream(folder, size=1):
+    """Yields the servers' URLs, joined by commas, and their processes."""
+    ports, routes = ([free_port() for _ in range(size)] for _ in range(2))
+    with ExitStack() as stack:
+        nodes = []
+        for at, (port, route) in enumerate(zip(ports, routes, strict=True)):
+            options = ["-js", "-a", "127.0.0.1", "-p", port, "-sd", folder / f"nats-{at}", "-n", f"node-{at}"]
+            if size > 1:
+                peers = ",".join(f"nats://127.0.0.1:{each}" for each in routes)
+                options += [
+                    "--cluster_name",
+                    "test",
+                    "--cluster",
+                    f"nats://127.0.0.1:{route}",
+                    "--routes",
+                    peers,
+                ]
+            nodes.append(stack.enter_context(Process(program("nats-server"), *options)))
+        for node in nodes:
+            node.wait_for_log("Server is ready")
+        yield ",".join(f"nats://127.0.0.1:{port}" for port in ports), nodes
+
+
+def publish(urls, bodies_by_id):
+    async def send():
+        async with connected(urls, print) as broker:
+            await broker.stream_for("oddflow.records")
+            messages = [Message("oddflow.records", body, key) for key, body in bodies_by_id]
+            for start in range(0, len(messages), 1000):
+                await broker.publish(messages[start : start + 1000])
+
+    asyncio.run(send())
+
+
+def ask(urls, question):
+    """The answer of a coroutine that takes a JetStream context, or None while the cluster has no leader."""
+
+    async def run():
+        async def ignore(_):
+            pass
+
+        client = await nats.connect(urls.split(","), error_cb=ignore, reconnect_time_wait=0.1)
+        try:
+            return await question(client.jetstream(timeout=2))
+        except (nats.errors.Error, TimeoutError):
+            return None
+        finally:
+            await client.close()
+
+    return asyncio.run(run())
+
+
+def stored(urls, stream):
+    info = ask(urls, lambda context: context.stream_info(stream))
+    return info.state.messages if info else 0
+
+
+def is_drained(urls):
+    info = ask(urls, lambda context: context.consumer_info("ODDFLOW_RECORDS", "oddflow"))
+    return info and info.delivered.stream_seq and not (info.num_pending or info.num_ack_pending)
+
+
+def read_stream(urls, subject):
+    async def read(context):
+        total = (await context.stream_info(await context.find_stream_name_by_subject(subject))).state.messages
+        subscription = await context.subscribe(subject, ordered_consumer=True)
+        return [json.loads((await subscription.next_msg(10)).data) for _ in range(total)]
+
+    return eventually(lambda: ask(urls, read))
+
+
+@contextmanager
+def prometheus(folder, deployed_config, target_port):
+    """The deployed configuration, with a local target and quick scrapes. Yields a function that queries."""
+    config, port = yaml.safe_load(deployed_config.read_text()), free_port()
+    config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
+    config["rule_files"] = [str(deployed_config.parent / name) for name in config["rule_files"]]
+    config["scrape_configs"] = [
+        {"job_name": "oddflow", "static_configs": [{"targets": [f"127.0.0.1:{target_port}"]}]}
+    ]
+    (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+    options = f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/tsdb"
+
+    def query(expression):
+        answer = httpx.get(
+            f"http://127.0.0.1:{port}/api/v1/query", params={"query": expression}, trust_env=False
+        )
+        values = [float(each["value"][1]) for each in answer.raise_for_status().json()["data"]["result"]]
+        return [value for value in values if value == value]
+
+    with Process(program("prometheus"), *options, f"--web.listen-address=127.0.0.1:{port}") as process:
+        process.wait_for_log("ready to receive web requests")
+        yield query
