@@ -13,11 +13,11 @@ from tests.support.traffic import WEB
 
 
 def half_sent(server, stack, path="/v1/score", size=None):
-    """A connection whose request lacks its last byte. The service has begun on it by the time this returns."""
+    """A connection whose request the service has begun on, and which lacks its last byte."""
     body = json.dumps(WEB).encode()
     connection = stack.enter_context(socket.create_connection(("127.0.0.1", server.port), timeout=60))
-    head = f"POST {path} HTTP/1.1\r\nhost: localhost\r\nexpect: 100-continue\r\ncontent-length: {size or len(body)}\r\n\r\n"
-    connection.sendall(head.encode())
+    headers = f"host: localhost\r\nexpect: 100-continue\r\ncontent-length: {size or len(body)}"
+    connection.sendall(f"POST {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
     assert b"100 Continue" in connection.recv(100)
     connection.sendall(body[:-1])
     return connection

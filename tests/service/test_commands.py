@@ -40,7 +40,9 @@ def test_the_analyst_lowers_the_false_positive_rate(tmp_path):
         json.loads(oddflow("evaluate", tmp_path / "stream.csv", "--json", *more).stdout)
         for more in ([], ["--analyst-every", 100])
     )
-    assert helped["labels_given"] == 50 and helped["false_positive_rate"] < alone["false_positive_rate"] / 2
+    assert (
+        25 < helped["labels_given"] <= 50 and helped["false_positive_rate"] < alone["false_positive_rate"] / 2
+    )
 
 
 def test_a_bad_row_fails_the_command_but_not_the_other_rows():

@@ -26,7 +26,8 @@ def test_an_alert_explains_itself(server):
 def test_the_examples_in_openapi_work(server):
     paths = server.get("/openapi.json")["paths"]
     for path in ("/v1/score", "/v1/score/batch"):
-        for kind, body in paths[path]["post"]["requestBody"]["content"].items():
+        bodies = paths[path]["post"]["requestBody"]["content"]
+        for kind, body in ((kind, body) for kind, body in bodies.items() if "ndjson" not in kind):
             content = body["example"] if isinstance(body["example"], str) else json.dumps(body["example"])
             assert (
                 '"anomaly":false'

@@ -45,7 +45,7 @@ def kill_under_load(folder, rounds):
 
 
 def lose_a_consumer_and_a_broker(folder, records):
-    """Two consumers on three nodes; the verdict stream's leader dies. Returns each id's number of verdicts."""
+    """Two consumers on three nodes; the verdict stream's leader dies. Returns the verdicts per id."""
     with ExitStack() as stack:
         urls, nodes = stack.enter_context(systems.jetstream(folder, 3))
         kinds = traffic(1000)

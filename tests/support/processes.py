@@ -57,7 +57,7 @@ def eventually(condition, seconds=60):
     """Wait for a truthy result. The limit only keeps a broken run from hanging."""
     deadline = time.monotonic() + seconds
     while True:
-        with suppress(httpx.TransportError, ConnectionError):
+        with suppress(httpx.TransportError, ConnectionError, psutil.NoSuchProcess):
             if result := condition():
                 return result
         assert time.monotonic() < deadline, "it never came true"

@@ -118,13 +118,14 @@ def test_odd_rows_are_ordinary_and_bad_ones_are_reported(tmp_path):
 
 def test_suricata_flows_are_read_and_other_events_counted(tmp_path):
     flow = {
-
-            "event_type": "flow",
-            "flow_id": 42,
-            "proto": "TCP",
-            "tcp": {"tcp_flags_ts": "02", "tcp_flags_tc": "14"}
-        ,
-        "src_ip": "192.0.2.1", "src_port": 5000, "dest_ip": "192.0.2.2", "dest_port": 22,
+        "event_type": "flow",
+        "flow_id": 42,
+        "proto": "TCP",
+        "tcp": {"tcp_flags_ts": "02", "tcp_flags_tc": "14"},
+        "src_ip": "192.0.2.1",
+        "src_port": 5000,
+        "dest_ip": "192.0.2.2",
+        "dest_port": 22,
         "flow": {"start": "2024-01-01T00:00:00.5+0100", "pkts_toserver": 1, "bytes_toserver": 74},
     }
     [record], [note] = read(tmp_path / "eve.json", f'{{"event_type": "dns"}}\n{json.dumps(flow)}\n')

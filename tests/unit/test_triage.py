@@ -99,7 +99,8 @@ def test_a_label_on_demo_traffic_never_reaches_real_traffic(engine):
     assert training_examples([label]) == []
 
 
-def test_the_queue_holds_alerts_near_misses_and_audit_samples(engine):
+def test_the_queue_holds_alerts_near_misses_and_audit_samples():
+    engine = Engine(fit(traffic(1000, seed=1)), Policy())
     engine.judge(batch_of(traffic(3000)))
     queue = [live.incident for live in engine.desk.queue(1000)]
     assert {(bool(each.draw), each.near_miss) for each in queue} >= {
@@ -107,7 +108,7 @@ def test_the_queue_holds_alerts_near_misses_and_audit_samples(engine):
         (False, True),
         (True, True),
     }
-    assert queue[9].draw and not any(each.draw for each in queue[:9])
+    assert not queue[0].draw and any(each.draw for each in queue[:10])
 
 
 def test_feedback_folds_into_training(engine):

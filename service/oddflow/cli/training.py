@@ -64,7 +64,7 @@ def train(
             f"smallest usable budget {smallest_budget(rows['calibration']):.3g}"
         )
         for name, fitted in bundle.detectors.items():
-            if fitted.detector.keeps_rows:
+            if fitted.detector.keeps_rows or examples:
                 tell(f"{name} stores training rows: guard this bundle as you would the traffic")
 
 

@@ -19,6 +19,7 @@ import msgspec
 from oddflow.readers.text import CHUNK_BYTES, MAX_LINE, open_bytes
 
 FINGERPRINT_BYTES = 4096
+ARCHIVE_DAYS = 31  # how many of Zeek's dated folders are searched
 LOOK_BACK_BYTES = 32 << 20  # read again on a restart, to refill the feature windows
 
 
@@ -46,13 +47,13 @@ class Follower:
         """Never ends. None says that there is nothing new just now."""
         was_drained = False
         while True:
-            if self._position.offset and not self._holds_position(self._path):
+            if is_rotated := self._position.offset and not self._holds_position(self._path):
                 yield from self._read_rotated(was_drained)
-            try:
-                file = self._path.open("rb")
-            except FileNotFoundError:
-                yield None
+            if not (file := _open_unless_empty(self._path)):
+                yield None  # the position stays in the last file, from which any later one can be found
                 continue
+            if is_rotated:
+                self._position, self._resuming = Position(), False
             with file:
                 yield from self._look_back(self._path, file)
                 while is_intact := self._is_intact(file):
@@ -95,27 +96,34 @@ class Follower:
     def _read_rotated(self, was_drained: bool) -> Iterator[Piece]:
         """Finish the file that the position is in, then any that were rotated after it."""
         archives = self._archives()
-        found = [at for at, path in enumerate(archives) if self._holds_position(path)]
-        if not found and not was_drained:
+        found = next(
+            (at for at in reversed(range(len(archives))) if self._holds_position(archives[at])), None
+        )
+        if found is None and not was_drained:
             self._tell(
                 f"{self._path} was replaced and no rotated copy is beside it; if it had more than "
                 f"{self._position.lines:,} lines, the rest could not be read"
             )
-        for at, path in enumerate(archives[found[-1] :] if found else ()):
-            self._position = Position() if at else self._position
+            self._position = Position()
+        for at, path in enumerate(archives[found:] if found is not None else ()):
             with ExitStack() as stack:
                 file = open_bytes(path, stack)
+                if at and not file.peek(1):
+                    continue
+                self._position = Position() if at else self._position
                 yield from self._look_back(path, file)
                 yield from self._read(path, file, True)
-        self._position, self._resuming = Position(), False
 
     def _archives(self) -> list[Path]:
         """Oldest first: logrotate's and Suricata's beside the log, and Zeek's in dated folders."""
         folder, (stem, _, kind) = self._path.absolute().parent, self._path.name.partition(".")
         stamp, kind = r"(?:[._-]\d[\d:_.-]*)", re.escape(kind and f".{kind}")
         name = re.compile(rf"{re.escape(stem)}(?:{stamp}{kind}|{kind}{stamp}|{kind}\.old)(?:\.gz)?")
-        times = {}
-        for path in (*folder.glob("*"), *folder.parent.glob("[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]/*")):
+        days, times = (
+            sorted(folder.parent.glob("[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"))[-ARCHIVE_DAYS:],
+            {},
+        )
+        for path in (path for each in {folder, *days} for path in each.glob("*")):
             if name.fullmatch(path.name):
                 with suppress(OSError):  # it has just been compressed
                     times[path] = path.stat().st_mtime_ns
@@ -149,6 +157,12 @@ class Follower:
             now = self._path.stat()
             return now.st_size > 0 and not os.path.samestat(now, os.fstat(file.fileno()))
         return False
+
+
+def _open_unless_empty(path: Path) -> io.BufferedReader | None:
+    with suppress(FileNotFoundError):
+        return path.open("rb") if path.stat().st_size else None
+    return None
 
 
 def _fingerprint(start: bytes) -> str:

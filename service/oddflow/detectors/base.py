@@ -14,6 +14,7 @@ from oddflow.nearest import nearest, table_of
 class TrainingData(NamedTuple):
     normal: Floats  # encoded rows, float32, none below zero
     attack_centres: Floats  # empty when training had no attack labels
+    vouched: Floats | None = None  # examples that an analyst called normal; `normal` has them too
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ class Default(Detector):
     def fit(cls, data: TrainingData, options: Options) -> Self:
         centres = kmeans_centres(data.normal, options.clusters or cls.CLUSTERS, options)
         radii = isolation(centres, data.normal, cls.ISOLATION_SHARE, options)
+        if data.vouched is not None:  # however rare, they are centres, and pay no penalty
+            centres, radii = np.vstack([centres, data.vouched]), np.pad(radii, (0, len(data.vouched)))
         penalties = cls.LEAST_PENALTY + cls.ISOLATION_WEIGHT * radii
         return cls(centres, penalties, data.attack_centres, np.array([cls.PULL], np.float32))
 

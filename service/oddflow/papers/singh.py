@@ -87,6 +87,7 @@ def _scores(method: Method, batch: Batch) -> Floats:
 def _split_in_two(data: Data, row: Published, seed: int) -> Confusion:
     """Clusters the test file itself, and names the two components in whichever way scores better."""
     numbers, is_attack = _as_numbers(data.test), attacks_in(data.test)
+    numbers = numbers / np.maximum(numbers.max(axis=0), 1)  # on raw counts, bytes drown the rest
     if row.select:
         numbers = numbers[:, best_features(_scores(row.select, data.training), KEPT_FEATURES)]
     owner = fit_dirichlets(

@@ -8,7 +8,7 @@ from fastapi.openapi.utils import get_openapi
 
 from oddflow.detectors import DETECTORS
 from oddflow.features import EXAMPLE
-from oddflow.records import ConnectionRecord, to_json
+from oddflow.records import ConnectionRecord
 from oddflow.server.feedback import Feedback
 from oddflow.server.overview import ModelView, StatusView
 from oddflow.triage.views import IncidentPage, LabelPage
@@ -84,7 +84,7 @@ def _scoring_paths() -> dict[str, Any]:
     record, answer = _reference(ConnectionRecord), {"anyOf": [_reference(Verdict), _reference(Rejection)]}
     many = {
         **_as_json({"type": "array", "items": record}, example=[EXAMPLE]),
-        "application/x-ndjson": {"schema": _TEXT, "example": to_json(EXAMPLE).decode()},
+        "application/x-ndjson": {"schema": _TEXT},
         "text/csv": {"schema": _TEXT, "example": ",".join(map(str, EXAMPLE.values()))},
     }
     in_order = {

@@ -151,7 +151,8 @@ def _fit(
     if trim:
         radii = isolation(rows, rows, TRIMMED, plan.options)
         rows = rows[radii <= np.quantile(radii, 1 - TRIMMED)]
-    rows = np.vstack([rows, encode(benign)])
+    vouched = encode(benign)
+    rows, vouched = np.vstack([rows, vouched]), vouched[: len(vouched) // FEEDBACK_COPIES]
     if len(distinct(rows)[0]) < 2 * MIN_ROWS:
         raise OddflowError(f"too few distinct rows: training needs at least {2 * MIN_ROWS} that differ")
 
@@ -160,7 +161,7 @@ def _fit(
     detectors = {}
     for name in dict.fromkeys(plan.detectors):
         announce(name)
-        detectors[name] = DETECTORS[name].fit(TrainingData(rows, centres), plan.options)
+        detectors[name] = DETECTORS[name].fit(TrainingData(rows, centres, vouched), plan.options)
     return _Model(encoder, features, centres, families, detectors)
 
 

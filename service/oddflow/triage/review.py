@@ -7,7 +7,7 @@ from oddflow.triage.incidents import Live
 from oddflow.triage.items import Label
 
 AUDIT_EVERY = 10  # places in the queue
-NEAR_MISS_P_VALUE = 0.15
+NEAR_MISS_P_VALUE = 0.3
 LEAST_DOUBT = 0.02
 DOUBT_POWER = 1.0
 

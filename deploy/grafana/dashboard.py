@@ -1,0 +1,205 @@
+"""Builds the Grafana dashboard. After a change, run `python deploy/grafana/dashboard.py`."""
+
+from pathlib import Path
+from typing import Any
+
+from grafana_foundation_sdk.builders import common, dashboard, heatmap, prometheus, stat, timeseries
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models.common import BigValueGraphMode
+from grafana_foundation_sdk.models.dashboard import (
+    DataSourceRef,
+    DynamicConfigValue,
+    Threshold,
+    ThresholdsMode,
+)
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+OUTPUT = Path(__file__).parent / "provisioning/dashboards/oddflow.json"
+SOURCE = DataSourceRef(type_val="prometheus", uid="prometheus")
+
+# Keeps the detector that decides, and drops the shadows.
+DECIDING = "and on (detector) detector:oddflow_budget:max"
+FALSE_POSITIVES = "detector:oddflow_false_positive_rate:recent"
+BUDGET = "max(detector:oddflow_budget:max)"
+
+
+def rate(metric: str, by: str = "") -> str:
+    return f"sum by ({by}) (rate(oddflow_{metric}[$__rate_interval]))"
+
+
+ALERT_RATE = rate('records_total{verdict="anomaly"}', "detector") + " / " + rate("records_total", "detector")
+
+
+def figure(
+    title: str, expression: str, unit: str, warn: float | None = None, bad: float | None = None
+) -> Any:
+    limits = [
+        Threshold(value, colour) for value, colour in ((warn, "orange"), (bad, "red")) if value is not None
+    ]
+    steps = [Threshold(None, "green" if limits else "text"), *limits]
+    return (
+        stat.Panel()
+        .title(title)
+        .datasource(SOURCE)
+        .with_target(prometheus.Dataquery().expr(expression).ref_id("A").instant())
+        .unit(unit)
+        .no_value("-")
+        .graph_mode(BigValueGraphMode.NONE)
+        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+        .thresholds(dashboard.ThresholdsConfig().mode(ThresholdsMode.ABSOLUTE).steps(steps))
+        .span(4)
+        .height(4)
+    )
+
+
+def graph(title: str, unit: str, description: str, series: dict[str, str], span: int = 8) -> Any:
+    panel = timeseries.Panel().title(title).description(description).datasource(SOURCE).unit(unit).min(0)
+    for name, (legend, expression) in zip("ABCD", series.items(), strict=False):
+        panel.with_target(prometheus.Dataquery().expr(expression).legend_format(legend).ref_id(name))
+    return panel.legend(common.VizLegendOptions().show_legend(True)).fill_opacity(8).span(span).height(8)
+
+
+def score_heatmap() -> Any:
+    buckets = f"sum by (le) (rate(oddflow_score_bucket[$__rate_interval]) {DECIDING})"
+    query = (
+        prometheus.Dataquery()
+        .expr(buckets)
+        .format(PromQueryFormat.HEATMAP)
+        .legend_format("{{le}}")
+        .ref_id("A")
+    )
+    return (
+        heatmap.Panel()
+        .title("Scores")
+        .datasource(SOURCE)
+        .with_target(query)
+        .calculate(False)
+        .span(8)
+        .height(8)
+    )
+
+
+def build() -> str:
+    red_line = [
+        DynamicConfigValue("color", {"mode": "fixed", "fixedColor": "red"}),
+        DynamicConfigValue("custom.fillOpacity", 0),
+    ]
+    seconds = rate('request_seconds_bucket{route!="other"}', "le, route")
+    rows = {
+        "Now": [
+            figure("Alert rate", f"{ALERT_RATE} {DECIDING}", "percentunit"),
+            figure("False positives", f"{FALSE_POSITIVES} {DECIDING}", "percentunit"),
+            figure("Budget used", f"{FALSE_POSITIVES} / detector:oddflow_budget:max", "percentunit", 1, 1.25),
+            figure("Open incidents", 'max(oddflow_incidents{status="open"})', "short"),
+            figure("Features drifting", "sum(max by (feature) (oddflow_feature_drift))", "short", 1),
+            figure(
+                "Instances in trouble",
+                'sum(1 - up{job="oddflow"}) + (sum(oddflow_storage_failing) or vector(0))',
+                "short",
+                bad=1,
+            ),
+        ],
+        "Alerts": [
+            graph(
+                "False positives against the budget",
+                "percentunit",
+                "From the last hour's labelled records and the audit samples. Empty until there are some.",
+                {
+                    "measured": f"{FALSE_POSITIVES} {DECIDING}",
+                    "budget": BUDGET,
+                    "threshold in force": "min(oddflow_effective_budget)",
+                },
+            ).override_by_name("budget", red_line),
+            graph(
+                "Alerts by family",
+                "cps",
+                "The family is that of the nearest known attack.",
+                {
+                    "{{family}}": f"sum by (family) (rate(oddflow_alerts_total[$__rate_interval]) {DECIDING})",
+                    "suppressed by feedback": rate("suppressed_alerts_total"),
+                },
+            ),
+            graph(
+                "Incidents",
+                "short",
+                "Groups of similar alerts, by their label.",
+                {"{{status}}": "max by (status) (oddflow_incidents)"},
+            ),
+        ],
+        "Detectors": [
+            graph(
+                "Alert rate by detector",
+                "percentunit",
+                "Add detectors with --shadow.",
+                {"{{detector}}": ALERT_RATE},
+            ),
+            graph(
+                "False positives by detector",
+                "percentunit",
+                "Add detectors with --shadow.",
+                {"{{detector}}": FALSE_POSITIVES},
+            ),
+            graph(
+                "Detection by detector",
+                "percentunit",
+                "On labelled attacks.",
+                {"{{detector}}": "detector:oddflow_detection_rate:recent"},
+            ),
+        ],
+        "Traffic": [
+            score_heatmap(),
+            graph(
+                "Drift",
+                "short",
+                "1 for 15 minutes after a feature moves.",
+                {
+                    "anything": "max(oddflow_drift)",
+                    "{{feature}}": "max by (feature) (oddflow_feature_drift) > 0",
+                },
+            ),
+            graph(
+                "Normaliser",
+                "short",
+                "How far the five most moved means are from training, in deviations.",
+                {"{{feature}}": "topk(5, max by (feature) (abs(oddflow_normaliser_shift)))"},
+            ),
+        ],
+        "Service": [
+            graph(
+                "Throughput",
+                "cps",
+                "Records scored, and input refused.",
+                {
+                    "records": f"sum({rate('records_total', 'detector')} {DECIDING})",
+                    "refused: {{reason}}": rate("rejected_total", "reason"),
+                },
+                12,
+            ),
+            graph(
+                "Latency",
+                "s",
+                "Inside the service.",
+                {
+                    f"{{{{route}}}} p{rank}": f"histogram_quantile({rank / 100}, {seconds})"
+                    for rank in (50, 99)
+                },
+                12,
+            ),
+        ],
+    }
+    board = (
+        dashboard.Dashboard("oddflow")
+        .uid("oddflow")
+        .refresh("10s")
+        .time("now-30m", "now")
+        .timezone("browser")
+    )
+    for title, panels in rows.items():
+        board.with_row(dashboard.Row(title))
+        for panel in panels:
+            board.with_panel(panel)
+    return JSONEncoder(sort_keys=True, indent=1).encode(board.build()) + "\n"
+
+
+if __name__ == "__main__":
+    OUTPUT.write_text(build())

@@ -1,0 +1,80 @@
+# Push the image to your own registry and name it below, then:
+#   kubectl create secret generic oddflow \
+#     --from-literal=ODDFLOW_TOKEN=... --from-literal=ODDFLOW_STATE=postgresql://...
+#   kubectl apply -f deploy/kubernetes
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: oddflow
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: oddflow}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: oddflow}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8000"}
+    spec:
+      # Otherwise the Service below would set ODDFLOW_PORT, which is also an option.
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 40
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: oddflow
+          image: registry.example/oddflow:0.1.0
+          env:
+            - name: ODDFLOW_TOKEN
+              valueFrom:
+                secretKeyRef: {name: oddflow, key: ODDFLOW_TOKEN}
+            - name: ODDFLOW_STATE
+              valueFrom:
+                secretKeyRef: {name: oddflow, key: ODDFLOW_STATE}
+            - name: ODDFLOW_SCORE_TOKEN
+              valueFrom:
+                secretKeyRef: {name: oddflow, key: ODDFLOW_SCORE_TOKEN, optional: true}
+          ports:
+            - {name: http, containerPort: 8000}
+          resources:
+            requests: {cpu: 500m, memory: 300Mi}
+            limits: {memory: 768Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          startupProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            failureThreshold: 90
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 3
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "5"]} # until the Service has stopped sending here
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: oddflow
+spec:
+  selector: {app.kubernetes.io/name: oddflow}
+  ports:
+    - {name: http, port: 8000, targetPort: http}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: oddflow
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: oddflow}
+  minReplicas: 2
+  maxReplicas: 10
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: 120}

@@ -1,0 +1,82 @@
+# Rates are ratios of summed counters, so a busy replica weighs more than an idle one.
+# docs/operations.md says what to do about each alert.
+groups:
+  - name: oddflow-recording
+    rules:
+      - record: detector:oddflow_records:rate5m
+        expr: sum by (detector) (rate(oddflow_records_total[5m]))
+      - record: detector:oddflow_alert_rate:ratio5m
+        expr: sum by (detector) (rate(oddflow_records_total{verdict="anomaly"}[5m])) / detector:oddflow_records:rate5m
+      # Labelled records of the last hour, and the audit. Replicas share the audit, so it counts once.
+      - record: detector_outcome:oddflow_labels:recent
+        expr: >-
+          sum by (detector, outcome) (
+            sum by (detector, outcome) (increase(oddflow_labelled_records_total[1h]))
+            or label_replace(max by (detector, outcome) (oddflow_audit_labels), "evidence", "audit", "", "")
+          )
+      - record: detector:oddflow_known_normal:recent
+        expr: sum by (detector) (detector_outcome:oddflow_labels:recent{outcome=~"fp|tn"})
+      - record: detector:oddflow_false_positive_rate:recent
+        expr: sum by (detector) (detector_outcome:oddflow_labels:recent{outcome="fp"}) / detector:oddflow_known_normal:recent
+      - record: detector:oddflow_detection_rate:recent
+        expr: >-
+          sum by (detector) (detector_outcome:oddflow_labels:recent{outcome="tp"})
+          / sum by (detector) (detector_outcome:oddflow_labels:recent{outcome=~"tp|fn"})
+      # Present only for the detector that decides, and not for shadows.
+      - record: detector:oddflow_budget:max
+        expr: max by (detector) (oddflow_model_info * on (job, instance) group_left () oddflow_false_positive_budget)
+
+  - name: oddflow-alerts
+    rules:
+      # Over by more than two standard errors, so that a few unlucky labels do not page.
+      - alert: OddflowBudgetExceeded
+        expr: >-
+          detector:oddflow_false_positive_rate:recent
+            > detector:oddflow_budget:max
+              + 2 * sqrt(detector:oddflow_budget:max * (1 - detector:oddflow_budget:max) / detector:oddflow_known_normal:recent)
+          and detector:oddflow_known_normal:recent >= 100
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "False positives are at {{ $value | humanizePercentage }}, over the budget"
+      - alert: OddflowAlertRateSpike
+        expr: >-
+          detector:oddflow_alert_rate:ratio5m > 3 * detector:oddflow_budget:max
+          unless detector:oddflow_alert_rate:ratio5m <= 3 * (
+            sum by (detector) (rate(oddflow_records_total{verdict="anomaly"}[6h] offset 30m))
+            / sum by (detector) (rate(oddflow_records_total[6h] offset 30m))
+          )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of records are alerting"
+      - alert: OddflowDrift
+        expr: max(oddflow_drift) == 1
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: The traffic has drifted
+      - alert: OddflowRejectingInput
+        expr: sum by (reason) (rate(oddflow_rejected_total[5m])) > 0.01 * scalar(max(detector:oddflow_records:rate5m) or vector(0))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Input is being refused: {{ $labels.reason }}"
+      - alert: OddflowStorageFailing
+        expr: oddflow_storage_failing == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot store its state"
+      - alert: OddflowNoTraffic
+        expr: sum(detector:oddflow_records:rate5m) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No records are coming in
+      - alert: OddflowDown
+        expr: up{job="oddflow"} == 0 or absent(up{job="oddflow"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: oddflow does not answer Prometheus

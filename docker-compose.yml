@@ -1,0 +1,108 @@
+name: oddflow
+
+x-oddflow: &oddflow
+  build: .
+  restart: unless-stopped
+  stop_grace_period: 30s
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-cluster-member: &cluster-member
+  <<: *oddflow
+  profiles: [cluster]
+  deploy: {replicas: 2}
+  environment:
+    ODDFLOW_STATE: postgresql://oddflow@postgres/oddflow
+    ODDFLOW_TOKEN: ${ODDFLOW_TOKEN:-}
+    PGPASSWORD: ${POSTGRES_PASSWORD:-}
+
+services:
+  # Its token: docker compose exec oddflow cat /var/lib/oddflow/token
+  oddflow:
+    <<: *oddflow
+    environment:
+      ODDFLOW_TOKEN: ${ODDFLOW_TOKEN:-}
+      ODDFLOW_SCORE_TOKEN: ${ODDFLOW_SCORE_TOKEN:-}
+      ODDFLOW_BUDGET: ${ODDFLOW_BUDGET:-0.02}
+      ODDFLOW_SHADOW: ${ODDFLOW_SHADOW:-}
+    ports: ["127.0.0.1:8000:8000"]
+    volumes: ["state:/var/lib/oddflow"]
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+      - prometheus:/prometheus
+
+  grafana:
+    image: grafana/grafana:11.6.0
+    restart: unless-stopped
+    environment:
+      # Anyone who reaches the port may look; there is no account that could change anything.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/oddflow.json
+    ports: ["127.0.0.1:3000:3000"]
+    volumes: ["./deploy/grafana/provisioning:/etc/grafana/provisioning:ro"]
+    depends_on: [prometheus]
+
+  demo:
+    <<: *oddflow
+    profiles: [demo]
+    entrypoint: [sh, -c]
+    command:
+      - >-
+        ODDFLOW_TOKEN="$${ODDFLOW_TOKEN:-$$(cat /var/lib/oddflow/token)}"
+        exec oddflow replay --url http://oddflow:8000 --rate 200 --count 0
+    environment:
+      ODDFLOW_TOKEN: ${ODDFLOW_TOKEN:-}
+    init: true
+    healthcheck: {disable: true}
+    volumes: ["state:/var/lib/oddflow:ro"]
+    depends_on:
+      oddflow: {condition: service_healthy}
+
+  # The cluster profile needs ODDFLOW_TOKEN and POSTGRES_PASSWORD, in the environment or in .env.
+  replica:
+    <<: *cluster-member
+    ports: ["127.0.0.1:8001-8002:8000"]
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  consumer:
+    <<: *cluster-member
+    command: [consume, --nats, "nats://nats:4222", --host, 0.0.0.0, --metrics-port, "8000"]
+    depends_on:
+      postgres: {condition: service_healthy}
+      nats: {condition: service_started}
+
+  postgres:
+    image: postgres:15.13-bookworm
+    profiles: [cluster]
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: oddflow
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-}
+    healthcheck:
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, oddflow]
+      interval: 5s
+      start_period: 30s
+    volumes: ["postgres:/var/lib/postgresql/data"]
+
+  nats:
+    image: nats:2.10.29
+    profiles: [cluster]
+    restart: unless-stopped
+    command: [--jetstream, --store_dir, /data]
+    ports: ["127.0.0.1:4222:4222"]
+    volumes: ["nats:/data"]
+
+volumes:
+  state:
+  prometheus:
+  postgres:
+  nats:

@@ -1,0 +1,84 @@
+rule_files: [../../deploy/prometheus/rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a busy replica within budget outweighs an idle one over it, and a shadow never pages
+    interval: 1m
+    input_series:
+      - {series: 'up{job="oddflow",instance="a"}', values: 1x90}
+      - &model {series: 'oddflow_model_info{job="oddflow",instance="a",detector="default"}', values: 1x90}
+      - &budget {series: 'oddflow_false_positive_budget{job="oddflow",instance="a"}', values: 0.02x90}
+      - &normal {series: 'oddflow_records_total{instance="a",detector="default",verdict="normal"}', values: 0+980x90}
+      - {series: 'oddflow_records_total{instance="a",detector="default",verdict="anomaly"}', values: 0+20x90}
+      - {series: 'oddflow_rejected_total{instance="a",reason="invalid"}', values: 0+1x90}
+      - {series: 'oddflow_labelled_records_total{instance="a",detector="default",outcome="tn"}', values: 0+990x90}
+      - {series: 'oddflow_labelled_records_total{instance="a",detector="default",outcome="fp"}', values: 0+10x90}
+      - {series: 'oddflow_labelled_records_total{instance="b",detector="default",outcome="fp"}', values: 0+2x90}
+      - {series: 'oddflow_labelled_records_total{instance="a",detector="em",outcome="fp"}', values: 0+500x90}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 60m, exp_samples: []}
+
+  - name: labelled records show the budget exceeded
+    interval: 1m
+    input_series:
+      - *model
+      - *budget
+      - {series: 'oddflow_labelled_records_total{instance="a",detector="default",outcome="tn"}', values: 0+95x90}
+      - {series: 'oddflow_labelled_records_total{instance="a",detector="default",outcome="fp"}', values: 0+5x90}
+    alert_rule_test:
+      - alertname: OddflowBudgetExceeded
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, detector: default}
+            exp_annotations: {summary: "False positives are at 5%, over the budget"}
+
+  - name: the audit counts once however many replicas share it, and pages only beyond doubt
+    interval: 1m
+    input_series:
+      - *model
+      - *budget
+      - {series: 'oddflow_labelled_records_total{instance="a",detector="default",outcome="fp"}', values: 0x90}
+      - {series: 'oddflow_audit_labels{instance="a",detector="default",outcome="tn"}', values: 96x30 90x60}
+      - {series: 'oddflow_audit_labels{instance="a",detector="default",outcome="fp"}', values: 4x30 10x60}
+      - {series: 'oddflow_audit_labels{instance="b",detector="default",outcome="tn"}', values: 96x30 90x60}
+      - {series: 'oddflow_audit_labels{instance="b",detector="default",outcome="fp"}', values: 4x30 10x60}
+    alert_rule_test:
+      - {alertname: OddflowBudgetExceeded, eval_time: 30m, exp_alerts: []}
+      - alertname: OddflowBudgetExceeded
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning, detector: default}
+            exp_annotations: {summary: "False positives are at 10%, over the budget"}
+
+  - name: a flood
+    interval: 1m
+    input_series:
+      - *model
+      - *budget
+      - *normal
+      - {series: 'oddflow_records_total{instance="a",detector="default",verdict="anomaly"}', values: 0+20x60 2180+980x30}
+    alert_rule_test:
+      - {alertname: OddflowAlertRateSpike, eval_time: 60m, exp_alerts: []}
+      - alertname: OddflowAlertRateSpike
+        eval_time: 72m
+        exp_alerts:
+          - exp_labels: {severity: critical, detector: default}
+            exp_annotations: {summary: 50% of records are alerting}
+
+  - name: everything else goes wrong
+    interval: 1m
+    input_series:
+      - {series: 'up{job="oddflow",instance="a"}', values: 0x30}
+      - {series: 'oddflow_records_total{instance="b",detector="default",verdict="normal"}', values: 7x30}
+      - {series: 'oddflow_rejected_total{instance="b",reason="invalid"}', values: 0+5x30}
+      - {series: 'oddflow_drift{instance="b"}', values: 1x30}
+      - {series: 'oddflow_storage_failing{instance="b"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="OddflowDown"}', value: 1}
+          - {labels: '{alertname="OddflowNoTraffic"}', value: 1}
+          - {labels: '{alertname="OddflowRejectingInput"}', value: 1}
+          - {labels: '{alertname="OddflowDrift"}', value: 1}
+          - {labels: '{alertname="OddflowStorageFailing"}', value: 1}
