@@ -1,6 +1,9 @@
 """What the benchmarks share: the public data, short ways to train and measure, and tables."""
 
+import gzip
 import os
+import subprocess
+import sys
 import time
 from functools import cache
 from pathlib import Path
@@ -13,8 +16,10 @@ from oddflow.evaluation import datasets
 from oddflow.evaluation.markdown import percent, spread
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import run_trial
+from oddflow.features import NAMES
 from oddflow.training.sample import Sample
 from oddflow.training.trainer import Plan, train
+from tests.support.processes import environment
 
 ROOT = Path(__file__).parents[1]
 SEEDS = range(5)
@@ -22,6 +27,11 @@ SEEDS = range(5)
 
 def data_file(name):
     return datasets.find(Path(os.environ["ODDFLOW_DATA"]), name)
+
+
+def text_of(name):
+    path = data_file(name)
+    return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
 
 
 @cache
@@ -54,3 +64,31 @@ def seconds(action, repeats=3):
         action()
         timings.append(time.perf_counter() - start)
     return float(np.median(timings))
+
+
+def mappings(batch):
+    """The 41 features of each row."""
+    return [{name: getattr(record, name) for name in NAMES} for record in batch.records()]
+
+
+def run(command, repeats=1):
+    """A command's median seconds on one core, and its peak megabytes."""
+    core, peaks = str(min(os.sched_getaffinity(0))), []
+
+    def once():
+        # A child's peak counts what it inherited, so a small process in between does the measuring.
+        measured = [sys.executable, "-S", "-c", _PEAK, "taskset", "-c", core, *map(str, command)]
+        done = subprocess.run(measured, cwd=ROOT, capture_output=True, text=True, env=environment())
+        assert done.returncode == 0, done.stderr
+        peaks.append(int(done.stdout) / 1024)
+
+    return seconds(once, repeats), max(peaks)
+
+
+_PEAK = """
+import os, sys
+silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=silence), 0)
+print(usage.ru_maxrss)
+sys.exit(bool(status))
+"""

@@ -23,8 +23,8 @@ FALSE_POSITIVES = "detector:oddflow_false_positive_rate:recent"
 BUDGET = "max(detector:oddflow_budget:max)"
 
 
-def rate(metric: str, by: str = "") -> str:
-    return f"sum by ({by}) (rate(oddflow_{metric}[$__rate_interval]))"
+def rate(metric: str, by: str = "", only: str = "") -> str:
+    return f"sum by ({by}) (rate(oddflow_{metric}[$__rate_interval]) {only})"
 
 
 ALERT_RATE = rate('records_total{verdict="anomaly"}', "detector") + " / " + rate("records_total", "detector")
@@ -60,7 +60,7 @@ def graph(title: str, unit: str, description: str, series: dict[str, str], span:
 
 
 def score_heatmap() -> Any:
-    buckets = f"sum by (le) (rate(oddflow_score_bucket[$__rate_interval]) {DECIDING})"
+    buckets = rate("score_bucket", "le", DECIDING)
     query = (
         prometheus.Dataquery()
         .expr(buckets)
@@ -115,7 +115,7 @@ def build() -> str:
                 "cps",
                 "The family is that of the nearest known attack.",
                 {
-                    "{{family}}": f"sum by (family) (rate(oddflow_alerts_total[$__rate_interval]) {DECIDING})",
+                    "{{family}}": rate("alerts_total", "family", DECIDING),
                     "suppressed by feedback": rate("suppressed_alerts_total"),
                 },
             ),
@@ -170,7 +170,7 @@ def build() -> str:
                 "cps",
                 "Records scored, and input refused.",
                 {
-                    "records": f"sum({rate('records_total', 'detector')} {DECIDING})",
+                    "records": rate("records_total", only=DECIDING),
                     "refused: {{reason}}": rate("rejected_total", "reason"),
                 },
                 12,

@@ -42,7 +42,7 @@ async def watch(
         if once:
             raise OddflowError(f"{log}: No such file or directory")
         inputs.report(f"waiting for {log} to appear")
-    reader, follower = _LiveReader(inputs), Follower(log, _saved(place), inputs.report)
+    reader, follower = LiveReader(inputs), Follower(log, _saved(place), inputs.report)
     async with until_signalled() as stopping, sink as deliver:
         for piece in follower:
             if stopping.is_set() or (once and not piece):
@@ -88,7 +88,7 @@ async def to_broker(servers: str, subject: str, tell: Callable[[str], None]) -> 
         yield deliver
 
 
-class _LiveReader:
+class LiveReader:
     """Each piece is put in start order. A row that comes later than that is scored where it stands."""
 
     def __init__(self, inputs: Inputs) -> None:

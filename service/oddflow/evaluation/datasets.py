@@ -22,10 +22,12 @@ def find(folder: Path, name: str) -> Path:
 
 
 def load(folder: Path, name: str) -> Batch:
-    def refuse(problem: str) -> None:
-        raise OddflowError(problem)
+    def refuse_bad_rows(message: str) -> None:
+        if inputs.bad_rows:
+            raise OddflowError(message)
 
-    return Batch.joined(Inputs([find(folder, name)], refuse))
+    inputs = Inputs([find(folder, name)], refuse_bad_rows)
+    return Batch.joined(inputs)
 
 
 def where(batch: Batch, chosen: Mask) -> Batch:

@@ -12,6 +12,8 @@ def percent(share: float | None) -> str:
 def spread(values: Sequence[float], as_percent: bool = True) -> str:
     """Mean and standard deviation."""
     mean, deviation = np.mean(values), np.std(values)
+    if len(values) == 1:
+        return f"{100 * mean:.2f}" if as_percent else f"{mean:.3f}"
     return f"{100 * mean:.2f} ± {100 * deviation:.2f}" if as_percent else f"{mean:.3f} ± {deviation:.3f}"
 
 

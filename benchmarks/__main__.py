@@ -1,0 +1,33 @@
+"""Runs the named measurements, or all of them, and puts each table between its marks in docs/results.md."""
+
+import re
+import sys
+
+from benchmarks import detection, http_speed, logs, operations, peers, speed, validation
+from benchmarks.common import ROOT
+
+PAGE = ROOT / "docs/results.md"
+TABLES = {
+    measure.__name__: measure
+    for measure in (
+        *(
+            detection.regimes,
+            peers.peers,
+            detection.detectors,
+            detection.budgets,
+            detection.floods,
+            detection.analyst,
+        ),
+        *(logs.log_detection, logs.live_order, validation.detector_settings, validation.review_settings),
+        *(http_speed.http, http_speed.http_batches, speed.library, speed.commands, speed.detector_speed),
+        *(logs.log_speed, operations.service, operations.failure_drills),
+    )
+}
+
+if unknown := set(sys.argv[1:]) - set(TABLES):
+    sys.exit(f"no table named {', '.join(unknown)}; there are: {', '.join(TABLES)}")
+for name in sys.argv[1:] or TABLES:
+    table = str(TABLES[name]())
+    print(f"{name}\n{table}\n", flush=True)
+    before, _, after = re.split(f"<!-- /?{name} -->", PAGE.read_text())
+    PAGE.write_text(f"{before}<!-- {name} -->\n{table}\n<!-- /{name} -->{after}")

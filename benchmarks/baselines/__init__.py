@@ -1,0 +1,1 @@
+"""What oddflow is timed against."""

@@ -1,0 +1,110 @@
+"""Detection on NSL-KDD and KDD'99, with default settings."""
+
+from functools import cache
+
+from benchmarks.common import SEEDS, dataset, fit, spread_of, try_on
+from oddflow import defaults
+from oddflow.bundle import Bundle
+from oddflow.detectors import DETECTORS
+from oddflow.engine import Engine, Policy
+from oddflow.evaluation.datasets import contaminated, normal_rows, shuffled
+from oddflow.evaluation.markdown import Table, percent, spread
+from oddflow.evaluation.measures import measure
+from oddflow.evaluation.trial import Analyst, run_trial
+from oddflow.truth import FAMILIES
+
+FIGURES = {"Accuracy": "accuracy", "False positives": "false_positive_rate", "Detection": "detection_rate"}
+
+
+@cache
+def shipped():
+    return Bundle.load(defaults.shipped_bundle())
+
+
+def cells(results):
+    return [spread_of(results, figure) for figure in FIGURES.values()]
+
+
+def regimes():
+    training, test = dataset("KDDTrain+.txt"), dataset("KDDTest+.txt")
+    table = Table("Training", "AUC", *FIGURES, *FAMILIES, "Unseen types")
+    for name, bundles in {
+        "the shipped bundle": [shipped()],
+        "labelled": [fit(training, seed) for seed in SEEDS],
+        "normal rows only": [fit(normal_rows(training), seed) for seed in SEEDS],
+        "unlabelled, 1.5% attacks": [fit(contaminated(training, seed), seed, True) for seed in SEEDS],
+    }.items():
+        trials = [run_trial(Engine(bundle, Policy()), [test]) for bundle in bundles]
+        results = [measure(trial, shipped().provenance.attack_types) for trial in trials]
+        found = [[each.families[family] for each in results] for family in FAMILIES]
+        found.append([each.unseen_attacks for each in results])
+        table.add(
+            name,
+            spread_of(results, "auc"),
+            *cells(results),
+            *(spread([each.detection_rate for each in row]) for row in found),
+        )
+    return table
+
+
+def detectors():
+    table, bundle = (
+        Table("Detector", "AUC", *FIGURES),
+        fit(dataset("KDDTrain+.txt"), detectors=list(DETECTORS)),
+    )
+    for name in DETECTORS:
+        results = [try_on(bundle, dataset("KDDTest+.txt"), detector=name)]
+        table.add(f"`{name}`", spread_of(results, "auc"), *cells(results))
+    return table
+
+
+def budgets():
+    table, splits = Table("Budget", "False positives on held-out normal rows"), []
+    for seed in SEEDS:
+        rows = shuffled(dataset("KDDTrain+.txt"), seed)
+        splits.append((fit(rows[:80_000], seed), normal_rows(rows[80_000:])))
+    for budget in (0.005, 0.01, 0.02, 0.05):
+        table.add(
+            percent(budget),
+            spread_of([try_on(*split, budget=budget) for split in splits], "false_positive_rate"),
+        )
+    return table
+
+
+def floods():
+    table, flood = (
+        Table("Model", "Stream", *FIGURES, "Alerts per incident"),
+        dataset("kddcup.data_10_percent"),
+    )
+    for name, bundle in {
+        "shipped": shipped(),
+        "normal rows only": fit(normal_rows(dataset("KDDTrain+.txt"))),
+    }.items():
+        engine = Engine(bundle, Policy())
+        result = measure(run_trial(engine, [flood]))
+        incidents = sum(live.tally.alerts > 0 for live in engine.desk.incidents.all())
+        table.add(
+            name,
+            "KDD'99",
+            *cells([result]),
+            f"{(result.confusion.tp + result.confusion.fp) / incidents:,.0f}",
+        )
+        table.add(
+            name,
+            "KDDTest+ right after it",
+            *cells([measure(run_trial(engine, [dataset("KDDTest+.txt")]))]),
+            "-",
+        )
+    return table
+
+
+def analyst():
+    table, test = Table("Labels", "Order", *FIGURES), dataset("KDDTest+.txt")
+    for name, errors in {"225": 0, "225, 5% of them wrong": 0.05}.items():
+        table.add(name, "of the file", *cells([try_on(shipped(), test, Analyst(100, errors))]))
+        table.add(
+            name,
+            "5 shuffles",
+            *cells([try_on(shipped(), shuffled(test, seed), Analyst(100, errors, seed)) for seed in SEEDS]),
+        )
+    return table

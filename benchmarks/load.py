@@ -1,0 +1,90 @@
+"""Bounded load on loopback, from wrk. The server has one core and wrk another."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+
+from benchmarks.common import ROOT
+from tests.support.processes import Process, Server, eventually, free_port, program
+
+CORES = sorted(os.sched_getaffinity(0))
+
+SCRIPT = """
+local requests, at = {}, 0
+function init(arguments)
+  for body in io.lines(arguments[1]) do
+    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body)
+  end
+end
+function request() at = at % #requests + 1; return requests[at] end
+function done(summary, latency)
+  local errors = summary.errors
+  print(string.format("[%d, %d, %d, %d, %d]", summary.requests, summary.duration, latency:percentile(99),
+    errors.status, errors.connect + errors.read + errors.write + errors.timeout))
+end
+"""
+
+
+class Load(NamedTuple):
+    rate: float  # answers a second, refusals included
+    p99_ms: float
+    answers: int
+    refusals: int
+    broken: int
+
+
+def wrk(url, bodies, seconds, connections=32):
+    with tempfile.TemporaryDirectory() as folder:
+        (script := Path(folder, "script.lua")).write_text(SCRIPT)
+        (lines := Path(folder, "bodies")).write_bytes(b"\n".join(bodies))
+        options = [
+            "-t1",
+            f"-c{connections}",
+            f"-d{seconds}s",
+            "--timeout",
+            "30s",
+            "-s",
+            script,
+            url,
+            "--",
+            lines,
+        ]
+        output = subprocess.check_output(
+            ["taskset", "-c", str(CORES[-1]), program("wrk"), *options], text=True
+        )
+    answers, microseconds, p99, refusals, broken = json.loads(output.splitlines()[-1])
+    return Load(1e6 * answers / microseconds, p99 / 1000, answers, refusals, broken)
+
+
+@contextmanager
+def oddflow_server(*options):
+    with tempfile.TemporaryDirectory() as state, Server("--state", state, *options) as server:
+        server.process.cpu_affinity(CORES[:1])
+        yield server
+
+
+@contextmanager
+def baseline_server(name):
+    """With the uvicorn settings that oddflow uses."""
+    port = free_port()
+    options = (
+        "--no-access-log",
+        "--no-proxy-headers",
+        "--no-server-header",
+        "--no-date-header",
+        "--lifespan",
+        "off",
+    )
+    command = sys.executable, "-m", "uvicorn", f"benchmarks.baselines.{name}:app", "--port", port, *options
+    with Process(*command, cwd=ROOT) as server:
+        server.url = f"http://127.0.0.1:{port}"
+        eventually(lambda: httpx.get(server.url, trust_env=False))
+        server.process.cpu_affinity(CORES[:1])
+        yield server
