@@ -144,6 +144,8 @@ def _overload():
             time.sleep(1)
         during, after = flood.result(), wrk(url, bodies, 8)
     return (
-        f"{during.refusals / during.answers:.0%} refused with 503, {during.broken} broken; peak {peak / 2**20:.0f} MB; "
-        f"probes took {np.median(probes):.2f} s, at worst {max(probes):.1f} s; afterwards {after.rate / before.rate:.0%} of the earlier rate"
+        f"{during.refusals / during.answers:.0%} refused with 503, {during.broken} broken; "
+        f"peak {peak / 2**20:.0f} MB; "
+        f"probes took {np.median(probes):.2f} s, at worst {max(probes):.1f} s; "
+        f"afterwards {after.rate / before.rate:.0%} of the earlier rate"
     )

@@ -63,7 +63,7 @@ def our_encoding(fitting, *others):
 
 
 def peer_trials(peers, normal, test, like, seed):
-    """For each peer and encoding, the trial `like` with the peer's verdicts. A quarter of `normal` sets the threshold."""
+    """The trial `like`, with each peer's verdicts. A quarter of `normal` sets the threshold."""
     rows, cut = shuffled(normal, seed), len(normal) * 3 // 4
     for encoding, encode in {"z-scores": z_scores, "our encoding": our_encoding}.items():
         fitting, calibrating, tested = encode(rows[:cut], rows[cut:], test)
