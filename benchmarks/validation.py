@@ -6,6 +6,7 @@ file is read here.
 
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -33,8 +34,8 @@ DETECTOR_SETTINGS = {
     "chosen": {},
     "no pull towards known attacks": {"PULL": 0.0},
     "pull 0.25": {"PULL": 0.25},
-    "no penalty for isolated centres": {"ISOLATION_WEIGHT": 0.0},
-    "half that penalty": {"ISOLATION_WEIGHT": 0.05},
+    "no penalty for isolated centres": {"ISOLATION_WEIGHT": 0.0, "NORMAL_ONLY_ISOLATION_WEIGHT": 0.0},
+    "the two penalties swapped": {"ISOLATION_WEIGHT": 0.05, "NORMAL_ONLY_ISOLATION_WEIGHT": 0.1},
     "256 centres": {"CLUSTERS": 256},
     "sizes weigh 1": {"weights": KDD_WEIGHTS._replace(size=1)},
     "protocol weighs 2": {"weights": KDD_WEIGHTS._replace(protocol=2)},
@@ -75,19 +76,29 @@ def shifted(benign):
 
 
 def detector_settings():
-    table = Table("Setting", "Hidden attack types found", "False positives", "The same, shifted traffic")
-    folds = [fold(number) for number in range(3)]
+    table = Table(
+        "Setting",
+        "Hidden attack types found",
+        "Detection, trained on normal rows only",
+        "False positives, hidden benign services",
+        "False positives, shifted traffic",
+    )
+    folds = [(*fold(number), *fold(number, hide_services=True)) for number in range(3)]
     for name, settings in DETECTOR_SETTINGS.items():
         constants = {key: value for key, value in settings.items() if key.isupper()}
-        with patch.multiple(Default, **{"PULL": Default.PULL, **constants}):
-            bundles = [fit(training, weights=settings.get("weights")) for training, _ in folds]
-        pairs = [(bundle, stream) for bundle, (_, stream) in zip(bundles, folds, strict=True)]
-        plain = [try_on(bundle, stream, frozen=True) for bundle, stream in pairs]
-        later = [try_on(bundle, shifted(normal_rows(stream)), frozen=True) for bundle, stream in pairs]
-        found = np.mean([result.unseen_attacks.detection_rate for result in plain])
-        table.add(
-            name, percent(found), mean_of(plain, "false_positive_rate"), mean_of(later, "false_positive_rate")
-        )
+        train, figures = partial(fit, weights=settings.get("weights")), []
+        for training, stream, narrow_training, wide_stream in folds:
+            with patch.multiple(Default, **{"PULL": Default.PULL, **constants}):
+                labelled, normal_only, narrow = map(train, (training, normal_rows(training), narrow_training))
+            figures.append(
+                (
+                    try_on(labelled, stream, frozen=True).unseen_attacks.detection_rate,
+                    try_on(normal_only, stream, frozen=True).detection_rate,
+                    try_on(narrow, wide_stream, frozen=True).false_positive_rate,
+                    try_on(labelled, shifted(normal_rows(stream)), frozen=True).false_positive_rate,
+                )
+            )
+        table.add(name, *map(percent, np.mean(figures, axis=0)))
     return table
 
 

@@ -32,6 +32,7 @@ class Default(Detector):
     LEAST_PENALTY: ClassVar[float] = 0.2
     ISOLATION_SHARE: ClassVar[float] = 0.1
     ISOLATION_WEIGHT: ClassVar[float] = 0.1
+    NORMAL_ONLY_ISOLATION_WEIGHT: ClassVar[float] = 0.05  # more would spend the budget on rare normal rows
     PULL: ClassVar[float] = 0.4
 
     @classmethod
@@ -40,7 +41,8 @@ class Default(Detector):
         radii = isolation(centres, data.normal, cls.ISOLATION_SHARE, options)
         if data.vouched is not None:  # however rare, they are centres, and pay no penalty
             centres, radii = np.vstack([centres, data.vouched]), np.pad(radii, (0, len(data.vouched)))
-        penalties = cls.LEAST_PENALTY + cls.ISOLATION_WEIGHT * radii
+        weight = cls.NORMAL_ONLY_ISOLATION_WEIGHT if data.normal_only else cls.ISOLATION_WEIGHT
+        penalties = cls.LEAST_PENALTY + weight * radii
         return cls(centres, penalties, data.attack_centres, np.array([cls.PULL], np.float32))
 
     def score(self, rows: Floats) -> tuple[Floats, Ints]:

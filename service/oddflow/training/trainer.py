@@ -158,10 +158,10 @@ def _fit(
 
     attack_rows = {name: encode(batch) for name, batch in attacks.items()}
     centres, families = _attack_centres(attack_rows, encode(hostile), plan.options)
-    detectors = {}
+    data, detectors = TrainingData(rows, centres, vouched, normal_only=not (trim or attacks)), {}
     for name in dict.fromkeys(plan.detectors):
         announce(name)
-        detectors[name] = DETECTORS[name].fit(TrainingData(rows, centres, vouched), plan.options)
+        detectors[name] = DETECTORS[name].fit(data, plan.options)
     return _Model(encoder, features, centres, families, detectors)
 
 

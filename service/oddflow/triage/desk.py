@@ -76,7 +76,8 @@ class Desk:
     def file(self, seen: Seen, synthetic: Mask, detector: str) -> list[str | None]:
         """Group the suspicious records and draw some for audit. Returns the incident of each alert."""
         zones = np.empty(len(seen.rows), np.int8)
-        _zones(seen.p_values, seen.flagged, seen.anomaly, seen.covered_by, synthetic, zones)
+        verdicts = seen.p_values, seen.flagged, seen.anomaly, seen.covered_by
+        _zones(*verdicts, synthetic, review.NEAR_MISS_P_VALUE, zones)
         incident_ids = self.incidents.gather(seen, zones, self.coverage)
         for row in self._sampler.due(seen.position, len(zones)):
             if (
@@ -126,17 +127,17 @@ class Desk:
 
 @kernel
 def _zones(
-    p_values: Floats, flagged: Mask, anomaly: Mask, covered_by: Ints, synthetic: Mask, zones: Ints
+    p_values: Floats,
+    flagged: Mask,
+    anomaly: Mask,
+    covered_by: Ints,
+    synthetic: Mask,
+    near: float,
+    zones: Ints,
 ) -> None:
     for index in range(len(zones)):
         if covered_by[index] >= 0:
             zone = RULED_ATTACK if anomaly[index] else RULED_NORMAL if flagged[index] else NO_ZONE
         else:
-            zone = (
-                ALERT
-                if flagged[index]
-                else NEAR_MISS
-                if p_values[index] <= review.NEAR_MISS_P_VALUE
-                else NO_ZONE
-            )
+            zone = ALERT if flagged[index] else NEAR_MISS if p_values[index] <= near else NO_ZONE
         zones[index] = zone if zone == NO_ZONE else zone + DEMO * synthetic[index]
