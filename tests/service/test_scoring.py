@@ -1,6 +1,7 @@
 """Scoring over HTTP, against one real service."""
 
 import json
+import socket
 import threading
 
 import pytest
@@ -159,3 +160,46 @@ def test_the_service_imports_nothing_that_only_training_needs(serve):
     server.score_all(traffic(10))
     imported = {line.rpartition("|")[2].strip() for line in server.log.splitlines()}
     assert "uvicorn" in imported and not imported & {"sklearn", "matplotlib", "pandas", "oddflow.training"}
+
+
+def request_for(name, extra=b"", record=WEB):
+    body = json.dumps({**record, "id": name}).encode()
+    return b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\n%bContent-Length: %d\r\n\r\n%b" % (
+        extra,
+        len(body),
+        body,
+    )
+
+
+@pytest.mark.parametrize("piece", [7, 900, 1 << 20])
+def test_pipelined_requests_are_answered_in_order_however_they_are_cut(server, piece):
+    stream = b"".join(
+        [
+            request_for("a"),
+            request_for("b"),
+            request_for("bad", record={**WEB, "count": -1}),
+            b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n",
+            request_for("c"),
+            request_for("d", b"Connection: close\r\n"),
+        ]
+    )
+    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for start in range(0, len(stream), piece):
+            connection.sendall(stream[start : start + piece])
+        replies = connection.makefile("rb").read().split(b"HTTP/1.1 ")[1:]
+    assert [int(reply[:3]) for reply in replies] == [200, 200, 422, 200, 200, 200]
+    bodies = [json.loads(reply.partition(b"\r\n\r\n")[2]) for reply in replies]
+    assert [body.get("id") for body in bodies] == ["a", "b", None, None, "c", "d"]
+
+
+@pytest.mark.parametrize(
+    ("extra", "status"),
+    [(b"", 200), (b"Origin: https://elsewhere.example\r\n", 403), (b"Content-Encoding: gzip\r\n", 415)],
+)
+def test_a_request_in_one_packet_meets_the_same_checks(server, extra, status):
+    before = server.metric("records_total")
+    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+        connection.sendall(request_for("a", extra))
+        assert int(connection.recv(4096).split()[1]) == status
+    assert server.metric("records_total") - before == (status == 200)

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import re
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
@@ -44,6 +45,12 @@ def prepare(settings: Settings) -> Bundle:
     return bundle
 
 
+def _shorten_pauses() -> None:
+    gc.freeze()  # what start-up made stays, so collections can pass it by
+    gc.set_threshold(20_000)  # more than the requests in flight hold
+    sys.setswitchinterval(0.0001)  # how long a thread that stores or watches drift may hold up scoring
+
+
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -62,7 +69,7 @@ class Service:
             await self.keeper.restore(self.engine)
         await self.exchange()
         await self._publish_gauges()
-        gc.freeze()  # what start-up made stays; sparing it keeps collections short
+        _shorten_pauses()
         chores = [self._keep_state, self._publish_gauges, self._watch_drift]
         chores += [self._follow_reloads] if self.settings.shared_folder else []
         loops = [asyncio.create_task(self._repeat(chore)) for chore in chores]

@@ -12,8 +12,8 @@ from oddflow.monitoring.counters import Route
 from oddflow.records import MAX_RECORD_BYTES
 from oddflow.runtime.service import Service
 from oddflow.server.access import Access
-from oddflow.server.scoring import MAX_BATCH_BYTES, Scoring
-from oddflow.server.wire import Headers, HttpError, refusal
+from oddflow.server.scoring import MAX_BATCH_BYTES, Respond, Scoring
+from oddflow.server.wire import Headers, HttpError, Reply, refusal
 
 MAX_BATCH_BYTES_AT_ONCE = 2 * MAX_BATCH_BYTES
 PATIENCE_SECONDS = 10  # a request slower than this gives up its place once another needs it
@@ -25,7 +25,7 @@ _ROUTES: dict[str, Route] = {"/v1/score": "score", "/v1/score/batch": "batch"}
 class Gate:
     def __init__(self, service: Service, routes: ASGIApp, access: Access, max_requests: int) -> None:
         self._routes, self._access, self._max_requests = routes, access, max_requests
-        self._counters, self._scoring = service.counters, Scoring(service)
+        self._counters, self.scoring = service.counters, Scoring(service)
         self._requests = 0
         self._batch_bytes: dict[Any, int] = {}  # by task
         self._reading: dict[Any, float] = {}  # the tasks that wait for a body, oldest first
@@ -45,19 +45,42 @@ class Gate:
         except ClientDisconnect:
             pass
 
-    async def _admit(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+    def take(self, headers: Headers, query: bytes, body: bytes, respond: Respond) -> bool:
+        """Score one record without ASGI. False, with nothing changed, if it would be refused."""
+        started = perf_counter()
+
+        def finish(reply: Reply) -> None:
+            self._requests -= 1
+            self._counters.timed("score", perf_counter() - started)
+            respond(reply)
+
+        try:
+            self._access.check(headers, "/v1/score")
+            self._check_request(headers)
+            self.scoring.submit(body, query, finish)
+        except OddflowError:
+            return False
+        self._requests += 1
+        return True
+
+    def _check_request(self, headers: Headers) -> None:
         if self._requests >= self._max_requests:
             self._evict_slow()
             raise HttpError(503, f"busy: at most {self._max_requests} requests at once; try again")
+        if headers.get(b"content-encoding", b"identity") != b"identity":
+            raise HttpError(415, "send the body uncompressed")
+
+    async def _admit(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        self._check_request(headers)
         route = _ROUTES.get(scope["path"], "other") if scope["method"] == "POST" else "other"
         task, started = asyncio.current_task(), perf_counter()
         self._requests += 1
         try:
             body = await self._read(task, headers, receive, route, started)
             if route == "score":
-                reply = await self._scoring.one(body, scope["query_string"])
+                reply = await self.scoring.one(body, scope["query_string"])
             elif route == "batch":
-                reply = await self._scoring.batch(body, scope["query_string"], headers)
+                reply = await self.scoring.batch(body, scope["query_string"], headers)
             else:
                 return await self._routes(scope, _replaying(body), send)
             await reply.send(send)
@@ -69,8 +92,6 @@ class Gate:
     async def _read(
         self, task: Any, headers: Headers, receive: Receive, route: Route, started: float
     ) -> bytes:
-        if headers.get(b"content-encoding", b"identity") != b"identity":
-            raise HttpError(415, "send the body uncompressed")
         parts, size, declared = [], 0, int(headers.get(b"content-length", 0))
         self._make_room(task, route, declared)
         self._reading[task] = started

@@ -22,6 +22,7 @@ from oddflow.runtime.service import Service, prepare
 from oddflow.runtime.settings import Settings
 from oddflow.server.access import Access, checked_token, is_loopback, stored_token
 from oddflow.server.gate import Gate
+from oddflow.server.protocol import ShortCutProtocol
 from oddflow.server.routes import application
 from oddflow.state.location import local_folder
 
@@ -88,7 +89,7 @@ def _config(factory: Any, listener: Listener) -> uvicorn.Config:
         factory=True,
         workers=listener.workers,
         loop="uvloop",
-        http="httptools",
+        http=ShortCutProtocol,
         ws="none",
         lifespan="on",
         log_config=None,

@@ -2,44 +2,46 @@
 
 import asyncio
 import codecs
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import repeat
 from urllib.parse import parse_qs
 
 from oddflow.batch import Batch
-from oddflow.errors import RecordError, TooLargeError
+from oddflow.errors import OddflowError, RecordError, TooLargeError
 from oddflow.readers.formats import peek, read_json_array, read_json_lines, read_table, recognise
 from oddflow.readers.text import chunks
 from oddflow.records import Record, parse_record, to_json, to_json_lines
+from oddflow.runtime.logging import log
 from oddflow.runtime.service import Service
-from oddflow.server.wire import JSON, NDJSON, Headers, Reply
-from oddflow.verdicts import Rejection, Verdict
+from oddflow.server.wire import JSON, NDJSON, Headers, Reply, refusal
+from oddflow.verdicts import Rejection
 
 MAX_BATCH_BYTES = 32 << 20
 MAX_BATCH_ROWS = 100_000
 _SLICE_BYTES = 256 << 10  # other requests get a turn between slices
 
-_Waiting = list[tuple[Record, asyncio.Future[Verdict | Rejection]]]
+_ENOUGH_WAITING = 64
+
+Respond = Callable[[Reply], None]
 
 
 class Scoring:
     def __init__(self, service: Service) -> None:
-        self._service = service
-        self._waiting: dict[str | None, _Waiting] = {}  # by detector
+        self._service, self._loop = service, asyncio.get_running_loop()
+        self._waiting: dict[str | None, list[tuple[Record, Respond]]] = {}  # by detector
+
+    def submit(self, body: bytes, query: bytes, respond: Respond) -> None:
+        """Records that arrive together are judged together, which is several times cheaper."""
+        record, detector = parse_record(body.removeprefix(codecs.BOM_UTF8)), _detector_in(query)
+        if not self._waiting:
+            self._loop.call_soon(self._gather, 0)
+        self._waiting.setdefault(detector, []).append((record, respond))
 
     async def one(self, body: bytes, query: bytes) -> Reply:
-        """Requests that arrive in one turn of the event loop are judged together; none waits for company."""
-        record, detector = parse_record(body.removeprefix(codecs.BOM_UTF8)), _detector_in(query)
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._judge_waiting)
-        future = loop.create_future()
-        self._waiting.setdefault(detector, []).append((record, future))
-        answer = await future
-        if isinstance(answer, Rejection):
-            self._service.counters.rejected("invalid")
-            return Reply(to_json(answer), JSON, 422)
-        return Reply(to_json(answer))
+        future: asyncio.Future[Reply] = self._loop.create_future()
+        self.submit(body, query, lambda reply: None if future.done() else future.set_result(reply))
+        return await future
 
     async def batch(self, body: bytes, query: bytes, headers: Headers) -> Reply:
         body, content_type = body.removeprefix(codecs.BOM_UTF8), headers.get(b"content-type", b"").lower()
@@ -56,20 +58,34 @@ class Scoring:
                 await asyncio.sleep(0)
         return Reply(b"[%b]" % b",".join(parts)) if is_array else Reply(b"".join(parts), NDJSON)
 
-    def _judge_waiting(self) -> None:
+    def judge_waiting(self) -> None:
         groups, self._waiting = self._waiting, {}
         for detector, waiting in groups.items():
-            records, futures = zip(*waiting, strict=True)
-            try:
-                answers = self._service.engine.answer(Batch.of(records), detector)
-            except Exception as error:
-                for future in futures:
-                    if not future.done():
-                        future.set_exception(error)
-            else:
-                for future, answer in zip(futures, answers, strict=True):
-                    if not future.done():
-                        future.set_result(answer)
+            records, responders = zip(*waiting, strict=True)
+            for respond, reply in zip(responders, self._replies(records, detector), strict=True):
+                respond(reply)
+
+    def _gather(self, before: int) -> None:
+        """Go round the event loop again for as long as that brings more records. It never sleeps."""
+        waiting = sum(map(len, self._waiting.values()))
+        if before < waiting < _ENOUGH_WAITING:
+            self._loop.call_soon(self._gather, waiting)
+        else:
+            self.judge_waiting()
+
+    def _replies(self, records: Sequence[Record], detector: str | None) -> list[Reply]:
+        counters = self._service.counters
+        try:
+            answers = self._service.engine.answer(Batch.of(records), detector)
+        except OddflowError as error:
+            return [refusal(error, counters) for _ in records]
+        except Exception:
+            log.exception("scoring failed")
+            return [Reply(to_json(Rejection("internal error")), JSON, 500)] * len(records)
+        statuses = [422 if type(answer) is Rejection else 200 for answer in answers]
+        if refused := statuses.count(422):
+            counters.rejected("invalid", refused)
+        return list(map(Reply, map(to_json, answers), repeat(JSON), statuses))
 
 
 @lru_cache(maxsize=32)
