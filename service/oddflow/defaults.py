@@ -5,6 +5,7 @@ from pathlib import Path
 BUDGET = 0.02
 DETECTOR = "default"
 MAX_REQUESTS = 512
+GC_THRESHOLD = 50_000  # more objects than a batch holds, so that batches come and go uncollected
 URL = "http://127.0.0.1:8000"
 RECORDS_SUBJECT = "oddflow.records"
 NSL_KDD_MIRROR = (

@@ -1,11 +1,14 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
 
 import typer
 
+from oddflow import defaults
 from oddflow.cli import evaluating, scoring, sending, serving, training
 from oddflow.cli.options import tell
 from oddflow.errors import OddflowError
@@ -51,6 +54,8 @@ def _oddflow(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here gains from its threads
+    gc.set_threshold(defaults.GC_THRESHOLD)
+    atexit.register(gc.freeze)  # spares the collections at exit
     try:
         app(prog_name="oddflow")
     except (OddflowError, OSError) as error:

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, closing, suppress
 
 import msgspec
 
+from oddflow import defaults
 from oddflow.bundle import Bundle
 from oddflow.engine import Engine, Outcome
 from oddflow.errors import NotFoundError, StorageError
@@ -47,7 +48,7 @@ def prepare(settings: Settings) -> Bundle:
 
 def _shorten_pauses() -> None:
     gc.freeze()  # what start-up made stays, so collections can pass it by
-    gc.set_threshold(20_000)  # more than the requests in flight hold
+    gc.set_threshold(defaults.GC_THRESHOLD)
     sys.setswitchinterval(0.0001)  # how long a thread that stores or watches drift may hold up scoring
 
 
