@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, groupby, islice
+from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from oddflow.batch import Batch
-from oddflow.errors import OddflowError, RecordError
-from oddflow.logs.connection import Connection
+from oddflow.errors import OddflowError
+from oddflow.logs.connection import Connections, LogParser
 from oddflow.logs.ordering import in_start_order
 from oddflow.logs.suricata import SuricataParser
 from oddflow.logs.zeek import ZeekJsonParser, ZeekParser
@@ -22,13 +23,6 @@ from oddflow.readers.formats import (
     recognise,
 )
 from oddflow.readers.text import Chunk, file_chunks
-
-_LOG_BATCH_ROWS = 4096
-
-
-class LogParser(Protocol):
-    def parse(self, line: str) -> Connection | None: ...
-
 
 LOG_PARSERS: dict[Format, Callable[[], LogParser]] = {
     "zeek": ZeekParser,
@@ -61,18 +55,6 @@ class Inputs:
         self.bad_rows += 1
         self.report(f"{path}: line {line}: {error}")
 
-    def connections(
-        self, path: Path, parser: LogParser, lines: Iterable[tuple[int, str]]
-    ) -> list[Connection]:
-        found = []
-        for number, line in lines:
-            try:
-                if connection := parser.parse(line):
-                    found.append(connection)
-            except RecordError as error:
-                self.reject(path, number, error)
-        return found
-
     def _read_each(self, files: Iterable[_Opened]) -> Iterator[Batch]:
         return chain.from_iterable(map(self._read, files))
 
@@ -93,17 +75,14 @@ class Inputs:
     def _derive(self, files: Iterable[_Opened]) -> Iterator[Batch]:
         from oddflow.logs.derive import Deriver  # Numba's dictionaries take a while to load
 
-        deriver = Deriver()
-        connections = in_start_order(chain.from_iterable(self._parse(files)))
-        while piece := list(islice(connections, _LOG_BATCH_ROWS)):
-            yield deriver.derive(piece)
+        return map(Deriver().derive, in_start_order(self._parse(files)))
 
-    def _parse(self, files: Iterable[_Opened]) -> Iterator[list[Connection]]:
+    def _parse(self, files: Iterable[_Opened]) -> Iterator[Connections]:
         for file in files:
             parser = LOG_PARSERS[file.format]()
             with naming(file.path):
                 for chunk in file.chunks:
-                    yield self.connections(file.path, parser, chunk.lines())
+                    yield parser.read(chunk, partial(self.reject, file.path))
             if isinstance(parser, SuricataParser) and parser.skipped:
                 self.report(f"{file.path}: skipped {parser.skipped:,} events that are not flows")
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from oddflow.batch import Batch
 from oddflow.inputs import Inputs
-from oddflow.logs.connection import Connection
+from oddflow.logs.connection import Connections
 from oddflow.logs.ordering import in_start_order
 from oddflow.logs.windows import REJ_ERROR, SYN_ERROR, Window
 from tests.support.traffic import ZEEK_FIELDS, ZEEK_HEADER, zeek_log, zeek_row
@@ -61,13 +61,27 @@ def test_windows_equal_brute_force(events, most, seconds, horizon, cut):
         ]
 
 
-@given(st.lists(st.integers(0, 20), max_size=60), st.integers(1, 70))
-def test_sorting_through_a_file_is_a_stable_sort(starts, run_rows):
+@given(st.lists(st.integers(0, 20), max_size=90), st.integers(1, 40), st.integers(1, 9))
+def test_sorting_through_a_file_is_a_stable_sort(starts, run_rows, page_rows):
     rows = [
-        Connection(start, str(at), "a", 1, "b", 2, "tcp", "SF", 0, 0, 0, None, "zeek")
-        for at, start in enumerate(starts)
+        (start, at, "a", 1, "b", 2, "tcp", "SF", 0, 0, 0, None, "zeek") for at, start in enumerate(starts)
     ]
-    assert list(in_start_order(rows, run_rows)) == sorted(rows, key=lambda row: row.start)
+    parts = [Connections.of(rows[at : at + 3]) for at in range(0, len(rows), 3)]
+    result = Connections.joined(list(in_start_order(parts, run_rows, page_rows)))
+    assert result.id.tolist() == sorted(range(len(starts)), key=starts.__getitem__)
+
+
+@pytest.mark.parametrize("cell", ["-", "", "-1", "nan", "1e30", "70000", "1700000000000", "x" * 70, "TCP"])
+def test_a_long_log_reads_as_its_rows_would_one_by_one(tmp_path, monkeypatch, cell):
+    def stretch(column):
+        rows = [list(map(str, zeek_row(200 * column + number))) for number in range(200)]
+        rows[150][column] = cell
+        return ZEEK_HEADER + "".join("\t".join(row) + "\n" for row in rows)
+
+    text = "".join(map(stretch, range(len(ZEEK_FIELDS))))
+    whole = read(tmp_path / "conn.log", text)
+    monkeypatch.setattr("oddflow.logs.zeek.FEW_LINES", len(text))
+    assert whole == read(tmp_path / "conn.log") and len(whole[0]) + len(whole[1]) == 200 * len(ZEEK_FIELDS)
 
 
 def test_a_row_becomes_a_record_with_what_logs_cannot_show_missing(tmp_path):

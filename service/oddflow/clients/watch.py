@@ -4,6 +4,8 @@ import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -13,9 +15,9 @@ from oddflow.clients.following import Follower, Piece, Position
 from oddflow.clients.http import BATCH_ROWS, Endpoint
 from oddflow.errors import OddflowError
 from oddflow.files import write_atomically
-from oddflow.inputs import LOG_PARSERS, Inputs, LogParser, naming
+from oddflow.inputs import LOG_PARSERS, Inputs, naming
+from oddflow.logs.connection import LogParser
 from oddflow.logs.derive import Deriver
-from oddflow.logs.ordering import by_start
 from oddflow.readers.formats import recognise
 from oddflow.readers.text import Chunk
 from oddflow.records import Record, to_json, to_json_lines
@@ -98,18 +100,19 @@ class LiveReader:
     def read(self, piece: Piece) -> Batch:
         first_line = piece.end.lines - piece.text.count(b"\n") + 1 if piece.end else 1
         text = piece.text.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-        lines = list(Chunk(first_line, text).lines())
+        chunk = Chunk(first_line, text)
+        head = list(islice(chunk.lines(), 200))
         self._parser = None if piece.begins_file else self._parser
-        if not lines:
+        if not head:
             return Batch.of([])
         with naming(piece.path):
             if not self._parser:
-                if (kind := recognise(lines[:200])) not in LOG_PARSERS:
+                if (kind := recognise(head)) not in LOG_PARSERS:
                     raise OddflowError("this is not a Zeek conn.log or Suricata's eve.json")
                 self._parser = LOG_PARSERS[kind]()
             inputs = self._inputs if piece.end else Inputs([], lambda _: None)
-            connections = sorted(inputs.connections(piece.path, self._parser, lines), key=by_start)
-        return self._deriver.derive(connections) if connections else Batch.of([])
+            connections = self._parser.read(chunk, partial(inputs.reject, piece.path)).by_start()
+        return self._deriver.derive(connections) if connections.size else Batch.of([])
 
 
 def _saved(place: Path) -> Position:

@@ -1,34 +1,99 @@
-"""One connection, as either sensor reports it."""
+"""Connections as either sensor reports them, and what their parsers share."""
 
 import datetime
-from typing import Annotated, Literal
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Annotated, Any, NamedTuple
 
-import msgspec
+import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
+from oddflow.errors import RecordError
 from oddflow.features import LARGEST_COUNT
+from oddflow.readers.text import Chunk
 from oddflow.records import MAX_ID_LENGTH, MAX_NAME_LENGTH
 
-Port = Annotated[int, Meta(ge=0, le=65535)]
+LAST_PORT = 65535
+
+Port = Annotated[int, Meta(ge=0, le=LAST_PORT)]
 Amount = Annotated[float, Meta(ge=0, le=LARGEST_COUNT)]
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 Id = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 
 
-class Connection(msgspec.Struct, array_like=True, gc=False):
-    start: float
-    id: str | None
-    src_ip: str
-    src_port: int  # for ICMP, the type
-    dst_ip: str
-    dst_port: int  # for ICMP, the code
-    protocol: str
-    flag: str
-    duration: float
-    src_bytes: float | None
-    dst_bytes: float | None
-    label: str | None
-    source: Literal["zeek", "suricata"]
+Column = NDArray[Any]
+
+
+class Connections(NamedTuple):
+    """A column for each field. Text is in arrays of objects, and an unknown number is NaN."""
+
+    start: Column
+    id: Column
+    src_ip: Column
+    src_port: Column  # for ICMP, the type
+    dst_ip: Column
+    dst_port: Column  # for ICMP, the code
+    protocol: Column
+    flag: Column
+    duration: Column
+    src_bytes: Column
+    dst_bytes: Column
+    label: Column
+    source: Column
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[Any]]) -> "Connections":
+        return cls(*columns_of(rows, "dOOqOqOOdddOO"))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Connections"]) -> "Connections":
+        return cls(*map(np.concatenate, zip(*parts, strict=True))) if parts else cls.of([])
+
+    @property
+    def size(self) -> int:
+        return len(self.start)
+
+    def take(self, rows: Column | slice) -> "Connections":
+        return Connections(*(column[rows] for column in self))
+
+    def by_start(self) -> "Connections":
+        """Connections that start together keep their order."""
+        return self.take(np.argsort(self.start, kind="stable"))
+
+
+Reject = Callable[[int, RecordError], None]  # takes the number of the line
+
+
+class LogParser(ABC):
+    def read(self, chunk: Chunk, reject: Reject) -> Connections:
+        rows = []
+        for number, line in chunk.lines():
+            try:
+                if row := self.parse(line):
+                    rows.append(row)
+            except RecordError as error:
+                reject(number, error)
+        return self.connections(rows)
+
+    @abstractmethod
+    def parse(self, line: str) -> Sequence[Any] | None:
+        """The fields of one line, or None if it holds no connection."""
+
+    def connections(self, rows: Sequence[Sequence[Any]]) -> Connections:
+        return Connections.of(rows)
+
+
+def columns_of(rows: Sequence[Sequence[Any]], types: str) -> list[Column]:
+    """`types` has NumPy's letter for each column."""
+    columns = zip(*rows, strict=True) if rows else [()] * len(types)
+    return [np.array(column, kind) for column, kind in zip(columns, types, strict=True)]
+
+
+def each(function: Callable[[Any], Any], column: Column, kind: str = "O") -> Column:
+    """The function of every value, called once for each distinct one."""
+    return np.fromiter(map(cache(function), column.tolist()), kind, len(column))
 
 
 def label_of(text: str | None) -> str | None:

@@ -1,13 +1,14 @@
 """Connections to records. What a log cannot show, such as the content features, stays missing."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from itertools import count
 
 import numpy as np
 
 from oddflow.arrays import Floats
 from oddflow.batch import Batch
 from oddflow.features import NUMERIC_NAMES, Categories
-from oddflow.logs.connection import Connection
+from oddflow.logs.connection import Connections
 from oddflow.logs.services import service_of
 from oddflow.logs.windows import (
     DISTINCT,
@@ -42,16 +43,17 @@ class Deriver:
             Window(MOST_LAST, horizon=horizon) for _ in range(3)
         )
 
-    def derive(self, connections: Sequence[Connection]) -> Batch:
-        kinds: dict[Categories, int] = {}
-        kind_of = np.array(
-            [kinds.setdefault((c.protocol, service_of(c), c.flag), len(kinds)) for c in connections]
-        )
+    def derive(self, connections: Connections) -> Batch:
+        times, ports, protocols = connections.start, connections.src_port, connections.protocol.tolist()
+        src_ips, src_ports, dst_ips, dst_ports = (column.tolist() for column in connections[2:6])
+        service_names = map(service_of, protocols, src_ports, dst_ips, dst_ports)
+        kinds: dict[Categories, int] = defaultdict(count().__next__)
+        categories = zip(protocols, service_names, connections.flag.tolist(), strict=True)
+        kind_of = np.fromiter(map(kinds.__getitem__, categories), int, connections.size)
         services = np.array([hash(service) for _, service, _ in kinds])[kind_of]
         errors = np.array([_ERRORS.get(flag, 0) for _, _, flag in kinds])[kind_of]
-        times = np.array([c.start for c in connections], np.float64)
-        hosts = np.array([hash(c.dst_ip) for c in connections])
-        ports = np.array([c.src_port for c in connections])
+        has_ports = np.array([protocol in ("tcp", "udp") for protocol, _, _ in kinds])[kind_of]
+        hosts = np.fromiter(map(hash, dst_ips), int, connections.size)
 
         host = self._recent_host.advance(times, hosts, services, errors)
         service = self._recent_service.advance(times, services, hosts, errors)
@@ -59,13 +61,10 @@ class Deriver:
         last_ports = self._last_host_ports.advance(times, hosts, ports, errors)
         last_service = self._last_service.advance(times, services, hosts, errors)
         columns = {
-            "duration": np.floor([c.duration for c in connections]),
-            "src_bytes": [c.src_bytes for c in connections],
-            "dst_bytes": [c.dst_bytes for c in connections],
-            "land": [
-                c.src_port == c.dst_port and c.src_ip == c.dst_ip and c.protocol in ("tcp", "udp")
-                for c in connections
-            ],
+            "duration": np.floor(connections.duration),
+            "src_bytes": connections.src_bytes,
+            "dst_bytes": connections.dst_bytes,
+            "land": has_ports & (ports == connections.dst_port) & (connections.src_ip == connections.dst_ip),
             "count": host[SIZE],
             "srv_count": service[SIZE],
             "serror_rate": _share(host, SYN_ERRORS),
@@ -86,27 +85,22 @@ class Deriver:
             "dst_host_rerror_rate": _share(last_host, REJ_ERRORS),
             "dst_host_srv_rerror_rate": _share(last_service, REJ_ERRORS),
         }
-        numbers = np.full((len(connections), len(NUMERIC_NAMES)), np.nan)
-        for name, values in columns.items():
-            numbers[:, NUMERIC_NAMES.index(name)] = values
+        unknown = np.full(connections.size, np.nan)
+        numbers = np.array([columns.get(name, unknown) for name in NUMERIC_NAMES]).T.copy()
         contexts: list[Context] = [
-            {
-                "time": c.start,
-                "src_ip": c.src_ip,
-                "src_port": c.src_port,
-                "dst_ip": c.dst_ip,
-                "dst_port": c.dst_port,
-            }
-            for c in connections
+            {"time": time, "src_ip": src_ip, "src_port": src_port, "dst_ip": dst_ip, "dst_port": dst_port}
+            for time, src_ip, src_port, dst_ip, dst_port in zip(
+                times.tolist(), src_ips, src_ports, dst_ips, dst_ports, strict=True
+            )
         ]
-        ids, labels = [c.id for c in connections], [c.label for c in connections]
+        ids, labels = connections.id.tolist(), connections.label.tolist()
         batch = Batch.of_columns(numbers, list(kinds), kind_of, ids=ids, labels=labels, contexts=contexts)
-        batch.sources = [c.source for c in connections]
+        batch.sources = connections.source.tolist()
         return batch
 
 
-def _share(window: Floats, count: int) -> Floats:
-    return np.asarray((window[count] / window[SIZE]).round(2))
+def _share(window: Floats, part: int) -> Floats:
+    return np.asarray((window[part] / window[SIZE]).round(2))
 
 
 def _variety(window: Floats) -> Floats:

@@ -1,47 +1,74 @@
 """Sorting connections by start time in bounded memory. Sensors write them roughly as they end."""
 
-import heapq
+import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from operator import attrgetter
-from typing import IO
+from itertools import chain
+from typing import IO, NamedTuple
 
-import msgspec
+import numpy as np
 
-from oddflow.logs.connection import Connection
+from oddflow.logs.connection import Connections
 
 RUN_ROWS = 200_000  # sorted in memory; longer input goes through a temporary file
-_PAGE_ROWS = 256
-
-by_start = attrgetter("start")
-_decode = msgspec.msgpack.Decoder(list[Connection]).decode
+PAGE_ROWS = 4096
 
 
-def in_start_order(connections: Iterable[Connection], run_rows: int = RUN_ROWS) -> Iterator[Connection]:
-    """A stable sort: connections that start together keep the order of the log."""
-    source = iter(connections)
-    run = sorted(islice(source, run_rows), key=by_start)
-    if len(run) < run_rows:
-        yield from run
+class _Page(NamedTuple):
+    start: float  # of its first connection
+    rank: int  # of its first connection, among all those written; it settles ties
+    offset: int
+
+
+def in_start_order(
+    parts: Iterable[Connections], run_rows: int = RUN_ROWS, page_rows: int = PAGE_ROWS
+) -> Iterator[Connections]:
+    """A stable sort, in pieces of at most `page_rows`."""
+    runs = _sorted_runs(parts, run_rows)
+    run = next(runs)
+    if run.size < run_rows:
+        yield from _pieces(run, page_rows)
         return
+    # The file has no name, so nothing else can write what is unpickled here.
     with tempfile.TemporaryFile() as spill:
-        runs = []
-        while run:
-            runs.append(_write(run, spill))
-            run.clear()
-            run = sorted(islice(source, run_rows), key=by_start)
-        yield from heapq.merge(*(chain.from_iterable(_read(pages, spill)) for pages in runs), key=by_start)
+        pages, rank, runs = [], 0, chain([run], runs)
+        for run in runs:
+            for piece in _pieces(run, page_rows):
+                pages.append(_Page(piece.start.item(0), rank, spill.tell()))
+                pickle.dump(piece, spill, pickle.HIGHEST_PROTOCOL)
+                rank += piece.size
+        for ready in _merge(sorted(pages), spill):
+            yield from _pieces(ready, page_rows)
 
 
-def _write(run: list[Connection], spill: IO[bytes]) -> list[tuple[int, int]]:
-    pages = (
-        msgspec.msgpack.encode(run[start : start + _PAGE_ROWS]) for start in range(0, len(run), _PAGE_ROWS)
-    )
-    return [(spill.tell(), spill.write(page)) for page in pages]
+def _sorted_runs(parts: Iterable[Connections], run_rows: int) -> Iterator[Connections]:
+    """Only the last is shorter than `run_rows`."""
+    run, rows = [], 0
+    for part in parts:
+        run.append(part)
+        rows += part.size
+        if rows >= run_rows:
+            yield Connections.joined(run).by_start()
+            run, rows = [], 0
+    yield Connections.joined(run).by_start()
 
 
-def _read(pages: list[tuple[int, int]], spill: IO[bytes]) -> Iterator[list[Connection]]:
-    for offset, size in pages:
-        spill.seek(offset)
-        yield _decode(spill.read(size))
+def _merge(pages: list[_Page], spill: IO[bytes]) -> Iterator[Connections]:
+    """Reads pages in the order in which they begin. Whatever comes before the next one is ready."""
+    parts, ranks, left_over = [], np.empty(0, int), 0
+    for page, following in zip(pages, [*pages[1:], _Page(np.inf, 0, 0)], strict=True):
+        spill.seek(page.offset)
+        parts.append(pickle.load(spill))
+        ranks = np.concatenate([ranks, page.rank + np.arange(parts[-1].size)])
+        if len(ranks) < 2 * left_over and following.start < np.inf:
+            continue  # sorting the left-overs again must be worth it
+        pool = Connections.joined(parts)
+        order = np.lexsort((ranks, pool.start))
+        tied = (pool.start == following.start) & (ranks < following.rank)
+        ready, rest = np.split(order, [np.count_nonzero((pool.start < following.start) | tied)])
+        yield pool.take(ready)
+        parts, ranks, left_over = [pool.take(rest)], ranks[rest], len(rest)
+
+
+def _pieces(connections: Connections, rows: int) -> Iterator[Connections]:
+    return (connections.take(slice(at, at + rows)) for at in range(0, connections.size, rows))

@@ -1,7 +1,5 @@
 """KDD's service names, from the port or the ICMP type. Sensors name a service only if they decoded it."""
 
-from oddflow.logs.connection import Connection
-
 _TCP = {
     5: "rje", 7: "echo", 9: "discard", 11: "systat", 13: "daytime", 15: "netstat", 20: "ftp_data",
     21: "ftp", 22: "ssh", 23: "telnet", 25: "smtp", 37: "time", 42: "name", 43: "whois", 53: "domain",
@@ -23,15 +21,14 @@ _UNREACHABLE6 = {(1, 3): "urh_i", (1, 4): "urp_i"}
 _FIRST_PRIVATE_PORT = 49152
 
 
-def service_of(connection: Connection) -> str:
-    protocol, port = connection.protocol, connection.dst_port
+def service_of(protocol: str, src_port: int, dst_ip: str, port: int) -> str:
     if protocol == "tcp":
-        name = "ftp_data" if connection.src_port == 20 else _TCP.get(port)
+        name = "ftp_data" if src_port == 20 else _TCP.get(port)
     elif protocol == "udp":
         name = _UDP.get(port)
     elif protocol == "icmp":
-        types, unreachable = (_ICMP6, _UNREACHABLE6) if ":" in connection.dst_ip else (_ICMP, _UNREACHABLE)
-        name = types.get(connection.src_port) or unreachable.get((connection.src_port, port), "oth_i")
+        types, unreachable = (_ICMP6, _UNREACHABLE6) if ":" in dst_ip else (_ICMP, _UNREACHABLE)
+        name = types.get(src_port) or unreachable.get((src_port, port), "oth_i")
     else:
         name = "other"
     return name or ("private" if port >= _FIRST_PRIVATE_PORT else "other")

@@ -2,13 +2,13 @@
 
 import ipaddress
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
 from oddflow.errors import RecordError
-from oddflow.logs.connection import Amount, Connection, Name, Port, epoch_seconds, header_bytes, label_of
+from oddflow.logs.connection import Amount, LogParser, Name, Port, epoch_seconds, header_bytes, label_of
 from oddflow.records import field_error
 
 _FIN, _SYN, _RST, _PSH = 0x01, 0x02, 0x04, 0x08
@@ -52,11 +52,11 @@ class _FlowEvent(_Event, gc=False):
 _decode_flow, _decode_event = msgspec.json.Decoder(_FlowEvent).decode, msgspec.json.Decoder(_Event).decode
 
 
-class SuricataParser:
+class SuricataParser(LogParser):
     def __init__(self) -> None:
         self.skipped = 0  # events other than flows
 
-    def parse(self, line: str) -> Connection | None:
+    def parse(self, line: str) -> tuple[Any, ...] | None:
         try:
             try:
                 event = _decode_flow(line)
@@ -74,7 +74,8 @@ class SuricataParser:
         return None
 
 
-def _connection(event: _FlowEvent) -> Connection:
+def _connection(event: _FlowEvent) -> tuple[Any, ...]:
+    """A row of `Connections`."""
     flow, protocol = event.flow, _PROTOCOLS.get(event.proto.lower(), "unknown_transport")
     try:
         start = epoch_seconds(flow.start)  # the event's own `timestamp` is when it was written
@@ -98,7 +99,7 @@ def _connection(event: _FlowEvent) -> Connection:
         elif not flow.pkts_toclient:  # no flags: Suricata did not see the handshake
             flag = "OTH"
     ports = (event.icmp_type, event.icmp_code) if protocol == "icmp" else (event.src_port, event.dest_port)
-    return Connection(
+    return (
         start,
         None if event.flow_id is None else str(event.flow_id),
         _compressed(event.src_ip) if ":" in event.src_ip else event.src_ip,

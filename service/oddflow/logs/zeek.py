@@ -2,17 +2,36 @@
 
 import codecs
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from oddflow.errors import OddflowError, RecordError
-from oddflow.logs.connection import Amount, Connection, Id, Name, Port, epoch_seconds, header_bytes, label_of
+from oddflow.logs.connection import (
+    Amount,
+    Column,
+    Connections,
+    Id,
+    LogParser,
+    Name,
+    Port,
+    Reject,
+    columns_of,
+    each,
+    epoch_seconds,
+    header_bytes,
+    label_of,
+)
+from oddflow.readers.text import FEW_LINES, Chunk
 from oddflow.records import field_error
 
 _RESPONDER_ONLY = {"SHR": "OTH", "RSTRH": "OTH"}
 _MILLISECONDS_FROM = 1e11  # as seconds, that is the year 5138
+_HEADERS = re.compile(r"(\n#.*)")
 _ENDPOINT = re.compile(r"id.{0,3}?(?=(?:orig|resp)_[hp]$)")  # the dot in id.orig_h is configurable
 
 
@@ -41,41 +60,73 @@ class _Cells(_Row, array_like=True, gc=False):
 
 
 _FIELDS = _Row.__struct_fields__
+_TYPES = "dOqOqOOOddddddddO"  # of their columns, in NumPy's letters
 _REQUIRED = _FIELDS[:7]
 # Labelling tools append their columns with spaces, whatever the log's separator.
 _APPENDED = "   "
 
 
-class ZeekParser:
+class _Zeek(LogParser):
+    def connections(self, rows: Sequence[Sequence[Any]]) -> Connections:
+        if not rows:
+            return Connections.of([])
+        return _connections(dict(zip(_FIELDS, columns_of(rows, _TYPES), strict=True)))
+
+
+class ZeekParser(_Zeek):
     """Follows the header lines, which may come again anywhere."""
 
     def __init__(self) -> None:
         self._separator, self._unset = "\t", "-"
-        self._width = 0
+        self._names: list[str] = []
         self._appended = False
         self._pick: Any = None
 
-    def parse(self, line: str) -> Connection | None:
+    def read(self, chunk: Chunk, reject: Reject) -> Connections:
+        """Arrow reads each long stretch between headers. What it refuses is read row by row."""
+        parts, line, by_row = [], chunk.first_line, ""
+        for text in _HEADERS.split("\n" + chunk.text):  # each begins with a line end
+            if (lines := text.count("\n")) > FEW_LINES:
+                parts.append(super().read(Chunk(line - 1, by_row), reject))
+                line, by_row = line + by_row.count("\n"), ""
+                with suppress(ValueError, RecordError):
+                    parts.append(self._read_whole(text))
+                    line += lines
+                    continue
+            by_row += text
+        return Connections.joined([*parts, super().read(Chunk(line - 1, by_row), reject)])
+
+    def parse(self, line: str) -> tuple[Any, ...] | None:
         if line[0] == "#":
             self._follow_header(line)
             return None
-        if self._appended:
-            line = line.replace(_APPENDED, self._separator)
-        cells: list[str | None] = line.split(self._separator)  # type: ignore[assignment]
-        if len(cells) != self._width:
-            expected = (
-                f"its #fields line has {self._width}" if self._width else "no #fields header came before it"
-            )
+        cells: list[str | None] = self._evened(line).split(self._separator)  # type: ignore[assignment]
+        if len(cells) != (width := len(self._names)):
+            expected = f"its #fields line has {width}" if width else "no #fields header came before it"
             raise RecordError(f"the row has {len(cells)} fields; {expected}")
         cells.append(None)  # stands in for the fields that the log lacks
         picked, unset = self._pick(cells), self._unset
         if unset in picked:
             picked = [None if cell == unset else cell for cell in picked]
         try:
-            return _connection(msgspec.convert(picked, _Cells, strict=False))
+            return _values(msgspec.convert(picked, _Cells, strict=False))
         except msgspec.ValidationError as error:
             problem, _, position = str(error).rpartition(" - at `$[")
             raise RecordError(problem, _FIELDS[int(position.rstrip("]`"))]) from None
+
+    def _read_whole(self, text: str) -> Connections:
+        from oddflow.logs.cells import read_cells
+
+        if not self._names:
+            raise ValueError("no header")
+        types = dict(zip(_FIELDS, _TYPES, strict=True))
+        row = read_cells(self._evened(text), self._separator, self._unset, self._names, types, _FIELDS[:6])
+        if row["ts"].max() >= _MILLISECONDS_FROM:
+            row["ts"] = each(_start, row["ts"], "d")
+        return _connections(row)
+
+    def _evened(self, text: str) -> str:
+        return text.replace(_APPENDED, self._separator) if self._appended else text
 
     def _follow_header(self, line: str) -> None:
         if line.startswith("#separator "):
@@ -88,17 +139,17 @@ class ZeekParser:
             names = [_ENDPOINT.sub("", name.strip().lower()) for name in columns]
             if absent := [name for name in _REQUIRED if name not in names]:
                 raise OddflowError(f"this Zeek log is not a conn.log: it lacks {', '.join(absent)}")
-            self._width = len(names)
+            self._names = names
             self._pick = itemgetter(*(names.index(name) if name in names else -1 for name in _FIELDS))
 
 
-class ZeekJsonParser:
+class ZeekJsonParser(_Zeek):
     def __init__(self) -> None:
         self._use_prefix("id.")
 
-    def parse(self, line: str) -> Connection:
+    def parse(self, line: str) -> tuple[Any, ...]:
         try:
-            return _connection(self._decode(line))
+            return _values(self._decode(line))
         except msgspec.ValidationError as error:
             key = re.search(r'"(id.{0,3}?)orig_h"', line)
             if key and key[1] != self._prefix:
@@ -117,45 +168,45 @@ class ZeekJsonParser:
         self._decode: Any = msgspec.json.Decoder(row).decode
 
 
-def _connection(row: _Row) -> Connection:
-    protocol, sent, received = row.proto.lower(), row.orig_bytes, row.resp_bytes
-    if protocol == "tcp":
-        state = (row.conn_state or "OTH").upper()
-        flag = _RESPONDER_ONLY.get(state, state)
-        # These counts come from sequence numbers, and a stray one can make them gigabytes too large.
-        missed = row.missed_bytes or 0
-        if sent and row.orig_ip_bytes is not None and sent > row.orig_ip_bytes + missed:
-            sent = row.orig_ip_bytes + missed
-        if received and row.resp_ip_bytes is not None and received > row.resp_ip_bytes + missed:
-            received = row.resp_ip_bytes + missed
-        sent, received = sent or 0.0, received or 0.0
-    else:
-        flag = "SF"  # Zeek calls unanswered UDP S0, which would count as a SYN error
-        if sent is None:  # a lone datagram has no duration, and then Zeek leaves out its size
-            sent = _payload(row.orig_ip_bytes, row.orig_pkts, row.orig_h)
-        if received is None:
-            received = _payload(row.resp_ip_bytes, row.resp_pkts, row.orig_h)
-    return Connection(
-        _start(row.ts),
-        row.uid,
-        row.orig_h,
-        row.orig_p,
-        row.resp_h,
-        row.resp_p,
-        protocol,
-        flag,
-        row.duration or 0.0,
-        sent,
-        received,
-        row.label and label_of(row.label),
-        "zeek",
+def _values(row: _Row) -> tuple[Any, ...]:
+    row.ts = _start(row.ts)
+    return msgspec.structs.astuple(row)
+
+
+def _connections(row: dict[str, Column]) -> Connections:
+    protocol = each(str.lower, row["proto"])
+    is_tcp, overhead = protocol == "tcp", each(header_bytes, row["orig_h"], "d")
+
+    def payload(side: str) -> Column:
+        stated, ip_bytes, packets = (row[f"{side}_{name}"] for name in ("bytes", "ip_bytes", "pkts"))
+        # TCP's count comes from sequence numbers, and a stray one can make it gigabytes too large.
+        of_tcp = np.fmin(np.nan_to_num(stated), ip_bytes + np.nan_to_num(row["missed_bytes"]))
+        # A lone datagram has no duration, and then Zeek leaves out its size.
+        of_others = np.where(np.isnan(stated), np.maximum(ip_bytes - packets * overhead, 0), stated)
+        return np.where(is_tcp, of_tcp, of_others)
+
+    flag = each(_flag, row["conn_state"])
+    flag[~is_tcp] = "SF"  # Zeek calls unanswered UDP S0, which would count as a SYN error
+    return Connections(
+        start=row["ts"],
+        id=row["uid"],
+        src_ip=row["orig_h"],
+        src_port=row["orig_p"],
+        dst_ip=row["resp_h"],
+        dst_port=row["resp_p"],
+        protocol=protocol,
+        flag=flag,
+        duration=np.nan_to_num(row["duration"]),
+        src_bytes=payload("orig"),
+        dst_bytes=payload("resp"),
+        label=each(label_of, row["label"]),
+        source=np.array(["zeek"], object).repeat(len(flag)),
     )
 
 
-def _payload(ip_bytes: float | None, packets: float | None, address: str) -> float | None:
-    if ip_bytes is None or packets is None:
-        return None
-    return max(ip_bytes - packets * header_bytes(address), 0.0)
+def _flag(state: str | None) -> str:
+    state = (state or "OTH").upper()
+    return _RESPONDER_ONLY.get(state, state)
 
 
 def _start(ts: float | str) -> float:

@@ -15,10 +15,7 @@ def batch_from_table(table: Any) -> Batch:
     """Raises ValueError, without detail, unless every row is valid: `convert_record` words the errors."""
     numbers = np.empty((len(NUMERIC), table.num_rows))
     for at, feature in enumerate(NUMERIC):
-        column = table[feature.name]
-        numbers[at] = column.to_numpy()
-        if _count_within(numbers[at], feature.maximum) + column.null_count != len(column):
-            raise ValueError(feature.name)
+        numbers[at] = valid_numbers(table[feature.name], feature.maximum)
     kinds, kind_of = _kinds(table)
     batch = Batch.of_columns(np.ascontiguousarray(numbers.T), kinds, kind_of)
     if "id" in table.column_names:
@@ -30,6 +27,28 @@ def batch_from_table(table: Any) -> Batch:
         if not set(batch.sources) <= set(get_args(Source)):
             raise ValueError("source")
     return batch
+
+
+def valid_numbers(column: Any, maximum: float) -> Floats:
+    """Nulls become NaN."""
+    values = np.array(column.to_numpy(), np.float64)
+    if _count_within(values, maximum) + column.null_count != len(column):
+        raise ValueError("out of range")
+    return values
+
+
+def coded_texts(column: Any, longest: int) -> tuple[list[Any], Ints]:
+    """The distinct texts, and each row's index into them."""
+    coded = column.combine_chunks()
+    if not pa.types.is_dictionary(coded.type):
+        coded = coded.dictionary_encode(null_encoding="encode")
+    names = coded.dictionary.to_numpy(zero_copy_only=False).tolist()
+    if (
+        not set(map(type, names)) <= {str, type(None)}
+        or max(map(len, filter(None, names)), default=0) > longest
+    ):
+        raise ValueError("not a short text")
+    return names, coded.indices.to_numpy()
 
 
 def _kinds(table: Any) -> tuple[list[Categories], Ints]:
@@ -50,13 +69,8 @@ def _texts(column: Any, longest: int) -> list[str | None]:
 
 
 def _coded(column: Any, longest: int) -> tuple[list[Any], Ints]:
-    coded = column.combine_chunks()
-    if not pa.types.is_dictionary(coded.type):
-        coded = coded.dictionary_encode(null_encoding="encode")
-    names = coded.dictionary.to_pylist()
-    if any(name is not None and (not isinstance(name, str) or len(name) > longest) for name in names):
-        raise ValueError("not a short text")
-    return [(name or "").strip() or None for name in names], coded.indices.to_numpy()
+    names, codes = coded_texts(column, longest)
+    return [(name or "").strip() or None for name in names], codes
 
 
 @kernel

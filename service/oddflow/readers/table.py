@@ -8,11 +8,10 @@ from oddflow.batch import Batch
 from oddflow.errors import RecordError
 from oddflow.features import NUMERIC_NAMES
 from oddflow.readers.layout import Layout
-from oddflow.readers.text import Chunk
+from oddflow.readers.text import FEW_LINES, Chunk
 from oddflow.records import Record, convert_record
 
 _MISSING = ["", "?"]
-_FEW_LINES = 128  # up to here, row by row is as quick, and spares a small file the import of Arrow
 _NUMERIC = frozenset(NUMERIC_NAMES)
 _SPELLED_FLAGS = {"true": 1.0, "false": 0.0}
 
@@ -33,14 +32,14 @@ class TableReader:
         return self._read(chunk)
 
     def _read(self, chunk: Chunk) -> Iterator[Batch]:
-        if chunk.text.count("\n") < _FEW_LINES:
+        if chunk.text.count("\n") < FEW_LINES:
             yield Batch.parse((row for row in chunk.lines() if self._is_row(row[1])), self._parse_row)
             return
         try:
             batch = self._parse_whole(chunk.text)
         except ValueError:
             lines = chunk.text.split("\n")
-            step = max(len(lines) // 8 + 1, _FEW_LINES)
+            step = max(len(lines) // 8 + 1, FEW_LINES)
             for start in range(0, len(lines), step):
                 yield from self._read(Chunk(chunk.first_line + start, "\n".join(lines[start : start + step])))
         else:

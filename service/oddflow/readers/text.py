@@ -14,6 +14,7 @@ from oddflow.errors import OddflowError
 
 CHUNK_BYTES = 1 << 20
 MAX_LINE = 32 << 20  # a JSON array may be all on one line
+FEW_LINES = 128  # up to here, row by row is as quick, and spares a small file the import of Arrow
 _GZIP = b"\x1f\x8b"
 _CAPTURES = (b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\xa1\xb2\x3c\x4d", b"\n\r\r\n")
 
