@@ -66,6 +66,11 @@ def seconds(action, repeats=3):
     return float(np.median(timings))
 
 
+def in_turns(*actions, rounds=9):
+    """The median seconds of each. Taking turns spreads a busy machine's noise over all of them."""
+    return np.median([[seconds(action, 1) for action in actions] for _ in range(rounds)], axis=0)
+
+
 def mappings(batch):
     """The 41 features of each row."""
     return [{name: getattr(record, name) for name in NAMES} for record in batch.records()]

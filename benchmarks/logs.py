@@ -107,7 +107,9 @@ def log_speed():
                     out.writelines(
                         f"{int(a) + 86400 * days if a.isdigit() else a}{b}{c}" for a, b, c in parts
                     )
-            elapsed, megabytes = run([*ODDFLOW, "score", f"{folder}/conn.log", "--model", f"{folder}/bundle"])
+            elapsed, megabytes = run(
+                [*ODDFLOW, "score", f"{folder}/conn.log", "--model", f"{folder}/bundle"], 3
+            )
             table.add(
                 f"{LARGE} x {copies}",
                 f"{rows * copies:,}",

@@ -13,7 +13,8 @@ import numpy as np
 from benchmarks.common import data_file, dataset, mappings, run, seconds, text_of
 from benchmarks.load import oddflow_server, wrk
 from benchmarks.logs import LARGE
-from oddflow.evaluation.markdown import Table
+from oddflow import Model
+from oddflow.evaluation.markdown import Table, percent
 from oddflow.features import EXAMPLE, NUMERIC
 from oddflow.records import to_json
 from tests.support import drills, systems
@@ -57,6 +58,14 @@ def service():
                 f"`{call}`: nearly empty; 4,000 incidents and 1,000 labels",
                 f"{1000 * few:.0f} ms; {1000 * many:.0f} ms",
             )
+
+    first, second = Model.load(), Model.load()
+    first.judge_many(records * 4)
+    pairs = zip(first.judge_many(records), second.judge_many(records), strict=True)
+    table.add(
+        "verdicts on KDDTest+ that differ between a new worker and one that has seen the file four times",
+        percent(np.mean([one.anomaly != other.anomaly for one, other in pairs])),
+    )
 
     with tempfile.TemporaryDirectory() as name:
         folder, rows = Path(name), len(dataset(f"{LARGE}.conn.log"))

@@ -2,16 +2,18 @@
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pandas as pd
 from pyod.models.iforest import IForest
 from pyod.models.knn import KNN
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.baselines.obvious import half_space_trees
-from benchmarks.common import data_file, dataset, mappings, run, seconds, text_of
+from benchmarks.common import data_file, dataset, in_turns, mappings, run, seconds, text_of
 from oddflow import Model
 from oddflow.detectors import DETECTORS
 from oddflow.evaluation.datasets import normal_rows
@@ -26,54 +28,37 @@ def fitted_peer(peer):
     return scaler, peer.fit(scaler.transform(normal))
 
 
-def microseconds_each(model, records):
-    def stream():
-        for record in records:
-            model.score_one(record)
-            model.learn_one(record)
-
-    return 1e6 * seconds(stream) / len(records)
+def stream(model, records):
+    for record in records:
+        model.score_one(record)
+        model.learn_one(record)
 
 
 def library():
-    table, records = (
-        Table("Call", "oddflow, µs a record", "Peer", "Peer, µs a record", "Ratio"),
-        mappings(dataset("KDDTest+.txt")),
-    )
+    table = Table("Call", "oddflow, µs a record", "Peer", "Peer, µs a record", "Ratio")
+    records, model = mappings(dataset("KDDTest+.txt")), Model.load()
 
-    def add(call, ours, peer, theirs):
+    def compare(call, ours, peer, theirs, rows):
+        ours, theirs = 1e6 * in_turns(ours, theirs) / rows
         table.add(call, f"{ours:.1f}", peer, f"{theirs:.1f}", f"{theirs / ours:.1f}x")
 
+    def score_frame(scaler, peer, frame):
+        return peer.decision_function(scaler.transform(frame[list(NUMERIC_NAMES)].to_numpy()))
+
     numbers = [{name: record[name] for name in NUMERIC_NAMES} for record in records]
-    trees, model = microseconds_each(half_space_trees(), numbers), Model.load()
-    add("`score_one`, `learn_one`", microseconds_each(model, records), "HalfSpaceTrees", trees)
-    add(
-        "`judge_one`",
-        1e6 * seconds(lambda: list(map(model.judge_one, records))) / len(records),
-        "HalfSpaceTrees",
-        trees,
-    )
+    trees = "HalfSpaceTrees", partial(stream, half_space_trees(), numbers), len(records)
+    compare("`score_one`, `learn_one`", partial(stream, model, records), *trees)
+    compare("`judge_one`", lambda: list(map(model.judge_one, records)), *trees)
     whole = pd.DataFrame(records)
-    for name, (scaler, peer) in {
-        "IForest": fitted_peer(IForest(random_state=0)),
-        "KNN": fitted_peer(KNN()),
-    }.items():
+    for name, peer in {"IForest": IForest(random_state=0), "KNN": KNN()}.items():
+        fitted = fitted_peer(peer)
         for frame in (whole[:100], whole):
-            ours, theirs = (
-                1e6 * seconds(action, 5) / len(frame)
-                for action in (
-                    lambda frame=frame: model.score_many(frame),
-                    lambda frame=frame, peer=peer, scaler=scaler: peer.decision_function(
-                        scaler.transform(frame[list(NUMERIC_NAMES)].to_numpy())
-                    ),
-                )
-            )
-            add(f"`score_many`, {len(frame):,} rows", ours, name, theirs)
+            ours, theirs = partial(model.score_many, frame), partial(score_frame, *fitted, frame)
+            compare(f"`score_many`, {len(frame):,} rows", ours, name, theirs, len(frame))
     return table
 
 
 def commands():
-    table = Table("Command", "Seconds", "Peak MB")
     with tempfile.TemporaryDirectory() as name:
         folder, test, training = Path(name), text_of("KDDTest+.txt"), text_of("KDDTrain+.txt")
         for file, text, copies in (
@@ -86,21 +71,20 @@ def commands():
                 out.writelines([text] * copies)
         joblib.dump(fitted_peer(IForest(random_state=0)), folder / "forest")
         peer = sys.executable, "-m", "benchmarks.baselines.pandas_script", folder / "forest"
-        for title, command, repeats in (
-            ("`--help`", [*ODDFLOW, "--help"], 5),
-            ("`score`, 10 rows", [*ODDFLOW, "score", folder / "ten"], 5),
-            ("pandas and IForest, 10 rows", [*peer, folder / "ten"], 3),
-            ("`score`, 5 million rows", [*ODDFLOW, "score", folder / "large"], 1),
-            ("pandas and IForest, 5 million rows", [*peer, folder / "large"], 1),
-            ("`train`, KDDTrain+", [*ODDFLOW, "train", folder / "training", "--out", folder / "out"], 3),
-            (
-                "`train`, ten times that",
-                [*ODDFLOW, "train", folder / "training-10", "--out", folder / "out"],
-                1,
-            ),
-        ):
-            elapsed, megabytes = run(command, repeats)
-            table.add(title, f"{elapsed:.2f}", f"{megabytes:.0f}")
+        train = *ODDFLOW, "train", "--out", folder / "out"
+        lines = {
+            "`--help`": [*ODDFLOW, "--help"],
+            "`score`, 10 rows": [*ODDFLOW, "score", folder / "ten"],
+            "pandas and IForest, 10 rows": [*peer, folder / "ten"],
+            "`score`, 5 million rows": [*ODDFLOW, "score", folder / "large"],
+            "pandas and IForest, 5 million rows": [*peer, folder / "large"],
+            "`train`, KDDTrain+": [*train, folder / "training"],
+            "`train`, ten times that": [*train, folder / "training-10"],
+        }
+        medians = np.median([list(map(run, lines.values())) for _ in range(3)], axis=0)
+    table = Table("Command", "Seconds", "Peak MB")
+    for title, (elapsed, megabytes) in zip(lines, medians, strict=True):
+        table.add(title, f"{elapsed:.2f}", f"{megabytes:.0f}")
     return table
 
 
@@ -119,7 +103,7 @@ def detector_speed():
                 f"`{name}`",
                 f"{elapsed:.1f}",
                 f"{megabytes:.0f}",
-                f"{microseconds_each(model, records):.0f}",
+                f"{1e6 * seconds(partial(stream, model, records)) / len(records):.0f}",
                 f"{in_batch:.1f}",
             )
     return table

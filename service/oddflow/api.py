@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 
 from oddflow import defaults
-from oddflow.arrays import Floats
-from oddflow.batch import Batch
+from oddflow.arrays import Floats, Mask
+from oddflow.batch import Batch, OneRow
 from oddflow.bundle import Bundle
 from oddflow.engine import Engine, Policy
 from oddflow.readers.frames import batch_of_mappings, batch_of_table
-from oddflow.records import Record, convert_record
+from oddflow.records import convert_record
 from oddflow.scorer import Scores
 from oddflow.verdicts import Verdict
 
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 Fields: TypeAlias = Mapping[str, Any]
 Records: TypeAlias = "Iterable[Fields] | DataFrame"
+
+
+_Scored: TypeAlias = tuple[Fields, Floats, Scores, Mask]  # the mask: whether learning skips it
 
 
 class Model:
@@ -49,7 +52,8 @@ class Model:
         self.bundle = bundle
         self._engine = Engine(bundle, Policy(detector, budget, frozen))
         self._scorer = self._engine.scorers[self._engine.detector]
-        self._last: tuple[Record, Floats, Scores] | None = None  # spares `learn_one` a second scoring
+        self._one_row = OneRow()
+        self._last: _Scored | None = None  # spares `learn_one` a second scoring
 
     @classmethod
     def load(
@@ -87,14 +91,14 @@ class Model:
 
     def score_one(self, record: Fields) -> float:
         """The score, which rises with suspicion. Nothing is learned."""
-        self._last = self._score(convert_record(record))
+        self._last = self._score(record)
         return self._last[2].scores.item()
 
     def learn_one(self, record: Fields) -> None:
         """Let the normaliser see the record. It takes in only what looks normal."""
-        checked, last, self._last = convert_record(record), self._last, None
-        _, rows, scored = last if last and last[0] == checked else self._score(checked)
-        self._scorer.learn(rows, scored, _SKIP[checked.synthetic])
+        last, self._last = self._last, None
+        _, rows, scored, skip = last if last and last[0] == record else self._score(record)
+        self._scorer.learn(rows, scored, skip)
 
     def score_many(self, records: Records) -> Floats:
         """The scores of mappings, or of a data frame's rows. Nothing is learned."""
@@ -112,9 +116,10 @@ class Model:
         self._last = None
         return self._engine.judge(_batch(records))
 
-    def _score(self, record: Record) -> tuple[Record, Floats, Scores]:
-        rows = self._encode(Batch.of([record]))
-        return record, rows, self._scorer.score(rows)
+    def _score(self, fields: Fields) -> _Scored:
+        record = convert_record(fields)
+        rows = self._encode(self._one_row.holding(record))
+        return {**fields}, rows, self._scorer.score(rows), _SKIP[record.synthetic]
 
     def _encode(self, batch: Batch) -> Floats:
         self.bundle.check_sources(batch.sources)

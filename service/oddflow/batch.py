@@ -23,6 +23,13 @@ _numbers_of, _categories_of = itemgetter(*_NUMBER_PLACES.tolist()), itemgetter(*
 _pack = struct.Struct(f"{len(NUMERIC_NAMES)}d").pack
 
 
+def _packed_numbers(values: tuple[Any, ...]) -> bytes:
+    try:
+        return _pack(*_numbers_of(values))
+    except struct.error:
+        return _pack(*[nan if number is None else number for number in _numbers_of(values)])
+
+
 class BadRow(NamedTuple):
     position: int  # how many good rows of the batch come before it
     line: int
@@ -46,10 +53,7 @@ class Batch:
         packed = bytearray()
         kinds, extras = [], []
         for values in map(astuple, records):
-            try:
-                packed += _pack(*_numbers_of(values))
-            except struct.error:
-                packed += _pack(*[nan if number is None else number for number in _numbers_of(values)])
+            packed += _packed_numbers(values)
             kinds.append(_categories_of(values))
             extras.append(values[len(NAMES) :])
         ids, labels, sources, contexts, synthetic = zip(*extras, strict=True) if extras else [()] * 5
@@ -153,3 +157,18 @@ class Batch:
             )
             for values, name, label, source, context, synthetic in rows
         ]
+
+
+class OneRow:
+    """A batch of one record's features, refilled for each record. A new one costs as much as scoring it."""
+
+    def __init__(self) -> None:
+        numbers = np.zeros((1, len(NUMERIC_NAMES)))
+        self._bytes = numbers.data.cast("B")
+        self._batch = Batch.of_columns(numbers, [], np.zeros(1, int))
+
+    def holding(self, record: Record) -> Batch:
+        values, batch = astuple(record), self._batch
+        self._bytes[:] = _packed_numbers(values)
+        batch.kinds, batch.sources = [_categories_of(values)], [record.source]
+        return batch

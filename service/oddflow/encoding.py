@@ -79,9 +79,8 @@ class Encoder:
 
     def encode(self, batch: Batch, typical: Floats) -> tuple[Floats, int]:
         """The vectors, and how many had missing values. Those take them from the nearest of `typical`."""
-        columns = b"".join(map(self._columns, batch.kinds))
+        columns_of_kind = np.frombuffer(b"".join(map(self._columns, batch.kinds)), np.int64)
         rows = np.zeros((len(batch.numbers), len(self.weights)), np.float32)
-        columns_of_kind = np.ndarray((len(batch.kinds), 3), np.int64, columns)
         return rows, _encode(
             batch.numbers, columns_of_kind, batch.kind_of, self.weights, self.observed, typical, rows
         )
@@ -147,7 +146,7 @@ def _encode(
                 value = _LOG1P[whole] if whole == value else np.log1p(value)
             row[column] = value * weights[column]
         for feature in range(3):
-            column = columns_of_kind[kind_of[index], feature]
+            column = columns_of_kind[3 * kind_of[index] + feature]
             row[column] = weights[column]
         if missing:
             incomplete += 1
