@@ -51,6 +51,7 @@ ConnectionRecord = cast(
 )
 
 _decode = msgspec.json.Decoder(ConnectionRecord).decode
+_decode_many = msgspec.json.Decoder(list[ConnectionRecord]).decode  # type: ignore[valid-type]
 _encoder = msgspec.json.Encoder()
 to_json, to_json_lines = _encoder.encode, _encoder.encode_lines
 
@@ -64,6 +65,14 @@ def parse_record(text: bytes | str) -> Record:
         raise field_error(error) from None
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise _syntax_error(text, error) from None
+
+
+def parse_valid_records(array: bytes) -> list[Record] | None:
+    """A JSON array in one step. None if any record is bad; `parse_record` can say why."""
+    try:
+        return list(map(_with_small_context, _decode_many(array)))
+    except (msgspec.DecodeError, RecordError, RecursionError, UnicodeError):
+        return None
 
 
 def convert_record(fields: Mapping[str, Any]) -> Record:

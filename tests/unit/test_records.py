@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from oddflow.errors import OddflowError, RecordError
 from oddflow.features import NAMES
-from oddflow.readers.json_array import elements
+from oddflow.readers.json_array import read_json_array
 from oddflow.records import convert_record, parse_record, to_json
 from tests.support.traffic import WEB, batch_of, traffic
 
@@ -60,10 +60,14 @@ def test_records_survive_a_batch():
 
 @given(st.lists(JSON, max_size=6), st.sampled_from([None, 2]))
 def test_an_array_is_cut_into_its_elements(items, indent):
-    assert [json.loads(item) for item in elements(json.dumps(items, indent=indent).encode(), 10)] == items
+    records = [{**WEB, "id": json.dumps(item)[:200], "ignored": item} for item in items]
+    [good] = read_json_array(json.dumps([WEB, *records], indent=indent).encode(), 20)
+    [mixed] = read_json_array(json.dumps([*items, WEB, *records], indent=indent).encode(), 20)
+    assert good.records() == mixed.records() == list(map(convert_record, [WEB, *records]))
+    assert [row.line for row in mixed.bad_rows] == list(range(1, len(items) + 1))
 
 
 @pytest.mark.parametrize("text", [b"", b"{}", b'["a]', b"[[]", b"[]]", b"[" * 99 + b"]" * 99, b"[1,2,3,4]"])
 def test_a_broken_or_oversized_array_is_refused(text):
     with pytest.raises(OddflowError):
-        elements(text, 3)
+        next(read_json_array(text, 3))

@@ -7,7 +7,7 @@ from typing import Literal
 
 from oddflow.batch import Batch
 from oddflow.errors import OddflowError, TooLargeError
-from oddflow.readers.json_array import elements
+from oddflow.readers.json_array import read_json_array
 from oddflow.readers.layout import find_layout
 from oddflow.readers.table import TableReader
 from oddflow.readers.text import MAX_LINE, Chunk
@@ -74,9 +74,3 @@ def read_json_document(chunks: Iterable[Chunk]) -> Iterator[Batch]:
             )
     is_array = text.lstrip().startswith(b"[")
     yield from read_json_array(bytes(text) if is_array else b"[" + text + b"]", len(text) // 64 + 1)
-
-
-def read_json_array(text: bytes, most: int) -> Iterator[Batch]:
-    numbered = enumerate(elements(text, most), 1)
-    while piece := list(islice(numbered, 512)):
-        yield Batch.parse(piece, parse_record)

@@ -9,7 +9,7 @@ from oddflow.features import EXAMPLE
 from oddflow.monitoring.counters import Counters
 from oddflow.monitoring.drift import DriftWatch
 from oddflow.readers.formats import peek, read_table
-from oddflow.readers.json_array import elements
+from oddflow.readers.json_array import read_json_array
 from oddflow.readers.text import chunks
 from oddflow.records import convert_record
 
@@ -23,7 +23,7 @@ def warm_up(bundle: Bundle, policy: Policy) -> None:
         engine.observer = observer
         for name in bundle.detectors:
             engine.judge(Batch.of([record]), name)
-    elements(b"[]", 1)
+    list(read_json_array(b"[]", 1))
 
 
 def warm_up_readers() -> None:

@@ -9,7 +9,8 @@ from urllib.parse import parse_qs
 
 from oddflow.batch import Batch
 from oddflow.errors import OddflowError, RecordError, TooLargeError
-from oddflow.readers.formats import peek, read_json_array, read_json_lines, read_table, recognise
+from oddflow.readers.formats import peek, read_json_lines, read_table, recognise
+from oddflow.readers.json_array import read_json_array
 from oddflow.readers.text import chunks
 from oddflow.records import Record, parse_record, to_json, to_json_lines
 from oddflow.runtime.logging import log
