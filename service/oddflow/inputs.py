@@ -47,13 +47,21 @@ class Inputs:
         self.bad_rows = 0
 
     def __iter__(self) -> Iterator[Batch]:
-        opened = filter(None, map(_open, self.paths))
+        opened = filter(None, map(self._open, self.paths))
         for are_logs, files in groupby(opened, lambda file: file.format in LOG_PARSERS):
             yield from (self._derive if are_logs else self._read_each)(files)
 
     def reject(self, path: Path, line: int, error: Exception | str) -> None:
         self.bad_rows += 1
         self.report(f"{path}: line {line}: {error}")
+
+    def _open(self, path: Path) -> _Opened | None:
+        with naming(path):
+            head, chunks = peek(file_chunks(path))
+            if head:
+                return _Opened(path, recognise(head), head, chunks)
+        self.report(f"{path}: the file is empty")
+        return None
 
     def _read_each(self, files: Iterable[_Opened]) -> Iterator[Batch]:
         return chain.from_iterable(map(self._read, files))
@@ -94,12 +102,6 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except OddflowError as error:
         raise OddflowError(f"{path}: {error}") from None
-
-
-def _open(path: Path) -> _Opened | None:
-    with naming(path):
-        head, chunks = peek(file_chunks(path))
-        return _Opened(path, recognise(head), head, chunks) if head else None
 
 
 def _files(path: Path) -> list[Path]:

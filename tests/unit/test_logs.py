@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oddflow.batch import Batch
+from oddflow.errors import OddflowError
 from oddflow.inputs import Inputs
 from oddflow.logs.connection import Connections
 from oddflow.logs.ordering import in_start_order
@@ -98,6 +99,7 @@ def test_a_row_becomes_a_record_with_what_logs_cannot_show_missing(tmp_path):
         zeek_log(random.Random(0).sample(range(60), 60)),
         zeek_log(range(30)) + "#close\n" + zeek_log(range(30, 60)),
         zeek_log(range(60)).replace("\\x09", "|").replace("\t", "|").replace("id.", "id_"),
+        zeek_log(range(60)).replace("\n", " \n"),
         "\n".join(as_json(number, float) for number in range(60)),
         "\n".join(as_json(number, lambda time: int(1000 * time)) for number in range(60)),
         "\n".join(
@@ -105,10 +107,23 @@ def test_a_row_becomes_a_record_with_what_logs_cannot_show_missing(tmp_path):
             for n in range(60)
         ),
     ],
-    ids=["out of order", "repeated header", "other separator", "JSON", "milliseconds", "ISO 8601"],
+    ids=[
+        "out of order",
+        "repeated header",
+        "other separator",
+        "trailing spaces",
+        "JSON",
+        "milliseconds",
+        "ISO 8601",
+    ],
 )
 def test_every_form_of_a_log_reads_alike(tmp_path, text):
     assert read(tmp_path / "other", text) == read(tmp_path / "conn.log", zeek_log(range(60)))
+
+
+def test_a_log_saved_as_one_array_is_refused_with_the_fix(tmp_path):
+    with pytest.raises(OddflowError, match="jq -c"):
+        read(tmp_path / "conn.json", f"[{as_json(0, float)}]")
 
 
 def test_a_sensors_folder_stands_for_its_connection_logs(tmp_path):

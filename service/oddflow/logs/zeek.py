@@ -130,9 +130,11 @@ class ZeekParser(_Zeek):
 
     def _follow_header(self, line: str) -> None:
         if line.startswith("#separator "):
-            self._separator = codecs.decode(line.removeprefix("#separator "), "unicode_escape") or "\t"
+            self._separator = (
+                codecs.decode(line.removeprefix("#separator ").strip(), "unicode_escape") or "\t"
+            )
         elif line.startswith("#unset_field"):
-            self._unset = line.partition(self._separator)[2]
+            self._unset = line.partition(self._separator)[2].strip()
         elif line.startswith("#fields"):
             self._appended = _APPENDED in line
             columns = line.replace(_APPENDED, self._separator).split(self._separator)[1:]
@@ -174,7 +176,7 @@ def _values(row: _Row) -> tuple[Any, ...]:
 
 
 def _connections(row: dict[str, Column]) -> Connections:
-    protocol = each(str.lower, row["proto"])
+    protocol = each(lambda name: name.strip().lower(), row["proto"])
     is_tcp, overhead = protocol == "tcp", each(header_bytes, row["orig_h"], "d")
 
     def payload(side: str) -> Column:
@@ -205,7 +207,7 @@ def _connections(row: dict[str, Column]) -> Connections:
 
 
 def _flag(state: str | None) -> str:
-    state = (state or "OTH").upper()
+    state = (state or "OTH").strip().upper()
     return _RESPONDER_ONLY.get(state, state)
 
 

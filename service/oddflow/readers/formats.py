@@ -39,6 +39,9 @@ def recognise(head: Head) -> Format:
     if any(line.startswith(("#separator", "#fields")) for line in lines):
         return "zeek"
     if lines[0].startswith("[") or lines[0].rstrip() == "{":
+        start = "".join(lines)[:4096]
+        if '"protocol_type"' not in start and ('"conn_state"' in start or '"event_type"' in start):
+            raise OddflowError("a sensor's log must have one event a line; convert it with jq -c '.[]'")
         return "json-document"
     objects = [line for line in lines if line.startswith("{")]
     if 2 * len(objects) >= len(lines):
