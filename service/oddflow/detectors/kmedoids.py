@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from oddflow.detectors.base import Detector, Options, TrainingData
+from oddflow.detectors.clustering import MIN_ROWS
 
 CLUSTERS = 512
 SAMPLE_ROWS = 10_000  # PAM needs every pairwise distance: 400 MB at this size
@@ -23,4 +26,6 @@ class KMedoids(Detector):
         rows = options.sample(data.normal, SAMPLE_ROWS)
         clusters = max(1, min(options.clusters or CLUSTERS, len(rows) // 10))
         fitted = fasterpam(euclidean_distances(rows), clusters, random_state=options.seed, n_cpu=1)
-        return cls(rows[fitted.medoids])
+        # A lone outlier is its own best medoid, and would make its like look normal.
+        sizes = np.bincount(fitted.labels.astype(int), minlength=len(fitted.medoids))
+        return cls(rows[fitted.medoids[sizes >= MIN_ROWS]])
