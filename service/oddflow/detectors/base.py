@@ -15,7 +15,7 @@ class TrainingData(NamedTuple):
     normal: Floats  # encoded rows, float32, none below zero
     attack_centres: Floats  # empty when training had no attack labels
     vouched: Floats | None = None  # examples that an analyst called normal; `normal` has them too
-    normal_only: bool = False  # the input had no attacks, labelled or hidden
+    unlabelled: bool = False  # so `normal` may hold a few attacks
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,8 @@ class Default(Detector):
         radii = isolation(centres, data.normal, cls.ISOLATION_SHARE, options)
         if data.vouched is not None:  # however rare, they are centres, and pay no penalty
             centres, radii = np.vstack([centres, data.vouched]), np.pad(radii, (0, len(data.vouched)))
-        weight = cls.NORMAL_ONLY_ISOLATION_WEIGHT if data.normal_only else cls.ISOLATION_WEIGHT
+        normal_only = not (data.unlabelled or len(data.attack_centres))
+        weight = cls.NORMAL_ONLY_ISOLATION_WEIGHT if normal_only else cls.ISOLATION_WEIGHT
         penalties = cls.LEAST_PENALTY + weight * radii
         return cls(centres, penalties, data.attack_centres, np.array([cls.PULL], np.float32))
 

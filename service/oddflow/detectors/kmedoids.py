@@ -26,6 +26,6 @@ class KMedoids(Detector):
         rows = options.sample(data.normal, SAMPLE_ROWS)
         clusters = max(1, min(options.clusters or CLUSTERS, len(rows) // 10))
         fitted = fasterpam(euclidean_distances(rows), clusters, random_state=options.seed, n_cpu=1)
-        # A lone outlier is its own best medoid, and would make its like look normal.
+        # A lone attack is its own best medoid, and would make its like look normal.
         sizes = np.bincount(fitted.labels.astype(int), minlength=len(fitted.medoids))
-        return cls(rows[fitted.medoids[sizes >= MIN_ROWS]])
+        return cls(rows[fitted.medoids[sizes >= (MIN_ROWS if data.unlabelled else 0)]])

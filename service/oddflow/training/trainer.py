@@ -158,7 +158,7 @@ def _fit(
 
     attack_rows = {name: encode(batch) for name, batch in attacks.items()}
     centres, families = _attack_centres(attack_rows, encode(hostile), plan.options)
-    data, detectors = TrainingData(rows, centres, vouched, normal_only=not (trim or attacks)), {}
+    data, detectors = TrainingData(rows, centres, vouched, unlabelled=trim), {}
     for name in dict.fromkeys(plan.detectors):
         announce(name)
         detectors[name] = DETECTORS[name].fit(data, plan.options)
