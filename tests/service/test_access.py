@@ -101,13 +101,24 @@ def test_tls(serve, tmp_path):
 def test_too_many_requests_are_refused_and_stalled_ones_give_way(serve, stack):
     server = serve("--max-requests", 2)
     stalled = [half_sent(server, stack) for _ in range(2)]
-    response = server.http.post("/v1/score", json=WEB)
+    response = server.http.post("/v1/score/batch", json=[WEB])
     assert (response.status_code, response.headers["retry-after"]) == (503, "1")
     assert (
         server.http.get("/healthz").is_success and server.metric("rejected_total", reason="overloaded") == 1
     )
-    eventually(lambda: server.http.post("/v1/score", json=WEB).is_success)
+    eventually(lambda: server.http.post("/v1/score/batch", json=[WEB]).is_success)
     assert b" 408 " in stalled[0].recv(1000)
+
+
+def test_a_crowd_of_connections_is_served(serve, stack):
+    server = serve()
+    crowd = [
+        stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 60)) for _ in range(400)
+    ]
+    for connection in crowd:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    assert all(b" 200 " in connection.recv(1000) for connection in crowd)
+    assert server.stop() == 0 and "Traceback" not in server.log
 
 
 def test_too_many_batch_bytes_are_refused(serve, stack):

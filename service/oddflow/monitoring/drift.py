@@ -4,6 +4,9 @@ The scoring path only adds records up into blocks. The detectors read the blocks
 """
 
 from collections import deque
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,7 @@ from oddflow.features import ENCODED_NAMES
 SIGNALS = (*ENCODED_NAMES, "score")
 BLOCK_RECORDS = 32
 MOST_BLOCKS = 512  # between two readings; faster traffic is sampled
+STEADY_BLOCKS, BURST_BLOCKS = 64, 2048  # how many a reading takes on average, and how far it may run ahead
 LEAST_EFFECT = 0.25  # training deviations; ADWIN finds any change given enough records
 ACTIVE_SECONDS = 900
 _RECENT_BLOCKS = 8
@@ -33,6 +37,7 @@ class DriftWatch:
         self._feature_of = encoder.feature_of
         self._sums, self._records = np.zeros((MOST_BLOCKS + 1, len(SIGNALS))), 0
         self._recent: deque[Floats] = deque(maxlen=_RECENT_BLOCKS)
+        self._allowance = BURST_BLOCKS
         self._detectors: list[Any] = []
 
     def observe(self, outcome: Outcome) -> None:
@@ -43,13 +48,14 @@ class DriftWatch:
         whole, self._records = divmod(self._records, BLOCK_RECORDS)
         means, unfinished = self._sums[:whole] / BLOCK_RECORDS, self._sums[whole].copy()
         self._sums[: whole + 1], self._sums[0] = 0, unfinished
+        self._allowance = min(self._allowance + STEADY_BLOCKS, BURST_BLOCKS)
+        means = means[:: whole // (self._allowance + 1) + 1]
+        self._allowance -= len(means)
         return means
 
     def read(self, blocks: Floats) -> Mask:
         """Which signals drifted in these blocks. Call it in a thread: the first call imports river."""
-        from river.drift import ADWIN
-
-        self._detectors = self._detectors or [ADWIN(clock=4) for _ in SIGNALS]
+        self._detectors = self._detectors or [_adwin()(clock=4) for _ in SIGNALS]
         drifted, history = np.zeros(len(SIGNALS), bool), np.vstack([*self._recent, blocks])
         for signal, detector in enumerate(self._detectors):
             before = detector.estimation
@@ -62,6 +68,16 @@ class DriftWatch:
                     before = detector.estimation
         self._recent.extend(blocks[-_RECENT_BLOCKS:])
         return drifted
+
+
+@cache
+def _adwin() -> Any:
+    """river's ADWIN module alone. Its package also loads scipy.stats, which takes a second and 40 MB."""
+    package: Any = find_spec("river.drift")
+    spec: Any = PathFinder.find_spec("river.drift.adwin", package.submodule_search_locations)
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.ADWIN
 
 
 @kernel

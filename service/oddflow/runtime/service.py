@@ -31,6 +31,7 @@ from oddflow.triage.views import IncidentView, incident_view
 from oddflow.verdicts import Ruling
 
 TICK_SECONDS = 0.5
+_LONGEST_REST_SECONDS = 1.5
 _LAST_POSTS_SECONDS = 3
 _INCIDENT_ID = re.compile(r"i-[0-9a-f]{12}")
 
@@ -60,6 +61,7 @@ class Service:
         self.same_model = asyncio.Lock()  # a batch holds it, so that a reload comes before or after
         self._exchanging, self._reloading, self._stopping = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
         self._has_peers = bool(settings.shared_folder) or is_url(settings.state)
+        self._next_exchange = 0.0
         self._webhook = Webhook(settings.webhook, self._count_unsent) if settings.webhook else None
         self._adopt(self._new_engine(Bundle.load(settings.bundle_in_force)))
 
@@ -200,7 +202,11 @@ class Service:
 
     async def _keep_state(self) -> None:
         self.engine.desk.expire(time.time())
-        await self.exchange()
+        started = time.monotonic()
+        if self._has_peers or started >= self._next_exchange:
+            await self.exchange()
+            # Nobody waits for a lone worker's counts, so it spends little of a busy second on storing them.
+            self._next_exchange = started + min(100 * (time.monotonic() - started), _LONGEST_REST_SECONDS)
         with suppress(StorageError):
             await self.keeper.do_chores(self.engine)
 

@@ -16,6 +16,7 @@ from oddflow.server.scoring import MAX_BATCH_BYTES, Respond, Scoring
 from oddflow.server.wire import Headers, HttpError, Reply, refusal
 
 MAX_BATCH_BYTES_AT_ONCE = 2 * MAX_BATCH_BYTES
+BACKLOG_FACTOR = 8  # a record that came whole costs less to score than to refuse, so more of them may wait
 PATIENCE_SECONDS = 10  # a request slower than this gives up its place once another needs it
 
 _PROBES = frozenset(("/healthz", "/readyz"))
@@ -46,32 +47,28 @@ class Gate:
             pass
 
     def take(self, headers: Headers, query: bytes, body: bytes, respond: Respond) -> bool:
-        """Score one record without ASGI. False, with nothing changed, if it would be refused."""
+        """Score one record without ASGI. False, with nothing changed, if it may have to be refused."""
+        if self.scoring.backlog >= BACKLOG_FACTOR * self._max_requests:
+            return False
         started = perf_counter()
 
         def finish(reply: Reply) -> None:
-            self._requests -= 1
             self._counters.timed("score", perf_counter() - started)
             respond(reply)
 
         try:
             self._access.check(headers, "/v1/score")
-            self._check_request(headers)
+            _check_encoding(headers)
             self.scoring.submit(body, query, finish)
         except OddflowError:
             return False
-        self._requests += 1
         return True
 
-    def _check_request(self, headers: Headers) -> None:
+    async def _admit(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
         if self._requests >= self._max_requests:
             self._evict_slow()
             raise HttpError(503, f"busy: at most {self._max_requests} requests at once; try again")
-        if headers.get(b"content-encoding", b"identity") != b"identity":
-            raise HttpError(415, "send the body uncompressed")
-
-    async def _admit(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
-        self._check_request(headers)
+        _check_encoding(headers)
         route = _ROUTES.get(scope["path"], "other") if scope["method"] == "POST" else "other"
         task, started = asyncio.current_task(), perf_counter()
         self._requests += 1
@@ -135,6 +132,11 @@ class Gate:
                 return
             del self._reading[task]
             task.cancel()
+
+
+def _check_encoding(headers: Headers) -> None:
+    if headers.get(b"content-encoding", b"identity") != b"identity":
+        raise HttpError(415, "send the body uncompressed")
 
 
 def _replaying(body: bytes) -> Receive:

@@ -11,7 +11,7 @@ import threading
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
@@ -20,9 +20,9 @@ from oddflow.errors import OddflowError
 from oddflow.runtime.logging import configure_logging, log
 from oddflow.runtime.service import Service, prepare
 from oddflow.runtime.settings import Settings
+from oddflow.server.accepting import AcceptingProtocol
 from oddflow.server.access import Access, checked_token, is_loopback, stored_token
 from oddflow.server.gate import Gate
-from oddflow.server.protocol import ShortCutProtocol
 from oddflow.server.routes import application
 from oddflow.state.location import local_folder
 
@@ -54,7 +54,7 @@ def serve(settings: Settings, listener: Listener, token: str | None, score_token
         url = f"{'https' if listener.certificate else 'http'}://{host}:{listening.getsockname()[1]}"
         log.info("serving", url=url, model=bundle.id, workers=listener.workers)
         if listener.workers == 1:
-            server = uvicorn.Server(_config(partial(_app, settings, access, listener), listener))
+            server = uvicorn.Server(_config(partial(_app, settings, access, listener), listener, listening))
             server.run([listening])
             if not server.started:
                 raise OddflowError("the service could not start")
@@ -63,7 +63,8 @@ def serve(settings: Settings, listener: Listener, token: str | None, score_token
             settings = replace(settings, shared_folder=Path(folder))
             bundle.save(settings.bundle_in_force)
             Multiprocess(
-                _config(partial(_worker, settings, access, listener), listener), sockets=[listening]
+                _config(partial(_worker, settings, access, listener), listener, listening),
+                sockets=[listening],
             ).run()
 
 
@@ -83,13 +84,13 @@ def _worker(settings: Settings, access: Access, listener: Listener) -> Gate:
     return _app(settings, access, listener)
 
 
-def _config(factory: Any, listener: Listener) -> uvicorn.Config:
+def _config(factory: Any, listener: Listener, listening: socket.socket) -> uvicorn.Config:
     return uvicorn.Config(
         factory,
         factory=True,
         workers=listener.workers,
         loop="uvloop",
-        http=ShortCutProtocol,
+        http=cast(Any, partial(AcceptingProtocol, listening)),
         ws="none",
         lifespan="on",
         log_config=None,

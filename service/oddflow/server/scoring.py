@@ -31,12 +31,14 @@ class Scoring:
     def __init__(self, service: Service) -> None:
         self._service, self._loop = service, asyncio.get_running_loop()
         self._waiting: dict[str | None, list[tuple[Record, Respond]]] = {}  # by detector
+        self.backlog = 0  # how many are waiting
 
     def submit(self, body: bytes, query: bytes, respond: Respond) -> None:
         """Records that arrive together are judged together, which is several times cheaper."""
         record, detector = parse_record(body.removeprefix(codecs.BOM_UTF8)), _detector_in(query)
-        if not self._waiting:
+        if not self.backlog:
             self._loop.call_soon(self._gather, 0)
+        self.backlog += 1
         self._waiting.setdefault(detector, []).append((record, respond))
 
     async def one(self, body: bytes, query: bytes) -> Reply:
@@ -60,7 +62,7 @@ class Scoring:
         return Reply(b"[%b]" % b",".join(parts)) if is_array else Reply(b"".join(parts), NDJSON)
 
     def judge_waiting(self) -> None:
-        groups, self._waiting = self._waiting, {}
+        groups, self._waiting, self.backlog = self._waiting, {}, 0
         for detector, waiting in groups.items():
             records, responders = zip(*waiting, strict=True)
             for respond, reply in zip(responders, self._replies(records, detector), strict=True):
@@ -68,9 +70,8 @@ class Scoring:
 
     def _gather(self, before: int) -> None:
         """Go round the event loop again for as long as that brings more records. It never sleeps."""
-        waiting = sum(map(len, self._waiting.values()))
-        if before < waiting < _ENOUGH_WAITING:
-            self._loop.call_soon(self._gather, waiting)
+        if before < self.backlog < _ENOUGH_WAITING:
+            self._loop.call_soon(self._gather, self.backlog)
         else:
             self.judge_waiting()
 
