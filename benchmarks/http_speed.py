@@ -10,7 +10,7 @@ from oddflow.evaluation.datasets import is_of, where
 from oddflow.evaluation.markdown import Table
 from oddflow.records import to_json
 
-ROUNDS, SECONDS = 3, 3
+ROUNDS, SECONDS = 7, 2
 
 
 def streams():
