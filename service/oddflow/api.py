@@ -102,7 +102,9 @@ class Model:
 
     def score_many(self, records: Records) -> Floats:
         """The scores of mappings, or of a data frame's rows. Nothing is learned."""
-        pieces = _batch(records).pieces(4096)
+        batch = _batch(records)
+        self.bundle.check_sources(batch.sources)
+        pieces = batch.pieces(4096)
         return np.concatenate(
             [np.empty(0), *(self._scorer.score(self._encode(piece)).scores for piece in pieces)]
         )
@@ -118,11 +120,12 @@ class Model:
 
     def _score(self, fields: Fields) -> _Scored:
         record = convert_record(fields)
+        if not self.bundle.accepts(record.source):
+            raise self.bundle.wrong_source(record.source)
         rows = self._encode(self._one_row.holding(record))
         return {**fields}, rows, self._scorer.score(rows), _SKIP[record.synthetic]
 
     def _encode(self, batch: Batch) -> Floats:
-        self.bundle.check_sources(batch.sources)
         return self.bundle.encoder.encode(batch, self._scorer.detector.prototypes)[0]
 
 

@@ -170,5 +170,5 @@ class OneRow:
     def holding(self, record: Record) -> Batch:
         values, batch = astuple(record), self._batch
         self._bytes[:] = _packed_numbers(values)
-        batch.kinds, batch.sources = [_categories_of(values)], [record.source]
+        batch.kinds = (_categories_of(values),)
         return batch
