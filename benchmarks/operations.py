@@ -15,10 +15,11 @@ from benchmarks.load import oddflow_server, wrk
 from benchmarks.logs import LARGE
 from oddflow import Model
 from oddflow.evaluation.markdown import Table, percent
-from oddflow.features import EXAMPLE, NUMERIC
+from oddflow.features import EXAMPLE
 from oddflow.records import to_json
 from tests.support import drills, systems
 from tests.support.processes import ODDFLOW, Process, Server, eventually
+from tests.support.traffic import noise
 
 CALLS = "/metrics", "/v1/review?limit=50", "/v1/incidents", "/v1/status"
 
@@ -39,13 +40,8 @@ def service():
         table.add("after 0.5, 1, 1.5 and 2 million records", ", ".join(sizes))
 
     with oddflow_server() as server:
-        chance = np.random.default_rng(0)
-        noise = [
-            {**EXAMPLE, **{each.name: chance.random() * min(each.maximum, 1e3) for each in NUMERIC}}
-            for _ in range(5000)
-        ]
         timings = {call: [] for call in (*CALLS, "/v1/feedback")}
-        for stream, labels in ((records[:200], 0), (noise, 1000)):
+        for stream, labels in ((records[:200], 0), (noise(5000), 1000)):
             for record in records[:labels]:
                 server.label("attack", record=record)
             server.score_all(stream)

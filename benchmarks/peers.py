@@ -9,18 +9,17 @@ from pyod.models.ecod import ECOD
 from pyod.models.hbos import HBOS
 from pyod.models.iforest import IForest
 from pyod.models.knn import KNN
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.baselines.obvious import half_space_trees
 from benchmarks.common import ROOT, SEEDS, dataset, fit, spread_of
-from oddflow.encoding import KDD_WEIGHTS, LOG_WEIGHTS, Encoder
+from oddflow.encoding import Encoder, weights_for
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.charts import roc_chart
 from oddflow.evaluation.datasets import normal_rows, shuffled
 from oddflow.evaluation.markdown import Table
 from oddflow.evaluation.measures import Roc, measure
 from oddflow.evaluation.trial import run_trial
-from oddflow.papers.common import categories_in
+from oddflow.papers.common import z_scores_and_one_hot
 
 
 class HalfSpaceTrees:
@@ -48,24 +47,15 @@ PYOD = {
 FIGURES = "auc", "detection_at_2_percent", "accuracy", "false_positive_rate"
 
 
-def z_scores(fitting, *others):
-    scaler = StandardScaler().fit(np.nan_to_num(fitting.numbers))
-    coder = OneHotEncoder(handle_unknown="ignore", sparse_output=False).fit(categories_in(fitting))
-    return [
-        np.hstack([scaler.transform(np.nan_to_num(each.numbers)), coder.transform(categories_in(each))])
-        for each in (fitting, *others)
-    ]
-
-
 def our_encoding(fitting, *others):
-    encoder = Encoder.fit(fitting, [], KDD_WEIGHTS if fitting.sources[0] == "kdd" else LOG_WEIGHTS)
+    encoder = Encoder.fit(fitting, [], weights_for(fitting.sources[0]))
     return [encoder.encode_complete(each).astype(float) for each in (fitting, *others)]
 
 
 def peer_trials(peers, normal, test, like, seed):
     """The trial `like`, with each peer's verdicts. A quarter of `normal` sets the threshold."""
     rows, cut = shuffled(normal, seed), len(normal) * 3 // 4
-    for encoding, encode in {"z-scores": z_scores, "our encoding": our_encoding}.items():
+    for encoding, encode in {"z-scores": z_scores_and_one_hot, "our encoding": our_encoding}.items():
         fitting, calibrating, tested = encode(rows[:cut], rows[cut:], test)
         for name, make in peers.items():
             with warnings.catch_warnings(action="ignore"):

@@ -18,7 +18,8 @@ from oddflow.encoding import KDD_WEIGHTS
 from oddflow.evaluation.datasets import is_of, normal_rows, shuffled, where
 from oddflow.evaluation.markdown import Table, percent
 from oddflow.evaluation.trial import Analyst
-from oddflow.features import NUMERIC_NAMES, canonical
+from oddflow.features import NUMERIC_NAMES
+from oddflow.papers.common import categories_in
 from oddflow.triage import desk, review
 from oddflow.truth import canonical_label
 
@@ -55,7 +56,7 @@ def fold(number, hide_services=False):
     whole = shuffled(dataset("KDDTrain+.txt"), number)
     is_normal, is_hidden = is_of(whole, ["normal"]), is_of(whole, HIDDEN_ATTACKS[number])
     if hide_services:
-        services = np.array([canonical(kind)[1] for kind in whole.kinds])[whole.kind_of]
+        services = categories_in(whole)[:, 1]
         is_hidden |= is_normal & np.isin(services, HIDDEN_SERVICES[number])
     late = np.arange(len(whole)) >= 0.8 * len(whole)
     types = np.array([canonical_label(label) for label in whole.labels])

@@ -120,8 +120,7 @@ class Model:
 
     def _score(self, fields: Fields) -> _Scored:
         record = convert_record(fields)
-        if not self.bundle.accepts(record.source):
-            raise self.bundle.wrong_source(record.source)
+        self.bundle.check_sources([record.source])
         rows = self._encode(self._one_row.holding(record))
         return {**fields}, rows, self._scorer.score(rows), _SKIP[record.synthetic]
 

@@ -22,7 +22,7 @@ from oddflow.encoding import Encoder
 from oddflow.errors import OddflowError, RecordError
 from oddflow.files import write_atomically
 from oddflow.normaliser import Baseline
-from oddflow.records import Source
+from oddflow.records import Source, same_kind
 
 FORMAT = 1
 _DIGEST_LENGTH = 64
@@ -145,8 +145,7 @@ class Bundle:
             )
 
     def accepts(self, source: Source) -> bool:
-        """KDD records and log-derived ones differ in kind. Zeek and Suricata describe the same things."""
-        return (source == "kdd") == (self.provenance.source == "kdd")
+        return same_kind(source, self.provenance.source)
 
     def check_sources(self, sources: Iterable[Source]) -> None:
         for source in set(sources):

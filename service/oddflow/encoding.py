@@ -14,6 +14,7 @@ import numpy as np
 from oddflow.arrays import Floats, Ints, Mask, kernel
 from oddflow.batch import Batch
 from oddflow.features import CATEGORY_NAMES, ENCODED_NAMES, NUMERIC, NUMERIC_NAMES, Categories, canonical
+from oddflow.records import Source
 
 NUMBERS = len(NUMERIC)
 COMPRESSED = np.array([not feature.is_fraction for feature in NUMERIC])
@@ -40,6 +41,10 @@ class Weights(NamedTuple):
 KDD_WEIGHTS = Weights(size=3, window=1, protocol=5, service=0.5, flag=2, unseen=2, least_spread=0.08)
 # In one site's logs, sizes and the rates over small windows are noisy, and a new service is news.
 LOG_WEIGHTS = Weights(size=1, window=1, protocol=2, service=5, flag=2, unseen=3, least_spread=0.5)
+
+
+def weights_for(source: Source) -> Weights:
+    return KDD_WEIGHTS if source == "kdd" else LOG_WEIGHTS
 
 
 class Encoder:

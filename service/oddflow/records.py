@@ -56,6 +56,11 @@ _encoder = msgspec.json.Encoder()
 to_json, to_json_lines = _encoder.encode, _encoder.encode_lines
 
 
+def same_kind(one: Source, other: Source) -> bool:
+    """KDD records and log-derived ones differ in kind. Zeek and Suricata describe the same things."""
+    return (one == "kdd") == (other == "kdd")
+
+
 def parse_record(text: bytes | str) -> Record:
     if len(text) > MAX_RECORD_BYTES:
         raise RecordError(f"a record may be at most {MAX_RECORD_BYTES} bytes")

@@ -3,11 +3,12 @@
 import random
 from itertools import islice
 
-from oddflow.batch import Batch
+import numpy as np
+
 from oddflow.clients.synthetic import synthetic_records
 from oddflow.detectors import Options
-from oddflow.features import EXAMPLE, NAMES
-from oddflow.records import convert_record
+from oddflow.features import EXAMPLE, NAMES, NUMERIC
+from oddflow.readers.frames import batch_of_mappings
 from oddflow.training.sample import Sample
 from oddflow.training.trainer import Plan, train
 
@@ -28,8 +29,17 @@ SCAN = unlabelled(traffic(1, label="probe")[0])
 BACKUP = unlabelled(next(record for record in traffic(1000) if record["service"] == "ssh"))
 
 
+def noise(count):
+    """Records so unlike each other that each opens an incident."""
+    chance = np.random.default_rng(0)
+    return [
+        {**WEB, **{each.name: chance.random() * min(each.maximum, 1e3) for each in NUMERIC}}
+        for _ in range(count)
+    ]
+
+
 def batch_of(records):
-    return Batch.of([convert_record(record) for record in records])
+    return batch_of_mappings(records)
 
 
 def fit(records, detectors=("default",), options=None, ignore_labels=False, **plan):

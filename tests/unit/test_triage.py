@@ -1,18 +1,16 @@
 import time
 
 import msgspec
-import numpy as np
 import pytest
 
 from oddflow.engine import Engine, Policy
-from oddflow.features import NUMERIC
 from oddflow.records import convert_record
 from oddflow.triage import audit
 from oddflow.triage.grouping import CAPACITY
 from oddflow.triage.incidents import RETENTION_SECONDS
 from oddflow.triage.items import Draw
 from oddflow.triage.labels import training_examples
-from tests.support.traffic import BACKUP, FLOOD, SCAN, WEB, batch_of, fit, traffic
+from tests.support.traffic import BACKUP, FLOOD, SCAN, WEB, batch_of, fit, noise, traffic
 
 
 @pytest.fixture
@@ -42,12 +40,7 @@ def test_a_flood_is_a_handful_of_incidents(engine):
 
 
 def test_incidents_are_bounded_in_number_and_in_age(engine):
-    random = np.random.default_rng(0)
-    noise = [
-        {**WEB, **{each.name: random.random() * min(each.maximum, 1e3) for each in NUMERIC}}
-        for _ in range(CAPACITY + 1500)
-    ]
-    assert all(verdict.incident for verdict in engine.judge(batch_of(noise)))
+    assert all(verdict.incident for verdict in engine.judge(batch_of(noise(CAPACITY + 1500))))
     assert len(engine.desk.incidents.all()) == CAPACITY
     engine.desk.retire(time.time() + RETENTION_SECONDS + 1)
     assert engine.desk.incidents.all() == []

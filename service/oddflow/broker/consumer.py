@@ -79,9 +79,8 @@ def _answers(service: Service, messages: Sequence[Msg], routing: Routing) -> lis
         ((message.metadata.sequence.stream, message.data) for message in messages), parse_record
     )
     answers = []
-    for message, answer in zip(messages, service.engine.answer(batch), strict=True):
+    for message, answer in zip(messages, service.answer(batch), strict=True):
         if isinstance(answer, Rejection):
-            service.counters.rejected("invalid")
             record = message.data[:MAX_RECORD_BYTES].decode(errors="replace")
             letter = {
                 "error": answer.error,

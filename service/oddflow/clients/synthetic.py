@@ -19,6 +19,10 @@ def _around(draw: random.Random, middle: float, spread: float) -> int:
     return round(draw.lognormvariate(math.log(middle), spread))
 
 
+def _error_rates(kind: str, rate: float) -> Fields:
+    return {name: rate for name in NUMERIC_NAMES if kind in name}
+
+
 def _web(draw: random.Random) -> Fields:
     recent, hosts = _around(draw, 5, 0.8) + 1, min(_around(draw, 70, 1) + 2, 255)
     return {
@@ -78,7 +82,6 @@ def _backup(draw: random.Random) -> Fields:
 
 
 def _syn_flood(draw: random.Random) -> Fields:
-    errors = dict.fromkeys((name for name in NUMERIC_NAMES if "serror" in name), 1)
     return {
         "service": "private",
         "flag": "S0",
@@ -90,12 +93,11 @@ def _syn_flood(draw: random.Random) -> Fields:
         "dst_host_srv_count": 14,
         "dst_host_same_srv_rate": 0.05,
         "dst_host_diff_srv_rate": 0.07,
-        **errors,
+        **_error_rates("serror", 1),
     }
 
 
 def _port_scan(draw: random.Random) -> Fields:
-    errors = dict.fromkeys((name for name in NUMERIC_NAMES if "rerror" in name), 1)
     return {
         "service": "other",
         "flag": "REJ",
@@ -105,7 +107,7 @@ def _port_scan(draw: random.Random) -> Fields:
         "dst_host_count": 255,
         "dst_host_srv_count": 1,
         "dst_host_diff_srv_rate": 1,
-        **errors,
+        **_error_rates("rerror", 1),
     }
 
 
@@ -121,7 +123,7 @@ def _password_guessing(draw: random.Random) -> Fields:
         "dst_host_count": tries,
         "dst_host_srv_count": tries,
         "dst_host_same_srv_rate": 1,
-        **dict.fromkeys((name for name in NUMERIC_NAMES if "rerror" in name), 0.95),
+        **_error_rates("rerror", 0.95),
     }
 
 

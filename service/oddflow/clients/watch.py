@@ -110,8 +110,9 @@ class LiveReader:
                 if (kind := recognise(head)) not in LOG_PARSERS:
                     raise OddflowError("this is not a Zeek conn.log or Suricata's eve.json")
                 self._parser = LOG_PARSERS[kind]()
-            inputs = self._inputs if piece.end else Inputs([], lambda _: None)
-            connections = self._parser.read(chunk, partial(inputs.reject, piece.path)).by_start()
+            # Bad rows before the saved position were reported when they were first read.
+            reject = partial(self._inputs.reject, piece.path) if piece.end else lambda *_: None
+            connections = self._parser.read(chunk, reject).by_start()
         return self._deriver.derive(connections) if connections.size else Batch.of([])
 
 

@@ -4,11 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
 
 from oddflow.features import LARGEST_COUNT
 from oddflow.logs.connection import LAST_PORT, Column
-from oddflow.readers.columns import coded_texts, valid_numbers
+from oddflow.readers.columns import coded_texts, read_delimited, valid_numbers
 from oddflow.records import MAX_NAME_LENGTH
 
 _ARROW_TYPES = {"d": pa.float64(), "q": pa.int64(), "O": pa.string()}
@@ -23,19 +22,16 @@ def read_cells(
     always_set: Collection[str],
 ) -> dict[str, Column]:
     """Raises ValueError, without detail, unless every row is plainly valid."""
-    content = text.encode()
-    table = csv.read_csv(
-        pa.py_buffer(content),
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
-        csv.ParseOptions(delimiter=separator, quote_char=False),
-        csv.ConvertOptions(
-            column_types={name: _ARROW_TYPES[kind] for name, kind in types.items()},
-            include_columns=list(types),
-            include_missing_columns=True,
-            null_values=[unset],
-            strings_can_be_null=True,
-        ),
-        memory_pool=pa.system_memory_pool(),
+    arrow_types = {name: _ARROW_TYPES[kind] for name, kind in types.items()}
+    table = read_delimited(
+        text,
+        names,
+        arrow_types,
+        separator,
+        quote=False,
+        include_missing_columns=True,
+        null_values=[unset],
+        strings_can_be_null=True,
     )
     if not table.num_rows or any(table[name].null_count for name in always_set):
         raise ValueError("no rows, or an unset field")

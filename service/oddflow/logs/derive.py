@@ -45,7 +45,8 @@ class Deriver:
 
     def derive(self, connections: Connections) -> Batch:
         times, ports, protocols = connections.start, connections.src_port, connections.protocol.tolist()
-        src_ips, src_ports, dst_ips, dst_ports = (column.tolist() for column in connections[2:6])
+        src_ips, src_ports = connections.src_ip.tolist(), ports.tolist()
+        dst_ips, dst_ports = connections.dst_ip.tolist(), connections.dst_port.tolist()
         service_names = map(service_of, protocols, src_ports, dst_ips, dst_ports)
         kinds: dict[Categories, int] = defaultdict(count().__next__)
         categories = zip(protocols, service_names, connections.flag.tolist(), strict=True)

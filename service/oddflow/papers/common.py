@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from oddflow.arrays import Mask
+from oddflow.arrays import Floats, Mask
 from oddflow.batch import Batch
 from oddflow.evaluation.markdown import spread
 from oddflow.evaluation.measures import Confusion
@@ -25,6 +26,16 @@ def attacks_in(batch: Batch) -> Mask:
 
 def categories_in(batch: Batch) -> np.ndarray:
     return np.array([canonical(kind) for kind in batch.kinds])[batch.kind_of]
+
+
+def z_scores_and_one_hot(fitting: Batch, *others: Batch) -> list[Floats]:
+    """The textbook encoding of each batch, fitted on the first. A missing number counts as zero."""
+    scaler = StandardScaler().fit(np.nan_to_num(fitting.numbers))
+    coder = OneHotEncoder(handle_unknown="ignore", sparse_output=False).fit(categories_in(fitting))
+    return [
+        np.hstack([scaler.transform(np.nan_to_num(each.numbers)), coder.transform(categories_in(each))])
+        for each in (fitting, *others)
+    ]
 
 
 def flag_everything(batch: Batch) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from oddflow.arrays import Floats, Mask
 from oddflow.batch import Batch
@@ -18,7 +18,7 @@ from oddflow.evaluation.datasets import normal_rows, where
 from oddflow.evaluation.markdown import Table, spread
 from oddflow.evaluation.measures import Confusion, measure
 from oddflow.evaluation.trial import Trial, run_trial
-from oddflow.papers.common import Data, accuracy_at_rate, attacks_in, categories_in, flag_everything
+from oddflow.papers.common import Data, accuracy_at_rate, attacks_in, flag_everything, z_scores_and_one_hot
 from oddflow.papers.misuse import CLASSIFIERS, classify
 from oddflow.training.sample import Sample
 from oddflow.training.trainer import Plan, train
@@ -104,7 +104,7 @@ def _misuse(
     published: dict[str, tuple[float, float]], pairs: Callable[[int], list[Pair]], tested: Batch, seeds: range
 ) -> Table:
     runs = defaultdict(list)
-    for encode in (_z_scores_and_one_hot, _our_encoding):
+    for encode in (z_scores_and_one_hot, _our_encoding):
         for seed in seeds:
             truth: list[Mask] = []
             verdicts = defaultdict(list)
@@ -120,19 +120,10 @@ def _misuse(
         table.add(
             name,
             _published(figures),
-            *(accuracy_at_rate(runs[name, each]) for each in (_z_scores_and_one_hot, _our_encoding)),
+            *(accuracy_at_rate(runs[name, each]) for each in (z_scores_and_one_hot, _our_encoding)),
         )
     table.add("flag everything", "-", *[flag_everything(tested)] * 2)
     return table
-
-
-def _z_scores_and_one_hot(training: Batch, test: Batch) -> list[Floats]:
-    scaler = StandardScaler().fit(training.numbers)
-    coder = OneHotEncoder(handle_unknown="ignore", sparse_output=False).fit(categories_in(training))
-    return [
-        np.hstack([scaler.transform(each.numbers), coder.transform(categories_in(each))])
-        for each in (training, test)
-    ]
 
 
 def _our_encoding(training: Batch, test: Batch) -> list[Floats]:

@@ -1,14 +1,35 @@
 """An Arrow table of records to a batch, at the speed of whole columns."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, cast, get_args
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import csv
 
 from oddflow.arrays import Floats, Ints, kernel
 from oddflow.batch import Batch
 from oddflow.features import CATEGORY_NAMES, NUMERIC, Categories
 from oddflow.records import MAX_ID_LENGTH, MAX_NAME_LENGTH, Source
+
+
+def read_delimited(
+    text: str,
+    names: Sequence[str],
+    types: Mapping[str, Any],
+    delimiter: str,
+    quote: str | bool,
+    **conversion: Any,
+) -> Any:
+    """The columns that `types` names, read in one block on this thread."""
+    content = text.encode()
+    return csv.read_csv(
+        pa.py_buffer(content),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+        csv.ParseOptions(delimiter=delimiter, quote_char=quote),
+        csv.ConvertOptions(column_types=types, include_columns=list(types), **conversion),
+        memory_pool=pa.system_memory_pool(),
+    )
 
 
 def batch_from_table(table: Any) -> Batch:

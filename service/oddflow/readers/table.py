@@ -47,28 +47,21 @@ class TableReader:
 
     def _parse_whole(self, text: str) -> Batch:
         import pyarrow as pa
-        from pyarrow import csv
 
-        from oddflow.readers.columns import batch_from_table
+        from oddflow.readers.columns import batch_from_table, read_delimited
 
-        layout, content = self.layout, text.encode()
+        layout = self.layout
         field_at = {at: name for name, at in layout.positions.items()}
         types = {name: pa.float64() if name in _NUMERIC else pa.string() for name in layout.positions}
-        table = csv.read_csv(
-            pa.py_buffer(content),
-            csv.ReadOptions(
-                column_names=[field_at.get(at, str(at)) for at in range(layout.width)],
-                use_threads=False,
-                block_size=len(content) + 1,
-            ),
-            csv.ParseOptions(delimiter=layout.delimiter, quote_char=layout.quote),
-            csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=_MISSING,
-                decimal_point=self.decimal_mark or ".",
-            ),
-            memory_pool=pa.system_memory_pool(),
+        names = [field_at.get(at, str(at)) for at in range(layout.width)]
+        table = read_delimited(
+            text,
+            names,
+            types,
+            layout.delimiter,
+            layout.quote,
+            null_values=_MISSING,
+            decimal_point=self.decimal_mark or ".",
         )
         if layout.quote in text and table.num_rows != text.count("\n") + 1:
             raise ValueError("a stray quote may have swallowed lines")

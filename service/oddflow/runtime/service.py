@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, closing, suppress
 import msgspec
 
 from oddflow import defaults
+from oddflow.batch import Batch
 from oddflow.bundle import Bundle
 from oddflow.engine import Engine, Outcome
 from oddflow.errors import NotFoundError, StorageError
@@ -28,7 +29,7 @@ from oddflow.state.store import Store
 from oddflow.triage.incidents import Live
 from oddflow.triage.items import Label
 from oddflow.triage.views import IncidentView, incident_view
-from oddflow.verdicts import Ruling
+from oddflow.verdicts import Rejection, Ruling, Verdict
 
 TICK_SECONDS = 0.5
 _LONGEST_REST_SECONDS = 1.5
@@ -90,6 +91,13 @@ class Service:
                     await asyncio.wait_for(self._webhook.drain(), _LAST_POSTS_SECONDS)
                 posting.cancel()
             self.keeper.store.database.close()
+
+    def answer(self, batch: Batch, detector: str | None = None) -> list[Verdict | Rejection]:
+        """The engine's answers, with the refused rows counted."""
+        answers = self.engine.answer(batch, detector)
+        if refused := sum(type(each) is Rejection for each in answers):
+            self.counters.rejected("invalid", refused)
+        return answers
 
     async def exchange(self) -> None:
         async with self._exchanging:

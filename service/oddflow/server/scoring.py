@@ -52,11 +52,9 @@ class Scoring:
         is_array = declared == JSON or (declared != NDJSON and body[:4096].lstrip().startswith(b"["))
         parts = []
         async with self._service.same_model:
-            engine = self._service.engine
-            detector = engine.named(_detector_in(query))
+            detector = self._service.engine.named(_detector_in(query))
             for batch in read_json_array(body, MAX_BATCH_ROWS) if is_array else _read_lines(body, declared):
-                answers = engine.answer(batch, detector)
-                self._service.counters.rejected("invalid", sum(type(each) is Rejection for each in answers))
+                answers = self._service.answer(batch, detector)
                 parts.append(to_json(answers)[1:-1] if is_array else to_json_lines(answers))
                 await asyncio.sleep(0)
         return Reply(b"[%b]" % b",".join(parts)) if is_array else Reply(b"".join(parts), NDJSON)
@@ -76,17 +74,14 @@ class Scoring:
             self.judge_waiting()
 
     def _replies(self, records: Sequence[Record], detector: str | None) -> list[Reply]:
-        counters = self._service.counters
         try:
-            answers = self._service.engine.answer(Batch.of(records), detector)
+            answers = self._service.answer(Batch.of(records), detector)
         except OddflowError as error:
-            return [refusal(error, counters) for _ in records]
+            return [refusal(error, self._service.counters) for _ in records]
         except Exception:
             log.exception("scoring failed")
             return [Reply(to_json(Rejection("internal error")), JSON, 500)] * len(records)
         statuses = [422 if type(answer) is Rejection else 200 for answer in answers]
-        if refused := statuses.count(422):
-            counters.rejected("invalid", refused)
         return list(map(Reply, map(to_json, answers), repeat(JSON), statuses))
 
 

@@ -15,7 +15,7 @@ JSON, NDJSON = b"application/json", b"application/x-ndjson"
 Headers = dict[bytes, bytes]
 
 _COUNTED_AS: dict[int, Refusal] = {
-    **dict.fromkeys((400, 408, 415, 422), "invalid"),
+    **dict.fromkeys((408, 415, 422), "invalid"),
     **dict.fromkeys((401, 403), "unauthorised"),
     **dict.fromkeys((429, 503), "overloaded"),
     413: "too_large",

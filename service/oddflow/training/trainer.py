@@ -15,11 +15,11 @@ from oddflow.bundle import Bundle, Fitted, Provenance, Regime
 from oddflow.calibration import p_values
 from oddflow.detectors import DETECTORS, Detector, Options, TrainingData, check_name
 from oddflow.detectors.clustering import MIN_ROWS, distinct, isolation, kmeans_centres
-from oddflow.encoding import KDD_WEIGHTS, LOG_WEIGHTS, Encoder, Weights
+from oddflow.encoding import Encoder, Weights, weights_for
 from oddflow.errors import OddflowError
 from oddflow.features import ENCODED_NAMES
 from oddflow.normaliser import Baseline
-from oddflow.records import Record
+from oddflow.records import Record, same_kind
 from oddflow.training.sample import Sample, joined
 from oddflow.training.selection import Method, best_features, feature_scores
 from oddflow.truth import FAMILY_OF, NORMAL, truth_of
@@ -77,7 +77,7 @@ class _Model(NamedTuple):
 
 def _train(sample: Sample, plan: Plan, files: dict[str, str], announce: Callable[[str], None]) -> Bundle:
     regime = _regime(sample)
-    if any((record.source == "kdd") != (sample.source == "kdd") for record in plan.feedback):
+    if not all(same_kind(record.source, sample.source) for record in plan.feedback):
         raise OddflowError("the feedback and the training input are not both KDD records or both from logs")
     pool = sample.rows("normal")
     if regime == "unlabelled":
@@ -137,7 +137,7 @@ def _fit(
         [record for record in plan.feedback if truth_of(record.label) == NORMAL] * FEEDBACK_COPIES
     )
     hostile = Batch.of([record for record in plan.feedback if truth_of(record.label) != NORMAL])
-    weights = plan.weights or (KDD_WEIGHTS if normal.sources[0] == "kdd" else LOG_WEIGHTS)
+    weights = plan.weights or weights_for(normal.sources[0])
     encoder, features = Encoder.fit(normal, [*attacks.values(), benign], weights), list(ENCODED_NAMES)
     if plan.select:
         features = _select(encoder, normal, list(attacks.values()), plan.select, plan.keep_features)
