@@ -1,4 +1,5 @@
 import shutil
+import time
 from contextlib import suppress
 
 import httpx
@@ -61,8 +62,10 @@ def test_workers_are_one_service(serve, stack, tmp_path):
 
     path.write_bytes(b"not yet reloaded")
     counted, files, victim = server.metric("records_total"), sorted(scratch.rglob("*")), workers_of(server)[0]
+    victim.suspend()
+    time.sleep(1)  # so that it dies with the supervisor's ping unanswered
     victim.kill()
-    eventually(lambda: len(workers_of(server)) == 2 and victim not in workers_of(server))
+    eventually(lambda: len(workers_of(server)) == 2 and victim not in workers_of(server), seconds=30)
     replaced = one_client_each(server, stack)
     assert (eventually(lambda: server.metric("records_total")), sorted(scratch.rglob("*"))) == (
         counted,

@@ -40,6 +40,14 @@ class Listener:
     key: Path | None = None
 
 
+class _Supervisor(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        # While we hold a worker's end of the ping pipe too, its death in mid-ping looks like a long hang.
+        for worker in self.processes:
+            worker.child_conn.close()
+        super().keep_subprocess_alive()
+
+
 def serve(settings: Settings, listener: Listener, token: str | None, score_token: str | None) -> None:
     configure_logging()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn raises it again once it has shut down
@@ -62,7 +70,7 @@ def serve(settings: Settings, listener: Listener, token: str | None, score_token
         with tempfile.TemporaryDirectory(prefix="oddflow-") as folder:
             settings = replace(settings, shared_folder=Path(folder))
             bundle.save(settings.bundle_in_force)
-            Multiprocess(
+            _Supervisor(
                 _config(partial(_worker, settings, access, listener), listener, listening),
                 sockets=[listening],
             ).run()
