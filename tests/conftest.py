@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from oddflow import defaults
 from oddflow.bundle import Bundle
+from oddflow.errors import OddflowError
 from oddflow.evaluation import datasets
 from tests.support.processes import Server, oddflow
 from tests.support.traffic import zeek_log
@@ -52,9 +53,10 @@ def data_folder():
 @pytest.fixture(scope="session")
 def data_file(data_folder):
     def find(name):
-        if not [*data_folder.rglob(name), *data_folder.rglob(f"{name}.gz")]:
+        try:
+            return datasets.find(data_folder, name)
+        except OddflowError:
             pytest.skip(f"no {name} under ODDFLOW_DATA")
-        return datasets.find(data_folder, name)
 
     return find
 

@@ -137,7 +137,7 @@ class ZeekParser(_Zeek):
             self._unset = line.partition(self._separator)[2].strip()
         elif line.startswith("#fields"):
             self._appended = _APPENDED in line
-            columns = line.replace(_APPENDED, self._separator).split(self._separator)[1:]
+            columns = self._evened(line).split(self._separator)[1:]
             names = [_ENDPOINT.sub("", name.strip().lower()) for name in columns]
             if absent := [name for name in _REQUIRED if name not in names]:
                 raise OddflowError(f"this Zeek log is not a conn.log: it lacks {', '.join(absent)}")
