@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from oddflow.detectors import Options
+from oddflow.data.kdd import NAMES
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation import datasets
 from oddflow.evaluation.markdown import percent, spread
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import run_trial
-from oddflow.features import NAMES
-from oddflow.training.sample import Sample
-from oddflow.training.trainer import Plan, train
+from oddflow.model.detectors import Options
+from oddflow.model.training.sample import Sample
+from oddflow.model.training.trainer import Plan, train
 from tests.support.processes import environment
 
 ROOT = Path(__file__).parents[1]

@@ -3,15 +3,15 @@
 from functools import cache
 
 from benchmarks.common import SEEDS, dataset, fit, spread_of, try_on
-from oddflow import defaults
-from oddflow.bundle import Bundle
-from oddflow.detectors import DETECTORS
+from oddflow.data import defaults
+from oddflow.data.truth import FAMILIES
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.datasets import contaminated, normal_rows, shuffled
 from oddflow.evaluation.markdown import Table, percent, spread
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import Analyst, run_trial
-from oddflow.truth import FAMILIES
+from oddflow.model.bundle import Bundle
+from oddflow.model.detectors import DETECTORS
 
 FIGURES = {"Accuracy": "accuracy", "False positives": "false_positive_rate", "Detection": "detection_rate"}
 
@@ -82,7 +82,7 @@ def floods():
     }.items():
         engine = Engine(bundle, Policy())
         result = measure(run_trial(engine, [flood]))
-        incidents = sum(live.tally.alerts > 0 for live in engine.desk.incidents.all())
+        incidents = sum(live.tally.alerts > 0 for live in engine.triage.incidents.all())
         table.add(
             name,
             "KDD'99",

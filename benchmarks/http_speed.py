@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks.common import dataset, mappings
 from benchmarks.load import baseline_server, oddflow_server, wrk
+from oddflow.data.records import to_json
 from oddflow.evaluation.datasets import is_of, where
 from oddflow.evaluation.markdown import Table
-from oddflow.records import to_json
 
 ROUNDS, SECONDS = 7, 2
 

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import SEEDS, data_file, dataset, fit, run, spread_of, text_of
-from oddflow.batch import Batch
-from oddflow.clients.following import Piece, Position
-from oddflow.clients.watch import LiveReader
+from oddflow.data.batch import Batch
+from oddflow.data.truth import UNLABELLED, truths
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.datasets import normal_rows, where
 from oddflow.evaluation.markdown import Table, percent
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import run_trial
-from oddflow.inputs import Inputs
-from oddflow.truth import UNLABELLED, truths
+from oddflow.sources.following import Piece, Position
+from oddflow.sources.inputs import Inputs
+from oddflow.transports.watch import LiveReader
 from tests.support.processes import ODDFLOW
 
 LABELLED = "ctu-normal-40", "ctu-normal-43", "iot23-34-1", "ctu-sme-11-2023-02-20"

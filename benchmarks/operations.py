@@ -14,9 +14,9 @@ from benchmarks.common import data_file, dataset, mappings, run, seconds, text_o
 from benchmarks.load import oddflow_server, wrk
 from benchmarks.logs import LARGE
 from oddflow import Model
+from oddflow.data.kdd import EXAMPLE
+from oddflow.data.records import to_json
 from oddflow.evaluation.markdown import Table, percent
-from oddflow.features import EXAMPLE
-from oddflow.records import to_json
 from tests.support import drills, systems
 from tests.support.processes import ODDFLOW, Process, Server, eventually
 from tests.support.traffic import noise

@@ -12,14 +12,14 @@ from pyod.models.knn import KNN
 
 from benchmarks.baselines.obvious import half_space_trees
 from benchmarks.common import ROOT, SEEDS, dataset, fit, spread_of
-from oddflow.encoding import Encoder, weights_for
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.charts import roc_chart
 from oddflow.evaluation.datasets import normal_rows, shuffled
 from oddflow.evaluation.markdown import Table
 from oddflow.evaluation.measures import Roc, measure
+from oddflow.evaluation.papers.common import z_scores_and_one_hot
 from oddflow.evaluation.trial import run_trial
-from oddflow.papers.common import z_scores_and_one_hot
+from oddflow.model.encoding import Encoder, weights_for
 
 
 class HalfSpaceTrees:

@@ -15,10 +15,10 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.baselines.obvious import half_space_trees
 from benchmarks.common import data_file, dataset, in_turns, mappings, run, seconds, text_of
 from oddflow import Model
-from oddflow.detectors import DETECTORS
+from oddflow.data.kdd import NUMERIC_NAMES
 from oddflow.evaluation.datasets import normal_rows
 from oddflow.evaluation.markdown import Table
-from oddflow.features import NUMERIC_NAMES
+from oddflow.model.detectors import DETECTORS
 from tests.support.processes import ODDFLOW
 
 

@@ -12,16 +12,16 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.common import dataset, fit, mean_of, try_on
-from oddflow.batch import Batch
-from oddflow.detectors.default import Default
-from oddflow.encoding import KDD_WEIGHTS
+from oddflow.data.batch import Batch
+from oddflow.data.kdd import NUMERIC_NAMES
+from oddflow.data.truth import canonical_label
 from oddflow.evaluation.datasets import is_of, normal_rows, shuffled, where
 from oddflow.evaluation.markdown import Table, percent
+from oddflow.evaluation.papers.common import categories_in
 from oddflow.evaluation.trial import Analyst
-from oddflow.features import NUMERIC_NAMES
-from oddflow.papers.common import categories_in
-from oddflow.triage import desk, review
-from oddflow.truth import canonical_label
+from oddflow.model.detectors.default import Default
+from oddflow.model.encoding import KDD_WEIGHTS
+from oddflow.triage import review, triage
 
 HIDDEN_ATTACKS = (
     ("neptune", "pod", "ipsweep", "guess_passwd", "ftp_write", "buffer_overflow", "spy"),
@@ -47,7 +47,7 @@ REVIEW_SETTINGS = {
     "chosen": [],
     "largest group first": [(review, "DOUBT_POWER", 0)],
     "alerts only, no near misses": [(review, "NEAR_MISS_P_VALUE", 0)],
-    "labels reach only their members": [(desk, "LEAST_LABEL_SHARE", 0.01)],
+    "labels reach only their members": [(triage, "LEAST_LABEL_SHARE", 0.01)],
 }
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from oddflow import defaults
-from oddflow.bundle import Bundle
-from oddflow.errors import OddflowError
+from oddflow.data import defaults
+from oddflow.data.errors import OddflowError
 from oddflow.evaluation import datasets
+from oddflow.model.bundle import Bundle
 from tests.support.processes import Server, oddflow
 from tests.support.traffic import zeek_log
 

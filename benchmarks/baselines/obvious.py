@@ -4,7 +4,7 @@ from fastapi import FastAPI
 from pydantic import create_model
 from river import anomaly, preprocessing
 
-from oddflow.features import CATEGORY_NAMES, NAMES
+from oddflow.data.kdd import CATEGORY_NAMES, NAMES
 
 Record = create_model("Record", **{name: (str if name in CATEGORY_NAMES else float, ...) for name in NAMES})
 app = FastAPI()

@@ -6,7 +6,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from oddflow.features import NAMES, NUMERIC_NAMES
+from oddflow.data.kdd import NAMES, NUMERIC_NAMES
 
 if __name__ == "__main__":
     scaler, forest = joblib.load(sys.argv[1])

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from oddflow.errors import OddflowError, RecordError
+from oddflow.data.errors import OddflowError, RecordError
 from oddflow.version import __version__
 
 if TYPE_CHECKING:

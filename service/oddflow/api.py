@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
-from oddflow import defaults
-from oddflow.arrays import Floats, Mask
-from oddflow.batch import Batch, OneRow
-from oddflow.bundle import Bundle
+from oddflow.data import defaults
+from oddflow.data.arrays import Floats, Mask
+from oddflow.data.batch import Batch, OneRow
+from oddflow.data.records import convert_record
+from oddflow.data.verdicts import Verdict
 from oddflow.engine import Engine, Policy
-from oddflow.readers.frames import batch_of_mappings, batch_of_table
-from oddflow.records import convert_record
-from oddflow.scorer import Scores
-from oddflow.verdicts import Verdict
+from oddflow.model.bundle import Bundle
+from oddflow.model.scorer import Scores
+from oddflow.sources.tables.frames import batch_of_mappings, batch_of_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -32,7 +32,7 @@ class Model:
 
     `score_*` and `learn_one` keep river's habit. `judge_*` do both, and give the service's full verdicts.
 
-    >>> from oddflow.features import EXAMPLE
+    >>> from oddflow.data.kdd import EXAMPLE
     >>> model = Model.load()
     >>> model.judge_one(EXAMPLE).anomaly
     False
@@ -78,9 +78,9 @@ class Model:
         ignore_labels: bool = False,
         seed: int = 0,
     ) -> Self:
-        from oddflow.detectors import Options
-        from oddflow.training.sample import Sample
-        from oddflow.training.trainer import Plan, train
+        from oddflow.model.detectors import Options
+        from oddflow.model.training.sample import Sample
+        from oddflow.model.training.trainer import Plan, train
 
         sample = Sample([_batch(records)], seed, ignore_labels)
         return cls(train(sample, Plan(detectors, budget, Options(seed))), budget=budget)

@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow import defaults
-from oddflow.arrays import Floats, Mask
-from oddflow.batch import Batch
-from oddflow.bundle import Bundle
-from oddflow.detectors import check_name
-from oddflow.explain import Explainer
-from oddflow.features import NUMERIC_NAMES
-from oddflow.records import Record
-from oddflow.scorer import Scorer, Scores
-from oddflow.triage.desk import Desk
+from oddflow.data import defaults
+from oddflow.data.arrays import Floats, Mask
+from oddflow.data.batch import Batch
+from oddflow.data.kdd import NUMERIC_NAMES
+from oddflow.data.records import Record
+from oddflow.data.verdicts import AppliedLabel, Explanation, Rejection, Verdict, with_rejections
+from oddflow.model.bundle import Bundle
+from oddflow.model.detectors import check_name
+from oddflow.model.explain import Explainer
+from oddflow.model.scorer import Scorer, Scores
 from oddflow.triage.grouping import MOST_ROWS
-from oddflow.triage.incidents import Seen
-from oddflow.triage.space import Space
-from oddflow.verdicts import AppliedLabel, Explanation, Rejection, Verdict, with_rejections
+from oddflow.triage.groups import JudgedRecords
+from oddflow.triage.space import EncodedSpace
+from oddflow.triage.triage import Triage
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Engine:
         self.scorers = {
             name: Scorer(fitted, policy.budget, policy.frozen) for name, fitted in bundle.detectors.items()
         }
-        self.desk = Desk(Space(bundle), self.detector, policy.budget, policy.frozen, audit_seed)
+        self.triage = Triage(EncodedSpace(bundle), self.detector, policy.budget, policy.frozen, audit_seed)
         self.observer: Callable[[Outcome], None] | None = None
         self._explainers: dict[str, Explainer] = {}
 
@@ -105,18 +105,20 @@ class Engine:
         )
 
     def _judge(self, batch: Batch, name: str) -> list[Verdict]:
-        desk, scorer, now = self.desk, self.scorers[name], time.time()
-        desk.expire(now)
+        triage, scorer, now = self.triage, self.scorers[name], time.time()
+        triage.expire(now)
         rows, incomplete = self.bundle.encoder.encode(batch, scorer.detector.prototypes)
         synthetic = np.frombuffer(bytearray(batch.synthetic), bool)
         scored = scorer.score_and_learn(rows, synthetic)
-        flagged = scored.p_values <= (desk.effective_budget if name == self.detector else self.policy.budget)
-        covered_by = desk.coverage.find(rows, batch.contexts, synthetic)
+        flagged = scored.p_values <= (
+            triage.effective_budget if name == self.detector else self.policy.budget
+        )
+        covered_by = triage.coverage.find(rows, batch.contexts, synthetic)
         anomaly = flagged
-        if desk.coverage.labels:
-            anomaly = np.where(covered_by >= 0, desk.coverage.is_attack[covered_by], flagged)
-        seen = Seen(batch, rows, desk.position, now, scored.p_values, flagged, anomaly, covered_by)
-        incidents = desk.file(seen, synthetic, name)
+        if triage.coverage.labels:
+            anomaly = np.where(covered_by >= 0, triage.coverage.is_attack[covered_by], flagged)
+        seen = JudgedRecords(batch, rows, triage.position, now, scored.p_values, flagged, anomaly, covered_by)
+        incidents = triage.file(seen, synthetic, name)
 
         numbers = anomaly.tolist(), _rounded(scored.scores), scored.p_values.tolist()
         names, nothing = (repeat(name), repeat(self.bundle.id)), repeat(None)
@@ -124,7 +126,7 @@ class Engine:
         families = self._add_explanations(verdicts, seen, scored, name)
         if incomplete:
             self._add_missing(verdicts, batch)
-        if desk.coverage.labels:
+        if triage.coverage.labels:
             self._add_feedback(verdicts, seen)
         if self.observer:
             self.observer(Outcome(name, batch, rows, synthetic, scored, flagged, anomaly, families))
@@ -135,7 +137,7 @@ class Engine:
         return verdicts
 
     def _add_explanations(
-        self, verdicts: list[Verdict], seen: Seen, scored: Scores, name: str
+        self, verdicts: list[Verdict], seen: JudgedRecords, scored: Scores, name: str
     ) -> list[str | None]:
         alerts = seen.anomaly.nonzero()[0]
         if not len(alerts):
@@ -153,8 +155,8 @@ class Engine:
         for row in np.flatnonzero(missing.any(axis=1)).tolist():
             verdicts[row].missing = list(compress(NUMERIC_NAMES, missing[row].tolist()))
 
-    def _add_feedback(self, verdicts: list[Verdict], seen: Seen) -> None:
-        labels, changed = self.desk.coverage.labels, (seen.flagged != seen.anomaly).tolist()
+    def _add_feedback(self, verdicts: list[Verdict], seen: JudgedRecords) -> None:
+        labels, changed = self.triage.coverage.labels, (seen.flagged != seen.anomaly).tolist()
         for verdict, at, overturned in zip(verdicts, seen.covered_by.tolist(), changed, strict=True):
             if at >= 0:
                 verdict.feedback = AppliedLabel(labels[at].id, labels[at].label, overturned)

@@ -8,13 +8,13 @@ import pytest
 
 from benchmarks.common import fit, try_on
 from benchmarks.logs import halves
-from oddflow.batch import Batch
+from oddflow.data.batch import Batch
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation import datasets
 from oddflow.evaluation.measures import Roc, measure
+from oddflow.evaluation.papers.syarif import TABLE_5
 from oddflow.evaluation.trial import Analyst, run_trial
-from oddflow.inputs import Inputs
-from oddflow.papers.syarif import TABLE_5
+from oddflow.sources.inputs import Inputs
 from tests.support.processes import oddflow
 from tests.support.traffic import as_csv
 
@@ -41,7 +41,7 @@ def test_floods_are_found_grouped_and_leave_no_harm(shipped, data):
     engine = Engine(shipped, Policy())
     flood = measure(run_trial(engine, [data("kddcup.data_10_percent")]))
     assert flood.detection_rate >= 0.99 and flood.false_positive_rate <= 0.02
-    incidents = [live for live in engine.desk.incidents.all() if live.tally.alerts]
+    incidents = [live for live in engine.triage.incidents.all() if live.tally.alerts]
     assert (
         sum(live.tally.alerts for live in incidents)
         == flood.confusion.tp + flood.confusion.fp

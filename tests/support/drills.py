@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 
 import httpx
 
-from oddflow.records import to_json
+from oddflow.data.records import to_json
 from tests.support import systems
 from tests.support.processes import ODDFLOW, Process, Server, eventually
 from tests.support.traffic import WEB, traffic

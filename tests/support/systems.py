@@ -13,7 +13,7 @@ import httpx
 import nats
 import yaml
 
-from oddflow.broker.jetstream import Message, connected
+from oddflow.transports.broker.jetstream import Message, connected
 from tests.support.processes import Process, eventually, free_port, program
 
 

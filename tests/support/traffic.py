@@ -5,12 +5,12 @@ from itertools import islice
 
 import numpy as np
 
-from oddflow.clients.synthetic import synthetic_records
-from oddflow.detectors import Options
-from oddflow.features import EXAMPLE, NAMES, NUMERIC
-from oddflow.readers.frames import batch_of_mappings
-from oddflow.training.sample import Sample
-from oddflow.training.trainer import Plan, train
+from oddflow.data.kdd import EXAMPLE, NAMES, NUMERIC
+from oddflow.model.detectors import Options
+from oddflow.model.training.sample import Sample
+from oddflow.model.training.trainer import Plan, train
+from oddflow.sources.synthetic import synthetic_records
+from oddflow.sources.tables.frames import batch_of_mappings
 
 
 def traffic(count, seed=0, label=None):

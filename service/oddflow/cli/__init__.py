@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from oddflow import defaults
 from oddflow.cli import evaluating, scoring, sending, serving, training
 from oddflow.cli.options import tell
-from oddflow.errors import OddflowError
+from oddflow.data import defaults
+from oddflow.data.errors import OddflowError
 from oddflow.version import __version__
 
 app = typer.Typer(

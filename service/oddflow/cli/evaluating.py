@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from oddflow import defaults
 from oddflow.cli.options import Budget, Detector, Files, Frozen, Model, emit, option, reading, tell
+from oddflow.data import defaults
 
 
 def evaluate(
@@ -23,11 +23,11 @@ def evaluate(
     report: Annotated[Path | None, option("report", "Also write a self-contained HTML page.")] = None,
 ) -> None:
     """Measure a model on labelled records."""
-    from oddflow.bundle import Bundle
     from oddflow.engine import Engine, Policy
     from oddflow.evaluation import summary
     from oddflow.evaluation.measures import measure
     from oddflow.evaluation.trial import Analyst, run_trial
+    from oddflow.model.bundle import Bundle
 
     bundle = Bundle.load(model or defaults.shipped_bundle())
     engine = Engine(bundle, Policy(detector, budget, frozen))
@@ -51,6 +51,6 @@ def reproduce(
     seeds: Annotated[int, option("seeds", "How many runs each figure is the mean of.", min=1)] = 5,
 ) -> None:
     """Rerun the experiments of the two papers, and print the results beside theirs."""
-    from oddflow.papers.page import reproduce
+    from oddflow.evaluation.papers.page import reproduce
 
     emit(reproduce(data, out, seeds, tell).encode())

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oddflow.errors import OddflowError
+from oddflow.data.errors import OddflowError
 
 if TYPE_CHECKING:
-    from oddflow.inputs import Inputs
+    from oddflow.sources.inputs import Inputs
 
 
 def option(name: str, text: str, **settings: Any) -> Any:
@@ -55,7 +55,7 @@ def emit(lines: bytes) -> None:
 @contextmanager
 def reading(paths: Sequence[Path]) -> Iterator["Inputs"]:
     """Bad rows are reported as they come, and make the command fail once its work is done."""
-    from oddflow.inputs import Inputs
+    from oddflow.sources.inputs import Inputs
 
     inputs = Inputs(paths, tell)
     yield inputs

@@ -1,7 +1,7 @@
 """`score` and `features`: files in, JSON Lines out."""
 
-from oddflow import defaults
 from oddflow.cli.options import Budget, Detector, Files, Frozen, Model, emit, reading
+from oddflow.data import defaults
 
 
 def score(
@@ -12,9 +12,9 @@ def score(
     frozen: Frozen = False,
 ) -> None:
     """Print a verdict for each record, as JSON Lines."""
-    from oddflow.bundle import Bundle
+    from oddflow.data.records import to_json_lines
     from oddflow.engine import Engine, Policy
-    from oddflow.records import to_json_lines
+    from oddflow.model.bundle import Bundle
 
     engine = Engine(Bundle.load(model or defaults.shipped_bundle()), Policy(detector, budget, frozen))
     with reading(files) as inputs:
@@ -24,7 +24,7 @@ def score(
 
 def features(files: Files) -> None:
     """Print the records of a Zeek or Suricata log, as JSON Lines."""
-    from oddflow.records import to_json_lines
+    from oddflow.data.records import to_json_lines
 
     with reading(files) as inputs:
         for batch in inputs:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from oddflow import defaults
 from oddflow.cli.options import FILES_HELP, Subject, Token, TokenFile, emit, option, reading, tell, token_from
+from oddflow.data import defaults
 
 Url = Annotated[str, option("url", "The service.")]
 Authority = Annotated[Path | None, option("ca-file", "Trust this PEM certificate authority.")]
@@ -26,9 +26,9 @@ def replay(
     """Stream files through a running service. With no file, send synthetic traffic."""
     import asyncio
 
-    from oddflow.clients.http import Endpoint
-    from oddflow.clients.replay import replay
-    from oddflow.clients.synthetic import synthetic_batches
+    from oddflow.sources.synthetic import synthetic_batches
+    from oddflow.transports.client import Endpoint
+    from oddflow.transports.replay import replay
 
     endpoint = Endpoint(url, token_from(token, token_file), ca_file)
     if not files:
@@ -53,8 +53,8 @@ def watch(
     """Follow a growing log, and print each alert as JSON Lines."""
     import asyncio
 
-    from oddflow.clients import watch
-    from oddflow.clients.http import Endpoint
+    from oddflow.transports import watch
+    from oddflow.transports.client import Endpoint
 
     if nats:
         sink = watch.to_broker(nats, subject, tell)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from oddflow import defaults
 from oddflow.cli.options import Budget, Detector, Frozen, Model, Subject, Token, TokenFile, option, token_from
+from oddflow.data import defaults
 
 if TYPE_CHECKING:
     from oddflow.runtime.settings import Settings
@@ -42,7 +42,7 @@ def serve(
     ] = defaults.MAX_REQUESTS,
 ) -> None:
     """Run the HTTP service and the triage page. Off loopback it needs a token, and makes one."""
-    from oddflow.server import launch
+    from oddflow.transports.http import launch
 
     settings = _settings(model, detector, budget, frozen, shadow, state, webhook)
     listener = launch.Listener(host, port, workers, max_requests, tls_cert, tls_key)
@@ -78,7 +78,7 @@ def consume(
     ] = None,
 ) -> None:
     """Score records from NATS JetStream, and publish the verdicts."""
-    from oddflow.broker import consumer
+    from oddflow.transports.broker import consumer
 
     settings = _settings(model, detector, budget, frozen, shadow, state, webhook)
     routing = consumer.Routing(nats, subject, verdicts, dead_letter, durable, replicas)
@@ -87,8 +87,8 @@ def consume(
 
 def compile_kernels() -> None:
     """Compile the numeric loops now, rather than on first use."""
-    from oddflow.bundle import Bundle
     from oddflow.engine import Policy
+    from oddflow.model.bundle import Bundle
     from oddflow.runtime.warming import warm_up, warm_up_readers
 
     warm_up(Bundle.load(defaults.shipped_bundle()), Policy())

@@ -6,14 +6,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from oddflow import defaults
 from oddflow.cli.options import Files, option, reading, tell
-from oddflow.errors import OddflowError
+from oddflow.data import defaults
+from oddflow.data.errors import OddflowError
 
 if TYPE_CHECKING:
-    from oddflow.batch import Batch
-    from oddflow.inputs import Inputs
-    from oddflow.records import Record
+    from oddflow.data.batch import Batch
+    from oddflow.data.records import Record
+    from oddflow.sources.inputs import Inputs
 
 
 def train(
@@ -43,10 +43,10 @@ def train(
     ] = "aitchison",
 ) -> None:
     """Fit detectors on labelled, normal-only or unlabelled traffic, and write a bundle."""
-    from oddflow.calibration import smallest_budget
-    from oddflow.detectors import Options
-    from oddflow.training import trainer
-    from oddflow.training.sample import Sample
+    from oddflow.model.calibration import smallest_budget
+    from oddflow.model.detectors import Options
+    from oddflow.model.training import trainer
+    from oddflow.model.training.sample import Sample
 
     _check_destination(out, files)
     options, examples = Options(seed, clusters, width, normal_percent, start), _stored_examples(feedback)
@@ -73,7 +73,7 @@ def fetch_data(
     mirror: Annotated[str, option("mirror", "The URL that the files are under.")] = defaults.NSL_KDD_MIRROR,
 ) -> None:
     """Download NSL-KDD, and check it against pinned checksums."""
-    from oddflow.clients.download import fetch
+    from oddflow.sources.download import fetch
 
     fetch(data, mirror, tell)
 
@@ -88,8 +88,8 @@ def _check_destination(out: Path, files: list[Path]) -> None:
 def _stored_examples(state: str | None) -> list["Record"]:
     if not state:
         return []
-    from oddflow.state.database import Database
-    from oddflow.state.store import Store
+    from oddflow.runtime.state.database import Database
+    from oddflow.runtime.state.store import Store
     from oddflow.triage.labels import training_examples
 
     with closing(Database(state, create=False)) as database:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from oddflow.arrays import Floats
+from oddflow.data.arrays import Floats
 from oddflow.evaluation.measures import Roc
 
 _POINTS = np.concatenate([[0], np.geomspace(1e-3, 1, 150)])

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from oddflow.arrays import Mask
-from oddflow.batch import Batch
-from oddflow.errors import OddflowError
-from oddflow.inputs import Inputs
-from oddflow.truth import ATTACK, NORMAL, canonical_label, truths
+from oddflow.data.arrays import Mask
+from oddflow.data.batch import Batch
+from oddflow.data.errors import OddflowError
+from oddflow.data.truth import ATTACK, NORMAL, canonical_label, truths
+from oddflow.sources.inputs import Inputs
 
 CONTAMINATION = 0.015  # the share of attacks in "unlabelled" training
 

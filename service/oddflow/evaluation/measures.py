@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
-from oddflow.arrays import Floats, Mask
+from oddflow.data.arrays import Floats, Mask
+from oddflow.data.truth import FAMILIES, FAMILY_OF
 from oddflow.evaluation.trial import Trial
 from oddflow.triage.audit import Rate
-from oddflow.truth import FAMILIES, FAMILY_OF
 
 
 class Confusion(msgspec.Struct):

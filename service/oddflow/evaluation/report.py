@@ -6,13 +6,13 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
+from oddflow.data.files import write_atomically
+from oddflow.data.truth import FAMILY_OF
 from oddflow.engine import Engine
 from oddflow.evaluation import charts, summary
 from oddflow.evaluation.markdown import Table, percent
 from oddflow.evaluation.measures import Measures, Roc
 from oddflow.evaluation.trial import Trial
-from oddflow.files import write_atomically
-from oddflow.truth import FAMILY_OF
 
 
 def write_report(path: Path, names: Sequence[str], engine: Engine, trial: Trial, measures: Measures) -> None:

@@ -2,10 +2,10 @@
 
 import msgspec
 
+from oddflow.data.records import to_json
 from oddflow.engine import Engine
 from oddflow.evaluation.markdown import Table, percent
 from oddflow.evaluation.measures import Measures
-from oddflow.records import to_json
 
 
 def title(engine: Engine) -> str:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.arrays import Floats, Ints, Mask
-from oddflow.batch import Batch
+from oddflow.data.arrays import Floats, Ints, Mask
+from oddflow.data.batch import Batch
+from oddflow.data.errors import OddflowError
+from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED, canonical_label, truths
 from oddflow.engine import Engine, Outcome
-from oddflow.errors import OddflowError
-from oddflow.truth import ATTACK, NORMAL, UNLABELLED, canonical_label, truths
 
 
 class Trial(NamedTuple):
@@ -54,7 +54,7 @@ def run_trial(engine: Engine, batches: Iterable[Batch], analyst: Analyst | None 
     type_of, scores, anomaly = map(np.concatenate, zip(*parts, strict=True))
     known, names = type_of >= 0, [name for name in types if name]
     return Trial(
-        names, type_of[known], scores[known], anomaly[known], int((~known).sum()), len(engine.desk.history)
+        names, type_of[known], scores[known], anomaly[known], int((~known).sum()), len(engine.triage.history)
     )
 
 
@@ -70,8 +70,8 @@ def _reviewed(engine: Engine, batches: Iterable[Batch], analyst: Analyst) -> Ite
             yield replace(piece, ids=positions)
             if len(piece) < room:
                 continue
-            for live in engine.desk.queue(100):
+            for live in engine.triage.queue(100):
                 if (known := truth[int(live.incident.example.id or "")]) != UNLABELLED:
                     is_attack = known == (NORMAL if slips.random() < analyst.error_rate else ATTACK)
-                    engine.desk.apply([engine.desk.draft(live, "attack" if is_attack else "normal")])
+                    engine.triage.apply([engine.triage.draft(live, "attack" if is_attack else "normal")])
                     break

@@ -10,26 +10,26 @@ from contextlib import asynccontextmanager, closing, suppress
 
 import msgspec
 
-from oddflow import defaults
-from oddflow.batch import Batch
-from oddflow.bundle import Bundle
+from oddflow.data import defaults
+from oddflow.data.batch import Batch
+from oddflow.data.errors import NotFoundError, StorageError
+from oddflow.data.records import Record
+from oddflow.data.verdicts import Rejection, Ruling, Verdict
 from oddflow.engine import Engine, Outcome
-from oddflow.errors import NotFoundError, StorageError
-from oddflow.monitoring.counters import Counters
-from oddflow.monitoring.drift import DriftWatch
-from oddflow.records import Record
-from oddflow.runtime.keeper import Keeper
+from oddflow.model.bundle import Bundle
 from oddflow.runtime.logging import log
+from oddflow.runtime.monitoring.counters import Counters
+from oddflow.runtime.monitoring.drift import DriftWatch
 from oddflow.runtime.settings import Settings
+from oddflow.runtime.state.database import Database
+from oddflow.runtime.state.location import is_url
+from oddflow.runtime.state.store import Store
+from oddflow.runtime.sync import StateSync
 from oddflow.runtime.warming import warm_up
 from oddflow.runtime.webhook import Webhook, check_url
-from oddflow.state.database import Database
-from oddflow.state.location import is_url
-from oddflow.state.store import Store
-from oddflow.triage.incidents import Live
+from oddflow.triage.groups import HeldGroup
 from oddflow.triage.items import Label
 from oddflow.triage.views import IncidentView, incident_view
-from oddflow.verdicts import Rejection, Ruling, Verdict
 
 TICK_SECONDS = 0.5
 _LONGEST_REST_SECONDS = 1.5
@@ -58,7 +58,7 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.counters = Counters(settings.shared_folder)
-        self.keeper = Keeper(Store(Database(settings.state)))
+        self.sync = StateSync(Store(Database(settings.state)))
         self.same_model = asyncio.Lock()  # a batch holds it, so that a reload comes before or after
         self._exchanging, self._reloading, self._stopping = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
         self._has_peers = bool(settings.shared_folder) or is_url(settings.state)
@@ -70,7 +70,7 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         """On leaving, the state is saved."""
         with suppress(StorageError):
-            await self.keeper.restore(self.engine)
+            await self.sync.restore(self.engine)
         await self.exchange()
         await self._publish_gauges()
         _shorten_pauses()
@@ -85,12 +85,12 @@ class Service:
             await asyncio.gather(*loops)
             await self.exchange()
             with suppress(StorageError):
-                await self.keeper.checkpoint(self.engine)
+                await self.sync.checkpoint(self.engine)
             if self._webhook and posting:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._webhook.drain(), _LAST_POSTS_SECONDS)
                 posting.cancel()
-            self.keeper.store.database.close()
+            self.sync.store.database.close()
 
     def answer(self, batch: Batch, detector: str | None = None) -> list[Verdict | Rejection]:
         """The engine's answers, with the refused rows counted."""
@@ -101,14 +101,16 @@ class Service:
 
     async def exchange(self) -> None:
         async with self._exchanging:
-            began_alerting = await self.keeper.exchange(self.engine.desk)
+            began_alerting = await self.sync.exchange(self.engine.triage)
         self.counters.own["incidents_opened"] += len(began_alerting)
         if self._webhook and began_alerting:
-            self._webhook.announce(self.views([Live(each.incident, each.tally) for each in began_alerting]))
+            self._webhook.announce(
+                self.views([HeldGroup(each.incident, each.tally) for each in began_alerting])
+            )
 
     async def catch_up(self) -> None:
         """Before answering an analyst, hear what other workers have stored."""
-        if self._has_peers and not self.keeper.failing:
+        if self._has_peers and not self.sync.failing:
             await self.exchange()
 
     async def reload(self) -> None:
@@ -118,38 +120,40 @@ class Service:
             if self.settings.shared_folder:
                 self.engine.bundle.save(self.settings.bundle_in_force)
 
-    def views(self, lives: Sequence[Live]) -> list[IncidentView]:
-        held = [live for live in lives if self.engine.desk.space.holds(live.incident.example)]
+    def views(self, lives: Sequence[HeldGroup]) -> list[IncidentView]:
+        held = [live for live in lives if self.engine.triage.space.holds(live.incident.example)]
         explanations = self.engine.explain([live.incident.example for live in held])
         by_id = {live.incident.id: explanation for live, explanation in zip(held, explanations, strict=True)}
         return [incident_view(live, by_id.get(live.incident.id)) for live in lives]
 
-    async def incident(self, incident_id: str) -> Live:
+    async def incident(self, incident_id: str) -> HeldGroup:
         # Another worker may have opened it a moment ago, and not stored it yet.
         for wait in (0, TICK_SECONDS, TICK_SECONDS) if self._has_peers else (0,):
             if not _INCIDENT_ID.fullmatch(incident_id):
                 break
             await asyncio.sleep(wait)
             await self.catch_up()
-            if live := self.engine.desk.incidents.get(incident_id):
+            if live := self.engine.triage.incidents.get(incident_id):
                 return live
-            if stored := await self.keeper.call(self.keeper.store.incident, incident_id):
-                return self.engine.desk.incidents.get(stored.incident.id) or self.engine.desk.recall(stored)
+            if stored := await self.sync.call(self.sync.store.incident, incident_id):
+                return self.engine.triage.incidents.get(stored.incident.id) or self.engine.triage.recall(
+                    stored
+                )
         raise NotFoundError("no such incident; it may be past its retention")
 
     async def give_label(
         self,
-        target: Live | Record,
+        target: HeldGroup | Record,
         ruling: Ruling,
         author: str | None,
         expires: float | None,
         scope: Sequence[str],
     ) -> Label:
-        return await self._store_and_apply(self.engine.desk.draft(target, ruling, author, expires, scope))
+        return await self._store_and_apply(self.engine.triage.draft(target, ruling, author, expires, scope))
 
     async def undo_label(self, label_id: str) -> Label:
         await self.catch_up()
-        label = self.engine.desk.history.get(label_id)
+        label = self.engine.triage.history.get(label_id)
         if label is None or label.undone:
             raise NotFoundError("no such feedback, or it is undone already")
         return await self._store_and_apply(msgspec.structs.replace(label, undone=time.time()))
@@ -157,12 +161,12 @@ class Service:
     def note_gauges(self) -> None:
         own, normaliser = self.counters.own, self.engine.scorers[self.engine.detector].normaliser
         own["normaliser"] = normaliser.mean, normaliser.variance, normaliser.shift
-        own["learned"], own["storage_failing"] = normaliser.learned, self.keeper.failing
+        own["learned"], own["storage_failing"] = normaliser.learned, self.sync.failing
         own["heartbeat"] = time.time()
 
     async def _store_and_apply(self, label: Label) -> Label:
-        await self.keeper.call(self.keeper.store.put_label, label)
-        self.engine.desk.apply([label])
+        await self.sync.call(self.sync.store.put_label, label)
+        self.engine.triage.apply([label])
         log.info(
             "feedback undone" if label.undone else "feedback",
             id=label.id,
@@ -190,10 +194,10 @@ class Service:
             return
         engine = await asyncio.to_thread(self._new_engine, bundle)
         with suppress(StorageError):
-            await self.keeper.checkpoint(self.engine)
-            await self.keeper.restore(engine)
+            await self.sync.checkpoint(self.engine)
+            await self.sync.restore(engine)
         async with self._exchanging, self.same_model:
-            engine.desk.take_over(self.engine.desk)
+            engine.triage.take_over(self.engine.triage)
             self._adopt(engine)
             self.counters.forget_rates()
         log.info("model loaded", model=bundle.id)
@@ -209,14 +213,14 @@ class Service:
                 log.exception("background work failed", chore=chore.__name__)
 
     async def _keep_state(self) -> None:
-        self.engine.desk.expire(time.time())
+        self.engine.triage.expire(time.time())
         started = time.monotonic()
         if self._has_peers or started >= self._next_exchange:
             await self.exchange()
             # Nobody waits for a lone worker's counts, so it spends little of a busy second on storing them.
             self._next_exchange = started + min(100 * (time.monotonic() - started), _LONGEST_REST_SECONDS)
         with suppress(StorageError):
-            await self.keeper.do_chores(self.engine)
+            await self.sync.do_chores(self.engine)
 
     async def _publish_gauges(self) -> None:
         self.note_gauges()

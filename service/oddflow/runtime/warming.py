@@ -2,23 +2,23 @@
 
 from dataclasses import replace
 
-from oddflow.batch import Batch
-from oddflow.bundle import Bundle
+from oddflow.data.batch import Batch
+from oddflow.data.kdd import EXAMPLE
+from oddflow.data.records import convert_record
 from oddflow.engine import Engine, Policy
-from oddflow.features import EXAMPLE
-from oddflow.monitoring.counters import Counters
-from oddflow.monitoring.drift import DriftWatch
-from oddflow.readers.formats import peek, read_table
-from oddflow.readers.json_array import read_json_array
-from oddflow.readers.text import chunks
-from oddflow.records import convert_record
+from oddflow.model.bundle import Bundle
+from oddflow.runtime.monitoring.counters import Counters
+from oddflow.runtime.monitoring.drift import DriftWatch
+from oddflow.sources.formats import peek, read_table
+from oddflow.sources.tables.json_array import read_json_array
+from oddflow.sources.text import chunks
 
 
 def warm_up(bundle: Bundle, policy: Policy) -> None:
     """Judge an odd record on an engine that is then thrown away."""
     engine = Engine(bundle, replace(policy, frozen=False))
     record = convert_record({**EXAMPLE, "src_bytes": 1e15, "source": bundle.provenance.source})
-    engine.desk.apply([engine.desk.draft(record, "attack")])
+    engine.triage.apply([engine.triage.draft(record, "attack")])
     for observer in (Counters().observe, DriftWatch(bundle, engine.detector).observe):
         engine.observer = observer
         for name in bundle.detectors:
@@ -27,8 +27,8 @@ def warm_up(bundle: Bundle, policy: Policy) -> None:
 
 
 def warm_up_readers() -> None:
-    from oddflow.logs.connection import Connections
-    from oddflow.logs.derive import Deriver
+    from oddflow.features.derive import Deriver
+    from oddflow.sources.sensors.connection import Connections
 
     head, text = peek(chunks(iter([(",".join(map(str, EXAMPLE.values())) + "\n").encode() * 200])))
     list(read_table(head, text))

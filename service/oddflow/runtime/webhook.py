@@ -7,8 +7,8 @@ from typing import Any
 import httpx
 import tenacity
 
-from oddflow.errors import OddflowError
-from oddflow.records import to_json
+from oddflow.data.errors import OddflowError
+from oddflow.data.records import to_json
 from oddflow.runtime.logging import log
 from oddflow.triage.views import IncidentView
 

@@ -4,8 +4,8 @@ import ipaddress
 import socket
 from collections.abc import Iterator
 
-from oddflow.errors import RecordError
-from oddflow.records import Context
+from oddflow.data.errors import RecordError
+from oddflow.data.records import Context
 
 
 def texts_in(context: Context) -> Iterator[tuple[str, str]]:

@@ -6,9 +6,9 @@ so a group cannot creep towards other traffic. The outcome does not depend on ho
 
 import numpy as np
 
-from oddflow.arrays import Floats, Ints, Mask, kernel
-from oddflow.nearest import covering, distances, first_smallest, place, scratch
-from oddflow.triage.space import Space, reach_at
+from oddflow.data.arrays import Floats, Ints, Mask, kernel
+from oddflow.model.nearest import covering, distances, first_smallest, place, scratch
+from oddflow.triage.space import EncodedSpace, reach_at
 
 CAPACITY = 4000
 MOST_ROWS = 1024  # in one call; a slot touched this recently is not given away
@@ -17,13 +17,13 @@ MOST_ROWS = 1024  # in one call; a slot touched this recently is not given away
 NO_ZONE, ALERT, NEAR_MISS, RULED_NORMAL, RULED_ATTACK = range(-1, 4)
 DEMO = 4
 # When the table is full, the longest idle leader goes. This many records of idleness are forgiven.
-_GRACE = np.array([10**7, 10**4, 10**5, 10**6, 0, 0, 0, 0, 10**9])
+_IDLENESS_FORGIVEN = np.array([10**7, 10**4, 10**5, 10**6, 0, 0, 0, 0, 10**9])
 
 RECORDS, ALERTS, SUPPRESSED, SPREAD, LAST_SEEN = range(5)
 
 
 class Leaders:
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: EncodedSpace) -> None:
         self._normal = space.detector.table
         self._table = np.zeros((space.width + 1, CAPACITY), np.float32)
         self._reaches = np.full((2 * DEMO, CAPACITY), -1, np.float32)  # zone x slot
@@ -112,7 +112,9 @@ def _claim(position: int, zones: Ints, touched: Ints, size: Ints) -> int:
     else:
         least = 2**63 - 1
         for each in range(len(zones)):
-            worth = touched[each] + (2**60 if position - touched[each] < MOST_ROWS else _GRACE[zones[each]])
+            worth = touched[each] + (
+                2**60 if position - touched[each] < MOST_ROWS else _IDLENESS_FORGIVEN[zones[each]]
+            )
             if worth < least:
                 slot, least = each, worth
     touched[slot] = position

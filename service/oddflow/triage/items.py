@@ -1,19 +1,18 @@
 """Incidents and labels as they are stored. They hold raw records, so they outlive any one model."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from oddflow.records import ConnectionRecord, Record
-from oddflow.verdicts import Ruling
+from oddflow.data.records import ConnectionRecord, Record
+from oddflow.data.verdicts import Ruling
 
 if TYPE_CHECKING:
     Example = Record
 else:
     Example = ConnectionRecord
 
-Status = Literal["open", "normal", "attack"]
 
 KEPT_ADDRESSES = 32
 
@@ -57,7 +56,7 @@ class Draw(msgspec.Struct, frozen=True, gc=False):
     measured: bool  # it came with its own label, and so is counted already
 
 
-class Incident(msgspec.Struct, frozen=True, gc=False):
+class RecordGroup(msgspec.Struct, frozen=True, gc=False):
     """The records within `reach`, a squared distance, of the one that came first."""
 
     id: str
@@ -86,9 +85,9 @@ class Label(msgspec.Struct, frozen=True, gc=False):
     undone: float | None = None
 
 
-class Change(msgspec.Struct, gc=False):
+class GroupUpdate(msgspec.Struct, gc=False):
     """An incident, and either what it gained since it was last stored or its stored total."""
 
-    incident: Incident
+    incident: RecordGroup
     tally: Tally
     merged_into: str | None = None

@@ -9,12 +9,12 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 
-from oddflow.arrays import Floats, Ints, Mask
-from oddflow.nearest import find_covering, table_of
-from oddflow.records import Context, Record
+from oddflow.data.arrays import Floats, Ints, Mask
+from oddflow.data.records import Context, Record
+from oddflow.model.nearest import find_covering, table_of
 from oddflow.triage.addresses import is_address, texts_in
 from oddflow.triage.items import Label
-from oddflow.triage.space import Space
+from oddflow.triage.space import EncodedSpace
 
 
 def in_force(labels: Iterable[Label], now: float) -> list[Label]:
@@ -29,7 +29,7 @@ def in_force(labels: Iterable[Label], now: float) -> list[Label]:
 class Coverage:
     """An index over the labels in force. It never changes; a new set of labels gets a new one."""
 
-    def __init__(self, labels: Sequence[Label], space: Space) -> None:
+    def __init__(self, labels: Sequence[Label], space: EncodedSpace) -> None:
         usable = [label for label in labels if space.holds(label.example)]
         rows = space.encode([label.example for label in usable])
         newest: dict[object, int] = {}

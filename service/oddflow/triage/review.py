@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Sequence
 
-from oddflow.triage.incidents import Live
+from oddflow.triage.groups import HeldGroup
 from oddflow.triage.items import Label
 
 AUDIT_EVERY = 10  # places in the queue
@@ -12,7 +12,7 @@ LEAST_DOUBT = 0.02
 DOUBT_POWER = 1.0
 
 
-def worth(live: Live, budget: float) -> float:
+def worth(live: HeldGroup, budget: float) -> float:
     """Roughly how many verdicts a label would put right: the group's size, times the doubt about it.
 
     Doubt is greatest at the threshold and falls away on both sides.
@@ -21,7 +21,7 @@ def worth(live: Live, budget: float) -> float:
     return float(live.tally.records * max(closeness**DOUBT_POWER, LEAST_DOUBT))
 
 
-def queue(lives: Iterable[Live], labels: Sequence[Label], budget: float, limit: int) -> list[Live]:
+def queue(lives: Iterable[HeldGroup], labels: Sequence[Label], budget: float, limit: int) -> list[HeldGroup]:
     """Open incidents by worth, real before demo, with an audit draw in every tenth place.
 
     The draws move up as labels are given, so that they reach an analyst who only ever takes the top.

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddflow.arrays import Floats, kernel
-from oddflow.batch import Batch
-from oddflow.bundle import Bundle
-from oddflow.nearest import nearest
-from oddflow.records import Record
+from oddflow.data.arrays import Floats, kernel
+from oddflow.data.batch import Batch
+from oddflow.data.records import Record
+from oddflow.model.bundle import Bundle
+from oddflow.model.nearest import nearest
 
 # A group's squared radius is a share of its squared distance from normal traffic, within these bounds.
 # Far out, a flood's variations belong together. Close in, small differences decide.
@@ -17,7 +17,7 @@ LEAST_REACH = 6.0
 MOST_REACH = 40.0
 
 
-class Space:
+class EncodedSpace:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self.detector = bundle.detectors[bundle.first_detector].detector

@@ -7,9 +7,10 @@ from typing import Literal
 
 import msgspec
 
-from oddflow.triage.incidents import Live
-from oddflow.triage.items import Example, Label, Status
-from oddflow.verdicts import Explanation, Reason, Ruling
+from oddflow.data.incidents import Status
+from oddflow.data.verdicts import Explanation, Reason, Ruling
+from oddflow.triage.groups import HeldGroup
+from oddflow.triage.items import Example, Label
 
 SHOWN_ADDRESSES = 10
 
@@ -68,7 +69,7 @@ class LabelPage(msgspec.Struct):
     total: int
 
 
-def incident_view(live: Live, explanation: Explanation | None) -> IncidentView:
+def incident_view(live: HeldGroup, explanation: Explanation | None) -> IncidentView:
     incident, tally = live.incident, live.tally
     commonest = Counter(tally.addresses).most_common(SHOWN_ADDRESSES)
     return IncidentView(
@@ -89,7 +90,9 @@ def incident_view(live: Live, explanation: Explanation | None) -> IncidentView:
     )
 
 
-def label_views(labels: Sequence[Label], in_force: Sequence[Label], lives: Sequence[Live]) -> list[LabelView]:
+def label_views(
+    labels: Sequence[Label], in_force: Sequence[Label], lives: Sequence[HeldGroup]
+) -> list[LabelView]:
     current, suppressed = {label.id for label in in_force}, Counter[str]()
     for live in lives:
         if live.label:

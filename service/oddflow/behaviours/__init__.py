@@ -1,0 +1,1 @@
+"""What a host can be found doing, one behaviour a file."""

@@ -1,0 +1,1 @@
+"""What every layer speaks of: schemas, records, flows, verdicts and incidents."""

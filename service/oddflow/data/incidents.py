@@ -1,0 +1,102 @@
+"""An incident: one host doing one thing. `hunt`, the HTTP API, exports and webhooks all show this shape."""
+
+import datetime
+from typing import Literal
+
+import msgspec
+
+Behaviour = Literal[
+    "beacon",
+    "long-connection",
+    "upload",
+    "dns-tunnel",
+    "generated-names",
+    "sweep",
+    "port-scan",
+    "guessing",
+    "lateral-movement",
+    "odd-connections",
+    "background-scanning",
+]
+Status = Literal["open", "normal", "attack"]
+
+MOST_RECORD_IDS = 20
+MOST_SEVERITY = 10.0
+
+
+class Technique(msgspec.Struct, frozen=True):
+    """An entry of MITRE ATT&CK."""
+
+    id: str
+    name: str
+
+
+class Evidence(msgspec.Struct, frozen=True):
+    """Why one behaviour was reported. `scores` are the named parts that add up to its severity."""
+
+    behaviour: Behaviour
+    severity: float
+    sentence: str
+    scores: dict[str, float] = {}
+    technique: Technique | None = None
+
+
+class Timeline(msgspec.Struct, frozen=True):
+    """Records in each step of time."""
+
+    start: datetime.datetime
+    step_seconds: float
+    records: list[int]
+
+
+class Incident(msgspec.Struct, kw_only=True):
+    """Severity runs from 0 to 10, on one scale for every behaviour."""
+
+    id: str
+    status: Status = "open"
+    severity: float
+    notify: bool
+    behaviours: list[Behaviour]  # the most severe first
+    host: str | None
+    peers: list[str]  # the main ones
+    ports: list[int]
+    summary: str
+    first_seen: datetime.datetime
+    last_seen: datetime.datetime
+    records: int
+    record_ids: list[str] = []
+    protocol: str | None = None
+    direction: Literal["outbound", "inbound", "internal"] | None = None
+    peer_count: int = 0
+    port_count: int = 0
+    names: dict[str, str] = {}  # of the peers that have one
+    bytes_sent: float = 0  # by the host
+    bytes_received: float = 0
+    evidence: list[Evidence] = []
+    timeline: Timeline | None = None
+
+
+class Habit(msgspec.Struct, frozen=True):
+    """A service that a host uses or offers."""
+
+    protocol: str
+    port: int
+    connections: int
+    peers: int
+
+
+class HostProfile(msgspec.Struct, frozen=True):
+    """What a home host usually does."""
+
+    address: str
+    first_seen: datetime.datetime
+    last_seen: datetime.datetime
+    connections: int
+    bytes_sent: float
+    bytes_received: float
+    uses: list[Habit] = []
+    serves: list[Habit] = []
+
+
+def moment(seconds: float) -> datetime.datetime:
+    return datetime.datetime.fromtimestamp(seconds, datetime.UTC)

@@ -1,0 +1,1 @@
+"""From flows to ranked incidents, and the forms in which those are shown."""

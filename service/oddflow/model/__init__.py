@@ -1,0 +1,1 @@
+"""The record detector, from the encoding to the bundle."""

@@ -1,0 +1,90 @@
+"""A bounded random sample of a training stream, by label."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oddflow.data.arrays import Floats, Ints
+from oddflow.data.batch import Batch
+from oddflow.data.errors import OddflowError
+from oddflow.data.kdd import NUMERIC, Categories
+from oddflow.data.records import Source
+from oddflow.data.truth import canonical_label
+
+BASELINE_ROWS = 120_000
+ROWS_PER_ATTACK = 1000
+MAX_ATTACK_TYPES = 64
+
+
+class Rows(NamedTuple):
+    numbers: Floats
+    kind_of: Ints
+    keys: Floats  # random; the smallest stay, which samples uniformly
+
+    def take(self, index: Ints) -> "Rows":
+        return Rows(self.numbers[index], self.kind_of[index], self.keys[index])
+
+
+class Sample:
+    """Rows keep their order. The label None stands for unlabelled rows."""
+
+    def __init__(self, batches: Iterable[Batch], seed: int, ignore_labels: bool = False) -> None:
+        self.counts: Counter[str | None] = Counter()
+        self._sources: Counter[Source] = Counter()
+        self._kinds: dict[Categories, int] = {}
+        self._parts: dict[str | None, list[Rows]] = {}
+        random = np.random.default_rng(seed)
+        for batch in batches:
+            self._sources.update(batch.sources)
+            known = np.array([self._kinds.setdefault(kind, len(self._kinds)) for kind in batch.kinds], int)
+            rows = Rows(batch.numbers, known[batch.kind_of], random.random(len(batch)))
+            names = {
+                label: None if ignore_labels else self._name(label) for label in dict.fromkeys(batch.labels)
+            }
+            codes = {name: code for code, name in enumerate(dict.fromkeys(names.values()))}
+            code_of = np.array([codes[names[label]] for label in batch.labels])
+            for name, code in codes.items():
+                self._add(name, rows.take(np.flatnonzero(code_of == code)))
+        self.kinds = list(self._kinds)
+
+    @property
+    def source(self) -> Source:
+        if "kdd" in self._sources and len(self._sources) > 1:
+            raise OddflowError("the input mixes KDD records with log-derived ones; train on one kind")
+        return self._sources.most_common(1)[0][0] if self._sources else "kdd"
+
+    @property
+    def attack_types(self) -> list[str]:
+        return sorted(name for name in self.counts if name is not None and name != "normal")
+
+    def rows(self, name: str | None) -> Rows:
+        empty = Rows(np.empty((0, len(NUMERIC))), np.empty(0, int), np.empty(0))
+        rows = joined([empty, *self._parts.get(name, [])])
+        return rows.take(np.sort(np.argsort(rows.keys)[: _limit(name)]))
+
+    def batch(self, rows: Rows) -> Batch:
+        return Batch.of_columns(rows.numbers, self.kinds, rows.kind_of, source=self.source)
+
+    def _name(self, label: str | None) -> str | None:
+        name = canonical_label(label)
+        if name not in (None, "normal", *self.counts) and len(self.counts) >= MAX_ATTACK_TYPES:
+            name = "attack"
+        self.counts[name] += 0
+        return name
+
+    def _add(self, name: str | None, rows: Rows) -> None:
+        self.counts[name] += len(rows.keys)
+        parts = self._parts.setdefault(name, [])
+        parts.append(rows)
+        if sum(len(part.keys) for part in parts) > 1.5 * _limit(name) or len(parts) > 256:
+            parts[:] = [self.rows(name)]
+
+
+def joined(parts: Sequence[Rows]) -> Rows:
+    return Rows(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _limit(name: str | None) -> int:
+    return BASELINE_ROWS if name in (None, "normal") else ROWS_PER_ATTACK

@@ -1,0 +1,174 @@
+"""The whole service's metrics in Prometheus's form. No label value comes from a request."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from oddflow.data.kdd import NUMERIC_NAMES
+from oddflow.engine import Engine
+from oddflow.runtime.monitoring import counters as layout
+from oddflow.runtime.monitoring.counters import Counters
+from oddflow.runtime.monitoring.drift import SIGNALS
+from oddflow.runtime.monitoring.rates import audited_rate, drifted, rates
+from oddflow.version import __version__
+
+# Rows of label values, each followed by the sample's value.
+Samples = Iterable[Sequence[Any]]
+
+
+def exposition(engine: Engine, counters: Counters) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(Snapshot(engine, counters))
+    return generate_latest(registry)
+
+
+class Snapshot(Collector):
+    def __init__(self, engine: Engine, counters: Counters) -> None:
+        self._engine, self._blocks, self._living = engine, counters.blocks(), counters.living()
+        used = self._total_by_detector("verdicts", layout.DETECTOR_NAMES)
+        always = (engine.detector, *engine.shadows)
+        self._names = [name for name, verdicts in used if name in always or verdicts.any()]
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._verdicts()
+        yield from self._rates()
+        yield from self._triage()
+        yield from self._adaptation()
+        yield from self._service()
+
+    def _verdicts(self) -> Iterator[Metric]:
+        for name, text, field, label, values in (
+            ("records", "Records scored", "verdicts", "verdict", ("normal", "anomaly")),
+            ("labelled_records", "Records that came with a label", "outcomes", "outcome", layout.OUTCOMES),
+            ("alerts", "Alerts by likely attack family", "families", "family", layout.FAMILY_NAMES),
+        ):
+            samples = [
+                (detector, *pair)
+                for detector, totals in self._total_by_detector(field, self._names)
+                for pair in zip(values, totals, strict=True)
+            ]
+            yield _counter(name, text, ("detector", label), samples)
+        for name, text, field in (
+            ("suppressed_alerts", "Alerts that feedback turned into normal verdicts", "suppressed"),
+            ("synthetic_records", "Demo records among those scored", "synthetic"),
+        ):
+            yield _counter(name, text, ("detector",), self._total_by_detector(field, self._names))
+        for name, text, bounds in (
+            ("score", "Anomaly scores", layout.SCORE_BOUNDS),
+            ("p_value", "P-values; uniform on traffic like the training data", layout.P_VALUE_BOUNDS),
+        ):
+            yield _histogram(name, text, "detector", bounds, self._total_by_detector(f"{name}s", self._names))
+
+    def _rates(self) -> Iterator[Metric]:
+        triage = self._engine.triage
+        measured = {name: rates(self._blocks, name, triage) for name in self._names}
+        for name, text, field in (
+            ("alert_rate", "Share of recent records that alerted", "alert_rate"),
+            (
+                "false_positive_rate",
+                "Share of recent known-normal records that alerted",
+                "false_positive_rate",
+            ),
+            ("detection_rate", "Share of recent known attacks that alerted", "detection_rate"),
+            ("alert_precision", "Share of labelled alerts that were attacks", "precision"),
+        ):
+            values = [(detector, getattr(each, field).value) for detector, each in measured.items()]
+            yield _gauge(name, text, ("detector",), [row for row in values if row[1] is not None])
+        bounds = [
+            (detector, *bound)
+            for detector, each in measured.items()
+            if each.false_positive_rate.total
+            for bound in zip(("lower", "upper"), each.false_positive_rate.interval(), strict=True)
+        ]
+        yield _gauge(
+            "false_positive_rate_bound", "Its 95% confidence interval", ("detector", "bound"), bounds
+        )
+        yield _gauge("false_positive_budget", "The budget that was set", (), [[triage.budget]])
+        yield _gauge(
+            "effective_budget", "The p-value at which records alert now", (), [[triage.effective_budget]]
+        )
+
+    def _triage(self) -> Iterator[Metric]:
+        triage = self._engine.triage
+        normal, attack = audited_rate(triage, "normal"), audited_rate(triage, "attack")
+        outcomes = normal.total - normal.hits, normal.hits, attack.total - attack.hits, attack.hits
+        samples = [(triage.detector, *pair) for pair in zip(layout.OUTCOMES, outcomes, strict=True)]
+        yield _gauge("audit_labels", "The latest labelled audit samples", ("detector", "outcome"), samples)
+        statuses = [live.status for live in triage.incidents.all() if live.has_alerted]
+        by_status = [(status, statuses.count(status)) for status in ("open", "normal", "attack")]
+        yield _gauge("incidents", "Incidents held, by their label", ("status",), by_status)
+        yield _counter(
+            "incidents_opened", "Incidents that began to alert", (), [[self._total("incidents_opened")]]
+        )
+        rulings = [label.label for label in triage.labels]
+        by_ruling = [(ruling, rulings.count(ruling)) for ruling in ("normal", "attack")]
+        yield _gauge("feedback_labels", "Labels in force", ("label",), by_ruling)
+
+    def _adaptation(self) -> Iterator[Metric]:
+        moved = drifted(self._living.values())
+        yield _gauge("drift", "1 if anything drifted in the last 15 minutes", (), [[bool(moved)]])
+        samples = [(signal, signal in moved) for signal in SIGNALS]
+        yield _gauge("feature_drift", "1 if this feature, or the score, did", ("feature",), samples)
+        learned = [(worker, block["learned"]) for worker, block in self._living.items()]
+        yield _gauge(
+            "normaliser_learned_records", "Records that the normaliser took in", ("worker",), learned
+        )
+        texts = "Running mean, on the encoded scale", "Running variance", "Mean's move in training deviations"
+        for row, (name, text) in enumerate(zip(("mean", "variance", "shift"), texts, strict=True)):
+            values = [
+                (worker, *pair)
+                for worker, block in self._living.items()
+                for pair in zip(NUMERIC_NAMES, block["normaliser"][row], strict=True)
+            ]
+            yield _gauge(f"normaliser_{name}", text, ("worker", "feature"), values)
+
+    def _service(self) -> Iterator[Metric]:
+        bundle = self._engine.bundle
+        identity = bundle.id, self._engine.detector, bundle.provenance.source, __version__, 1
+        yield _gauge("model_info", "What is loaded", ("model", "detector", "source", "version"), [identity])
+        yield _gauge("workers", "Workers alive", (), [[len(self._living)]])
+        failing = any(block["storage_failing"] for block in self._living.values())
+        yield _gauge("storage_failing", "1 while the state cannot be written", (), [[failing]])
+        yield _counter(
+            "webhook_failures", "Incidents that could not be sent", (), [[self._total("webhook_failures")]]
+        )
+        rejected = zip(layout.REFUSALS, self._total("rejected"), strict=True)
+        yield _counter("rejected", "Requests and rows refused", ("reason",), rejected)
+        seconds = zip(layout.ROUTES, self._total("seconds"), strict=True)
+        yield _histogram(
+            "request_seconds", "Time to answer a call under /v1", "route", layout.SECONDS_BOUNDS, seconds
+        )
+
+    def _total(self, field: str) -> Any:
+        return sum(block[field] for block in self._blocks)
+
+    def _total_by_detector(self, field: str, names: Iterable[str]) -> list[tuple[str, Any]]:
+        totals: Any = sum(block["detectors"][field] for block in self._blocks)
+        return [(name, totals[layout.DETECTOR_NAMES.index(name)]) for name in names]
+
+
+def _counter(name: str, text: str, labels: Sequence[str], samples: Samples) -> Metric:
+    return _filled(CounterMetricFamily(f"oddflow_{name}", text, labels=labels), samples)
+
+
+def _gauge(name: str, text: str, labels: Sequence[str], samples: Samples) -> Metric:
+    return _filled(GaugeMetricFamily(f"oddflow_{name}", text, labels=labels), samples)
+
+
+def _filled(family: CounterMetricFamily | GaugeMetricFamily, samples: Samples) -> Metric:
+    for *labels, value in samples:
+        family.add_metric(list(map(str, labels)), float(value))
+    return family
+
+
+def _histogram(name: str, text: str, label: str, bounds: Iterable[float], samples: Samples) -> Metric:
+    family = HistogramMetricFamily(f"oddflow_{name}", text, labels=[label])
+    limits = [*(str(float(bound)) for bound in bounds), "+Inf"]
+    for value, histogram in samples:
+        buckets = list(zip(limits, np.cumsum(histogram[:-1]).tolist(), strict=True))
+        family.add_metric([value], buckets, float(histogram[-1]))
+    return family

@@ -1,0 +1,52 @@
+"""The rates that an analyst reads, from every worker's recent records and from the audit."""
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddflow.runtime.monitoring.counters import DEMO, DETECTOR_NAMES, REAL, WINDOW
+from oddflow.runtime.monitoring.drift import ACTIVE_SECONDS, SIGNALS
+from oddflow.triage.audit import WINDOW as AUDIT_WINDOW
+from oddflow.triage.audit import Rate
+from oddflow.triage.triage import Triage
+
+
+class Rates(NamedTuple):
+    alert_rate: Rate
+    false_positive_rate: Rate
+    detection_rate: Rate
+    precision: Rate
+    synthetic: bool  # no real record has come, so these describe demo traffic
+
+
+def rates(blocks: Sequence[Any], detector: str, triage: Triage) -> Rates:
+    """Labels on incidents count towards precision only: who chose to review an alert knew its verdict."""
+    recent = np.array([block["detectors"][DETECTOR_NAMES.index(detector)]["recent"] for block in blocks])
+    hits, totals = recent[..., 0].sum(axis=0), np.minimum(recent[..., 1], WINDOW).sum(axis=0)
+    synthetic = bool(totals[DEMO].any() and not totals[REAL].any())
+    kind = DEMO if synthetic else REAL
+    alerts, false_positives, detections, precision = map(Rate, hits[kind].tolist(), totals[kind].tolist())
+    if detector == triage.detector and not synthetic:
+        false_positives = false_positives.plus(audited_rate(triage, "normal"))
+        detections = detections.plus(audited_rate(triage, "attack"))
+        reviewed = {
+            label.incident: label
+            for label in reversed(triage.labels[:AUDIT_WINDOW])
+            if not label.example.synthetic
+        }.values()
+        confirmed = sum(label.alerts for label in reviewed if label.label == "attack")
+        precision = precision.plus(Rate(confirmed, sum(label.alerts for label in reviewed)))
+    return Rates(alerts, false_positives, detections, precision, synthetic)
+
+
+def audited_rate(triage: Triage, ruling: str) -> Rate:
+    """The alerts among audit draws with this ruling. One that came with a label is counted elsewhere."""
+    draws = [draw for draw in triage.audited[ruling] if not draw.measured]
+    return Rate(sum(draw.anomaly for draw in draws), len(draws))
+
+
+def drifted(blocks: Iterable[Any]) -> list[str]:
+    latest = np.max([np.zeros(len(SIGNALS)), *(block["drifted_at"] for block in blocks)], axis=0)
+    return [signal for signal, at in zip(SIGNALS, latest, strict=True) if at > time.time() - ACTIVE_SECONDS]

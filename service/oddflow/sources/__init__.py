@@ -1,0 +1,1 @@
+"""Where traffic comes from: tables of records, sensors' logs, and logs that grow."""

@@ -1,0 +1,36 @@
+"""Python's own forms of records: mappings and data frames."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from oddflow.data.batch import Batch
+from oddflow.data.errors import RecordError
+from oddflow.data.records import convert_record
+
+
+def batch_of_mappings(mappings: Iterable[Mapping[str, Any]]) -> Batch:
+    batch = Batch.parse(enumerate(mappings), convert_record)
+    if batch.bad_rows:
+        _, index, error = batch.bad_rows[0]
+        refusal = RecordError(f"record {index}: {error}")
+        refusal.field = error.field
+        raise refusal
+    return batch
+
+
+def batch_of_table(frame: Any) -> Batch:
+    """In a pandas frame, NaN is a missing value."""
+    import pyarrow as pa
+
+    from oddflow.sources.tables.columns import batch_from_table
+
+    try:
+        table = pa.table(frame)
+    except pa.ArrowException as error:
+        raise RecordError(f"a column mixes types: {error}") from None
+    if not {"context", "synthetic"} & set(table.column_names):
+        with suppress(KeyError, ValueError, TypeError):
+            return batch_from_table(table)
+    rows = (row for part in table.to_batches(4096) for row in part.to_pylist())
+    return batch_of_mappings(rows)  # slower, and names the field at fault

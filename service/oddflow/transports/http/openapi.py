@@ -1,0 +1,97 @@
+"""The OpenAPI document. Its schemas come from the very structs that are decoded and encoded."""
+
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+
+from oddflow.data.kdd import EXAMPLE
+from oddflow.data.records import ConnectionRecord
+from oddflow.data.verdicts import Rejection, Verdict
+from oddflow.model.detectors import DETECTORS
+from oddflow.transports.http.feedback import Feedback
+from oddflow.transports.http.overview import ModelView, StatusView
+from oddflow.triage.views import IncidentPage, LabelPage
+from oddflow.version import __version__
+
+_STRUCTS = ConnectionRecord, Verdict, Rejection, IncidentPage, LabelPage, ModelView, StatusView
+_REFUSALS = {
+    401: "A token is needed",
+    403: "This token, Host or Origin may not make this call",
+    413: "Past a size limit",
+    415: "The body is compressed",
+    422: "Invalid; `field` says where",
+    503: "Busy, or the state cannot be stored; see Retry-After",
+}
+_OTHER_REFUSALS = {404: "No such thing", 429: "Too many batches at once; see Retry-After"}
+_TEXT = {"type": "string"}
+
+
+def _reference(kind: type) -> dict[str, str]:
+    return {"$ref": f"#/components/schemas/{kind.__name__}"}
+
+
+def _as_json(schema: dict[str, Any], **more: Any) -> dict[str, Any]:
+    return {"application/json": {"schema": schema, **more}}
+
+
+def answers(kind: type, *other_refusals: int) -> dict[int | str, dict[str, Any]]:
+    refusals = _REFUSALS | {status: _OTHER_REFUSALS[status] for status in other_refusals}
+    return {
+        "200": {"description": "Done", "content": _as_json(_reference(kind))},
+        **{
+            str(status): {"description": meaning, "content": _as_json(_reference(Rejection))}
+            for status, meaning in refusals.items()
+        },
+    }
+
+
+FEEDBACK_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": _as_json(Feedback.model_json_schema(), example={"record": EXAMPLE, "label": "normal"}),
+    }
+}
+
+
+def document(app: FastAPI) -> dict[str, Any]:
+    summary = "A streaming network anomaly detector that keeps a false-alarm budget"
+    spec = get_openapi(title=app.title, version=__version__, summary=summary, routes=app.routes)
+    spec["paths"] = _scoring_paths() | spec["paths"]
+    spec["components"] = {
+        "schemas": msgspec.json.schema_components(_STRUCTS, ref_template="#/components/schemas/{name}")[1],
+        "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+    }
+    spec["security"] = [{}, {"token": []}]
+    return spec
+
+
+def _scoring_paths() -> dict[str, Any]:
+    def post(name: str, summary: str, body: dict[str, Any], responses: dict[Any, Any]) -> dict[str, Any]:
+        detector = {"name": "detector", "in": "query", "schema": {**_TEXT, "enum": list(DETECTORS)}}
+        request = {"parameters": [detector], "requestBody": {"required": True, "content": body}}
+        return {
+            "post": {
+                "operationId": name,
+                "summary": summary,
+                "tags": ["scoring"],
+                **request,
+                "responses": responses,
+            }
+        }
+
+    record, answer = _reference(ConnectionRecord), {"anyOf": [_reference(Verdict), _reference(Rejection)]}
+    many = {
+        **_as_json({"type": "array", "items": record}, example=[EXAMPLE]),
+        "application/x-ndjson": {"schema": _TEXT},
+        "text/csv": {"schema": _TEXT, "example": ",".join(map(str, EXAMPLE.values()))},
+    }
+    in_order = {
+        "description": "In order, with each bad row's error in its place; NDJSON unless an array came",
+        "content": {**_as_json({"type": "array", "items": answer}), "application/x-ndjson": {}},
+    }
+    return {
+        "/v1/score": post("score", "Score one record", _as_json(record, example=EXAMPLE), answers(Verdict)),
+        "/v1/score/batch": post("score_batch", "Score many", many, answers(Verdict, 429) | {"200": in_order}),
+    }

@@ -1,0 +1,123 @@
+"""The service as a whole, as `/v1/model` and `/v1/status` show it."""
+
+import msgspec
+
+from oddflow.data.kdd import NUMERIC_NAMES
+from oddflow.model.bundle import Provenance
+from oddflow.model.calibration import smallest_budget
+from oddflow.runtime.monitoring.rates import drifted, rates
+from oddflow.runtime.service import Service
+from oddflow.triage.audit import Rate
+
+
+class Drift(msgspec.Struct):
+    """What moved in the last 15 minutes; `score` counts as a feature."""
+
+    drifted: bool
+    features: list[str]
+
+
+class Statistics(msgspec.Struct):
+    """On the encoded scale. `shift` is the mean's move in training deviations."""
+
+    mean: float
+    variance: float
+    training_mean: float
+    training_variance: float
+    shift: float
+
+
+class Normalisation(msgspec.Struct):
+    adapting: bool
+    learned_records: int
+    features: dict[str, Statistics]
+
+
+class ModelView(msgspec.Struct):
+    id: str
+    detector: str
+    detectors: list[str]
+    shadows: list[str]
+    budget: float
+    effective_budget: float
+    smallest_budget: float
+    provenance: Provenance
+    normalisation: Normalisation
+    drift: Drift
+
+
+class Measured(msgspec.Struct):
+    """`hits` of `total`, with a 95% confidence interval."""
+
+    value: float | None
+    lower: float
+    upper: float
+    hits: int
+    total: int
+
+
+class StatusView(msgspec.Struct):
+    """`synthetic` says that only demo traffic has come, and that the rates describe it."""
+
+    model: str
+    detector: str
+    budget: float
+    effective_budget: float
+    alert_rate: Measured
+    false_positive_rate: Measured
+    detection_rate: Measured
+    precision: Measured
+    synthetic: bool
+    open_incidents: int
+    storage_failing: bool
+    drift: Drift
+
+
+def model_view(service: Service) -> ModelView:
+    engine, triage = service.engine, service.engine.triage
+    scorer = engine.scorers[engine.detector]
+    live = scorer.normaliser
+    columns = (
+        column.tolist() for column in (live.mean, live.variance, *live.baseline.moments[:2], live.shift)
+    )
+    features = dict(zip(NUMERIC_NAMES, map(Statistics, *columns), strict=True))
+    return ModelView(
+        engine.bundle.id,
+        engine.detector,
+        list(engine.scorers),
+        engine.shadows,
+        triage.budget,
+        triage.effective_budget,
+        smallest_budget(len(scorer.calibration)),
+        engine.bundle.provenance,
+        Normalisation(not scorer.frozen, live.learned, features),
+        _drift(service),
+    )
+
+
+def status_view(service: Service) -> StatusView:
+    engine, triage = service.engine, service.engine.triage
+    recent = rates(service.counters.blocks(), engine.detector, triage)
+    return StatusView(
+        engine.bundle.id,
+        engine.detector,
+        triage.budget,
+        triage.effective_budget,
+        _measured(recent.alert_rate),
+        _measured(recent.false_positive_rate),
+        _measured(recent.detection_rate),
+        _measured(recent.precision),
+        recent.synthetic,
+        sum(live.has_alerted and not live.label for live in triage.incidents.all()),
+        service.sync.failing,
+        _drift(service),
+    )
+
+
+def _measured(rate: Rate) -> Measured:
+    return Measured(rate.value, *rate.interval(), *rate)
+
+
+def _drift(service: Service) -> Drift:
+    features = drifted(service.counters.living().values())
+    return Drift(bool(features), features)
