@@ -1,0 +1,61 @@
+"""IP addresses in columns: two 64-bit halves each, with IPv4 mapped into IPv6."""
+
+import ipaddress
+import socket
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddflow.data.arrays import Mask
+
+Addresses: TypeAlias = NDArray[np.uint64]  # rows x 2, the high half first
+Block: TypeAlias = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+_IPV4_PREFIX = bytes(10) + b"\xff\xff"
+_ALL_BITS = (1 << 128) - 1
+
+
+def pack(text: str) -> bytes:
+    """An address as 16 bytes. Raises ValueError if it is none."""
+    try:
+        if ":" in text:
+            return socket.inet_pton(socket.AF_INET6, text)
+        return _IPV4_PREFIX + socket.inet_pton(socket.AF_INET, text)
+    except (OSError, ValueError):
+        raise ValueError(f"{text[:64]!r} is not an IP address") from None
+
+
+def from_packed(packed: Iterable[bytes]) -> Addresses:
+    return np.frombuffer(b"".join(packed), ">u8").astype(np.uint64).reshape(-1, 2)
+
+
+def from_texts(texts: Iterable[str]) -> Addresses:
+    return from_packed(map(pack, texts))
+
+
+def to_texts(addresses: Addresses) -> list[str]:
+    """Each address in its shortest spelling."""
+    packed = np.ascontiguousarray(addresses, ">u8").view("V16").ravel().tolist()
+    spelled = {each: _spell(each) for each in set(packed)}
+    return list(map(spelled.__getitem__, packed))
+
+
+def is_ipv4(addresses: Addresses) -> Mask:
+    return np.asarray((addresses[:, 0] == 0) & (addresses[:, 1] >> np.uint64(32) == 0xFFFF))
+
+
+def within(addresses: Addresses, blocks: Sequence[Block]) -> Mask:
+    found = np.zeros(len(addresses), bool)
+    for block in blocks:
+        high, low = from_texts([str(block.network_address)])[0]
+        high_mask, low_mask = map(np.uint64, divmod(_ALL_BITS ^ int(block.hostmask), 1 << 64))
+        found |= (addresses[:, 0] & high_mask == high) & (addresses[:, 1] & low_mask == low)
+    return found
+
+
+def _spell(packed: bytes) -> str:
+    if packed.startswith(_IPV4_PREFIX):
+        return socket.inet_ntoa(packed[12:])
+    return socket.inet_ntop(socket.AF_INET6, packed)
