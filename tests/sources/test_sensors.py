@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
+from oddflow.data.flows import Flow, Flows
 from oddflow.features.windows import REJ_ERROR, SYN_ERROR, Window
 from oddflow.sources.inputs import Inputs
 from oddflow.sources.ordering import in_start_order
-from oddflow.sources.sensors.connection import Connections
 from tests.support.traffic import ZEEK_FIELDS, ZEEK_HEADER, zeek_log, zeek_row
 
 
@@ -64,12 +64,10 @@ def test_windows_equal_brute_force(events, most, seconds, horizon, cut):
 
 @given(st.lists(st.integers(0, 20), max_size=90), st.integers(1, 40), st.integers(1, 9))
 def test_sorting_through_a_file_is_a_stable_sort(starts, run_rows, page_rows):
-    rows = [
-        (start, at, "a", 1, "b", 2, "tcp", "SF", 0, 0, 0, None, "zeek") for at, start in enumerate(starts)
-    ]
-    parts = [Connections.of(rows[at : at + 3]) for at in range(0, len(rows), 3)]
-    result = Connections.joined(list(in_start_order(parts, run_rows, page_rows)))
-    assert result.id.tolist() == sorted(range(len(starts)), key=starts.__getitem__)
+    rows = [Flow(start, 0, "::1", at, "::2", 2) for at, start in enumerate(starts)]
+    parts = [Flows.of(rows[at : at + 3]) for at in range(0, len(rows), 3)]
+    result = Flows.joined(list(in_start_order(parts, run_rows, page_rows)))
+    assert result.src_port.tolist() == sorted(range(len(starts)), key=starts.__getitem__)
 
 
 @pytest.mark.parametrize("cell", ["-", "", "-1", "nan", "1e30", "70000", "1700000000000", "x" * 70, "TCP"])

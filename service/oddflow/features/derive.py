@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 from itertools import count
+from typing import cast
 
 import numpy as np
 
+from oddflow.data import addresses
 from oddflow.data.arrays import Floats
 from oddflow.data.batch import Batch
+from oddflow.data.flows import PROTOCOL_NAMES, SENSORS, STATES, Flows
 from oddflow.data.kdd import NUMERIC_NAMES, Categories
-from oddflow.data.records import Context
+from oddflow.data.records import Context, Source
+from oddflow.data.truth import ATTACK, NORMAL
 from oddflow.features.services import service_of
 from oddflow.features.windows import (
     DISTINCT,
@@ -21,7 +25,6 @@ from oddflow.features.windows import (
     SYN_ERRORS,
     Window,
 )
-from oddflow.sources.sensors.connection import Connections
 
 RECENT_SECONDS = 2.0
 MOST_RECENT = 511
@@ -43,18 +46,19 @@ class Deriver:
             Window(MOST_LAST, horizon=horizon) for _ in range(3)
         )
 
-    def derive(self, connections: Connections) -> Batch:
-        times, ports, protocols = connections.start, connections.src_port, connections.protocol.tolist()
-        src_ips, src_ports = connections.src_ip.tolist(), ports.tolist()
-        dst_ips, dst_ports = connections.dst_ip.tolist(), connections.dst_port.tolist()
+    def derive(self, flows: Flows) -> Batch:
+        times, ports = flows.start, flows.src_port.astype(np.int64)
+        protocols = [PROTOCOL_NAMES.get(number, "unknown_transport") for number in flows.protocol.tolist()]
+        src_ips, src_ports = addresses.to_texts(flows.src_ip), ports.tolist()
+        dst_ips, dst_ports = addresses.to_texts(flows.dst_ip), flows.dst_port.tolist()
         service_names = map(service_of, protocols, src_ports, dst_ips, dst_ports)
         kinds: dict[Categories, int] = defaultdict(count().__next__)
-        categories = zip(protocols, service_names, connections.flag.tolist(), strict=True)
-        kind_of = np.fromiter(map(kinds.__getitem__, categories), int, connections.size)
+        categories = zip(protocols, service_names, map(STATES.__getitem__, flows.state.tolist()), strict=True)
+        kind_of = np.fromiter(map(kinds.__getitem__, categories), int, len(flows))
         services = np.array([hash(service) for _, service, _ in kinds])[kind_of]
         errors = np.array([_ERRORS.get(flag, 0) for _, _, flag in kinds])[kind_of]
         has_ports = np.array([protocol in ("tcp", "udp") for protocol, _, _ in kinds])[kind_of]
-        hosts = np.fromiter(map(hash, dst_ips), int, connections.size)
+        hosts = np.fromiter(map(hash, dst_ips), int, len(flows))
 
         host = self._recent_host.advance(times, hosts, services, errors)
         service = self._recent_service.advance(times, services, hosts, errors)
@@ -62,10 +66,10 @@ class Deriver:
         last_ports = self._last_host_ports.advance(times, hosts, ports, errors)
         last_service = self._last_service.advance(times, services, hosts, errors)
         columns = {
-            "duration": np.floor(connections.duration),
-            "src_bytes": connections.src_bytes,
-            "dst_bytes": connections.dst_bytes,
-            "land": has_ports & (ports == connections.dst_port) & (connections.src_ip == connections.dst_ip),
+            "duration": np.floor(flows.duration),
+            "src_bytes": flows.src_bytes,
+            "dst_bytes": flows.dst_bytes,
+            "land": has_ports & (ports == flows.dst_port) & (flows.src_ip == flows.dst_ip).all(axis=1),
             "count": host[SIZE],
             "srv_count": service[SIZE],
             "serror_rate": _share(host, SYN_ERRORS),
@@ -86,7 +90,7 @@ class Deriver:
             "dst_host_rerror_rate": _share(last_host, REJ_ERRORS),
             "dst_host_srv_rerror_rate": _share(last_service, REJ_ERRORS),
         }
-        unknown = np.full(connections.size, np.nan)
+        unknown = np.full(len(flows), np.nan)
         numbers = np.array([columns.get(name, unknown) for name in NUMERIC_NAMES]).T.copy()
         contexts: list[Context] = [
             {"time": time, "src_ip": src_ip, "src_port": src_port, "dst_ip": dst_ip, "dst_port": dst_port}
@@ -94,9 +98,10 @@ class Deriver:
                 times.tolist(), src_ips, src_ports, dst_ips, dst_ports, strict=True
             )
         ]
-        ids, labels = connections.id.tolist(), connections.label.tolist()
+        ids = [name.decode() or None for name in flows.id.tolist()]
+        labels = list(map({NORMAL: "normal", ATTACK: "attack"}.get, flows.truth.tolist()))
         batch = Batch.of_columns(numbers, list(kinds), kind_of, ids=ids, labels=labels, contexts=contexts)
-        batch.sources = connections.source.tolist()
+        batch.sources = [cast(Source, SENSORS[sensor]) for sensor in flows.sensor.tolist()]
         return batch
 
 

@@ -27,9 +27,9 @@ def warm_up(bundle: Bundle, policy: Policy) -> None:
 
 
 def warm_up_readers() -> None:
+    from oddflow.data.flows import Flow, Flows
     from oddflow.features.derive import Deriver
-    from oddflow.sources.sensors.connection import Connections
 
     head, text = peek(chunks(iter([(",".join(map(str, EXAMPLE.values())) + "\n").encode() * 200])))
     list(read_table(head, text))
-    Deriver().derive(Connections.of([(0, None, "::1", 1, "::1", 2, "tcp", "SF", 0, 0, 0, None, "zeek")]))
+    Deriver().derive(Flows.of([Flow(0, 0, "::1", 1, "::1", 2)]))

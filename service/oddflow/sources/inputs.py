@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
+from oddflow.data.flows import Flows, NameEvent
 from oddflow.sources.formats import (
     Format,
     Head,
@@ -19,16 +20,9 @@ from oddflow.sources.formats import (
     recognise,
 )
 from oddflow.sources.ordering import in_start_order
-from oddflow.sources.sensors.connection import Connections, LogParser
-from oddflow.sources.sensors.suricata import SuricataParser
-from oddflow.sources.sensors.zeek import ZeekJsonParser, ZeekParser
+from oddflow.sources.sensors.parser import Reading
+from oddflow.sources.sensors.reader import LOG_PARSERS
 from oddflow.sources.text import Chunk, file_chunks
-
-LOG_PARSERS: dict[Format, Callable[[], LogParser]] = {
-    "zeek": ZeekParser,
-    "zeek-json": ZeekJsonParser,
-    "suricata": SuricataParser,
-}
 
 
 class _Opened(NamedTuple):
@@ -43,6 +37,7 @@ class Inputs:
 
     def __init__(self, paths: Sequence[Path], report: Callable[[str], None]) -> None:
         self.paths = [file for path in paths for file in _files(path)]
+        self._folders = [path for path in paths if path.is_dir()]
         self.report = report
         self.bad_rows = 0
 
@@ -50,6 +45,21 @@ class Inputs:
         opened = filter(None, map(self._open, self.paths))
         for are_logs, files in groupby(opened, lambda file: file.format in LOG_PARSERS):
             yield from (self._derive if are_logs else self._read_each)(files)
+
+    def flows(self) -> Iterator[Flows]:
+        """In start order, without deriving records."""
+        return in_start_order(part.flows for part in self._parse(filter(None, map(self._open, self.paths))))
+
+    def names(self) -> Iterator[list[NameEvent]]:
+        """The DNS queries and TLS server names, in the order of the files."""
+        beside = [
+            file
+            for folder in self._folders
+            for kind in ("dns", "ssl")
+            for file in sorted(folder.rglob(f"*{kind}.*"))
+        ]
+        files = filter(None, map(self._open, dict.fromkeys([*self.paths, *beside])))
+        return (part.names for part in self._parse(files, quietly=True) if part.names)
 
     def reject(self, path: Path, line: int, error: Exception | str) -> None:
         self.bad_rows += 1
@@ -83,16 +93,20 @@ class Inputs:
     def _derive(self, files: Iterable[_Opened]) -> Iterator[Batch]:
         from oddflow.features.derive import Deriver  # Numba's dictionaries take a while to load
 
-        return map(Deriver().derive, in_start_order(self._parse(files)))
+        return map(Deriver().derive, in_start_order(part.flows for part in self._parse(files)))
 
-    def _parse(self, files: Iterable[_Opened]) -> Iterator[Connections]:
+    def _parse(self, files: Iterable[_Opened], quietly: bool = False) -> Iterator[Reading]:
         for file in files:
-            parser = LOG_PARSERS[file.format]()
             with naming(file.path):
+                if file.format not in LOG_PARSERS:
+                    raise OddflowError("this is not a sensor's log")
+                parser = LOG_PARSERS[file.format]()
                 for chunk in file.chunks:
-                    yield parser.read(chunk, partial(self.reject, file.path))
-            if isinstance(parser, SuricataParser) and parser.skipped:
-                self.report(f"{file.path}: skipped {parser.skipped:,} events that are not flows")
+                    yield parser.read(
+                        chunk, (lambda *_: None) if quietly else partial(self.reject, file.path)
+                    )
+            for kind, count in () if quietly else parser.skipped.items():
+                self.report(f"{file.path}: skipped {count:,} {kind}")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from oddflow.sources.sensors.connection import Connections
+from oddflow.data.flows import Flows
 
 RUN_ROWS = 200_000  # sorted in memory; longer input goes through a temporary file
 PAGE_ROWS = 4096
@@ -21,54 +21,50 @@ class _Page(NamedTuple):
 
 
 def in_start_order(
-    parts: Iterable[Connections], run_rows: int = RUN_ROWS, page_rows: int = PAGE_ROWS
-) -> Iterator[Connections]:
+    parts: Iterable[Flows], run_rows: int = RUN_ROWS, page_rows: int = PAGE_ROWS
+) -> Iterator[Flows]:
     """A stable sort, in pieces of at most `page_rows`."""
     runs = _sorted_runs(parts, run_rows)
     run = next(runs)
-    if run.size < run_rows:
-        yield from _pieces(run, page_rows)
+    if len(run) < run_rows:
+        yield from run.pieces(page_rows)
         return
     # The file has no name, so nothing else can write what is unpickled here.
     with tempfile.TemporaryFile() as spill:
         pages, rank, runs = [], 0, chain([run], runs)
         for run in runs:
-            for piece in _pieces(run, page_rows):
+            for piece in run.pieces(page_rows):
                 pages.append(_Page(piece.start.item(0), rank, spill.tell()))
                 pickle.dump(piece, spill, pickle.HIGHEST_PROTOCOL)
-                rank += piece.size
+                rank += len(piece)
         for ready in _merge(sorted(pages), spill):
-            yield from _pieces(ready, page_rows)
+            yield from ready.pieces(page_rows)
 
 
-def _sorted_runs(parts: Iterable[Connections], run_rows: int) -> Iterator[Connections]:
+def _sorted_runs(parts: Iterable[Flows], run_rows: int) -> Iterator[Flows]:
     """Only the last is shorter than `run_rows`."""
     run, rows = [], 0
     for part in parts:
         run.append(part)
-        rows += part.size
+        rows += len(part)
         if rows >= run_rows:
-            yield Connections.joined(run).by_start()
+            yield Flows.joined(run).by_start()
             run, rows = [], 0
-    yield Connections.joined(run).by_start()
+    yield Flows.joined(run).by_start()
 
 
-def _merge(pages: list[_Page], spill: IO[bytes]) -> Iterator[Connections]:
+def _merge(pages: list[_Page], spill: IO[bytes]) -> Iterator[Flows]:
     """Reads pages in the order in which they begin. Whatever comes before the next one is ready."""
     parts, ranks, left_over = [], np.empty(0, int), 0
     for page, following in zip(pages, [*pages[1:], _Page(np.inf, 0, 0)], strict=True):
         spill.seek(page.offset)
         parts.append(pickle.load(spill))
-        ranks = np.concatenate([ranks, page.rank + np.arange(parts[-1].size)])
+        ranks = np.concatenate([ranks, page.rank + np.arange(len(parts[-1]))])
         if len(ranks) < 2 * left_over and following.start < np.inf:
             continue  # sorting the left-overs again must be worth it
-        pool = Connections.joined(parts)
+        pool = Flows.joined(parts)
         order = np.lexsort((ranks, pool.start))
         tied = (pool.start == following.start) & (ranks < following.rank)
         ready, rest = np.split(order, [np.count_nonzero((pool.start < following.start) | tied)])
-        yield pool.take(ready)
-        parts, ranks, left_over = [pool.take(rest)], ranks[rest], len(rest)
-
-
-def _pieces(connections: Connections, rows: int) -> Iterator[Connections]:
-    return (connections.take(slice(at, at + rows)) for at in range(0, connections.size, rows))
+        yield pool[ready]
+        parts, ranks, left_over = [pool[rest]], ranks[rest], len(rest)

@@ -5,7 +5,6 @@ import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -19,10 +18,8 @@ from oddflow.runtime.retrying import patiently
 from oddflow.runtime.state.location import local_folder, made
 from oddflow.runtime.stopping import until_signalled
 from oddflow.sources.following import Follower, Piece, Position
-from oddflow.sources.formats import recognise
-from oddflow.sources.inputs import LOG_PARSERS, Inputs, naming
-from oddflow.sources.sensors.connection import LogParser
-from oddflow.sources.text import Chunk
+from oddflow.sources.inputs import Inputs, naming
+from oddflow.sources.sensors.reader import SensorReader
 from oddflow.transports.client import BATCH_ROWS, Endpoint
 
 POLL_SECONDS = 0.2
@@ -95,25 +92,17 @@ class LiveReader:
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._deriver = inputs, Deriver()
-        self._parser: LogParser | None = None
+        self._reader = SensorReader(names=False)
 
     def read(self, piece: Piece) -> Batch:
         first_line = piece.end.lines - piece.text.count(b"\n") + 1 if piece.end else 1
-        text = piece.text.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-        chunk = Chunk(first_line, text)
-        head = list(islice(chunk.lines(), 200))
-        self._parser = None if piece.begins_file else self._parser
-        if not head:
-            return Batch.of([])
+        if piece.begins_file:
+            self._reader.begin_file()
+        # Bad rows before the saved position were reported when they were first read.
+        reject = partial(self._inputs.reject, piece.path) if piece.end else lambda *_: None
         with naming(piece.path):
-            if not self._parser:
-                if (kind := recognise(head)) not in LOG_PARSERS:
-                    raise OddflowError("this is not a Zeek conn.log or Suricata's eve.json")
-                self._parser = LOG_PARSERS[kind]()
-            # Bad rows before the saved position were reported when they were first read.
-            reject = partial(self._inputs.reject, piece.path) if piece.end else lambda *_: None
-            connections = self._parser.read(chunk, reject).by_start()
-        return self._deriver.derive(connections) if connections.size else Batch.of([])
+            flows = self._reader.read(piece.text, reject, first_line).flows
+        return self._deriver.derive(flows) if len(flows) else Batch.of([])
 
 
 def _saved(place: Path) -> Position:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from oddflow.data.kdd import LARGEST_COUNT
 from oddflow.data.records import MAX_NAME_LENGTH
-from oddflow.sources.sensors.connection import LAST_PORT, Column
+from oddflow.sources.sensors.parser import LAST_PORT, Column
 from oddflow.sources.tables.columns import coded_texts, read_delimited, valid_numbers
 
 _ARROW_TYPES = {"d": pa.float64(), "q": pa.int64(), "O": pa.string()}

@@ -1,28 +1,29 @@
 """Flow events from Suricata's eve.json."""
 
-import ipaddress
-from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
 from oddflow.data.errors import RecordError
+from oddflow.data.flows import ICMP, SENSORS, STATES, TCP, Flow
 from oddflow.data.records import field_error
-from oddflow.sources.sensors.connection import (
+from oddflow.sources.sensors.names import suricata_name
+from oddflow.sources.sensors.parser import (
+    PROTOCOLS,
     Amount,
     LogParser,
     Name,
     Port,
+    address,
     epoch_seconds,
     header_bytes,
-    label_of,
+    log_truth,
 )
 
 _FIN, _SYN, _RST, _PSH = 0x01, 0x02, 0x04, 0x08
 _ETHERNET = 14
 _TCP_EXTRA = 24  # a TCP header with timestamps, beyond the 8 bytes of a UDP one
-_PROTOCOLS = {"tcp": "tcp", "udp": "udp", "icmp": "icmp", "ipv6-icmp": "icmp"}
 
 
 class _Flow(msgspec.Struct, gc=False):
@@ -61,9 +62,6 @@ _decode_flow, _decode_event = msgspec.json.Decoder(_FlowEvent).decode, msgspec.j
 
 
 class SuricataParser(LogParser):
-    def __init__(self) -> None:
-        self.skipped = 0  # events other than flows
-
     def parse(self, line: str) -> tuple[Any, ...] | None:
         try:
             try:
@@ -78,24 +76,25 @@ class SuricataParser(LogParser):
             raise field_error(error) from None
         except (msgspec.DecodeError, RecursionError) as error:
             raise RecordError(f"not valid JSON ({error})") from None
-        self.skipped += 1
+        if name := suricata_name(line):
+            return name
+        self.skipped["events that are not flows"] += 1
         return None
 
 
 def _connection(event: _FlowEvent) -> tuple[Any, ...]:
-    """A row of `Connections`."""
-    flow, protocol = event.flow, _PROTOCOLS.get(event.proto.lower(), "unknown_transport")
+    flow, protocol = event.flow, PROTOCOLS.get(event.proto.lower(), 0)
     try:
         start = epoch_seconds(flow.start)  # the event's own `timestamp` is when it was written
         duration = max(epoch_seconds(flow.end) - start, 0.0) if flow.end else 0.0
     except ValueError:
         raise RecordError("expected ISO 8601 in start and end", "flow") from None
     # Suricata counts whole frames, so the payload is an estimate.
-    overhead = _ETHERNET + header_bytes(event.src_ip) + (_TCP_EXTRA if protocol == "tcp" else 0)
+    overhead = _ETHERNET + header_bytes(event.src_ip) + (_TCP_EXTRA if protocol == TCP else 0)
     sent = max(flow.bytes_toserver - flow.pkts_toserver * overhead, 0.0)
     received = max(flow.bytes_toclient - flow.pkts_toclient * overhead, 0.0)
     flag = "SF"
-    if protocol == "tcp":
+    if protocol == TCP:
         tcp = event.tcp or _Tcp()
         try:
             client, server = int(tcp.tcp_flags_ts, 16), int(tcp.tcp_flags_tc, 16)
@@ -106,21 +105,23 @@ def _connection(event: _FlowEvent) -> tuple[Any, ...]:
             sent, received = sent if client & _PSH else 0.0, received if server & _PSH else 0.0
         elif not flow.pkts_toclient:  # no flags: Suricata did not see the handshake
             flag = "OTH"
-    ports = (event.icmp_type, event.icmp_code) if protocol == "icmp" else (event.src_port, event.dest_port)
-    return (
+    ports = (event.icmp_type, event.icmp_code) if protocol == ICMP else (event.src_port, event.dest_port)
+    return Flow(
         start,
-        None if event.flow_id is None else str(event.flow_id),
-        _compressed(event.src_ip) if ":" in event.src_ip else event.src_ip,
+        duration,
+        address(event.src_ip, "src_ip"),
         ports[0],
-        _compressed(event.dest_ip) if ":" in event.dest_ip else event.dest_ip,
+        address(event.dest_ip, "dest_ip"),
         ports[1],
         protocol,
-        flag,
-        duration,
+        STATES.index(flag),
         sent,
         received,
-        label_of(event.label),
-        "suricata",
+        flow.pkts_toserver,
+        flow.pkts_toclient,
+        id="" if event.flow_id is None else str(event.flow_id),
+        sensor=SENSORS.index("suricata"),
+        truth=log_truth(event.label),
     )
 
 
@@ -135,11 +136,3 @@ def _state(client: int, server: int) -> str:
     if (client | server) & _RST:
         return "RSTO" if client & _RST else "RSTR"
     return "S2" if client & _FIN else "S3" if server & _FIN else "S1"
-
-
-@lru_cache(maxsize=4096)
-def _compressed(address: str) -> str:
-    try:
-        return ipaddress.ip_address(address).compressed
-    except ValueError:
-        return address

@@ -10,26 +10,30 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from oddflow.data import addresses
 from oddflow.data.errors import OddflowError, RecordError
+from oddflow.data.flows import HOME, OUTSIDE, SENSORS, STATES, TCP, UNMARKED, Flows
 from oddflow.data.records import field_error
-from oddflow.sources.sensors.connection import (
+from oddflow.sources.sensors.names import zeek_name
+from oddflow.sources.sensors.parser import (
+    PROTOCOLS,
     Amount,
     Column,
-    Connections,
     Id,
     LogParser,
     Name,
     Port,
+    Reading,
     Reject,
+    address,
     columns_of,
     each,
     epoch_seconds,
     header_bytes,
-    label_of,
+    log_truth,
 )
 from oddflow.sources.text import FEW_LINES, Chunk
 
-_RESPONDER_ONLY = {"SHR": "OTH", "RSTRH": "OTH"}
 _MILLISECONDS_FROM = 1e11  # as seconds, that is the year 5138
 _HEADERS = re.compile(r"(\n#.*)")
 _ENDPOINT = re.compile(r"id.{0,3}?(?=(?:orig|resp)_[hp]$)")  # the dot in id.orig_h is configurable
@@ -53,6 +57,8 @@ class _Row(msgspec.Struct, gc=False):
     resp_ip_bytes: Amount | None = None
     missed_bytes: Amount | None = None
     label: str | None = None
+    local_orig: bool | str | None = None
+    local_resp: bool | str | None = None
 
 
 class _Cells(_Row, array_like=True, gc=False):
@@ -60,16 +66,16 @@ class _Cells(_Row, array_like=True, gc=False):
 
 
 _FIELDS = _Row.__struct_fields__
-_TYPES = "dOqOqOOOddddddddO"  # of their columns, in NumPy's letters
+_TYPES = "dOqOqOOOddddddddOOO"  # of their columns, in NumPy's letters
 _REQUIRED = _FIELDS[:7]
 # Labelling tools append their columns with spaces, whatever the log's separator.
 _APPENDED = "   "
 
 
 class _Zeek(LogParser):
-    def connections(self, rows: Sequence[Sequence[Any]]) -> Connections:
+    def flows(self, rows: Sequence[Any]) -> Flows:
         if not rows:
-            return Connections.of([])
+            return Flows.of([])
         return _connections(dict(zip(_FIELDS, columns_of(rows, _TYPES), strict=True)))
 
 
@@ -77,12 +83,13 @@ class ZeekParser(_Zeek):
     """Follows the header lines, which may come again anywhere."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._separator, self._unset = "\t", "-"
         self._names: list[str] = []
         self._appended = False
         self._pick: Any = None
 
-    def read(self, chunk: Chunk, reject: Reject) -> Connections:
+    def read(self, chunk: Chunk, reject: Reject) -> Reading:
         """Arrow reads each long stretch between headers. What it refuses is read row by row."""
         parts, line, by_row = [], chunk.first_line, ""
         for text in _HEADERS.split("\n" + chunk.text):  # each begins with a line end
@@ -90,11 +97,14 @@ class ZeekParser(_Zeek):
                 parts.append(super().read(Chunk(line - 1, by_row), reject))
                 line, by_row = line + by_row.count("\n"), ""
                 with suppress(ValueError, RecordError):
-                    parts.append(self._read_whole(text))
+                    parts.append(Reading(self._read_whole(text), []))
                     line += lines
                     continue
             by_row += text
-        return Connections.joined([*parts, super().read(Chunk(line - 1, by_row), reject)])
+        parts.append(super().read(Chunk(line - 1, by_row), reject))
+        return Reading(
+            Flows.joined([part.flows for part in parts]), [name for part in parts for name in part.names]
+        )
 
     def parse(self, line: str) -> tuple[Any, ...] | None:
         if line[0] == "#":
@@ -104,6 +114,10 @@ class ZeekParser(_Zeek):
         if len(cells) != (width := len(self._names)):
             expected = f"its #fields line has {width}" if width else "no #fields header came before it"
             raise RecordError(f"the row has {len(cells)} fields; {expected}")
+        if "conn_state" not in self._names:
+            return zeek_name(
+                {name: cell for name, cell in zip(self._names, cells, strict=True) if cell != self._unset}
+            )
         cells.append(None)  # stands in for the fields that the log lacks
         picked, unset = self._pick(cells), self._unset
         if unset in picked:
@@ -114,10 +128,10 @@ class ZeekParser(_Zeek):
             problem, _, position = str(error).rpartition(" - at `$[")
             raise RecordError(problem, _FIELDS[int(position.rstrip("]`"))]) from None
 
-    def _read_whole(self, text: str) -> Connections:
+    def _read_whole(self, text: str) -> Flows:
         from oddflow.sources.sensors.cells import read_cells
 
-        if not self._names:
+        if "conn_state" not in self._names:
             raise ValueError("no header")
         types = dict(zip(_FIELDS, _TYPES, strict=True))
         row = read_cells(self._evened(text), self._separator, self._unset, self._names, types, _FIELDS[:6])
@@ -139,7 +153,8 @@ class ZeekParser(_Zeek):
             self._appended = _APPENDED in line
             columns = self._evened(line).split(self._separator)[1:]
             names = [_ENDPOINT.sub("", name.strip().lower()) for name in columns]
-            if absent := [name for name in _REQUIRED if name not in names]:
+            absent = [name for name in _REQUIRED if name not in names]
+            if absent and not {"query", "server_name"} & set(names):
                 raise OddflowError(f"this Zeek log is not a conn.log: it lacks {', '.join(absent)}")
             self._names = names
             self._pick = itemgetter(*(names.index(name) if name in names else -1 for name in _FIELDS))
@@ -147,12 +162,17 @@ class ZeekParser(_Zeek):
 
 class ZeekJsonParser(_Zeek):
     def __init__(self) -> None:
+        super().__init__()
         self._use_prefix("id.")
 
-    def parse(self, line: str) -> tuple[Any, ...]:
+    def parse(self, line: str) -> tuple[Any, ...] | None:
         try:
             return _values(self._decode(line))
         except msgspec.ValidationError as error:
+            if '"query"' in line or '"server_name"' in line:
+                return zeek_name(
+                    {_ENDPOINT.sub("", key): value for key, value in msgspec.json.decode(line).items()}
+                )
             key = re.search(r'"(id.{0,3}?)orig_h"', line)
             if key and key[1] != self._prefix:
                 self._use_prefix(key[1])
@@ -172,12 +192,14 @@ class ZeekJsonParser(_Zeek):
 
 def _values(row: _Row) -> tuple[Any, ...]:
     row.ts = _start(row.ts)
+    address(row.orig_h, "orig_h")
+    address(row.resp_h, "resp_h")
     return msgspec.structs.astuple(row)
 
 
-def _connections(row: dict[str, Column]) -> Connections:
-    protocol = each(lambda name: name.strip().lower(), row["proto"])
-    is_tcp, overhead = protocol == "tcp", each(header_bytes, row["orig_h"], "d")
+def _connections(row: dict[str, Column]) -> Flows:
+    protocol = each(lambda name: PROTOCOLS.get(name.strip().lower(), 0), row["proto"], "uint8")
+    is_tcp, overhead = protocol == TCP, each(header_bytes, row["orig_h"], "d")
 
     def payload(side: str) -> Column:
         stated, ip_bytes, packets = (row[f"{side}_{name}"] for name in ("bytes", "ip_bytes", "pkts"))
@@ -187,28 +209,36 @@ def _connections(row: dict[str, Column]) -> Connections:
         of_others = np.where(np.isnan(stated), np.maximum(ip_bytes - packets * overhead, 0), stated)
         return np.where(is_tcp, of_tcp, of_others)
 
-    flag = each(_flag, row["conn_state"])
-    flag[~is_tcp] = "SF"  # Zeek calls unanswered UDP S0, which would count as a SYN error
-    return Connections(
+    state = each(_state, row["conn_state"], "uint8")
+    state[~is_tcp] = STATES.index("SF")  # Zeek calls unanswered UDP S0, which would count as a SYN error
+    return Flows(
         start=row["ts"],
-        id=row["uid"],
-        src_ip=row["orig_h"],
-        src_port=row["orig_p"],
-        dst_ip=row["resp_h"],
-        dst_port=row["resp_p"],
-        protocol=protocol,
-        flag=flag,
         duration=np.nan_to_num(row["duration"]),
+        src_ip=addresses.from_texts(row["orig_h"]),
+        src_port=row["orig_p"].astype(np.uint16),
+        dst_ip=addresses.from_texts(row["resp_h"]),
+        dst_port=row["resp_p"].astype(np.uint16),
+        protocol=protocol,
+        state=state,
         src_bytes=payload("orig"),
         dst_bytes=payload("resp"),
-        label=each(label_of, row["label"]),
-        source=np.array(["zeek"], object).repeat(len(flag)),
+        src_packets=row["orig_pkts"],
+        dst_packets=row["resp_pkts"],
+        id=np.array([(uid or "").encode() for uid in row["uid"]], np.bytes_),
+        sensor=np.full(len(state), SENSORS.index("zeek"), np.uint8),
+        src_mark=each(_mark, row["local_orig"], "int8"),
+        dst_mark=each(_mark, row["local_resp"], "int8"),
+        truth=each(log_truth, row["label"], "int8"),
     )
 
 
-def _flag(state: str | None) -> str:
-    state = (state or "OTH").strip().upper()
-    return _RESPONDER_ONLY.get(state, state)
+def _state(text: str | None) -> int:
+    name = (text or "").strip().upper()
+    return STATES.index(name if name in STATES else "OTH")
+
+
+def _mark(value: bool | str | None) -> int:
+    return {"t": HOME, "f": OUTSIDE}.get(str(value)[:1].lower(), UNMARKED)
 
 
 def _start(ts: float | str) -> float:

@@ -2,6 +2,7 @@
 
 import datetime
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Annotated, Any, NamedTuple
@@ -10,9 +11,12 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
+from oddflow.data.addresses import pack
 from oddflow.data.errors import RecordError
+from oddflow.data.flows import ICMP, TCP, UDP, Flows, NameEvent
 from oddflow.data.kdd import LARGEST_COUNT
 from oddflow.data.records import MAX_ID_LENGTH, MAX_NAME_LENGTH
+from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED
 from oddflow.sources.text import Chunk
 
 LAST_PORT = 65535
@@ -26,63 +30,45 @@ Id = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Column = NDArray[Any]
 
 
-class Connections(NamedTuple):
-    """A column for each field. Text is in arrays of objects, and an unknown number is NaN."""
-
-    start: Column
-    id: Column
-    src_ip: Column
-    src_port: Column  # for ICMP, the type
-    dst_ip: Column
-    dst_port: Column  # for ICMP, the code
-    protocol: Column
-    flag: Column
-    duration: Column
-    src_bytes: Column
-    dst_bytes: Column
-    label: Column
-    source: Column
-
-    @classmethod
-    def of(cls, rows: Sequence[Sequence[Any]]) -> "Connections":
-        return cls(*columns_of(rows, "dOOqOqOOdddOO"))
-
-    @classmethod
-    def joined(cls, parts: Sequence["Connections"]) -> "Connections":
-        return cls(*map(np.concatenate, zip(*parts, strict=True))) if parts else cls.of([])
-
-    @property
-    def size(self) -> int:
-        return len(self.start)
-
-    def take(self, rows: Column | slice) -> "Connections":
-        return Connections(*(column[rows] for column in self))
-
-    def by_start(self) -> "Connections":
-        """Connections that start together keep their order."""
-        return self.take(np.argsort(self.start, kind="stable"))
-
-
 Reject = Callable[[int, RecordError], None]  # takes the number of the line
+PROTOCOLS = {"tcp": TCP, "udp": UDP, "icmp": ICMP, "ipv6-icmp": ICMP}
+
+
+class Reading(NamedTuple):
+    flows: Flows
+    names: list[NameEvent]
 
 
 class LogParser(ABC):
-    def read(self, chunk: Chunk, reject: Reject) -> Connections:
-        rows = []
+    def __init__(self) -> None:
+        self.skipped: Counter[str] = Counter()
+
+    def read(self, chunk: Chunk, reject: Reject) -> Reading:
+        rows, names = [], []
         for number, line in chunk.lines():
             try:
-                if row := self.parse(line):
+                if isinstance(row := self.parse(line), NameEvent):
+                    names.append(row)
+                elif row:
                     rows.append(row)
             except RecordError as error:
                 reject(number, error)
-        return self.connections(rows)
+        return Reading(self.flows(rows), names)
 
     @abstractmethod
     def parse(self, line: str) -> Sequence[Any] | None:
         """The fields of one line, or None if it holds no connection."""
 
-    def connections(self, rows: Sequence[Sequence[Any]]) -> Connections:
-        return Connections.of(rows)
+    def flows(self, rows: Sequence[Any]) -> Flows:
+        return Flows.of(rows)
+
+
+def address(text: str, field: str) -> str:
+    try:
+        pack(text)
+    except ValueError as error:
+        raise RecordError(str(error), field) from None
+    return text
 
 
 def columns_of(rows: Sequence[Sequence[Any]], types: str) -> list[Column]:
@@ -96,8 +82,8 @@ def each(function: Callable[[Any], Any], column: Column, kind: str = "O") -> Col
     return np.fromiter(map(cache(function), column.tolist()), kind, len(column))
 
 
-def label_of(text: str | None) -> str | None:
-    return {"benign": "normal", "malicious": "attack"}.get(text.strip().lower()) if text else None
+def log_truth(text: str | None) -> int:
+    return {"benign": NORMAL, "malicious": ATTACK}.get((text or "").strip().lower(), UNLABELLED)
 
 
 def epoch_seconds(moment: str) -> float:
