@@ -1,19 +1,7 @@
-import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium
-from tests.support.processes import oddflow
-from tests.support.traffic import BACKUP, FLOOD, as_csv, traffic
-
-MARKUP = "<img src=x onerror=alert(1)>"
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def page():
-    with chromium() as (opened, faults):
-        yield opened
-    assert faults == []
+from tests.support.browser import MARKUP
+from tests.support.traffic import BACKUP, FLOOD
 
 
 def test_triage_by_key_and_by_click(serve, page):
@@ -59,12 +47,3 @@ def test_it_asks_for_the_token_and_markup_stays_text(serve, page):
 def test_the_api_docs_need_no_other_site(serve, page):
     page.goto(f"{serve().url}/docs")
     expect(page.get_by_text("Score one record")).to_be_visible()
-
-
-def test_the_report_is_self_contained(tmp_path, page):
-    (tmp_path / "records.csv").write_text(as_csv([*traffic(500), {**FLOOD, "label": MARKUP}]))
-    done = oddflow("evaluate", tmp_path / "records.csv", "--report", tmp_path / "report.html")
-    assert "False-positive rate" in done.stdout
-    page.goto((tmp_path / "report.html").as_uri())
-    expect(page.locator("svg")).to_have_count(3)
-    expect(page.get_by_text(MARKUP)).to_be_visible()

@@ -1,22 +1,39 @@
+"""Real Chromium, for tests and for the README's picture."""
+
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
 from tests.support.processes import program
 
+DESKTOP, PHONE = {"width": 1280, "height": 860}, {"width": 390, "height": 760}
+MARKUP = "<img src=x onerror=alert(1)>"
+
 
 @contextmanager
 def chromium():
-    """Yields a page, and a list of its script errors and of its requests to anywhere but loopback."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=program("chromium"), args=["--disable-background-networking"]
         )
-        page, faults = browser.new_page(viewport={"width": 1280, "height": 860}), []
-        page.on("pageerror", faults.append)
-        page.route(
-            lambda url: not url.startswith(("http://127.0.0.1:", "file:", "data:")),
-            lambda route: (faults.append(route.request.url), route.abort()),
-        )
-        yield page, faults
+        yield browser
         browser.close()
+
+
+@contextmanager
+def tab(browser, viewport=DESKTOP, **settings):
+    """A page that may have no script error, break no security policy and ask nothing of other sites."""
+    page, faults = browser.new_page(viewport=viewport, **settings), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+    page.route(
+        lambda url: not url.startswith(("http://127.0.0.1:", "file:", "data:", "blob:")),
+        lambda route: (faults.append(route.request.url), route.abort()),
+    )
+    yield page
+    page.close()
+    assert faults == []
+
+
+def fits_the_screen(page):
+    return page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")

@@ -20,8 +20,8 @@ def write_report(path: Path, names: Sequence[str], engine: Engine, trial: Trial,
     for name, found in measures.attack_types.items():
         known = "yes" if name in engine.bundle.provenance.attack_types else "no"
         types.add(name, FAMILY_OF.get(name, "-"), known, f"{found.records:,}", percent(found.detection_rate))
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("oddflow.evaluation", "."), autoescape=True)
-    page = environment.get_template("report.html").render(
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("oddflow", "."), autoescape=True)
+    page = environment.get_template("evaluation/report.html").render(
         files=", ".join(names),
         title=summary.title(engine),
         tables=summary.tables(measures),
