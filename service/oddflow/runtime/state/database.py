@@ -1,51 +1,19 @@
-"""The tables, and connecting to them. Rows hold the JSON of the structs in `triage.items`."""
+"""Connecting to the state's database."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import msgspec
 import sqlalchemy as sql
-from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, String, Table
 
 from oddflow.data.errors import OddflowError, StorageError
-from oddflow.runtime.state.location import is_url, local_folder, made
+from oddflow.runtime.state.location import DATABASE_FILE, is_url, local_folder, made
+from oddflow.runtime.state.migrations import migrate
 
-SCHEMA = 1
 WAIT_SECONDS = 2  # for a lock or a connection
-_SETUP_LOCK = int.from_bytes(b"oddflow")
-
-_tables = sql.MetaData()
-# One row. Every write first raises `revision`, which locks it, so revisions commit in order.
-meta = Table(
-    "oddflow_meta",
-    _tables,
-    Column("schema", Integer, primary_key=True, autoincrement=False),
-    Column("revision", BigInteger, nullable=False),
-)
-labels = Table(
-    "oddflow_labels",
-    _tables,
-    Column("id", String(32), primary_key=True),
-    Column("revision", BigInteger, nullable=False, index=True),
-    Column("body", LargeBinary, nullable=False),
-)
-incidents = Table(
-    "oddflow_incidents",
-    _tables,
-    Column("id", String(32), primary_key=True),
-    Column("opened", BigInteger, nullable=False),  # the revision that first stored it
-    Column("revision", BigInteger, nullable=False, index=True),
-    Column("last_seen", Double, nullable=False, index=True),
-    Column("merged_into", String(32)),
-    Column("tally", LargeBinary, nullable=False),
-    Column("body", LargeBinary, nullable=False),
-)
-checkpoints = Table(
-    "oddflow_checkpoints",
-    _tables,
-    Column("model", String(32), primary_key=True),
-    Column("body", LargeBinary, nullable=False),
-)
+_DAMAGE_CODES = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 
 
 class Database:
@@ -63,30 +31,35 @@ class Database:
         try:
             with self._engine.begin() as connection:
                 yield connection
+        except msgspec.DecodeError as error:
+            raise self._damage(str(error)) from None
         except sql.exc.SQLAlchemyError as error:
-            cause = str(getattr(error, "orig", None) or error).splitlines()[0]
+            original = getattr(error, "orig", None) or error
+            cause = str(original).splitlines()[0]
+            if getattr(original, "sqlite_errorcode", 0) & 0xFF in _DAMAGE_CODES:
+                raise self._damage(cause) from None
             raise StorageError(f"the state database is unavailable: {cause}") from None
 
     def prepare(self) -> None:
-        """Make the tables if they are not there, and refuse those of a later release."""
+        """Refuse damaged state and that of a later release. Make the tables, or bring them up to date."""
         with self.transaction() as connection:
-            if not sql.inspect(connection).has_table(meta.name):
-                # Processes that start together take turns.
-                if connection.dialect.name == "sqlite":
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
-                else:
-                    connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_SETUP_LOCK)))
-                _tables.create_all(connection)
-                if connection.scalar(sql.select(meta.c.schema)) is None:
-                    connection.execute(meta.insert().values(schema=SCHEMA, revision=0))
-            schema = connection.execute(sql.select(meta.c.schema)).scalar_one()
-        if schema > SCHEMA:
-            raise OddflowError(
-                f"{self.name} has schema {schema}, newer than this oddflow reads ({SCHEMA}); upgrade oddflow"
-            )
+            if connection.dialect.name == "sqlite":
+                finding = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar_one()
+                if finding != "ok":
+                    raise self._damage(finding.splitlines()[-1])
+            migrate(connection, self.name)
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _damage(self, cause: str) -> StorageError:
+        if self._engine.dialect.name != "sqlite":
+            return StorageError(f"{self.name} is damaged ({cause}); restore it from a backup")
+        return StorageError(
+            f"{self._engine.url.database} is damaged ({cause}). Move it and its -wal and -shm files to "
+            f"another folder, and restore a backup in its place. With no backup, save what can be read: "
+            f"sqlite3 OTHER/{DATABASE_FILE} .recover | sqlite3 {self._engine.url.database}"
+        )
 
 
 def _from_url(text: str) -> sql.Engine:
@@ -101,7 +74,7 @@ def _from_url(text: str) -> sql.Engine:
 
 
 def _from_folder(state: str | None, create: bool) -> sql.Engine:
-    path = local_folder(state) / "state.sqlite"
+    path = local_folder(state) / DATABASE_FILE
     if not path.exists():
         if not create:
             raise OddflowError(f"no oddflow state in {path.parent}")

@@ -7,7 +7,8 @@ import msgspec
 import sqlalchemy as sql
 
 from oddflow.data.records import to_json
-from oddflow.runtime.state.database import Database, checkpoints, incidents, labels, meta
+from oddflow.runtime.state.database import Database
+from oddflow.runtime.state.tables import checkpoints, groups, labels, meta
 from oddflow.triage.grouping import CAPACITY
 from oddflow.triage.groups import RETENTION_SECONDS, twins
 from oddflow.triage.items import GroupUpdate, Label, RecordGroup, Tally
@@ -65,8 +66,8 @@ class Store:
                 revision = connection.execute(sql.select(meta.c.revision)).scalar_one()
             if revision == since:
                 return News(revision, [], [], [])
-            recent = incidents.select().where(incidents.c.revision > since)
-            rows = connection.execute(recent.order_by(incidents.c.last_seen.desc()).limit(CAPACITY)).all()
+            recent = groups.select().where(groups.c.revision > since)
+            rows = connection.execute(recent.order_by(groups.c.changed.desc()).limit(CAPACITY)).all()
             changed = {row.id: _change(row) for row in reversed(rows)}
             unheard_of = [
                 changed[row.id].incident for row in rows if row.opened > since and not row.merged_into
@@ -90,9 +91,9 @@ class Store:
     def prune(self, now: float) -> None:
         with self.database.transaction() as connection:
             _next_revision(connection)
-            newest = sql.select(incidents.c.id).order_by(incidents.c.last_seen.desc()).limit(MOST_INCIDENTS)
-            too_old = incidents.c.last_seen < now - RETENTION_SECONDS
-            connection.execute(incidents.delete().where(too_old | incidents.c.id.not_in(newest)))
+            newest = sql.select(groups.c.id).order_by(groups.c.changed.desc()).limit(MOST_INCIDENTS)
+            too_old = groups.c.changed < now - RETENTION_SECONDS
+            connection.execute(groups.delete().where(too_old | groups.c.id.not_in(newest)))
 
 
 def _next_revision(connection: sql.Connection) -> int:
@@ -109,7 +110,7 @@ def _change(row: sql.Row[Any]) -> GroupUpdate:
 
 
 def _stored(connection: sql.Connection, ids: Sequence[str]) -> dict[str, GroupUpdate]:
-    rows = connection.execute(incidents.select().where(incidents.c.id.in_(ids))) if ids else ()
+    rows = connection.execute(groups.select().where(groups.c.id.in_(ids))) if ids else ()
     return {row.id: _change(row) for row in rows}
 
 
@@ -135,7 +136,7 @@ def _add(
     for key, change in written.items():
         row = {
             "revision": revision,
-            "last_seen": change.tally.last_seen,
+            "changed": change.tally.last_seen,
             "merged_into": change.merged_into,
             "tally": to_json(change.tally),
         }
@@ -144,9 +145,9 @@ def _add(
         else:
             new.append({**row, "id": key, "opened": revision, "body": to_json(change.incident)})
     if old:
-        connection.execute(incidents.update().where(incidents.c.id == sql.bindparam("key")), old)
+        connection.execute(groups.update().where(groups.c.id == sql.bindparam("key")), old)
     if new:
-        connection.execute(incidents.insert(), new)
+        connection.execute(groups.insert(), new)
     began_alerting = [
         change
         for key, change in written.items()
