@@ -42,7 +42,7 @@ def prepare(settings: Settings) -> Bundle:
     if settings.webhook:
         check_url(settings.webhook)
     bundle = Bundle.load(settings.model)
-    with closing(Database(settings.state)) as database:
+    with closing(Database(settings.database)) as database:
         database.prepare()
     warm_up(bundle, settings.policy)
     return bundle
@@ -58,7 +58,7 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.counters = Counters(settings.shared_folder)
-        self.sync = StateSync(Store(Database(settings.state)))
+        self.sync = StateSync(Store(Database(settings.database)))
         self.same_model = asyncio.Lock()  # a batch holds it, so that a reload comes before or after
         self._exchanging, self._reloading, self._stopping = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
         self._has_peers = bool(settings.shared_folder) or is_url(settings.state)

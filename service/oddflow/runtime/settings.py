@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oddflow.engine import Policy
+from oddflow.runtime.state.location import default_state
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,8 @@ class Settings:
     def bundle_in_force(self) -> Path:
         """A replacement worker must load what the others serve, not what has since been put at `model`."""
         return self.shared_folder / "bundle" if self.shared_folder else self.model
+
+    @property
+    def database(self) -> str:
+        """Where labels and incidents are kept."""
+        return self.state or default_state(self.model)
