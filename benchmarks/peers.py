@@ -12,6 +12,7 @@ from pyod.models.knn import KNN
 
 from benchmarks.baselines.obvious import half_space_trees
 from benchmarks.common import ROOT, SEEDS, dataset, fit, spread_of
+from oddflow.data.kdd import schema_for
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.charts import roc_chart
 from oddflow.evaluation.datasets import normal_rows, shuffled
@@ -19,7 +20,7 @@ from oddflow.evaluation.markdown import Table
 from oddflow.evaluation.measures import Roc, measure
 from oddflow.evaluation.papers.common import z_scores_and_one_hot
 from oddflow.evaluation.trial import run_trial
-from oddflow.model.encoding import Encoder, weights_for
+from oddflow.model.encoding import Encoder
 
 
 class HalfSpaceTrees:
@@ -48,7 +49,7 @@ FIGURES = "auc", "detection_at_2_percent", "accuracy", "false_positive_rate"
 
 
 def our_encoding(fitting, *others):
-    encoder = Encoder.fit(fitting, [], weights_for(fitting.sources[0]))
+    encoder = Encoder.fit(fitting, [], schema_for(fitting.sources[0]))
     return [encoder.encode_complete(each).astype(float) for each in (fitting, *others)]
 
 

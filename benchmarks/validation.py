@@ -13,14 +13,13 @@ import numpy as np
 
 from benchmarks.common import dataset, fit, mean_of, try_on
 from oddflow.data.batch import Batch
-from oddflow.data.kdd import NUMERIC_NAMES
+from oddflow.data.kdd import KDD, KDD_WEIGHTS, NUMERIC_NAMES, weighted
 from oddflow.data.truth import canonical_label
 from oddflow.evaluation.datasets import is_of, normal_rows, shuffled, where
 from oddflow.evaluation.markdown import Table, percent
 from oddflow.evaluation.papers.common import categories_in
 from oddflow.evaluation.trial import Analyst
 from oddflow.model.detectors.default import Default
-from oddflow.model.encoding import KDD_WEIGHTS
 from oddflow.triage import review, triage
 
 HIDDEN_ATTACKS = (
@@ -38,10 +37,10 @@ DETECTOR_SETTINGS = {
     "no penalty for isolated centres": {"ISOLATION_WEIGHT": 0.0, "NORMAL_ONLY_ISOLATION_WEIGHT": 0.0},
     "the two penalties swapped": {"ISOLATION_WEIGHT": 0.05, "NORMAL_ONLY_ISOLATION_WEIGHT": 0.1},
     "256 centres": {"CLUSTERS": 256},
-    "sizes weigh 1": {"weights": KDD_WEIGHTS._replace(size=1)},
-    "protocol weighs 2": {"weights": KDD_WEIGHTS._replace(protocol=2)},
-    "service weighs 2": {"weights": KDD_WEIGHTS._replace(service=2)},
-    "least spread 0.5": {"weights": KDD_WEIGHTS._replace(least_spread=0.5)},
+    "sizes weigh 1": {"schema": weighted(KDD, KDD_WEIGHTS._replace(size=1))},
+    "protocol weighs 2": {"schema": weighted(KDD, KDD_WEIGHTS._replace(protocol=2))},
+    "service weighs 2": {"schema": weighted(KDD, KDD_WEIGHTS._replace(service=2))},
+    "least spread 0.5": {"schema": weighted(KDD, KDD_WEIGHTS._replace(least_spread=0.5))},
 }
 REVIEW_SETTINGS = {
     "chosen": [],
@@ -87,7 +86,7 @@ def detector_settings():
     folds = [(*fold(number), *fold(number, hide_services=True)) for number in range(3)]
     for name, settings in DETECTOR_SETTINGS.items():
         constants = {key: value for key, value in settings.items() if key.isupper()}
-        train, figures = partial(fit, weights=settings.get("weights")), []
+        train, figures = partial(fit, schema=settings.get("schema")), []
         for training, stream, narrow_training, wide_stream in folds:
             with patch.multiple(Default, **{"PULL": Default.PULL, **constants}):
                 labelled, normal_only, narrow = map(train, (training, normal_rows(training), narrow_training))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from oddflow.data.kdd import NUMERIC_NAMES
 from oddflow.engine import Engine, Policy
-from oddflow.runtime.monitoring.drift import SIGNALS, DriftWatch
+from oddflow.runtime.monitoring.drift import DriftWatch, signals
 from tests.support.traffic import FLOOD, WEB, batch_of, fit, traffic, unlabelled
 
 STREAM = batch_of(traffic(1500))
@@ -92,7 +92,9 @@ def test_drift_names_the_feature_that_moved_and_is_quiet_otherwise(own_model):
         engine.judge(batch_of(records))
         return {
             signal
-            for signal, drifted in zip(SIGNALS, watch.read(watch.take_blocks()), strict=True)
+            for signal, drifted in zip(
+                signals(own_model.schema), watch.read(watch.take_blocks()), strict=True
+            )
             if drifted
         }
 

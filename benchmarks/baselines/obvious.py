@@ -4,9 +4,11 @@ from fastapi import FastAPI
 from pydantic import create_model
 from river import anomaly, preprocessing
 
-from oddflow.data.kdd import CATEGORY_NAMES, NAMES
+from oddflow.data.kdd import KDD, NAMES
 
-Record = create_model("Record", **{name: (str if name in CATEGORY_NAMES else float, ...) for name in NAMES})
+Record = create_model(
+    "Record", **{name: (str if name in KDD.category_names else float, ...) for name in NAMES}
+)
 app = FastAPI()
 
 
@@ -19,7 +21,7 @@ model = half_space_trees()
 
 @app.post("/v1/score")
 async def score(record: Record):
-    numbers = record.model_dump(exclude=set(CATEGORY_NAMES))
+    numbers = record.model_dump(exclude=set(KDD.category_names))
     value = model.score_one(numbers)
     model.learn_one(numbers)
     return {"anomaly": value > 0.9, "score": value}

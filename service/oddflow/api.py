@@ -10,7 +10,9 @@ import numpy as np
 from oddflow.data import defaults
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.batch import Batch, OneRow
+from oddflow.data.kdd import KDD
 from oddflow.data.records import convert_record
+from oddflow.data.schema import Schema
 from oddflow.data.verdicts import Verdict
 from oddflow.engine import Engine, Policy
 from oddflow.model.bundle import Bundle
@@ -52,7 +54,7 @@ class Model:
         self.bundle = bundle
         self._engine = Engine(bundle, Policy(detector, budget, frozen))
         self._scorer = self._engine.scorers[self._engine.detector]
-        self._one_row = OneRow()
+        self._one_row = OneRow(bundle.schema)
         self._last: _Scored | None = None  # spares `learn_one` a second scoring
 
     @classmethod
@@ -82,7 +84,7 @@ class Model:
         from oddflow.model.training.sample import Sample
         from oddflow.model.training.trainer import Plan, train
 
-        sample = Sample([_batch(records)], seed, ignore_labels)
+        sample = Sample([_batch(records, KDD)], seed, ignore_labels)
         return cls(train(sample, Plan(detectors, budget, Options(seed))), budget=budget)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -102,7 +104,7 @@ class Model:
 
     def score_many(self, records: Records) -> Floats:
         """The scores of mappings, or of a data frame's rows. Nothing is learned."""
-        batch = _batch(records)
+        batch = _batch(records, self.bundle.schema)
         self.bundle.check_sources(batch.sources)
         pieces = batch.pieces(4096)
         return np.concatenate(
@@ -111,15 +113,15 @@ class Model:
 
     def judge_one(self, record: Fields) -> Verdict:
         self._last = None
-        return self._engine.judge(Batch.of([convert_record(record)]))[0]
+        return self._engine.judge(Batch.of([convert_record(record, self.bundle.schema)]))[0]
 
     def judge_many(self, records: Records) -> list[Verdict]:
         """The verdicts that `judge_one` would give in turn. If any record is bad, none is judged."""
         self._last = None
-        return self._engine.judge(_batch(records))
+        return self._engine.judge(_batch(records, self.bundle.schema))
 
     def _score(self, fields: Fields) -> _Scored:
-        record = convert_record(fields)
+        record = convert_record(fields, self.bundle.schema)
         self.bundle.check_sources([record.source])
         rows = self._encode(self._one_row.holding(record))
         return {**fields}, rows, self._scorer.score(rows), _SKIP[record.synthetic]
@@ -131,6 +133,6 @@ class Model:
 _SKIP = np.array([False]), np.array([True])
 
 
-def _batch(records: Any) -> Batch:
+def _batch(records: Any, schema: Schema) -> Batch:
     is_table = hasattr(records, "__arrow_c_stream__")  # pandas, Polars and Arrow
-    return batch_of_table(records) if is_table else batch_of_mappings(records)
+    return (batch_of_table if is_table else batch_of_mappings)(records, schema)

@@ -11,7 +11,7 @@ import numpy as np
 from oddflow.data import defaults
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.batch import Batch
-from oddflow.data.kdd import NUMERIC_NAMES
+from oddflow.data.examples import all_under
 from oddflow.data.records import Record
 from oddflow.data.verdicts import AppliedLabel, Explanation, Rejection, Verdict, with_rejections
 from oddflow.model.bundle import Bundle
@@ -67,7 +67,9 @@ class Engine:
     def judge(self, batch: Batch, detector: str | None = None) -> list[Verdict]:
         """Score, apply feedback, group and learn. How a stream is cut into batches changes nothing."""
         name = self.named(detector)
-        self.bundle.check_sources(batch.sources)
+        if not len(batch):
+            return []
+        self.bundle.check(batch)
         if len(batch) <= MOST_ROWS:
             return self._judge(batch, name)
         return [verdict for piece in batch.pieces(MOST_ROWS) for verdict in self._judge(piece, name)]
@@ -85,9 +87,9 @@ class Engine:
         return with_rejections(answers, batch.bad_rows)
 
     def explain(self, records: Sequence[Record]) -> list[Explanation]:
-        """How the model sees these records now. It changes no state."""
+        """How the model sees these records now; its schema must read them. It changes no state."""
         batch, scorer, explainer = (
-            Batch.of(records),
+            Batch.of(all_under(self.bundle.schema, records), (), self.bundle.schema),
             self.scorers[self.detector],
             self._explainer(self.detector),
         )
@@ -153,7 +155,7 @@ class Engine:
     def _add_missing(self, verdicts: list[Verdict], batch: Batch) -> None:
         missing = np.isnan(batch.numbers) & self.bundle.encoder.observed
         for row in np.flatnonzero(missing.any(axis=1)).tolist():
-            verdicts[row].missing = list(compress(NUMERIC_NAMES, missing[row].tolist()))
+            verdicts[row].missing = list(compress(batch.schema.numeric_names, missing[row].tolist()))
 
     def _add_feedback(self, verdicts: list[Verdict], seen: JudgedRecords) -> None:
         labels, changed = self.triage.coverage.labels, (seen.flagged != seen.anomaly).tolist()

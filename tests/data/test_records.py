@@ -26,7 +26,7 @@ JSON = st.recursive(
             ("service", ""),
             ("flag", None),
             ("id", 7),
-            ("source", "pcap"),
+            ("source", "radar"),
             ("context", {"a": "x" * 3000}),
         ],
     ],

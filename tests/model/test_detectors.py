@@ -7,7 +7,7 @@ import pytest
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
-from oddflow.data.kdd import NUMERIC, NUMERIC_NAMES
+from oddflow.data.kdd import KDD, NUMERIC_NAMES
 from oddflow.engine import Engine, Policy
 from oddflow.model.bundle import Bundle
 from oddflow.model.detectors import DETECTORS, Options, TrainingData
@@ -60,7 +60,7 @@ def test_scores_are_finite_on_odd_records(name):
     odd = [
         {**WEB, **dict.fromkeys(NUMERIC_NAMES, 0)},
         {**WEB, **dict.fromkeys(NUMERIC_NAMES)},
-        {**WEB, **{feature.name: feature.maximum for feature in NUMERIC}},
+        {**WEB, **{feature.name: feature.maximum for feature in KDD.numeric}},
         {**WEB, "urgent": 3},  # constant in training
         {**WEB, "protocol_type": "sctp", "service": "new", "flag": "??"},
     ]

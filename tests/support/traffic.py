@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from oddflow.data.kdd import EXAMPLE, NAMES, NUMERIC
+from oddflow.data.kdd import EXAMPLE, KDD, NAMES
 from oddflow.model.detectors import Options
 from oddflow.model.training.sample import Sample
 from oddflow.model.training.trainer import Plan, train
@@ -33,7 +33,7 @@ def noise(count):
     """Records so unlike each other that each opens an incident."""
     chance = np.random.default_rng(0)
     return [
-        {**WEB, **{each.name: chance.random() * min(each.maximum, 1e3) for each in NUMERIC}}
+        {**WEB, **{each.name: chance.random() * min(each.maximum, 1e3) for each in KDD.numeric}}
         for _ in range(count)
     ]
 

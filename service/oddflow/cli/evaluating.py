@@ -31,7 +31,7 @@ def evaluate(
 
     bundle = Bundle.load(model or defaults.shipped_bundle())
     engine = Engine(bundle, Policy(detector, budget, frozen))
-    with reading(files) as inputs:
+    with reading(files, bundle.schema) as inputs:
         trial = run_trial(engine, inputs, Analyst(analyst_every, analyst_errors) if analyst_every else None)
         measures = measure(trial, bundle.provenance.attack_types)
         if as_json:

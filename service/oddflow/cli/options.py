@@ -12,6 +12,7 @@ import typer
 from oddflow.data.errors import OddflowError
 
 if TYPE_CHECKING:
+    from oddflow.data.schema import Schema
     from oddflow.sources.inputs import Inputs
 
 
@@ -53,11 +54,11 @@ def emit(lines: bytes) -> None:
 
 
 @contextmanager
-def reading(paths: Sequence[Path]) -> Iterator["Inputs"]:
+def reading(paths: Sequence[Path], schema: "Schema | None" = None) -> Iterator["Inputs"]:
     """Bad rows are reported as they come, and make the command fail once its work is done."""
     from oddflow.sources.inputs import Inputs
 
-    inputs = Inputs(paths, tell)
+    inputs = Inputs(paths, tell, schema)
     yield inputs
     if inputs.bad_rows:
         raise OddflowError(f"bad rows were left out: {inputs.bad_rows:,}")

@@ -17,7 +17,7 @@ def score(
     from oddflow.model.bundle import Bundle
 
     engine = Engine(Bundle.load(model or defaults.shipped_bundle()), Policy(detector, budget, frozen))
-    with reading(files) as inputs:
+    with reading(files, engine.bundle.schema) as inputs:
         for batch in inputs:
             emit(to_json_lines(engine.judge(batch)))
 

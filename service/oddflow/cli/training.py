@@ -31,7 +31,7 @@ def train(
     select: Annotated[
         Literal["relevance", "lasso"] | None, option("select", "Select features by label.")
     ] = None,
-    keep_features: Annotated[int, option("keep-features", "How many --select keeps.", min=1, max=41)] = 16,
+    keep_features: Annotated[int, option("keep-features", "How many --select keeps.", min=1)] = 16,
     clusters: Annotated[int | None, option("clusters", "Centres or components.", min=1, max=4096)] = None,
     width: Annotated[float | None, option("width", "fixed-width: the width W.", min=0.001)] = None,
     normal_percent: Annotated[

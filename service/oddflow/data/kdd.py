@@ -1,34 +1,16 @@
-"""The 41 features. The record schema, the readers, the encoding and OpenAPI all follow from this table."""
+"""The 41 features, and their two schemas: one for KDD's records, and one for records derived from flows."""
 
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Kind = Literal["category", "size", "window", "count", "flag", "rate"]
+from msgspec.structs import replace
 
-# Far above any real count, and low enough to shut out Infinity.
-LARGEST_COUNT = 1e19
-
-
-class Feature(NamedTuple):
-    name: str
-    kind: Kind
-    example: float | str
-    meaning: str
-
-    @property
-    def is_fraction(self) -> bool:
-        return self.kind in ("flag", "rate")
-
-    @property
-    def maximum(self) -> float:
-        return 1.0 if self.is_fraction else LARGEST_COUNT
-
+from oddflow.data.schema import ORIGIN_OF, Feature, Schema, Source
 
 FEATURES = (
     Feature("duration", "size", 0, "Length of the connection in seconds"),
     Feature("protocol_type", "category", "tcp", "Transport protocol"),
     Feature("service", "category", "http", "Destination service, named from its port"),
-    Feature("flag", "category", "SF", "How the connection ended, as Zeek's conn_state"),
+    Feature("flag", "category", "SF", "How the connection ended, as Zeek's conn_state", upper_case=True),
     Feature("src_bytes", "size", 240, "Payload bytes from the originator"),
     Feature("dst_bytes", "size", 2200, "Payload bytes from the responder"),
     Feature("land", "flag", 0, "Both ends have the same address and port"),
@@ -70,20 +52,41 @@ FEATURES = (
     Feature("dst_host_srv_rerror_rate", "rate", 0, "Share of `dst_host_srv_count` rejected or reset"),
 )
 
-NAMES = tuple(feature.name for feature in FEATURES)
-NUMERIC = tuple(feature for feature in FEATURES if feature.kind != "category")
-NUMERIC_NAMES = tuple(feature.name for feature in NUMERIC)
-CATEGORY_NAMES = tuple(feature.name for feature in FEATURES if feature.kind == "category")
-# The order of the features once encoded: numbers first.
-ENCODED_NAMES = NUMERIC_NAMES + CATEGORY_NAMES
-EXAMPLE = {feature.name: feature.example for feature in FEATURES}
 
-# A record's protocol, service and flag.
-Categories = tuple[str, str, str]
+class Weights(NamedTuple):
+    """How much each kind of feature counts. `benchmarks/validation.py` compares the alternatives."""
+
+    size: float  # duration and bytes
+    window: float  # connection counts
+    protocol: float
+    service: float
+    flag: float
+    unseen: float
+    least_spread: float
 
 
-@lru_cache(maxsize=4096)
-def canonical(categories: Categories) -> Categories:
-    """One spelling for each value, whatever letter case a file used."""
-    protocol, service, flag = categories
-    return protocol.strip().lower(), service.strip().lower(), flag.strip().upper()
+def weighted(schema: Schema, weights: Weights) -> Schema:
+    by_kind = {"size": weights.size, "window": weights.window}
+    by_name = {"protocol_type": weights.protocol, "service": weights.service, "flag": weights.flag}
+    features = tuple(
+        replace(feature, weight=by_name.get(feature.name, by_kind.get(feature.kind, 1.0)))
+        for feature in schema.features
+    )
+    return replace(schema, features=features, unseen_weight=weights.unseen, least_spread=weights.least_spread)
+
+
+# In KDD records, sizes tell sessions apart, benign programs change port, and ICMP is rarely benign.
+KDD_WEIGHTS = Weights(size=3, window=1, protocol=5, service=0.5, flag=2, unseen=2, least_spread=0.08)
+# In one site's logs, sizes and the rates over small windows are noisy, and a new service is news.
+LOG_WEIGHTS = Weights(size=1, window=1, protocol=2, service=5, flag=2, unseen=3, least_spread=0.5)
+
+KDD = weighted(Schema("kdd", FEATURES), KDD_WEIGHTS)
+LOGS = weighted(Schema("flows", FEATURES, folds="time", services="kdd-ports"), LOG_WEIGHTS)
+
+# For code that is about these features in particular. All else asks the bundle's schema.
+NAMES, NUMERIC_NAMES, EXAMPLE = KDD.names, KDD.numeric_names, KDD.example
+
+
+def schema_for(source: Source, read_as: Schema = KDD) -> Schema:
+    """The schema of a model for records of this source, which were read with the features of `read_as`."""
+    return {"kdd": KDD, "flows": LOGS, read_as.origin: read_as}.get(ORIGIN_OF[source], read_as)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from itertools import count
-from typing import cast
 
 import numpy as np
 
@@ -10,8 +9,9 @@ from oddflow.data import addresses
 from oddflow.data.arrays import Floats
 from oddflow.data.batch import Batch
 from oddflow.data.flows import PROTOCOL_NAMES, SENSORS, STATES, Flows
-from oddflow.data.kdd import NUMERIC_NAMES, Categories
-from oddflow.data.records import Context, Source
+from oddflow.data.kdd import NUMERIC_NAMES
+from oddflow.data.records import Context
+from oddflow.data.schema import Categories
 from oddflow.data.truth import ATTACK, NORMAL
 from oddflow.features.services import service_of
 from oddflow.features.windows import (
@@ -101,7 +101,7 @@ class Deriver:
         ids = [name.decode() or None for name in flows.id.tolist()]
         labels = list(map({NORMAL: "normal", ATTACK: "attack"}.get, flows.truth.tolist()))
         batch = Batch.of_columns(numbers, list(kinds), kind_of, ids=ids, labels=labels, contexts=contexts)
-        batch.sources = [cast(Source, SENSORS[sensor]) for sensor in flows.sensor.tolist()]
+        batch.sources = [SENSORS[sensor] for sensor in flows.sensor.tolist()]
         return batch
 
 

@@ -17,17 +17,23 @@ import msgspec
 import numpy as np
 
 from oddflow.data.arrays import Floats
+from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError, RecordError
 from oddflow.data.files import write_atomically
-from oddflow.data.records import Source, same_kind
+from oddflow.data.kdd import schema_for
+from oddflow.data.records import record_type
+from oddflow.data.schema import ORIGIN_OF, Schema, Source
 from oddflow.model.detectors import DETECTORS, Detector
 from oddflow.model.encoding import Encoder
 from oddflow.model.normaliser import Baseline
 
-FORMAT = 1
+FORMAT = 2  # format 1 had no schema; its source implies one
 _DIGEST_LENGTH = 64
 
 Regime = Literal["labelled", "normal-only", "unlabelled"]
+
+_TRAINED_ON = {"kdd": "KDD records (such as NSL-KDD)", "flows": "a sensor's logs", "table": "a table"}
+_TRAIN_WITH = {"kdd": "records.csv", "flows": "conn.log", "table": "flows.csv --table"}
 
 
 class Provenance(msgspec.Struct):
@@ -53,6 +59,7 @@ class _Manifest(msgspec.Struct):
     detectors: list[str]
     vocabularies: list[list[str]]
     attack_families: list[str | None]
+    schema: Schema | None = None
 
 
 @dataclass
@@ -63,11 +70,22 @@ class Bundle:
     attack_families: list[str | None]  # one for each attack centre
     detectors: dict[str, Fitted]
 
+    def __post_init__(self) -> None:
+        fitted = self.detectors.values()
+        widths = {self.attack_centres.shape[-1], *(each.detector.prototypes.shape[-1] for each in fitted)}
+        numbers = {each.baseline.moments.shape[-1] for each in fitted}
+        if widths != {self.encoder.width} or numbers != {self.encoder.numbers}:
+            raise ValueError("its schema does not fit its detectors")
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.encoder.schema
+
     @cached_property
     def content(self) -> bytes:
         vocabularies = [list(known) for known in self.encoder.vocabularies]
         manifest = _Manifest(
-            FORMAT, self.provenance, list(self.detectors), vocabularies, self.attack_families
+            FORMAT, self.provenance, list(self.detectors), vocabularies, self.attack_families, self.schema
         )
         arrays: dict[str, Any] = {
             "weights": self.encoder.weights,
@@ -139,13 +157,21 @@ class Bundle:
                 arrays = {key.removeprefix(prefix): entries[key] for key in entries if key.startswith(prefix)}
                 baseline = Baseline(entries[f"{name}/moments"], entries[f"{name}/quotas"])
                 detectors[name] = Fitted(DETECTORS[name](**arrays), entries[f"{name}/calibration"], baseline)
-            encoder = Encoder(entries["weights"], manifest.vocabularies, entries["observed"])
+            schema = manifest.schema or schema_for(manifest.provenance.source)
+            schema = record_type(schema).schema  # equal schemas are one object, which is quick to look up
+            encoder = Encoder(schema, entries["weights"], manifest.vocabularies, entries["observed"])
             return cls(
                 manifest.provenance, encoder, entries["attack_centres"], manifest.attack_families, detectors
             )
 
     def accepts(self, source: Source) -> bool:
-        return same_kind(source, self.provenance.source)
+        return self.schema.accepts(source)
+
+    def check(self, batch: Batch) -> None:
+        """Raises unless this model can judge every record of the batch."""
+        self.check_sources(batch.sources)
+        if not self.schema.has_columns_of(batch.schema):
+            raise RecordError("the records do not have the features that this model was trained on")
 
     def check_sources(self, sources: Iterable[Source]) -> None:
         for source in set(sources):
@@ -153,15 +179,9 @@ class Bundle:
                 raise self.wrong_source(source)
 
     def wrong_source(self, source: Source) -> RecordError:
-        example = {"kdd": "records.csv", "zeek": "conn.log", "suricata": "eve.json"}[source]
-        trained_on = {
-            "kdd": "KDD records (such as NSL-KDD)",
-            "zeek": "Zeek logs",
-            "suricata": "Suricata logs",
-        }
         return RecordError(
-            f"a model trained on {trained_on[self.provenance.source]} gives meaningless verdicts on {source} "
-            f"records. Train on this traffic with `oddflow train {example} --out site.bundle`, "
-            "then pass `--model site.bundle`",
+            f"a model trained on {_TRAINED_ON[self.schema.origin]} gives meaningless verdicts on {source} "
+            f"records. Train on this traffic with `oddflow train {_TRAIN_WITH[ORIGIN_OF[source]]} "
+            "--out site.bundle`, then pass `--model site.bundle`",
             "source",
         )

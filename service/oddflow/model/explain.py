@@ -6,10 +6,9 @@ import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, kernel
 from oddflow.data.batch import Batch
-from oddflow.data.kdd import ENCODED_NAMES, canonical
 from oddflow.data.verdicts import Reason
 from oddflow.model.bundle import Bundle, Fitted
-from oddflow.model.encoding import NUMBERS, Encoder
+from oddflow.model.encoding import Encoder
 from oddflow.model.nearest import nearest, table_of
 
 MAX_REASONS = 3
@@ -18,11 +17,10 @@ LEAST_SHARE = 0.1  # of the squared distance, for any reason but the first
 # It is then explained against the commonest kind.
 LEAST_DISTANCE = 1.0
 
-_NAMES = np.array(ENCODED_NAMES, object)
-
 
 class Explainer:
     def __init__(self, bundle: Bundle, fitted: Fitted) -> None:
+        self._schema, self._names = bundle.schema, np.array(bundle.schema.encoded_names, object)
         self._feature_of = bundle.encoder.feature_of
         self._prototypes = fitted.detector.prototypes
         self._commonest = int(fitted.baseline.quotas.argmax())
@@ -38,12 +36,12 @@ class Explainer:
         _rank_features(batch.numbers, rows, prototypes, chosen, *model, found, numbers, ends)
         row_of, against, features = found[:, : ends[-1]]
         values = numbers[: len(features)].tolist()
-        for at in (features >= NUMBERS).nonzero()[0].tolist():
-            values[at] = canonical(batch.kinds[batch.kind_of.item(row_of.item(at))])[
-                features.item(at) - NUMBERS
-            ]
+        first_category = batch.numbers.shape[1]
+        for at in (features >= first_category).nonzero()[0].tolist():
+            categories = self._schema.canonical(batch.kinds[batch.kind_of.item(row_of.item(at))])
+            values[at] = categories[features.item(at) - first_category]
         reasons = list(
-            map(Reason, _NAMES[features].tolist(), values, self._expected[against, features].tolist())
+            map(Reason, self._names[features].tolist(), values, self._expected[against, features].tolist())
         )
         return [reasons[start:end] for start, end in pairwise(ends.tolist())]
 
@@ -54,10 +52,10 @@ class Explainer:
 
 
 def _in_own_units(prototypes: Floats, encoder: Encoder) -> np.ndarray:
-    """Each prototype as the 41 values that an analyst would read."""
+    """Each prototype as the values that an analyst would read."""
     numbers = encoder.decode(prototypes)
-    columns = [np.where(numbers < 10, numbers.round(2), numbers.round()).astype(object)]
-    for feature in range(NUMBERS, len(ENCODED_NAMES)):
+    columns = [np.where(abs(numbers) < 10, numbers.round(2), numbers.round()).astype(object)]
+    for feature in range(encoder.numbers, len(encoder.schema.features)):
         own = np.flatnonzero(encoder.feature_of == feature)
         columns.append(np.array(encoder.column_names, object)[own[prototypes[:, own].argmax(axis=1)], None])
     return np.hstack(columns)
@@ -88,7 +86,7 @@ def _rank_features(
             if parts[feature] <= (LEAST_SHARE * total if rank else -1):
                 break
             found[0, count], found[1, count], found[2, count] = index, against, feature
-            values[count] = numbers[index, min(feature, NUMBERS - 1)]
+            values[count] = numbers[index, min(feature, numbers.shape[1] - 1)]
             parts[feature] = -1
             count += 1
         ends[at + 1] = count
@@ -100,11 +98,11 @@ def _split_distance(
 ) -> float:
     """Each feature's part of the squared distance. One that is missing, or as expected, is no reason."""
     total = 0.0
-    for column in range(NUMBERS):
+    for column in range(len(numbers)):
         parts[column] = -1 if np.isnan(numbers[column]) else (row[column] - prototype[column]) ** 2
         total += max(parts[column], 0)
-    column = NUMBERS
-    for feature in range(NUMBERS, len(parts)):
+    column = len(numbers)
+    for feature in range(len(numbers), len(parts)):
         part, own, usual = np.float32(0), column, column
         while column < len(row) and feature_of[column] == feature:
             part += (row[column] - prototype[column]) ** 2

@@ -17,7 +17,6 @@ from typing import Self
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
-from oddflow.model.encoding import NUMBERS
 
 BLOCK = 256  # records between updates of the mapping
 ROUND = 256  # learned records between renewals of the quotas
@@ -40,10 +39,11 @@ class Baseline:
     quotas: Ints
 
     @classmethod
-    def fit(cls, rows: Floats, prototypes: Floats, found: Ints, p_values: Floats) -> Self:
-        numbers = rows[:, :NUMBERS].astype(np.float64)
+    def fit(cls, rows: Floats, prototypes: Floats, found: Ints, p_values: Floats, count: int) -> Self:
+        """The first `count` columns are the numeric ones."""
+        numbers = rows[:, :count].astype(np.float64)
         mean, usual = numbers.mean(axis=0), p_values > LEAST_P_VALUE
-        own, matched = numbers[usual] - mean, prototypes[found[usual], :NUMBERS] - mean
+        own, matched = numbers[usual] - mean, prototypes[found[usual], :count] - mean
         gaps = (own - matched).mean(axis=0), (own**2 - matched**2).mean(axis=0)
         shares = np.bincount(found, minlength=len(prototypes)) / len(found)
         quotas = np.ceil(QUOTA_SLACK * ROUND * shares).astype(np.int32)
@@ -53,7 +53,7 @@ class Baseline:
 class Normaliser:
     def __init__(self, baseline: Baseline) -> None:
         self.baseline = baseline
-        self.state = np.zeros((4, NUMBERS))
+        self.state = np.zeros((4, baseline.moments.shape[1]))
         self.state[_GAIN] = 1
         self.counts = np.zeros(2, np.int64)
         self._used = np.zeros_like(baseline.quotas)
@@ -115,11 +115,11 @@ class Normaliser:
 @kernel
 def _apply(rows: Floats, state: Floats) -> None:
     for index in range(len(rows)):
-        for column in range(NUMBERS):
-            # No bytes and no errors mean the same on every network, so zero stays zero.
+        for column in range(state.shape[1]):
+            # No bytes and no errors mean the same on every network, so zero stays zero, and a sign stays.
             value = rows[index, column]
-            mapped = max(value * state[_GAIN, column] + state[_OFFSET, column], 0.0)
-            rows[index, column] = mapped if value != 0 else 0.0
+            mapped = value * state[_GAIN, column] + state[_OFFSET, column]
+            rows[index, column] = mapped if value * mapped > 0 else 0.0
 
 
 @kernel
@@ -154,7 +154,7 @@ def _learn(
 
 @kernel
 def _update_moments(row: Floats, prototype: Floats, moments: Floats, state: Floats) -> None:
-    for column in range(NUMBERS):
+    for column in range(state.shape[1]):
         own, matched = row[column] - moments[0, column], prototype[column] - moments[0, column]
         mean_gap = own - matched - moments[2, column]
         variance_gap = (own - state[_MEAN, column]) ** 2 - matched**2 - moments[3, column]
@@ -164,7 +164,7 @@ def _update_moments(row: Floats, prototype: Floats, moments: Floats, state: Floa
 
 @kernel
 def _update_mapping(moments: Floats, state: Floats) -> None:
-    for column in range(NUMBERS):
+    for column in range(state.shape[1]):
         # The added 1 damps features that hardly vary, whose variance ratio is mostly noise.
         mean, variance = moments[0, column], moments[1, column] + 1
         reach = MAX_SHIFT * np.sqrt(variance)

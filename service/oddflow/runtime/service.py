@@ -160,7 +160,11 @@ class Service:
 
     def note_gauges(self) -> None:
         own, normaliser = self.counters.own, self.engine.scorers[self.engine.detector].normaliser
-        own["normaliser"] = normaliser.mean, normaliser.variance, normaliser.shift
+        own["normaliser"][..., : len(normaliser.mean)] = (
+            normaliser.mean,
+            normaliser.variance,
+            normaliser.shift,
+        )
         own["learned"], own["storage_failing"] = normaliser.learned, self.sync.failing
         own["heartbeat"] = time.time()
 
@@ -229,7 +233,7 @@ class Service:
         drift = self._drift
         moved = await asyncio.to_thread(drift.read, drift.take_blocks())
         if drift is self._drift:
-            self.counters.own["drifted_at"][0, moved] = time.time()
+            self.counters.own["drifted_at"][0, moved.nonzero()[0]] = time.time()
 
     async def _follow_reloads(self) -> None:
         async with self._reloading:

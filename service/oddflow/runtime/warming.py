@@ -17,7 +17,9 @@ from oddflow.sources.text import chunks
 def warm_up(bundle: Bundle, policy: Policy) -> None:
     """Judge an odd record on an engine that is then thrown away."""
     engine = Engine(bundle, replace(policy, frozen=False))
-    record = convert_record({**EXAMPLE, "src_bytes": 1e15, "source": bundle.provenance.source})
+    extremes = {feature.name: feature.maximum for feature in bundle.schema.numeric}
+    fields = {**bundle.schema.example, **extremes, "source": bundle.provenance.source}
+    record = convert_record(fields, bundle.schema)
     engine.triage.apply([engine.triage.draft(record, "attack")])
     for observer in (Counters().observe, DriftWatch(bundle, engine.detector).observe):
         engine.observer = observer

@@ -7,7 +7,9 @@ from typing import Literal
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError, TooLargeError
+from oddflow.data.kdd import KDD
 from oddflow.data.records import parse_record
+from oddflow.data.schema import Schema
 from oddflow.sources.tables.json_array import read_json_array
 from oddflow.sources.tables.layout import find_layout
 from oddflow.sources.tables.table import TableReader
@@ -58,15 +60,15 @@ def recognise(head: Head) -> Format:
     return "table"
 
 
-def read_table(head: Head, chunks: Iterable[Chunk]) -> Iterator[Batch]:
-    return chain.from_iterable(map(TableReader(find_layout(head)).read, chunks))
+def read_table(head: Head, chunks: Iterable[Chunk], schema: Schema = KDD) -> Iterator[Batch]:
+    return chain.from_iterable(map(TableReader(find_layout(head, schema), schema).read, chunks))
 
 
-def read_json_lines(chunks: Iterable[Chunk]) -> Iterator[Batch]:
-    return (Batch.parse(chunk.lines(), parse_record) for chunk in chunks)
+def read_json_lines(chunks: Iterable[Chunk], schema: Schema = KDD) -> Iterator[Batch]:
+    return (Batch.parse(chunk.lines(), parse_record, schema) for chunk in chunks)
 
 
-def read_json_document(chunks: Iterable[Chunk]) -> Iterator[Batch]:
+def read_json_document(chunks: Iterable[Chunk], schema: Schema = KDD) -> Iterator[Batch]:
     """An array of records, or one record spread over lines. An element's number stands for its line."""
     text = bytearray()
     for chunk in chunks:
@@ -76,4 +78,4 @@ def read_json_document(chunks: Iterable[Chunk]) -> Iterator[Batch]:
                 f"a JSON array may be at most {MAX_LINE >> 20} MiB; use JSON Lines (jq -c '.[]')"
             )
     is_array = text.lstrip().startswith(b"[")
-    yield from read_json_array(bytes(text) if is_array else b"[" + text + b"]", len(text) // 64 + 1)
+    yield from read_json_array(bytes(text) if is_array else b"[" + text + b"]", len(text) // 8 + 1, schema)

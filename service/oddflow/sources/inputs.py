@@ -10,6 +10,8 @@ from typing import NamedTuple
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
 from oddflow.data.flows import Flows, NameEvent
+from oddflow.data.kdd import KDD
+from oddflow.data.schema import Schema
 from oddflow.sources.formats import (
     Format,
     Head,
@@ -35,10 +37,13 @@ class _Opened(NamedTuple):
 class Inputs:
     """Bad rows are told to `report` and counted; the other rows go on. Logs come out in start order."""
 
-    def __init__(self, paths: Sequence[Path], report: Callable[[str], None]) -> None:
+    def __init__(
+        self, paths: Sequence[Path], report: Callable[[str], None], schema: Schema | None = None
+    ) -> None:
         self.paths = [file for path in paths for file in _files(path)]
         self._folders = [path for path in paths if path.is_dir()]
         self.report = report
+        self.schema = schema or KDD  # of ready-made records
         self.bad_rows = 0
 
     def __iter__(self) -> Iterator[Batch]:
@@ -79,10 +84,10 @@ class Inputs:
     def _read(self, file: _Opened) -> Iterator[Batch]:
         with naming(file.path):
             if file.format == "table":
-                batches = read_table(file.head, file.chunks)
+                batches = read_table(file.head, file.chunks, self.schema)
             else:
                 batches = (read_json_lines if file.format == "json-lines" else read_json_document)(
-                    file.chunks
+                    file.chunks, self.schema
                 )
             for batch in batches:
                 for row in batch.bad_rows:

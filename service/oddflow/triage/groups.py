@@ -211,7 +211,7 @@ class GroupIndex:
 def twins(space: EncodedSpace, new: Sequence[RecordGroup], others: Sequence[RecordGroup]) -> dict[str, str]:
     """For each new incident that another worker opened at the same moment, the id of that one."""
     others = [other for other in others if not other.draw and space.holds(other.example)]
-    new = [incident for incident in new if not incident.draw]
+    new = [incident for incident in new if not incident.draw and space.holds(incident.example)]
     if not (new and others):
         return {}
 

@@ -1,18 +1,11 @@
 """Incidents and labels as they are stored. They hold raw records, so they outlive any one model."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import msgspec
 
-from oddflow.data.records import ConnectionRecord, Record
+from oddflow.data.examples import Example, HoldsExample
 from oddflow.data.verdicts import Ruling
-
-if TYPE_CHECKING:
-    Example = Record
-else:
-    Example = ConnectionRecord
-
 
 KEPT_ADDRESSES = 32
 
@@ -56,7 +49,7 @@ class Draw(msgspec.Struct, frozen=True, gc=False):
     measured: bool  # it came with its own label, and so is counted already
 
 
-class RecordGroup(msgspec.Struct, frozen=True, gc=False):
+class RecordGroup(HoldsExample, frozen=True, gc=False):
     """The records within `reach`, a squared distance, of the one that came first."""
 
     id: str
@@ -68,7 +61,7 @@ class RecordGroup(msgspec.Struct, frozen=True, gc=False):
     draw: Draw | None = None
 
 
-class Label(msgspec.Struct, frozen=True, gc=False):
+class Label(HoldsExample, frozen=True, gc=False):
     """An analyst's ruling on the records within `reach` of an example."""
 
     id: str

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddflow.data.arrays import Floats, kernel
 from oddflow.data.batch import Batch
+from oddflow.data.examples import all_under, under
 from oddflow.data.records import Record
 from oddflow.model.bundle import Bundle
 from oddflow.model.nearest import nearest
@@ -24,10 +25,12 @@ class EncodedSpace:
         self.width = bundle.encoder.width
 
     def holds(self, record: Record) -> bool:
-        return self.bundle.accepts(record.source)
+        return under(self.bundle.schema, record) is not None
 
     def encode(self, records: Sequence[Record]) -> Floats:
-        return self.bundle.encoder.encode(Batch.of(records), self.detector.prototypes)[0]
+        """The space must hold them."""
+        batch = Batch.of(all_under(self.bundle.schema, records), (), self.bundle.schema)
+        return self.bundle.encoder.encode(batch, self.detector.prototypes)[0]
 
     def reach(self, record: Record) -> float:
         return reach_at(nearest(self.encode([record]), self.detector.table)[0].item())

@@ -7,10 +7,11 @@ from typing import Literal
 
 import msgspec
 
+from oddflow.data.examples import Example
 from oddflow.data.incidents import Status
 from oddflow.data.verdicts import Explanation, Reason, Ruling
 from oddflow.triage.groups import HeldGroup
-from oddflow.triage.items import Example, Label
+from oddflow.triage.items import Label
 
 SHOWN_ADDRESSES = 10
 

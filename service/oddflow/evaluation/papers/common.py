@@ -8,7 +8,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.batch import Batch
-from oddflow.data.kdd import canonical
 from oddflow.data.truth import ATTACK, truths
 from oddflow.evaluation.markdown import spread
 from oddflow.evaluation.measures import Confusion
@@ -25,7 +24,7 @@ def attacks_in(batch: Batch) -> Mask:
 
 
 def categories_in(batch: Batch) -> np.ndarray:
-    return np.array([canonical(kind) for kind in batch.kinds])[batch.kind_of]
+    return np.array([batch.schema.canonical(kind) for kind in batch.kinds])[batch.kind_of]
 
 
 def z_scores_and_one_hot(fitting: Batch, *others: Batch) -> list[Floats]:

@@ -8,7 +8,7 @@ from sklearn.preprocessing import OrdinalEncoder
 
 from oddflow.data.arrays import Floats
 from oddflow.data.batch import Batch
-from oddflow.data.kdd import ENCODED_NAMES
+from oddflow.data.kdd import KDD
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.charts import bar_chart
 from oddflow.evaluation.markdown import Table, spread
@@ -74,7 +74,7 @@ def feature_figures(data: Data) -> dict[str, str]:
         scores = _scores(method, data.training)
         best = np.argsort(-scores)[:KEPT_FEATURES]
         figures[method] = bar_chart(
-            title, "score", [ENCODED_NAMES[at] for at in best], {"": scores[best].tolist()}
+            title, "score", [KDD.encoded_names[at] for at in best], {"": scores[best].tolist()}
         )
     return figures
 
@@ -86,7 +86,7 @@ def _as_numbers(batch: Batch) -> Floats:
 
 def _scores(method: Method, batch: Batch) -> Floats:
     return feature_scores(
-        method, _as_numbers(batch), attacks_in(batch).astype(float), np.arange(len(ENCODED_NAMES))
+        method, _as_numbers(batch), attacks_in(batch).astype(float), np.arange(len(KDD.encoded_names))
     )
 
 

@@ -25,7 +25,7 @@ from oddflow.evaluation.papers.common import (
 from oddflow.evaluation.papers.misuse import CLASSIFIERS, classify
 from oddflow.evaluation.trial import Trial, run_trial
 from oddflow.model.detectors import DETECTORS, Options, TrainingData
-from oddflow.model.encoding import KDD_WEIGHTS, Encoder
+from oddflow.model.encoding import Encoder
 from oddflow.model.training.sample import Sample
 from oddflow.model.training.trainer import Plan, train
 
@@ -133,7 +133,7 @@ def _misuse(
 
 
 def _our_encoding(training: Batch, test: Batch) -> list[Floats]:
-    encoder = Encoder.fit(normal_rows(training), [where(training, attacks_in(training))], KDD_WEIGHTS)
+    encoder = Encoder.fit(normal_rows(training), [where(training, attacks_in(training))], training.schema)
     return [encoder.encode_complete(each) for each in (training, test)]
 
 

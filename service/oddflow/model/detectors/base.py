@@ -12,7 +12,7 @@ from oddflow.model.nearest import nearest, table_of
 
 
 class TrainingData(NamedTuple):
-    normal: Floats  # encoded rows, float32, none below zero
+    normal: Floats  # encoded rows, float32; only a table's numbers can be below zero
     attack_centres: Floats  # empty when training had no attack labels
     vouched: Floats | None = None  # examples that an analyst called normal; `normal` has them too
     unlabelled: bool = False  # so `normal` may hold a few attacks

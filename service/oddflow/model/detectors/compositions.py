@@ -11,6 +11,8 @@ PSEUDO_COUNT = 2.0
 def log_proportions(rows: Floats, pseudo_count: float = PSEUDO_COUNT) -> Floats:
     """The logarithm of each row scaled to sum to 1. One-hot columns are parts like any other."""
     parts = rows.astype(np.float64) + pseudo_count
+    if (negative := rows < 0).any():  # parts must be positive, so these shrink towards zero instead
+        parts[negative] = pseudo_count**2 / (pseudo_count - rows[negative])
     return np.asarray(np.log(parts / parts.sum(axis=1, keepdims=True)))
 
 

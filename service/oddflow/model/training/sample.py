@@ -9,8 +9,8 @@ import numpy as np
 from oddflow.data.arrays import Floats, Ints
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
-from oddflow.data.kdd import NUMERIC, Categories
-from oddflow.data.records import Source
+from oddflow.data.kdd import KDD, schema_for
+from oddflow.data.schema import ORIGIN_OF, Categories, Source
 from oddflow.data.truth import canonical_label
 
 BASELINE_ROWS = 120_000
@@ -36,9 +36,15 @@ class Sample:
         self._kinds: dict[Categories, int] = {}
         self._parts: dict[str | None, list[Rows]] = {}
         random = np.random.default_rng(seed)
+        self._read_as = KDD
         for batch in batches:
+            self._read_as = batch.schema
             self._sources.update(batch.sources)
             known = np.array([self._kinds.setdefault(kind, len(self._kinds)) for kind in batch.kinds], int)
+            if len({ORIGIN_OF[source] for source in self._sources}) > 1:
+                raise OddflowError(
+                    "the input mixes ready-made records with log-derived ones; train on one kind"
+                )
             rows = Rows(batch.numbers, known[batch.kind_of], random.random(len(batch)))
             names = {
                 label: None if ignore_labels else self._name(label) for label in dict.fromkeys(batch.labels)
@@ -48,24 +54,22 @@ class Sample:
             for name, code in codes.items():
                 self._add(name, rows.take(np.flatnonzero(code_of == code)))
         self.kinds = list(self._kinds)
-
-    @property
-    def source(self) -> Source:
-        if "kdd" in self._sources and len(self._sources) > 1:
-            raise OddflowError("the input mixes KDD records with log-derived ones; train on one kind")
-        return self._sources.most_common(1)[0][0] if self._sources else "kdd"
+        self.source = self._sources.most_common(1)[0][0] if self._sources else self._read_as.default_source
+        self.schema = schema_for(self.source, self._read_as)
 
     @property
     def attack_types(self) -> list[str]:
         return sorted(name for name in self.counts if name is not None and name != "normal")
 
     def rows(self, name: str | None) -> Rows:
-        empty = Rows(np.empty((0, len(NUMERIC))), np.empty(0, int), np.empty(0))
+        empty = Rows(np.empty((0, len(self._read_as.numeric))), np.empty(0, int), np.empty(0))
         rows = joined([empty, *self._parts.get(name, [])])
         return rows.take(np.sort(np.argsort(rows.keys)[: _limit(name)]))
 
     def batch(self, rows: Rows) -> Batch:
-        return Batch.of_columns(rows.numbers, self.kinds, rows.kind_of, source=self.source)
+        return Batch.of_columns(
+            rows.numbers, self.kinds, rows.kind_of, source=self.source, schema=self.schema
+        )
 
     def _name(self, label: str | None) -> str | None:
         name = canonical_label(label)

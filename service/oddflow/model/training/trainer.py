@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +12,15 @@ from oddflow.data import defaults
 from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
-from oddflow.data.kdd import ENCODED_NAMES
-from oddflow.data.records import Record, same_kind
+from oddflow.data.examples import all_under
+from oddflow.data.records import Record
+from oddflow.data.schema import Schema
 from oddflow.data.truth import FAMILY_OF, NORMAL, truth_of
 from oddflow.model.bundle import Bundle, Fitted, Provenance, Regime
 from oddflow.model.calibration import p_values
 from oddflow.model.detectors import DETECTORS, Detector, Options, TrainingData, check_name
 from oddflow.model.detectors.clustering import MIN_ROWS, distinct, isolation, kmeans_centres
-from oddflow.model.encoding import Encoder, Weights, weights_for
+from oddflow.model.encoding import Encoder
 from oddflow.model.normaliser import Baseline
 from oddflow.model.training.sample import Sample, joined
 from oddflow.model.training.selection import Method, best_features, feature_scores
@@ -38,7 +39,7 @@ class Plan:
     detectors: Sequence[str] = (defaults.DETECTOR,)
     budget: float = defaults.BUDGET
     options: Options = field(default_factory=Options)
-    weights: Weights | None = None  # None: those that suit the source
+    schema: Schema | None = None  # the sample's features with other weights; None: the sample's own
     select: Method | None = None
     keep_features: int = 16
     feedback: Sequence[Record] = ()  # labelled examples; they are fitted, but never calibrate
@@ -77,8 +78,13 @@ class _Model(NamedTuple):
 
 def _train(sample: Sample, plan: Plan, files: dict[str, str], announce: Callable[[str], None]) -> Bundle:
     regime = _regime(sample)
-    if not all(same_kind(record.source, sample.source) for record in plan.feedback):
-        raise OddflowError("the feedback and the training input are not both KDD records or both from logs")
+    schema = plan.schema or sample.schema
+    feedback = all_under(schema, plan.feedback)
+    if len(feedback) < len(plan.feedback):
+        raise OddflowError(
+            "the feedback and the training input are not records of the same kind and features"
+        )
+    plan = replace(plan, schema=schema, feedback=feedback)
     pool = sample.rows("normal")
     if regime == "unlabelled":
         pool = joined([pool, sample.rows(None)])
@@ -94,9 +100,9 @@ def _train(sample: Sample, plan: Plan, files: dict[str, str], announce: Callable
             part(chosen), attacks, regime == "unlabelled", plan, lambda name: announce(f"{stage} {name}")
         )
 
-    if sample.source == "kdd":
+    if schema.folds == "random":
         fold_of = np.random.default_rng(plan.options.seed).permutation(size) % FOLDS
-    else:  # neighbours in a log are near copies, so its folds are made of stretches of time
+    else:
         fold_of = np.arange(size) * TIME_SLICES // size % FOLDS
     if size > CROSS_FIT_ROWS:
         checked = fold_of == FOLDS - 1
@@ -111,7 +117,8 @@ def _train(sample: Sample, plan: Plan, files: dict[str, str], announce: Callable
     for name, detector in model.detectors.items():
         calibration = np.sort(np.concatenate([trial.score(name, unseen)[1] for trial, unseen in trials]))
         encoded, scores, found = model.score(name, part(checked))
-        baseline = Baseline.fit(encoded, detector.prototypes, found, p_values(calibration, scores))
+        ranks = p_values(calibration, scores)
+        baseline = Baseline.fit(encoded, detector.prototypes, found, ranks, model.encoder.numbers)
         detectors[name] = Fitted(detector, calibration, baseline)
 
     rows = {
@@ -133,12 +140,12 @@ def _train(sample: Sample, plan: Plan, files: dict[str, str], announce: Callable
 def _fit(
     normal: Batch, attacks: dict[str, Batch], trim: bool, plan: Plan, announce: Callable[[str], None]
 ) -> _Model:
+    schema = plan.schema or normal.schema
     benign = Batch.of(
-        [record for record in plan.feedback if truth_of(record.label) == NORMAL] * FEEDBACK_COPIES
+        [record for record in plan.feedback if truth_of(record.label) == NORMAL] * FEEDBACK_COPIES, (), schema
     )
-    hostile = Batch.of([record for record in plan.feedback if truth_of(record.label) != NORMAL])
-    weights = plan.weights or weights_for(normal.sources[0])
-    encoder, features = Encoder.fit(normal, [*attacks.values(), benign], weights), list(ENCODED_NAMES)
+    hostile = Batch.of([record for record in plan.feedback if truth_of(record.label) != NORMAL], (), schema)
+    encoder, features = Encoder.fit(normal, [*attacks.values(), benign], schema), list(schema.encoded_names)
     if plan.select:
         features = _select(encoder, normal, list(attacks.values()), plan.select, plan.keep_features)
         encoder = encoder.restricted_to(features)
@@ -207,7 +214,7 @@ def _select(encoder: Encoder, normal: Batch, attacks: list[Batch], method: Metho
     rows = np.vstack([encoder.encode(batch, typical)[0] for batch in (normal, *attacks)])
     is_attack = (np.arange(len(rows)) >= len(normal)).astype(np.float64)
     scores = feature_scores(method, rows, is_attack, encoder.feature_of)
-    return [ENCODED_NAMES[index] for index in best_features(scores, keep)]
+    return [encoder.schema.encoded_names[index] for index in best_features(scores, keep)]
 
 
 def _attack_centres(

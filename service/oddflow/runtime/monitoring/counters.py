@@ -15,11 +15,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
+from oddflow.data.schema import MAX_FEATURES
 from oddflow.data.truth import ATTACK, FAMILIES, NORMAL, truths
 from oddflow.engine import Outcome
 from oddflow.model.detectors import DETECTORS
-from oddflow.model.encoding import NUMBERS
-from oddflow.runtime.monitoring.drift import SIGNALS
 
 Route = Literal["score", "batch", "other"]
 Refusal = Literal["invalid", "too_large", "unauthorised", "overloaded"]
@@ -60,8 +59,8 @@ BLOCK = np.dtype(
         ("heartbeat", "f8"),
         ("storage_failing", "i8"),
         ("learned", "i8"),
-        ("normaliser", "f8", (3, NUMBERS)),  # mean, variance, shift
-        ("drifted_at", "f8", len(SIGNALS)),
+        ("normaliser", "f8", (3, MAX_FEATURES)),  # mean, variance, shift; a schema uses the first few
+        ("drifted_at", "f8", MAX_FEATURES + 1),
     ]
 )
 

@@ -4,20 +4,15 @@ The scoring path only adds records up into blocks. The detectors read the blocks
 """
 
 from collections import deque
-from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
-from oddflow.data.kdd import ENCODED_NAMES
+from oddflow.data.schema import Schema
 from oddflow.engine import Outcome
 from oddflow.model.bundle import Bundle
-from oddflow.model.encoding import NUMBERS
 
-SIGNALS = (*ENCODED_NAMES, "score")
 BLOCK_RECORDS = 32
 MOST_BLOCKS = 512  # between two readings; faster traffic is sampled
 STEADY_BLOCKS, BURST_BLOCKS = 64, 2048  # how many a reading takes on average, and how far it may run ahead
@@ -27,15 +22,20 @@ _RECENT_BLOCKS = 8
 _UNIFORM_DEVIATION = 12**-0.5
 
 
+def signals(schema: Schema) -> tuple[str, ...]:
+    return *schema.encoded_names, "score"
+
+
 class DriftWatch:
     def __init__(self, bundle: Bundle, detector: str) -> None:
         fitted, encoder = bundle.detectors[detector], bundle.encoder
         # A number is measured in training deviations, a category by how common it was in training.
         mix = np.average(fitted.detector.prototypes, axis=0, weights=fitted.baseline.quotas)
         self._scales = 3 * mix / np.maximum(encoder.weights, 1e-9) ** 2
-        self._scales[:NUMBERS] = 1 / np.sqrt(np.maximum(fitted.baseline.moments[1], 1))
+        self._scales[: encoder.numbers] = 1 / np.sqrt(np.maximum(fitted.baseline.moments[1], 1))
         self._feature_of = encoder.feature_of
-        self._sums, self._records = np.zeros((MOST_BLOCKS + 1, len(SIGNALS))), 0
+        self._signals = signals(bundle.schema)
+        self._sums, self._records = np.zeros((MOST_BLOCKS + 1, len(self._signals))), 0
         self._recent: deque[Floats] = deque(maxlen=_RECENT_BLOCKS)
         self._allowance = BURST_BLOCKS
         self._detectors: list[Any] = []
@@ -54,9 +54,13 @@ class DriftWatch:
         return means
 
     def read(self, blocks: Floats) -> Mask:
-        """Which signals drifted in these blocks. Call it in a thread: the first call imports river."""
-        self._detectors = self._detectors or [_adwin()(clock=4) for _ in SIGNALS]
-        drifted, history = np.zeros(len(SIGNALS), bool), np.vstack([*self._recent, blocks])
+        """Which signals drifted in these blocks. Call it in a thread: the first blocks import river."""
+        if not len(blocks):
+            return np.zeros(len(self._signals), bool)
+        from river.drift import ADWIN
+
+        self._detectors = self._detectors or [ADWIN(clock=4) for _ in self._signals]
+        drifted, history = np.zeros(len(self._signals), bool), np.vstack([*self._recent, blocks])
         for signal, detector in enumerate(self._detectors):
             before = detector.estimation
             for at, value in enumerate(blocks[:, signal].tolist(), len(self._recent)):
@@ -68,16 +72,6 @@ class DriftWatch:
                     before = detector.estimation
         self._recent.extend(blocks[-_RECENT_BLOCKS:])
         return drifted
-
-
-@cache
-def _adwin() -> Any:
-    """river's ADWIN module alone. Its package also loads scipy.stats, which takes a second and 40 MB."""
-    package: Any = find_spec("river.drift")
-    spec: Any = PathFinder.find_spec("river.drift.adwin", package.submodule_search_locations)
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.ADWIN
 
 
 @kernel

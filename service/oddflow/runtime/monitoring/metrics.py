@@ -8,11 +8,10 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from oddflow.data.kdd import NUMERIC_NAMES
 from oddflow.engine import Engine
 from oddflow.runtime.monitoring import counters as layout
 from oddflow.runtime.monitoring.counters import Counters
-from oddflow.runtime.monitoring.drift import SIGNALS
+from oddflow.runtime.monitoring.drift import signals
 from oddflow.runtime.monitoring.rates import audited_rate, drifted, rates
 from oddflow.version import __version__
 
@@ -109,9 +108,10 @@ class Snapshot(Collector):
         yield _gauge("feedback_labels", "Labels in force", ("label",), by_ruling)
 
     def _adaptation(self) -> Iterator[Metric]:
-        moved = drifted(self._living.values())
+        schema = self._engine.bundle.schema
+        moved = drifted(self._living.values(), schema)
         yield _gauge("drift", "1 if anything drifted in the last 15 minutes", (), [[bool(moved)]])
-        samples = [(signal, signal in moved) for signal in SIGNALS]
+        samples = [(signal, signal in moved) for signal in signals(schema)]
         yield _gauge("feature_drift", "1 if this feature, or the score, did", ("feature",), samples)
         learned = [(worker, block["learned"]) for worker, block in self._living.items()]
         yield _gauge(
@@ -122,7 +122,7 @@ class Snapshot(Collector):
             values = [
                 (worker, *pair)
                 for worker, block in self._living.items()
-                for pair in zip(NUMERIC_NAMES, block["normaliser"][row], strict=True)
+                for pair in zip(schema.numeric_names, block["normaliser"][row], strict=False)
             ]
             yield _gauge(f"normaliser_{name}", text, ("worker", "feature"), values)
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddflow.data.schema import Schema
 from oddflow.runtime.monitoring.counters import DEMO, DETECTOR_NAMES, REAL, WINDOW
-from oddflow.runtime.monitoring.drift import ACTIVE_SECONDS, SIGNALS
+from oddflow.runtime.monitoring.drift import ACTIVE_SECONDS, signals
 from oddflow.triage.audit import WINDOW as AUDIT_WINDOW
 from oddflow.triage.audit import Rate
 from oddflow.triage.triage import Triage
@@ -47,6 +48,7 @@ def audited_rate(triage: Triage, ruling: str) -> Rate:
     return Rate(sum(draw.anomaly for draw in draws), len(draws))
 
 
-def drifted(blocks: Iterable[Any]) -> list[str]:
-    latest = np.max([np.zeros(len(SIGNALS)), *(block["drifted_at"] for block in blocks)], axis=0)
-    return [signal for signal, at in zip(SIGNALS, latest, strict=True) if at > time.time() - ACTIVE_SECONDS]
+def drifted(blocks: Iterable[Any], schema: Schema) -> list[str]:
+    names = signals(schema)
+    latest = np.max([np.zeros(len(names)), *(block["drifted_at"][: len(names)] for block in blocks)], axis=0)
+    return [signal for signal, at in zip(names, latest, strict=True) if at > time.time() - ACTIVE_SECONDS]

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from oddflow.data.kdd import LARGEST_COUNT
 from oddflow.data.records import MAX_NAME_LENGTH
+from oddflow.data.schema import LARGEST_COUNT
 from oddflow.sources.sensors.parser import LAST_PORT, Column
 from oddflow.sources.tables.columns import coded_texts, read_delimited, valid_numbers
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from oddflow.data.addresses import pack
 from oddflow.data.errors import RecordError
 from oddflow.data.flows import ICMP, TCP, UDP, Flows, NameEvent
-from oddflow.data.kdd import LARGEST_COUNT
 from oddflow.data.records import MAX_ID_LENGTH, MAX_NAME_LENGTH
+from oddflow.data.schema import LARGEST_COUNT
 from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED
 from oddflow.sources.text import Chunk
 

@@ -1,7 +1,7 @@
 """An Arrow table of records to a batch, at the speed of whole columns."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +9,8 @@ from pyarrow import csv
 
 from oddflow.data.arrays import Floats, Ints, kernel
 from oddflow.data.batch import Batch
-from oddflow.data.kdd import CATEGORY_NAMES, NUMERIC, Categories
-from oddflow.data.records import MAX_ID_LENGTH, MAX_NAME_LENGTH, Source
+from oddflow.data.records import MAX_ID_LENGTH, MAX_NAME_LENGTH
+from oddflow.data.schema import ORIGIN_OF, Categories, Schema
 
 
 def read_delimited(
@@ -32,28 +32,28 @@ def read_delimited(
     )
 
 
-def batch_from_table(table: Any) -> Batch:
+def batch_from_table(table: Any, schema: Schema) -> Batch:
     """Raises ValueError, without detail, unless every row is valid: `convert_record` words the errors."""
-    numbers = np.empty((len(NUMERIC), table.num_rows))
-    for at, feature in enumerate(NUMERIC):
-        numbers[at] = valid_numbers(table[feature.name], feature.maximum)
-    kinds, kind_of = _kinds(table)
-    batch = Batch.of_columns(np.ascontiguousarray(numbers.T), kinds, kind_of)
+    numbers = np.empty((len(schema.numeric), table.num_rows))
+    for at, feature in enumerate(schema.numeric):
+        numbers[at] = valid_numbers(table[feature.name], feature.maximum, feature.minimum)
+    kinds, kind_of = _kinds(table, schema)
+    batch = Batch.of_columns(np.ascontiguousarray(numbers.T), kinds, kind_of, schema=schema)
     if "id" in table.column_names:
         batch.ids = _texts(table["id"], MAX_ID_LENGTH)
     if "label" in table.column_names:
         batch.labels = _texts(table["label"], MAX_NAME_LENGTH)
     if "source" in table.column_names:
-        batch.sources = [cast(Source, name or "kdd") for name in _texts(table["source"], MAX_NAME_LENGTH)]
-        if not set(batch.sources) <= set(get_args(Source)):
+        batch.sources = [name or schema.default_source for name in _texts(table["source"], MAX_NAME_LENGTH)]
+        if not set(batch.sources) <= set(ORIGIN_OF):
             raise ValueError("source")
     return batch
 
 
-def valid_numbers(column: Any, maximum: float) -> Floats:
+def valid_numbers(column: Any, maximum: float, minimum: float = 0.0) -> Floats:
     """Nulls become NaN."""
     values = np.array(column.to_numpy(), np.float64)
-    if _count_within(values, maximum) + column.null_count != len(column):
+    if _count_within(values, minimum, maximum) + column.null_count != len(column):
         raise ValueError("out of range")
     return values
 
@@ -72,16 +72,16 @@ def coded_texts(column: Any, longest: int) -> tuple[list[Any], Ints]:
     return names, coded.indices.to_numpy()
 
 
-def _kinds(table: Any) -> tuple[list[Categories], Ints]:
-    (protocols, p), (services, s), (flags, f) = (
-        _coded(table[name], MAX_NAME_LENGTH) for name in CATEGORY_NAMES
-    )
-    if None in (*protocols, *services, *flags):
-        raise ValueError("an empty category")
-    shape = len(protocols), len(services), len(flags)
-    codes, kind_of = np.unique(np.ravel_multi_index((p, s, f), shape), return_inverse=True)
-    triples = zip(*np.unravel_index(codes, shape), strict=True)
-    return [(protocols[p], services[s], flags[f]) for p, s, f in triples], kind_of
+def _kinds(table: Any, schema: Schema) -> tuple[list[Categories], Ints]:
+    kinds: list[Categories] = [()]
+    kind_of = np.zeros(table.num_rows, np.int64)
+    for name in schema.category_names:
+        values, codes = _coded(table[name], MAX_NAME_LENGTH)
+        if None in values:
+            raise ValueError("an empty category")
+        pairs, kind_of = np.unique(kind_of * len(values) + codes, return_inverse=True)
+        kinds = [(*kinds[pair // len(values)], values[pair % len(values)]) for pair in pairs.tolist()]
+    return kinds, kind_of
 
 
 def _texts(column: Any, longest: int) -> list[str | None]:
@@ -95,8 +95,8 @@ def _coded(column: Any, longest: int) -> tuple[list[Any], Ints]:
 
 
 @kernel
-def _count_within(values: Floats, maximum: float) -> int:
+def _count_within(values: Floats, minimum: float, maximum: float) -> int:
     within = 0
     for value in values:
-        within += (value >= 0) & (value <= maximum)
+        within += (value >= minimum) & (value <= maximum)
     return int(within)

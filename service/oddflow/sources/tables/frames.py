@@ -6,11 +6,13 @@ from typing import Any
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import RecordError
+from oddflow.data.kdd import KDD
 from oddflow.data.records import convert_record
+from oddflow.data.schema import Schema
 
 
-def batch_of_mappings(mappings: Iterable[Mapping[str, Any]]) -> Batch:
-    batch = Batch.parse(enumerate(mappings), convert_record)
+def batch_of_mappings(mappings: Iterable[Mapping[str, Any]], schema: Schema = KDD) -> Batch:
+    batch = Batch.parse(enumerate(mappings), convert_record, schema)
     if batch.bad_rows:
         _, index, error = batch.bad_rows[0]
         refusal = RecordError(f"record {index}: {error}")
@@ -19,7 +21,7 @@ def batch_of_mappings(mappings: Iterable[Mapping[str, Any]]) -> Batch:
     return batch
 
 
-def batch_of_table(frame: Any) -> Batch:
+def batch_of_table(frame: Any, schema: Schema = KDD) -> Batch:
     """In a pandas frame, NaN is a missing value."""
     import pyarrow as pa
 
@@ -31,6 +33,6 @@ def batch_of_table(frame: Any) -> Batch:
         raise RecordError(f"a column mixes types: {error}") from None
     if not {"context", "synthetic"} & set(table.column_names):
         with suppress(KeyError, ValueError, TypeError):
-            return batch_from_table(table)
+            return batch_from_table(table, schema)
     rows = (row for part in table.to_batches(4096) for row in part.to_pylist())
-    return batch_of_mappings(rows)  # slower, and names the field at fault
+    return batch_of_mappings(rows, schema)  # slower, and names the field at fault

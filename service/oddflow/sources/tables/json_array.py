@@ -8,7 +8,9 @@ import numpy as np
 from oddflow.data.arrays import Ints, kernel
 from oddflow.data.batch import Batch
 from oddflow.data.errors import RecordError, TooLargeError
+from oddflow.data.kdd import KDD
 from oddflow.data.records import MAX_RECORD_BYTES, parse_record, parse_valid_records
+from oddflow.data.schema import Schema
 
 MAX_DEPTH = 32
 _QUOTE, _BACKSLASH, _COMMA = b'"\\,'
@@ -18,19 +20,19 @@ _BATCH_ROWS = 512
 _BROKEN, _TOO_MANY, _TOO_DEEP = -1, -2, -3
 
 
-def read_json_array(text: bytes, most: int) -> Iterator[Batch]:
+def read_json_array(text: bytes, most: int, schema: Schema = KDD) -> Iterator[Batch]:
     """Raises before the first batch if the text is no array or is past a limit."""
     text = text.strip()
     cuts = _cuts(text, most)
     for first in range(0, len(cuts) - 1, _BATCH_ROWS):
         bounds = cuts[first : first + _BATCH_ROWS + 1]
         together = b"[%b]" % text[bounds[0] + 1 : bounds[-1]]
-        records = np.diff(bounds).max() <= MAX_RECORD_BYTES and parse_valid_records(together)
+        records = np.diff(bounds).max() <= MAX_RECORD_BYTES and parse_valid_records(together, schema)
         if records:
             yield Batch.of(records)
         else:
             elements = (text[start + 1 : end] for start, end in pairwise(bounds.tolist()))
-            yield Batch.parse(enumerate(elements, first + 1), parse_record)
+            yield Batch.parse(enumerate(elements, first + 1), parse_record, schema)
 
 
 def _cuts(text: bytes, most: int) -> Ints:

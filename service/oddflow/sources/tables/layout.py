@@ -9,12 +9,11 @@ from typing import NamedTuple
 from oddflow.data.errors import OddflowError, RecordError
 from oddflow.data.kdd import NAMES
 from oddflow.data.records import MAX_RECORD_BYTES
+from oddflow.data.schema import Schema
 
 _DELIMITERS = ",;\t| "
 _LABEL_NAMES = ("label", "class", "labels", "attack", "attacktype", "xattack", "outcome", "target")
-_SQUEEZED = {name.replace("_", ""): name for name in (*NAMES, "id", "source")}
-_FIELDS = {
-    **_SQUEEZED,
+_KDD_ALIASES = {
     **{f"l{name.replace('_', '')}": name for name in NAMES[12:20]},  # as Weka's and OpenML's copies have them
     "ishotlogin": "is_host_login",
     "protocol": "protocol_type",
@@ -34,18 +33,19 @@ class Layout(NamedTuple):
         return _split(line, self.delimiter, self.quote)
 
 
-def find_layout(head: Sequence[tuple[int, str]]) -> Layout:
+def find_layout(head: Sequence[tuple[int, str]], schema: Schema) -> Layout:
     """The layout of a table, from its first numbered lines."""
     if any(_ATTRIBUTE.match(line) for _, line in head):
-        return _arff_layout(head)
+        return _arff_layout(head, schema)
     head = [(number, line) for number, line in head if len(line) <= MAX_RECORD_BYTES]
-    wide = {d: sum(line.count(d) >= len(NAMES) // 2 for _, line in head) for d in _DELIMITERS}
+    wide = {d: sum(line.count(d) >= len(schema.names) // 2 for _, line in head) for d in _DELIMITERS}
     # Decimal commas and spaces after separators also make lines look wide, so those two come last.
     delimiter = next((d for d in ";\t|, " if 2 * wide[d] >= max(wide.values()) > 0), ",")
     rows = [(number, line, _split(line, delimiter, '"')) for number, line in head]
+    fields = _fields(schema)
     for number, line, cells in rows:
-        if sum(_squeeze(cell) in _FIELDS for cell in cells) >= 3:
-            return Layout(delimiter, '"', len(cells), _positions(cells, number), number + 1, line)
+        if sum(_squeeze(cell) in fields for cell in cells) >= 3:
+            return Layout(delimiter, '"', len(cells), _positions(cells, number, schema), number + 1, line)
         if _is_data(cells):
             break
     return _headerless_layout(delimiter, [(number, cells) for number, _, cells in rows])
@@ -73,23 +73,30 @@ def _headerless_layout(delimiter: str, rows: list[tuple[int, list[str]]]) -> Lay
     return Layout(delimiter, '"', width, {name: start + at for at, name in enumerate(fields)}, first_line)
 
 
-def _arff_layout(head: Sequence[tuple[int, str]]) -> Layout:
+def _arff_layout(head: Sequence[tuple[int, str]], schema: Schema) -> Layout:
     names = []
     for number, line in head:
         if attribute := _ATTRIBUTE.match(line):
             names.append(attribute[attribute.lastindex or 0])
         elif line.strip().lower() == "@data":
-            return Layout(",", "'", len(names), _positions(names, number), number + 1)
+            return Layout(",", "'", len(names), _positions(names, number, schema), number + 1)
     raise OddflowError("the ARFF header has no @data line")
 
 
-def _positions(names: Sequence[str], line: int) -> dict[str, int]:
+def _fields(schema: Schema) -> dict[str, str]:
+    """The field that each squeezed column name stands for."""
+    aliases = {alias: name for alias, name in _KDD_ALIASES.items() if name in schema.names}
+    return aliases | {_squeeze(name): name for name in (*schema.names, "id", "source")}
+
+
+def _positions(names: Sequence[str], line: int, schema: Schema) -> dict[str, int]:
+    fields = _fields(schema)
     squeezed = [_squeeze(name) for name in names]
     positions: dict[str, int] = {}
     for at, name in enumerate(squeezed):
-        if name in _FIELDS and positions.setdefault(_FIELDS[name], at) != at:
-            raise OddflowError(f"line {line}: the header names {_FIELDS[name]} twice")
-    if absent := [name for name in NAMES if name not in positions]:
+        if name in fields and positions.setdefault(fields[name], at) != at:
+            raise OddflowError(f"line {line}: the header names {fields[name]} twice")
+    if absent := [name for name in schema.names if name not in positions]:
         raise OddflowError(f"line {line}: the header lacks {', '.join(absent)}")
     if label := next((name for name in _LABEL_NAMES if name in squeezed), None):
         positions["label"] = squeezed.index(label)

@@ -6,19 +6,19 @@ from typing import Any
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import RecordError
-from oddflow.data.kdd import NUMERIC_NAMES
 from oddflow.data.records import Record, convert_record
+from oddflow.data.schema import Schema
 from oddflow.sources.tables.layout import Layout
 from oddflow.sources.text import FEW_LINES, Chunk
 
 _MISSING = ["", "?"]
-_NUMERIC = frozenset(NUMERIC_NAMES)
 _SPELLED_FLAGS = {"true": 1.0, "false": 0.0}
 
 
 class TableReader:
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, schema: Schema) -> None:
+        self.layout, self.schema = layout, schema
+        self._numeric = frozenset(schema.numeric_names)
         self.decimal_mark = ""
 
     def read(self, chunk: Chunk) -> Iterator[Batch]:
@@ -33,7 +33,9 @@ class TableReader:
 
     def _read(self, chunk: Chunk) -> Iterator[Batch]:
         if chunk.text.count("\n") < FEW_LINES:
-            yield Batch.parse((row for row in chunk.lines() if self._is_row(row[1])), self._parse_row)
+            yield Batch.parse(
+                (row for row in chunk.lines() if self._is_row(row[1])), self._parse_row, self.schema
+            )
             return
         try:
             batch = self._parse_whole(chunk.text)
@@ -52,7 +54,7 @@ class TableReader:
 
         layout = self.layout
         field_at = {at: name for name, at in layout.positions.items()}
-        types = {name: pa.float64() if name in _NUMERIC else pa.string() for name in layout.positions}
+        types = {name: pa.float64() if name in self._numeric else pa.string() for name in layout.positions}
         names = [field_at.get(at, str(at)) for at in range(layout.width)]
         table = read_delimited(
             text,
@@ -65,7 +67,7 @@ class TableReader:
         )
         if layout.quote in text and table.num_rows != text.count("\n") + 1:
             raise ValueError("a stray quote may have swallowed lines")
-        return batch_from_table(table)
+        return batch_from_table(table, self.schema)
 
     def _is_row(self, line: str) -> bool:
         """Not an empty row, a comment, or the header again where files were joined."""
@@ -73,18 +75,18 @@ class TableReader:
         has_cells = content.strip(f"{self.layout.delimiter}{self.layout.quote} \t\x1a")
         return bool(has_cells) and content != self.layout.header and not content.startswith(("#", "%"))
 
-    def _parse_row(self, line: str) -> Record:
+    def _parse_row(self, line: str, schema: Schema) -> Record:
         cells, width = self.layout.cells(line), self.layout.width
         if len(cells) < width or any(cells[width:]):
             cut_at = next((name for name, at in self.layout.positions.items() if at == len(cells)), None)
             raise RecordError(f"the row has {len(cells)} columns, expected {width}", cut_at)
         fields: dict[str, Any] = {}
         for name, at in self.layout.positions.items():
-            if name in _NUMERIC:
+            if name in self._numeric:
                 fields[name] = None if cells[at] in _MISSING else self._number(cells[at], name)
             elif cells[at]:
                 fields[name] = cells[at]
-        return convert_record(fields)
+        return convert_record(fields, schema)
 
     def _number(self, cell: str, field: str) -> float:
         text = cell

@@ -76,7 +76,9 @@ async def _consume(service: Service, routing: Routing, metrics: tuple[str, int] 
 
 def _answers(service: Service, messages: Sequence[Msg], routing: Routing) -> list[Message]:
     batch = Batch.parse(
-        ((message.metadata.sequence.stream, message.data) for message in messages), parse_record
+        ((message.metadata.sequence.stream, message.data) for message in messages),
+        parse_record,
+        service.engine.bundle.schema,
     )
     answers = []
     for message, answer in zip(messages, service.answer(batch), strict=True):

@@ -1,21 +1,22 @@
 """The OpenAPI document. Its schemas come from the very structs that are decoded and encoded."""
 
+import csv
+import io
 from typing import Any
 
 import msgspec
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
-from oddflow.data.kdd import EXAMPLE
-from oddflow.data.records import ConnectionRecord
+from oddflow.data.records import record_type, to_json_lines
 from oddflow.data.verdicts import Rejection, Verdict
-from oddflow.model.detectors import DETECTORS
+from oddflow.model.bundle import Bundle
 from oddflow.transports.http.feedback import Feedback
 from oddflow.transports.http.overview import ModelView, StatusView
 from oddflow.triage.views import IncidentPage, LabelPage
 from oddflow.version import __version__
 
-_STRUCTS = ConnectionRecord, Verdict, Rejection, IncidentPage, LabelPage, ModelView, StatusView
+_STRUCTS = Verdict, Rejection, IncidentPage, LabelPage, ModelView, StatusView
 _REFUSALS = {
     401: "A token is needed",
     403: "This token, Host or Origin may not make this call",
@@ -50,26 +51,32 @@ def answers(kind: type, *other_refusals: int) -> dict[int | str, dict[str, Any]]
 FEEDBACK_BODY = {
     "requestBody": {
         "required": True,
-        "content": _as_json(Feedback.model_json_schema(), example={"record": EXAMPLE, "label": "normal"}),
+        "content": _as_json(Feedback.model_json_schema()),
     }
 }
 
 
-def document(app: FastAPI) -> dict[str, Any]:
+def document(app: FastAPI, bundle: Bundle) -> dict[str, Any]:
     summary = "A streaming network anomaly detector that keeps a false-alarm budget"
     spec = get_openapi(title=app.title, version=__version__, summary=summary, routes=app.routes)
-    spec["paths"] = _scoring_paths() | spec["paths"]
+    example: dict[str, Any] = bundle.schema.example
+    if not bundle.accepts(bundle.schema.default_source):
+        example["source"] = bundle.provenance.source
+    spec["paths"] = _scoring_paths(bundle, example) | spec["paths"]
+    feedback = spec["paths"]["/v1/feedback"]["post"]["requestBody"]["content"]["application/json"]
+    feedback["example"] = {"record": example, "label": "normal"}
+    structs = record_type(bundle.schema), *_STRUCTS
     spec["components"] = {
-        "schemas": msgspec.json.schema_components(_STRUCTS, ref_template="#/components/schemas/{name}")[1],
+        "schemas": msgspec.json.schema_components(structs, ref_template="#/components/schemas/{name}")[1],
         "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
     }
     spec["security"] = [{}, {"token": []}]
     return spec
 
 
-def _scoring_paths() -> dict[str, Any]:
+def _scoring_paths(bundle: Bundle, example: dict[str, Any]) -> dict[str, Any]:
     def post(name: str, summary: str, body: dict[str, Any], responses: dict[Any, Any]) -> dict[str, Any]:
-        detector = {"name": "detector", "in": "query", "schema": {**_TEXT, "enum": list(DETECTORS)}}
+        detector = {"name": "detector", "in": "query", "schema": {**_TEXT, "enum": list(bundle.detectors)}}
         request = {"parameters": [detector], "requestBody": {"required": True, "content": body}}
         return {
             "post": {
@@ -81,17 +88,22 @@ def _scoring_paths() -> dict[str, Any]:
             }
         }
 
-    record, answer = _reference(ConnectionRecord), {"anyOf": [_reference(Verdict), _reference(Rejection)]}
+    record, answer = (
+        _reference(record_type(bundle.schema)),
+        {"anyOf": [_reference(Verdict), _reference(Rejection)]},
+    )
+    table = io.StringIO()
+    csv.writer(table).writerows([example, example.values()])
     many = {
-        **_as_json({"type": "array", "items": record}, example=[EXAMPLE]),
-        "application/x-ndjson": {"schema": _TEXT},
-        "text/csv": {"schema": _TEXT, "example": ",".join(map(str, EXAMPLE.values()))},
+        **_as_json({"type": "array", "items": record}, example=[example]),
+        "application/x-ndjson": {"schema": {**_TEXT, "example": to_json_lines([example]).decode()}},
+        "text/csv": {"schema": _TEXT, "example": table.getvalue()},
     }
     in_order = {
         "description": "In order, with each bad row's error in its place; NDJSON unless an array came",
         "content": {**_as_json({"type": "array", "items": answer}), "application/x-ndjson": {}},
     }
     return {
-        "/v1/score": post("score", "Score one record", _as_json(record, example=EXAMPLE), answers(Verdict)),
+        "/v1/score": post("score", "Score one record", _as_json(record, example=example), answers(Verdict)),
         "/v1/score/batch": post("score_batch", "Score many", many, answers(Verdict, 429) | {"200": in_order}),
     }

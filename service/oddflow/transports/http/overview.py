@@ -2,7 +2,7 @@
 
 import msgspec
 
-from oddflow.data.kdd import NUMERIC_NAMES
+from oddflow.data.schema import Schema
 from oddflow.model.bundle import Provenance
 from oddflow.model.calibration import smallest_budget
 from oddflow.runtime.monitoring.rates import drifted, rates
@@ -42,6 +42,7 @@ class ModelView(msgspec.Struct):
     effective_budget: float
     smallest_budget: float
     provenance: Provenance
+    schema: Schema
     normalisation: Normalisation
     drift: Drift
 
@@ -80,7 +81,7 @@ def model_view(service: Service) -> ModelView:
     columns = (
         column.tolist() for column in (live.mean, live.variance, *live.baseline.moments[:2], live.shift)
     )
-    features = dict(zip(NUMERIC_NAMES, map(Statistics, *columns), strict=True))
+    features = dict(zip(engine.bundle.schema.numeric_names, map(Statistics, *columns), strict=True))
     return ModelView(
         engine.bundle.id,
         engine.detector,
@@ -90,6 +91,7 @@ def model_view(service: Service) -> ModelView:
         triage.effective_budget,
         smallest_budget(len(scorer.calibration)),
         engine.bundle.provenance,
+        engine.bundle.schema,
         Normalisation(not scorer.frozen, live.learned, features),
         _drift(service),
     )
@@ -119,5 +121,5 @@ def _measured(rate: Rate) -> Measured:
 
 
 def _drift(service: Service) -> Drift:
-    features = drifted(service.counters.living().values())
+    features = drifted(service.counters.living().values(), service.engine.bundle.schema)
     return Drift(bool(features), features)

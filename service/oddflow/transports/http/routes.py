@@ -67,7 +67,7 @@ def application(service: Service) -> FastAPI:
     )
     for router in (_triage, _feedback, _model, _operations):
         app.include_router(router(service))
-    app.openapi = lambda: document(app)  # type: ignore[method-assign]
+    app.openapi = lambda: document(app, service.engine.bundle)  # type: ignore[method-assign]
     return app
 
 
@@ -114,7 +114,7 @@ def _feedback(service: Service) -> APIRouter:
         target = (
             await service.incident(given.incident or "")
             if given.record is None
-            else convert_record(given.record)
+            else convert_record(given.record, service.engine.bundle.schema)
         )
         expires = given.expires.timestamp() if given.expires else None
         return _json(

@@ -10,6 +10,7 @@ from urllib.parse import parse_qs
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError, RecordError, TooLargeError
 from oddflow.data.records import Record, parse_record, to_json, to_json_lines
+from oddflow.data.schema import Schema
 from oddflow.data.verdicts import Rejection
 from oddflow.runtime.logging import log
 from oddflow.runtime.service import Service
@@ -30,16 +31,17 @@ Respond = Callable[[Reply], None]
 class Scoring:
     def __init__(self, service: Service) -> None:
         self._service, self._loop = service, asyncio.get_running_loop()
-        self._waiting: dict[str | None, list[tuple[Record, Respond]]] = {}  # by detector
+        self._waiting: dict[tuple[str | None, Schema], list[tuple[Record, Respond]]] = {}  # by detector
         self.backlog = 0  # how many are waiting
 
     def submit(self, body: bytes, query: bytes, respond: Respond) -> None:
         """Records that arrive together are judged together, which is several times cheaper."""
-        record, detector = parse_record(body.removeprefix(codecs.BOM_UTF8)), _detector_in(query)
+        schema = self._service.engine.bundle.schema  # a reload may change it while records wait
+        record, detector = parse_record(body.removeprefix(codecs.BOM_UTF8), schema), _detector_in(query)
         if not self.backlog:
             self._loop.call_soon(self._gather, 0)
         self.backlog += 1
-        self._waiting.setdefault(detector, []).append((record, respond))
+        self._waiting.setdefault((detector, schema), []).append((record, respond))
 
     async def one(self, body: bytes, query: bytes) -> Reply:
         future: asyncio.Future[Reply] = self._loop.create_future()
@@ -53,7 +55,13 @@ class Scoring:
         parts = []
         async with self._service.same_model:
             detector = self._service.engine.named(_detector_in(query))
-            for batch in read_json_array(body, MAX_BATCH_ROWS) if is_array else _read_lines(body, declared):
+            schema = self._service.engine.bundle.schema
+            batches = (
+                read_json_array(body, MAX_BATCH_ROWS, schema)
+                if is_array
+                else _read_lines(body, declared, schema)
+            )
+            for batch in batches:
                 answers = self._service.answer(batch, detector)
                 parts.append(to_json(answers)[1:-1] if is_array else to_json_lines(answers))
                 await asyncio.sleep(0)
@@ -61,7 +69,7 @@ class Scoring:
 
     def judge_waiting(self) -> None:
         groups, self._waiting, self.backlog = self._waiting, {}, 0
-        for detector, waiting in groups.items():
+        for (detector, _), waiting in groups.items():
             records, responders = zip(*waiting, strict=True)
             for respond, reply in zip(responders, self._replies(records, detector), strict=True):
                 respond(reply)
@@ -90,15 +98,15 @@ def _detector_in(query: bytes) -> str | None:
     return parse_qs(query.decode("latin-1")).get("detector", [None])[-1]
 
 
-def _read_lines(body: bytes, declared: bytes) -> Iterator[Batch]:
+def _read_lines(body: bytes, declared: bytes, schema: Schema) -> Iterator[Batch]:
     if max(body.count(b"\n", 0, -1), body.count(b"\r", 0, -2)) > MAX_BATCH_ROWS:  # a header is allowed for
         raise TooLargeError(f"a batch may hold at most {MAX_BATCH_ROWS:,} rows")
     head, text = peek(chunks(body[at : at + _SLICE_BYTES] for at in range(0, len(body), _SLICE_BYTES)))
     if declared == NDJSON or not head:
-        return read_json_lines(text)
+        return read_json_lines(text, schema)
     kind = recognise(head)
     if kind == "table":
-        return read_table(head, text)
+        return read_table(head, text, schema)
     if kind in ("json-lines", "json-document"):
-        return read_json_lines(text)
+        return read_json_lines(text, schema)
     raise RecordError("this is a sensor's log, not records; send it with `oddflow watch` or `oddflow replay`")
