@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from oddflow.data.flows import SENSORS
+from oddflow.data.values import EMPTY, text_of
 
 # A `number` is any real number; the other numeric kinds are never negative.
 Kind = Literal["category", "size", "window", "count", "flag", "rate", "number"]
@@ -87,13 +88,13 @@ class Schema(msgspec.Struct, frozen=True, dict=True, cache_hash=True):
 
     @cached_property
     def canonical(self) -> Callable[[Categories], Categories]:
-        """One spelling for each value, whatever letter case a file used."""
+        """One spelling for each value, however a file wrote it."""
         spellings = [str.upper if feature.upper_case else str.lower for feature in self.categorical]
 
         @lru_cache(maxsize=4096)
         def canonical(values: Categories) -> Categories:
             return tuple(
-                spell(value.strip() or value) for spell, value in zip(spellings, values, strict=True)
+                spell(text_of(value) or EMPTY) for spell, value in zip(spellings, values, strict=True)
             )
 
         return canonical

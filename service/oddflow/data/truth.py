@@ -1,11 +1,13 @@
-"""What a record's `label` says: normal, an attack of some family, or nothing."""
+"""What a label says: normal, an attack of some family, or nothing. Every reader has this one vocabulary."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from oddflow.data.arrays import Ints
+from oddflow.data.values import is_numeral, text_of
 
 UNLABELLED, NORMAL, ATTACK = -1, 0, 1
 
@@ -21,24 +23,55 @@ FAMILY_OF = {
     attack: family for family, attacks in _ATTACKS_BY_FAMILY.items() for attack in (family, *attacks.split())
 }
 
-_SYNONYMS: dict[str, str | None] = {
-    **dict.fromkeys(("benign", "0", "0.0", "false"), "normal"),
-    **dict.fromkeys(("anomaly", "malicious", "1", "1.0", "true"), "attack"),
-    **dict.fromkeys(("", "-", "?", "unknown", "unlabelled", "unlabeled", "n/a", "na", "nan", "null"), None),
+_NORMAL_WORDS = "normal benign legitimate legit clean nonattack notattack noattack nonmalicious false no"
+_ATTACK_WORDS = "attack attacks anomaly anomalous abnormal malicious intrusion true yes"
+_NOTHING_WORDS = "unknown unlabelled unlabeled na nan null none empty"
+# Keyed by a label's letters and digits.
+_WORDS: dict[str, str | None] = {
+    **dict.fromkeys(_NORMAL_WORDS.split(), "normal"),
+    **dict.fromkeys(_ATTACK_WORDS.split(), "attack"),
+    **dict.fromkeys(("", *_NOTHING_WORDS.split())),
+    **{name: name for name in ("botnet", "malware", "ddos")},
 }
+_KNOWN = {*_WORDS.values(), *FAMILY_OF}
+_BINARY = {0.0: "normal", 1.0: "attack"}
+# As in `BenignTraffic`, and in CTU-13's `flow=From-Botnet-V42-TCP`.
+_PHRASE = re.compile(
+    r"(?:flow=)?(?:from-(normal|botnet)\b.*|(normal|benign|attack|malicious)[\W_]*(?:traffic|flow))"
+)
 
 
 @lru_cache(maxsize=1024)
 def canonical_label(label: str | None) -> str | None:
-    """`normal`, `attack`, an attack's name, or None."""
-    name = (label or "").strip().rstrip(".").lower()
-    return _SYNONYMS.get(name, name)
+    """`normal`, `attack`, an attack's name, or None. A number other than 0 and 1 says nothing."""
+    name = text_of(label or "").rstrip(".").lower()
+    if is_numeral(name):
+        return _BINARY.get(float(name.replace(",", ".")))
+    if phrase := _PHRASE.fullmatch(name):
+        name = phrase[1] or phrase[2]
+    return _WORDS.get(re.sub(r"[\W_]+", "", name), name)
+
+
+def is_code(label: str | None) -> bool:
+    """A number other than 0 and 1. Where labels are such codes, 0 and 1 may mean anything too."""
+    return is_numeral(text_of(label or "").rstrip(".")) and canonical_label(label) is None
+
+
+def is_known(label: str | None) -> bool:
+    """Whether the vocabulary has the word, rather than taking it for the name of an attack."""
+    return canonical_label(label) in _KNOWN
 
 
 @lru_cache(maxsize=1024)
 def truth_of(label: str | None) -> int:
     name = canonical_label(label)
     return UNLABELLED if name is None else NORMAL if name == "normal" else ATTACK
+
+
+@lru_cache(maxsize=1024)
+def log_truth(label: str | None) -> int:
+    """In a log, an unknown word such as `Background` is no label. In a record, it names an attack."""
+    return truth_of(label) if is_known(label) else UNLABELLED
 
 
 def truths(labels: Sequence[str | None]) -> Ints:
