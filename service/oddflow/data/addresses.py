@@ -38,7 +38,7 @@ def from_texts(texts: Iterable[str]) -> Addresses:
 def to_texts(addresses: Addresses) -> list[str]:
     """Each address in its shortest spelling."""
     packed = np.ascontiguousarray(addresses, ">u8").view("V16").ravel().tolist()
-    spelled = {each: _spell(each) for each in set(packed)}
+    spelled = {each: spell(each) for each in set(packed)}
     return list(map(spelled.__getitem__, packed))
 
 
@@ -55,7 +55,7 @@ def within(addresses: Addresses, blocks: Sequence[Block]) -> Mask:
     return found
 
 
-def _spell(packed: bytes) -> str:
+def spell(packed: bytes) -> str:
     if packed.startswith(_IPV4_PREFIX):
         return socket.inet_ntoa(packed[12:])
     return socket.inet_ntop(socket.AF_INET6, packed)

@@ -1,0 +1,95 @@
+"""The addresses, port and time in a record's `context`, whatever the sender calls their fields."""
+
+import datetime
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from oddflow.data.addresses import pack, spell
+from oddflow.data.records import Context
+
+YEAR_9000 = 221_845_392_000
+
+_DESTINATION = re.compile(r"dst|dest|resp|server|target|victim|^to$|^da$", re.IGNORECASE)
+_SOURCE = re.compile(r"src|source|orig|client|^from$|^sa$", re.IGNORECASE)
+_PORT = re.compile(r"(^|[._])(dport|resp_p|(dst|dest|destination|server|target)[._]?port)$|^port$", re.I)
+_TIME_FIELDS = "time", "ts", "timestamp", "@timestamp"
+
+
+class Ends(NamedTuple):
+    """Who connected to whom. At least one address is known; each is in its shortest spelling."""
+
+    source: str | None
+    destination: str | None
+    port: int | None  # the destination's
+
+
+def ends_of(context: Context | None) -> Ends | None:
+    if not context:
+        return None
+    try:
+        return _ends(context["src_ip"], context["dst_ip"], context.get("dst_port"))
+    except (KeyError, TypeError):
+        fields = _flattened(context)
+        source, destination = address_fields(context)
+        port = next((value for field, value in fields.items() if _PORT.search(field)), None)
+        return _ends(fields.get(source), fields.get(destination), port)
+
+
+def address_fields(context: Context) -> tuple[str, str]:
+    """The fields of the source and the destination: by their names, or else the source comes first."""
+    found = [field for field, value in _flattened(context).items() if _address(value)]
+    destination = next(filter(_DESTINATION.search, found), "")
+    others = [field for field in found if field != destination]
+    source = next(filter(_SOURCE.search, others), others[0] if others else "")
+    return source, destination or next((field for field in others if field != source), "")
+
+
+def time_of(context: Context | None, default: float) -> float:
+    """Seconds since 1970, from a number of them (or of milli-, micro- or nanoseconds) or RFC 3339 text."""
+    if context:
+        for field in _TIME_FIELDS:
+            if field in context:
+                time = context[field]
+                return time if type(time) is float and 0 <= time < 1e11 else _seconds(time, default)
+    return default
+
+
+def _seconds(time: Any, default: float) -> float:
+    try:
+        if isinstance(time, str) and not time.replace(".", "", 1).isdigit():
+            moment = datetime.datetime.fromisoformat(time)
+            seconds = moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
+        else:
+            seconds = next(each for unit in (1, 1e3, 1e6, 1e9) if (each := float(time) / unit) < 1e11)
+    except (TypeError, ValueError, OverflowError, StopIteration):
+        return default
+    return seconds if 0 <= seconds < YEAR_9000 else default
+
+
+@lru_cache(maxsize=16384)
+def _ends(source: Any, destination: Any, port: Any) -> Ends | None:
+    port = str(port).removesuffix(".0")
+    is_port = port.isascii() and port.isdigit() and int(port) < 65536
+    ends = Ends(_address(source), _address(destination), int(port) if is_port else None)
+    return ends if ends.source or ends.destination else None
+
+
+@lru_cache(maxsize=16384)
+def _address(value: Any) -> str | None:
+    try:
+        return spell(pack(value.strip())) if isinstance(value, str) else None
+    except ValueError:
+        return None
+
+
+def _flattened(context: Context) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for field, value in context.items():
+        if isinstance(value, dict):
+            fields |= {f"{field}.{key}": part for key, part in value.items()}
+        elif isinstance(value, list):
+            fields |= {f"{field}.{at}" if at else field: part for at, part in enumerate(value)}
+        else:
+            fields[field] = value
+    return fields
