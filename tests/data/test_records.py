@@ -22,10 +22,14 @@ JSON = st.recursive(
     [
         *[("count", -1), ("serror_rate", 1.01), ("src_bytes", float("nan")), ("duration", float("inf"))],
         *[
-            ("hot", "3"),
+            ("hot", "three"),
+            ("hot", "-3"),
+            ("service", " "),
+            ("service", "24"),
+            ("flag", 9),
             ("service", ""),
             ("flag", None),
-            ("id", 7),
+            ("id", [7]),
             ("source", "radar"),
             ("context", {"a": "x" * 3000}),
         ],
@@ -41,6 +45,22 @@ def test_a_bad_value_names_its_field(field, value):
 def test_an_absent_feature_is_named(field):
     with pytest.raises(RecordError, match=f"{field}: is absent"):
         convert_record({name: value for name, value in WEB.items() if name != field})
+
+
+def test_all_absent_features_are_named_at_once():
+    with pytest.raises(RecordError, match=r"duration: is absent, as are flag, count$"):
+        parse_record(json.dumps({name: WEB[name] for name in WEB.keys() - {"duration", "flag", "count"}}))
+
+
+@pytest.mark.parametrize("read", [convert_record, lambda fields: parse_record(json.dumps(fields))])
+def test_numbers_may_be_text_and_ids_and_labels_numbers(read):
+    loose = {**WEB, "src_bytes": " 240", "logged_in": True, "hot": "", "id": 5, "label": 0}
+    assert read(loose) == read({**WEB, "hot": None, "id": "5", "label": "0"})
+
+
+def test_nan_in_an_array_refuses_only_its_record():
+    [batch] = read_json_array(json.dumps([WEB, {**WEB, "hot": float("nan")}, WEB]).encode(), 3)
+    assert (len(batch), [(row.line, row.error.field) for row in batch.bad_rows]) == (2, [(2, "hot")])
 
 
 @given(st.sampled_from([*NAMES, "id", "label", "context"]), JSON)
@@ -67,7 +87,20 @@ def test_an_array_is_cut_into_its_elements(items, indent):
     assert [row.line for row in mixed.bad_rows] == list(range(1, len(items) + 1))
 
 
-@pytest.mark.parametrize("text", [b"", b"{}", b'["a]', b"[[]", b"[]]", b"[" * 99 + b"]" * 99, b"[1,2,3,4]"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"",
+        b"{}",
+        b'["a]',
+        b"[[]",
+        b"[]]",
+        b"[" * 99_999 + b"]" * 99_999,
+        b"[" + b"1," * 99 + b"1]",
+        b"[1,2,3,4]",
+    ],
+    ids=len,
+)
 def test_a_broken_or_oversized_array_is_refused(text):
     with pytest.raises(OddflowError):
         next(read_json_array(text, 3))

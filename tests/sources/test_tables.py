@@ -1,6 +1,8 @@
 import gzip
+import io
 import json
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,11 +12,32 @@ from oddflow.data.errors import OddflowError
 from oddflow.data.kdd import NAMES
 from oddflow.data.truth import canonical_label
 from oddflow.sources.inputs import Inputs
+from oddflow.sources.labels import checking_labels
+from oddflow.sources.tables.frames import batch_of_table
 from oddflow.sources.text import chunks
-from tests.support.traffic import as_csv, batch_of, traffic, zeek_log
+from tests.support.traffic import WEB, as_csv, batch_of, traffic, zeek_log
 
 FIELDS = (*NAMES, "label")
 
+
+def changed(rows, **changes):
+    return [{**row, **{name: change(row[name]) for name, change in changes.items()}} for row in rows]
+
+
+def as_lines(rows):
+    return "\n".join(map(json.dumps, rows))
+
+
+def numbered(pattern, first=0):
+    header = ",".join(pattern.format(at + first) for at in range(len(FIELDS)))
+    return lambda rows: f"{header}\n{as_csv(rows, header=False)}"
+
+
+def with_class(rows):
+    return [{"Class" if name == "label" else name: value for name, value in row.items()} for row in rows]
+
+
+AS_BYTES = dict.fromkeys(("protocol_type", "service", "flag", "label"), str.encode)
 FORMS = {
     "clean": as_csv,
     "no header": lambda rows: as_csv(rows, header=False),
@@ -30,7 +53,21 @@ FORMS = {
     "ARFF": lambda rows: (
         "".join(f"@attribute '{name}' real\n" for name in FIELDS) + "@data\n" + as_csv(rows, header=False)
     ),
-    "JSON Lines": lambda rows: "\n".join(map(json.dumps, rows)),
+    "Python's bytes": lambda rows: as_csv(changed(rows, **AS_BYTES)),
+    "Python's bytes, no header": lambda rows: as_csv(changed(rows, **AS_BYTES), header=False),
+    "pandas's numbers for names": numbered("{}"),
+    "R's numbers for names": numbered("V{}", 1),
+    "other names": lambda rows: (
+        as_csv(rows).replace("label", "attack_class").replace("is_host_login", "Is Hot Logins")
+    ),
+    "ids like comments": lambda rows: (
+        as_csv(changed(rows, id="#{}".format), fields=("id", *FIELDS)) + "# done, 1"
+    ),
+    "ids, no header": lambda rows: as_csv(rows, header=False, fields=("id", *FIELDS)),
+    "difficulty first": lambda rows: as_csv(rows, header=False, fields=(*NAMES, "count", "label")),
+    "JSON Lines": as_lines,
+    "JSON with text for numbers": lambda rows: as_lines(changed(rows, count=str, same_srv_rate=str)),
+    "JSON with a class": lambda rows: as_lines(with_class(rows)),
     "JSON array": lambda rows: json.dumps(rows, indent=1),
 }
 
@@ -58,7 +95,35 @@ def test_every_form_reads_alike(tmp_path, form, rows):
         assert (contents(batch), problems) == (contents(batch_of(records)), [])
 
 
-@pytest.mark.parametrize("value", ["-4", "NaN", "inf", "many", '"open'])
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda rows: pd.DataFrame(with_class(rows)),
+        lambda rows: pd.DataFrame(changed(rows, **AS_BYTES)),
+        lambda rows: pd.DataFrame(rows).astype({"count": str, "logged_in": bool}),
+        lambda rows: pd.DataFrame([{**rows[0], "count": str(rows[0]["count"])}, *rows[1:]]),
+        lambda rows: pd.read_csv(io.StringIO(as_csv(rows, header=False)), header=None),
+    ],
+)
+def test_a_frame_is_read_as_a_file_is(form):
+    records = [{name: record[name] for name in FIELDS} for record in traffic(50)]
+    assert contents(batch_of_table(form(records))) == contents(batch_of(records))
+
+
+def test_labels_are_reported_as_they_were_read():
+    labels, lines = ["BENIGN", "BENIGN", "nromal", "smurf", None], []
+    list(checking_labels([batch_of([{**WEB, "label": label} for label in labels])], lines.append))
+    assert lines == [
+        "labels read as normal: BENIGN (2)",
+        "labels read as attacks: smurf (1)",
+        "labels not known, so read as the names of attacks: nromal (1)",
+        "labels read as no label: (none) (1)",
+    ]
+    with pytest.raises(OddflowError, match="label: 11 is a code"):
+        list(checking_labels([batch_of([{**WEB, "label": code} for code in (0, 1, 11)])]))
+
+
+@pytest.mark.parametrize("value", ["-4", "NaN", "inf", "many", '"open', "#N/A"])
 def test_a_bad_row_is_reported_and_the_rest_are_read(tmp_path, value):
     records = traffic(2000)
     records[1234]["count"] = value
@@ -71,7 +136,13 @@ def test_a_bad_row_is_reported_and_the_rest_are_read(tmp_path, value):
     ("content", "message"),
     [
         (as_csv(traffic(3), fields=NAMES[1:]), "lacks duration"),
-        ("a,b,c\n1,2,3\n", "has 3 columns"),
+        ("a,b,c\n1,2,3\n", "has 3 columns.*--table"),
+        ("id,duration,service,ttl\n1,2,dns,3\n", "lacks protocol_type.*--table"),
+        (as_csv(changed(traffic(30), service=len)), "service: expected a name"),
+        (
+            as_csv(changed(traffic(30), protocol_type=len, service=len, flag=len), header=False),
+            "protocol_type",
+        ),
         (as_csv(traffic(3)).encode("utf-16"), "not UTF-8"),
         (gzip.compress(as_csv(traffic(300)).encode())[:-50], "cut short"),
         (b"\xd4\xc3\xb2\xa1" + bytes(40), "zeek -r"),

@@ -3,7 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from oddflow.cli.options import Budget, Detector, Files, Frozen, Model, emit, option, reading, tell
+from oddflow.cli.options import (
+    Budget,
+    Detector,
+    Files,
+    Frozen,
+    LabelColumn,
+    Model,
+    emit,
+    option,
+    reading,
+    tell,
+)
 from oddflow.data import defaults
 
 
@@ -13,6 +24,7 @@ def evaluate(
     detector: Detector = None,
     budget: Budget = defaults.BUDGET,
     frozen: Frozen = False,
+    label_column: LabelColumn = None,
     analyst_every: Annotated[
         int | None, option("analyst-every", "Label the top of the review queue after every N records.", min=1)
     ] = None,
@@ -28,11 +40,13 @@ def evaluate(
     from oddflow.evaluation.measures import measure
     from oddflow.evaluation.trial import Analyst, run_trial
     from oddflow.model.bundle import Bundle
+    from oddflow.sources.labels import checking_labels
 
     bundle = Bundle.load(model or defaults.shipped_bundle())
     engine = Engine(bundle, Policy(detector, budget, frozen))
-    with reading(files, bundle.schema) as inputs:
-        trial = run_trial(engine, inputs, Analyst(analyst_every, analyst_errors) if analyst_every else None)
+    with reading(files, bundle.schema.labelled_by(label_column)) as inputs:
+        analyst = Analyst(analyst_every, analyst_errors) if analyst_every else None
+        trial = run_trial(engine, checking_labels(inputs, tell, label_column), analyst)
         measures = measure(trial, bundle.provenance.attack_types)
         if as_json:
             emit(summary.as_json(engine, measures))

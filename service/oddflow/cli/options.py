@@ -29,6 +29,7 @@ Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help=FILES_HELP)
 Model = Annotated[Path | None, option("model", "A bundle; the shipped NSL-KDD one if not given.")]
 Detector = Annotated[str | None, option("detector", "Which of the bundle's detectors decides.")]
 Budget = Annotated[float, option("budget", "The share of normal traffic that may alert.")]
+LabelColumn = Annotated[str | None, option("label-column", "The column that holds the labels.")]
 Frozen = Annotated[bool, option("frozen", "Turn online adaptation off.")]
 Token = Annotated[
     str | None, option("token", "The bearer token. Prefer the variable: others can see arguments.")

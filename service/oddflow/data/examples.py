@@ -8,7 +8,7 @@ import msgspec
 
 from oddflow.data.errors import RecordError
 from oddflow.data.kdd import KDD
-from oddflow.data.records import Record, convert_record
+from oddflow.data.records import Record, convert_record, record_type
 from oddflow.data.schema import Feature, Schema
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def all_under(schema: Schema, records: Iterable[Record]) -> list[Record]:
 def _stored_record(fields: Mapping[str, Any]) -> Record:
     beside = Record.__struct_fields__
     columns = tuple((name, type(value) is str) for name, value in fields.items() if name not in beside)
-    return convert_record(fields, _schema_of(columns))
+    return msgspec.convert(fields, record_type(_schema_of(columns)))
 
 
 @lru_cache(maxsize=64)

@@ -28,6 +28,7 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     meaning: str = ""
     weight: float = 1.0
     upper_case: bool = False  # how a category's values are spelt; otherwise in lower case
+    coded: bool = False  # a category's values may be numbers, as ports are
 
     @property
     def is_fraction(self) -> bool:
@@ -51,6 +52,7 @@ class Schema(msgspec.Struct, frozen=True, dict=True, cache_hash=True):
     folds: Literal["random", "time"] = "random"
     # Whether records name their service, or it is derived from a flow's port with KDD's names.
     services: Literal["given", "kdd-ports"] = "given"
+    label_column: str = "label"  # read before the other names that a column of labels goes by
 
     def __post_init__(self) -> None:
         if not (self.numeric and len(set(self.names)) == len(self.features) <= MAX_FEATURES):
@@ -103,6 +105,9 @@ class Schema(msgspec.Struct, frozen=True, dict=True, cache_hash=True):
     def default_source(self) -> Source:
         """That of a record which names none. One derived from a flow always names its sensor."""
         return "table" if self.origin == "table" else "kdd"
+
+    def labelled_by(self, column: str | None) -> "Schema":
+        return msgspec.structs.replace(self, label_column=column) if column else self
 
     def accepts(self, source: Source) -> bool:
         return ORIGIN_OF[source] == self.origin

@@ -9,8 +9,8 @@ from oddflow.engine import Engine, Policy
 from oddflow.model.bundle import Bundle
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import DriftWatch
-from oddflow.sources.formats import peek, read_table
-from oddflow.sources.tables.json_array import read_json_array
+from oddflow.sources.formats import peek
+from oddflow.sources.tables.reading import read_table
 from oddflow.sources.text import chunks
 
 
@@ -25,7 +25,6 @@ def warm_up(bundle: Bundle, policy: Policy) -> None:
         engine.observer = observer
         for name in bundle.detectors:
             engine.judge(Batch.of([record]), name)
-    list(read_json_array(b"[]", 1))
 
 
 def warm_up_readers() -> None:

@@ -1,19 +1,12 @@
 """Recognising what a text holds, and reading the formats that hold ready-made records."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Literal
 
-from oddflow.data.batch import Batch
-from oddflow.data.errors import OddflowError, TooLargeError
-from oddflow.data.kdd import KDD
-from oddflow.data.records import parse_record
-from oddflow.data.schema import Schema
-from oddflow.sources.tables.json_array import read_json_array
-from oddflow.sources.tables.layout import find_layout
-from oddflow.sources.tables.table import TableReader
-from oddflow.sources.text import MAX_LINE, Chunk
+from oddflow.data.errors import OddflowError
+from oddflow.sources.text import Chunk
 
 Format = Literal["table", "json-lines", "json-document", "zeek", "zeek-json", "suricata"]
 Head = list[tuple[int, str]]
@@ -58,24 +51,3 @@ def recognise(head: Head) -> Format:
             "column is which, so keep them"
         )
     return "table"
-
-
-def read_table(head: Head, chunks: Iterable[Chunk], schema: Schema = KDD) -> Iterator[Batch]:
-    return chain.from_iterable(map(TableReader(find_layout(head, schema), schema).read, chunks))
-
-
-def read_json_lines(chunks: Iterable[Chunk], schema: Schema = KDD) -> Iterator[Batch]:
-    return (Batch.parse(chunk.lines(), parse_record, schema) for chunk in chunks)
-
-
-def read_json_document(chunks: Iterable[Chunk], schema: Schema = KDD) -> Iterator[Batch]:
-    """An array of records, or one record spread over lines. An element's number stands for its line."""
-    text = bytearray()
-    for chunk in chunks:
-        text += chunk.text.encode() + b"\n"
-        if len(text) > MAX_LINE:
-            raise TooLargeError(
-                f"a JSON array may be at most {MAX_LINE >> 20} MiB; use JSON Lines (jq -c '.[]')"
-            )
-    is_array = text.lstrip().startswith(b"[")
-    yield from read_json_array(bytes(text) if is_array else b"[" + text + b"]", len(text) // 8 + 1, schema)

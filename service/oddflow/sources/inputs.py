@@ -16,14 +16,12 @@ from oddflow.sources.formats import (
     Format,
     Head,
     peek,
-    read_json_document,
-    read_json_lines,
-    read_table,
     recognise,
 )
 from oddflow.sources.ordering import in_start_order
 from oddflow.sources.sensors.parser import Reading
 from oddflow.sources.sensors.reader import LOG_PARSERS
+from oddflow.sources.tables.reading import read_json_document, read_json_lines, read_table
 from oddflow.sources.text import Chunk, file_chunks
 
 

@@ -9,8 +9,9 @@ from pyarrow import csv
 
 from oddflow.data.arrays import Floats, Ints, kernel
 from oddflow.data.batch import Batch
-from oddflow.data.records import MAX_ID_LENGTH, MAX_NAME_LENGTH
-from oddflow.data.schema import ORIGIN_OF, Categories, Schema
+from oddflow.data.records import MAX_ID_LENGTH, MAX_NAME_LENGTH, check_categories
+from oddflow.data.schema import ORIGIN_OF, Categories, Feature, Schema
+from oddflow.data.values import EMPTY
 
 
 def read_delimited(
@@ -36,7 +37,7 @@ def batch_from_table(table: Any, schema: Schema) -> Batch:
     """Raises ValueError, without detail, unless every row is valid: `convert_record` words the errors."""
     numbers = np.empty((len(schema.numeric), table.num_rows))
     for at, feature in enumerate(schema.numeric):
-        numbers[at] = valid_numbers(table[feature.name], feature.maximum, feature.minimum)
+        numbers[at] = _numbers(table[feature.name], feature)
     kinds, kind_of = _kinds(table, schema)
     batch = Batch.of_columns(np.ascontiguousarray(numbers.T), kinds, kind_of, schema=schema)
     if "id" in table.column_names:
@@ -50,10 +51,10 @@ def batch_from_table(table: Any, schema: Schema) -> Batch:
     return batch
 
 
-def valid_numbers(column: Any, maximum: float, minimum: float = 0.0) -> Floats:
+def valid_numbers(column: Any, maximum: float) -> Floats:
     """Nulls become NaN."""
     values = np.array(column.to_numpy(), np.float64)
-    if _count_within(values, minimum, maximum) + column.null_count != len(column):
+    if _count_within(values, maximum) + column.null_count != len(column):
         raise ValueError("out of range")
     return values
 
@@ -72,15 +73,30 @@ def coded_texts(column: Any, longest: int) -> tuple[list[Any], Ints]:
     return names, coded.indices.to_numpy()
 
 
+def _numbers(column: Any, feature: Feature) -> Floats:
+    if not (
+        pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or column.type == pa.bool_()
+    ):
+        raise ValueError("not numbers")
+    if feature.kind != "number":
+        return valid_numbers(column, feature.maximum)
+    values = np.array(column.to_numpy(), np.float64)
+    values[np.isinf(values)] = np.nan
+    if (abs(values) > feature.maximum).any():
+        raise ValueError("out of range")
+    return values
+
+
 def _kinds(table: Any, schema: Schema) -> tuple[list[Categories], Ints]:
     kinds: list[Categories] = [()]
     kind_of = np.zeros(table.num_rows, np.int64)
     for name in schema.category_names:
         values, codes = _coded(table[name], MAX_NAME_LENGTH)
-        if None in values:
-            raise ValueError("an empty category")
+        values = [value or (EMPTY if schema.origin == "table" else "") for value in values]
         pairs, kind_of = np.unique(kind_of * len(values) + codes, return_inverse=True)
         kinds = [(*kinds[pair // len(values)], values[pair % len(values)]) for pair in pairs.tolist()]
+    for kind in kinds:
+        check_categories(kind, schema)
     return kinds, kind_of
 
 
@@ -90,13 +106,15 @@ def _texts(column: Any, longest: int) -> list[str | None]:
 
 
 def _coded(column: Any, longest: int) -> tuple[list[Any], Ints]:
+    if pa.types.is_integer(column.type) or pa.types.is_binary(column.type):
+        column = column.cast(pa.string())
     names, codes = coded_texts(column, longest)
     return [(name or "").strip() or None for name in names], codes
 
 
 @kernel
-def _count_within(values: Floats, minimum: float, maximum: float) -> int:
+def _count_within(values: Floats, maximum: float) -> int:
     within = 0
     for value in values:
-        within += (value >= minimum) & (value <= maximum)
+        within += (value >= 0) & (value <= maximum)
     return int(within)

@@ -3,114 +3,208 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oddflow.data.errors import OddflowError, RecordError
-from oddflow.data.kdd import NAMES
-from oddflow.data.records import MAX_RECORD_BYTES
+from oddflow.data.fields import absent, find_fields, spellings, squeeze
+from oddflow.data.records import MAX_RECORD_BYTES, check_categories
 from oddflow.data.schema import Schema
+from oddflow.data.values import is_numeral, text_of
+from oddflow.sources.text import Chunk
 
-_DELIMITERS = ",;\t| "
-_LABEL_NAMES = ("label", "class", "labels", "attack", "attacktype", "xattack", "outcome", "target")
-_KDD_ALIASES = {
-    **{f"l{name.replace('_', '')}": name for name in NAMES[12:20]},  # as Weka's and OpenML's copies have them
-    "ishotlogin": "is_host_login",
-    "protocol": "protocol_type",
-}
+Head = Sequence[tuple[int, str]]  # a file's first lines, numbered
+
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
+_ANY_TABLE = "To use a table with other columns, train a model on it with `oddflow train --table`"
 
 
 class Layout(NamedTuple):
     delimiter: str
     quote: str
     width: int
-    positions: dict[str, int]  # record field to column
     first_line: int  # where the data begin
     header: str | None = None
+    names: tuple[str, ...] = ()
+    positions: Mapping[str, int] = {}  # record field to column
 
     def cells(self, line: str) -> list[str]:
         return _split(line, self.delimiter, self.quote)
 
+    def below_header(self, chunk: Chunk) -> Chunk:
+        if (above := self.first_line - chunk.first_line) <= 0:
+            return chunk
+        return Chunk(self.first_line, "".join(chunk.text.split("\n", above)[above:]))
 
-def find_layout(head: Sequence[tuple[int, str]], schema: Schema) -> Layout:
-    """The layout of a table, from its first numbered lines."""
-    if any(_ATTRIBUTE.match(line) for _, line in head):
-        return _arff_layout(head, schema)
-    head = [(number, line) for number, line in head if len(line) <= MAX_RECORD_BYTES]
-    wide = {d: sum(line.count(d) >= len(schema.names) // 2 for _, line in head) for d in _DELIMITERS}
-    # Decimal commas and spaces after separators also make lines look wide, so those two come last.
-    delimiter = next((d for d in ";\t|, " if 2 * wide[d] >= max(wide.values()) > 0), ",")
-    rows = [(number, line, _split(line, delimiter, '"')) for number, line in head]
-    fields = _fields(schema)
-    for number, line, cells in rows:
-        if sum(_squeeze(cell) in fields for cell in cells) >= 3:
-            return Layout(delimiter, '"', len(cells), _positions(cells, number, schema), number + 1, line)
-        if _is_data(cells):
-            break
-    return _headerless_layout(delimiter, [(number, cells) for number, _, cells in rows])
+    def is_row(self, line: str) -> bool:
+        """Not an empty row, a comment, or the header again where files were joined."""
+        content = line.lstrip("\ufeff")
+        if content.startswith(("#", "%")) and 2 * content.count(self.delimiter) < self.width - 1:
+            return False  # a row may begin so too, with an id such as #1
+        return bool(content.strip(f"{self.delimiter}{self.quote} \t\x1a")) and content != self.header
 
 
-def _headerless_layout(delimiter: str, rows: list[tuple[int, list[str]]]) -> Layout:
-    data = [cells for _, cells in rows if _is_data(cells)]
-    if not data:
-        number, cells = max(rows, key=lambda row: len(row[1]), default=(1, []))
+class _Line(NamedTuple):
+    number: int
+    text: str
+    cells: list[str]
+
+
+def find_layout(head: Head, schema: Schema) -> Layout:
+    """Where a table has the schema's fields."""
+    layout = _arff_layout(head) or _delimited_layout(head, schema)
+    if layout.names:
+        layout = layout._replace(positions=_positions(layout, schema))
+    _refuse_coded_categories(head, layout, schema)
+    return layout
+
+
+def find_header(head: Head) -> Layout:
+    """The layout of a table whose columns are not known yet."""
+    if layout := _arff_layout(head):
+        return layout
+    delimiter = _delimiter(head, 1)
+    lines = [_line(number, text, delimiter) for number, text in head if len(text) <= MAX_RECORD_BYTES]
+    first_row = next((at for at, line in enumerate(lines) if _has_numbers(line.cells)), 0)
+    # Of the lines above the first row, a title fills fewer cells than the header.
+    header = max(reversed(lines[:first_row]), key=lambda line: sum(map(bool, line.cells)), default=None)
+    if header is None or 2 * sum(map(bool, header.cells)) < sum(map(bool, lines[first_row].cells)):
+        raise OddflowError("--table needs a header that names the columns, above rows with numbers")
+    return _headed(header, delimiter)
+
+
+def _delimited_layout(head: Head, schema: Schema) -> Layout:
+    delimiter, known, lines = _delimiter(head, len(schema.names) // 2), spellings(schema), []
+    is_early = True
+    for number, text in head:
+        if len(text) > MAX_RECORD_BYTES:
+            continue
+        lines.append(line := _line(number, text, delimiter))
+        # A header stands above the first row, which spares a file without one the search.
+        if is_early and sum(squeeze(cell) in known for cell in line.cells) >= min(3, len(schema.names)):
+            return _headed(line, delimiter)
+        is_early = is_early and not _is_data(line.cells, schema)
+    if schema.origin == "table":
+        raise OddflowError(f"expected a header that names the model's columns: {', '.join(schema.names)}")
+    return _headerless_layout(delimiter, lines, schema)
+
+
+def _delimiter(head: Head, least: int) -> str:
+    """The separator that lines have most of, counting only lines with at least so many."""
+    counts = {mark: [line.count(mark) for _, line in head] for mark in ";\t|, "}
+    totals = {mark: sum(count for count in each if count >= least) for mark, each in counts.items()}
+    spaces = totals.pop(" ")
+    # Decimal commas make a line look as wide as its separators do, so the comma comes last.
+    marks = (mark for mark in totals if 2 * totals[mark] >= max(totals.values()) > 0)
+    return next(marks, " " if spaces else ",")
+
+
+def _headed(header: _Line, delimiter: str) -> Layout:
+    return Layout(delimiter, '"', len(header.cells), header.number + 1, header.text, tuple(header.cells))
+
+
+def _headerless_layout(delimiter: str, lines: list[_Line], schema: Schema) -> Layout:
+    header = next((line for line in lines[:5] if _counts_columns(line.cells, schema)), None)
+    lines = [line for line in lines if not header or line.number > header.number]
+    data, features = [line.cells for line in lines if _is_data(line.cells, schema)], len(schema.names)
+    if not (data or header):
+        widest = max(lines, key=lambda line: len(line.cells), default=_Line(1, "", []))
         raise OddflowError(
-            f"line {number} has {len(cells)} columns; expected a header that names the 41 features, or rows "
-            "of 41, 42 (with a label) or 43 columns. JSON Lines, ARFF, Zeek and Suricata logs are read too"
+            f"line {widest.number} has {len(widest.cells)} columns; expected a header that names the "
+            f"{features} features, or rows of them with at most a label and a difficulty. {_ANY_TABLE}"
         )
-    width = Counter(map(len, data)).most_common(1)[0][0]
+    width = len(header.cells) if header else Counter(map(len, data)).most_common(1)[0][0]
     data = [cells for cells in data if len(cells) == width]
-    # An index column or an empty margin may stand before `duration`, which comes just before the first word.
-    first_words = Counter(next(at for at, cell in enumerate(cells) if cell[:1].isalpha()) for cells in data)
-    start = min(max(first_words.most_common(1)[0][0] - 1, 0), width - len(NAMES))
-    used = max(at for cells in data for at, cell in enumerate(cells) if cell) + 1 - start
-    if used > len(NAMES) + 2:
-        raise OddflowError(f"rows have {used} columns and no header; expected 41, 42 or 43. Add a header row")
-    fields = (*NAMES, "label")[: width - start]
+    start = min(_margin(data, schema), width - features)
+    after = [at for at in range(start + features, width) if any(cells[at] for cells in data)]
+    if len(after) > 2:
+        raise OddflowError(
+            f"rows have {features + len(after)} columns, and no header names the {features} features; "
+            f"without one, only a label and a difficulty may follow them. {_ANY_TABLE}"
+        )
+    positions = {name: start + at for at, name in enumerate(schema.names)}
+    if start + features < width:  # the difficulty is a number, and some copies put it first
+        words = (at for at in after if any(_is_word(cells[at]) for cells in data))
+        positions["label"] = next(words, start + features)
     # A title has a cell or two. Anything wider is a row, to be scored or reported.
-    first_line = next(number for number, cells in rows if sum(map(bool, cells)) > 3)
-    return Layout(delimiter, '"', width, {name: start + at for at, name in enumerate(fields)}, first_line)
+    first_row = next((line.number for line in lines if sum(map(bool, line.cells)) > 3), 0)
+    first_line = header.number + 1 if header else first_row
+    return Layout(delimiter, '"', width, first_line, header and header.text, (), positions)
 
 
-def _arff_layout(head: Sequence[tuple[int, str]], schema: Schema) -> Layout:
+def _margin(data: Sequence[Sequence[str]], schema: Schema) -> int:
+    """How many columns, such as an index, stand before the features. The categories' words show it."""
+    places = [schema.names.index(name) for name in schema.category_names]
+    starts = Counter(
+        start
+        for cells in data[:20]
+        for start in range(len(cells) - len(schema.names) + 1)
+        if all(_is_word(cells[start + at]) for at in places)
+    )
+    return starts.most_common(1)[0][0] if starts else 0
+
+
+def _arff_layout(head: Head) -> Layout | None:
     names = []
     for number, line in head:
         if attribute := _ATTRIBUTE.match(line):
             names.append(attribute[attribute.lastindex or 0])
-        elif line.strip().lower() == "@data":
-            return Layout(",", "'", len(names), _positions(names, number, schema), number + 1)
-    raise OddflowError("the ARFF header has no @data line")
+        elif names and line.strip().lower() == "@data":
+            return Layout(",", "'", len(names), number + 1, None, tuple(names))
+    if names:
+        raise OddflowError("the ARFF header has no @data line")
+    return None
 
 
-def _fields(schema: Schema) -> dict[str, str]:
-    """The field that each squeezed column name stands for."""
-    aliases = {alias: name for alias, name in _KDD_ALIASES.items() if name in schema.names}
-    return aliases | {_squeeze(name): name for name in (*schema.names, "id", "source")}
-
-
-def _positions(names: Sequence[str], line: int, schema: Schema) -> dict[str, int]:
-    fields = _fields(schema)
-    squeezed = [_squeeze(name) for name in names]
-    positions: dict[str, int] = {}
-    for at, name in enumerate(squeezed):
-        if name in fields and positions.setdefault(fields[name], at) != at:
-            raise OddflowError(f"line {line}: the header names {fields[name]} twice")
-    if absent := [name for name in schema.names if name not in positions]:
-        raise OddflowError(f"line {line}: the header lacks {', '.join(absent)}")
-    if label := next((name for name in _LABEL_NAMES if name in squeezed), None):
-        positions["label"] = squeezed.index(label)
+def _positions(layout: Layout, schema: Schema) -> Mapping[str, int]:
+    where = f"line {layout.first_line - 1}: the header"
+    try:
+        positions = find_fields(layout.names, schema)
+    except RecordError as error:
+        raise OddflowError(f"{where} names {error.field} twice") from None
+    if lacking := absent(positions, schema):
+        is_another = schema.origin != "table" and len(lacking) > len(schema.names) // 4
+        raise OddflowError(f"{where} lacks {', '.join(lacking)}" + f". {_ANY_TABLE}" * is_another)
     return positions
 
 
-def _is_data(cells: Sequence[str]) -> bool:
-    return (
-        len(cells) >= len(NAMES) and any(cell[:1].isalpha() for cell in cells) and sum(map(bool, cells)) > 3
-    )
+def _refuse_coded_categories(head: Head, layout: Layout, schema: Schema) -> None:
+    """Where the first rows all have codes, say so once rather than for each row."""
+    rows = [line for number, line in head if number >= layout.first_line and len(line) <= MAX_RECORD_BYTES]
+    errors = []
+    for cells in map(layout.cells, rows[:10]):
+        try:
+            check_categories(tuple(cells[layout.positions[name]] for name in schema.category_names), schema)
+        except RecordError as error:
+            errors.append(error)
+        except IndexError:
+            return
+    if len(errors) == 10:
+        raise errors[0]
 
 
-def _squeeze(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.lower())
+def _counts_columns(cells: Sequence[str], schema: Schema) -> bool:
+    """The header of a frame whose columns had no names: 0, 1, 2 or V1, V2, V3."""
+    numbers = [re.fullmatch(r"[A-Za-z_ .]*(\d{1,3})", cell) for cell in cells[1:]]
+    steps = {int(number[1]) - at if number else None for at, number in enumerate(numbers)}
+    return len(cells) >= len(schema.names) and len(steps) == 1 and None not in steps
+
+
+def _is_data(cells: Sequence[str], schema: Schema) -> bool:
+    return len(cells) >= len(schema.names) and _has_numbers(cells)
+
+
+def _has_numbers(cells: Sequence[str]) -> bool:
+    filled = sum(map(bool, cells))
+    return 2 * filled > len(cells) and any(is_numeral(text_of(cell)) for cell in cells)
+
+
+def _is_word(cell: str) -> bool:
+    return any(map(str.isalpha, cell)) and not is_numeral(text_of(cell))
+
+
+def _line(number: int, text: str, delimiter: str) -> _Line:
+    return _Line(number, text, _split(text, delimiter, '"'))
 
 
 def _split(line: str, delimiter: str, quote: str) -> list[str]:

@@ -14,8 +14,9 @@ from oddflow.data.schema import Schema
 from oddflow.data.verdicts import Rejection
 from oddflow.runtime.logging import log
 from oddflow.runtime.service import Service
-from oddflow.sources.formats import peek, read_json_lines, read_table, recognise
+from oddflow.sources.formats import peek, recognise
 from oddflow.sources.tables.json_array import read_json_array
+from oddflow.sources.tables.reading import read_json_lines, read_table
 from oddflow.sources.text import chunks
 from oddflow.transports.http.wire import JSON, NDJSON, Headers, Reply, refusal
 
