@@ -20,6 +20,7 @@ from oddflow.model.bundle import Bundle
 from oddflow.runtime.logging import log
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import DriftWatch
+from oddflow.runtime.monitoring.history import History
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.state.database import Database
 from oddflow.runtime.state.location import is_url
@@ -59,6 +60,7 @@ class Service:
         self.settings = settings
         self.counters = Counters(settings.shared_folder)
         self.sync = StateSync(Store(Database(settings.database)))
+        self.history = History(self.sync.store.database, self.counters)
         self.same_model = asyncio.Lock()  # a batch holds it, so that a reload comes before or after
         self._exchanging, self._reloading, self._stopping = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
         self._has_peers = bool(settings.shared_folder) or is_url(settings.state)
@@ -71,10 +73,11 @@ class Service:
         """On leaving, the state is saved."""
         with suppress(StorageError):
             await self.sync.restore(self.engine)
+        await self.history.restore(self.engine)
         await self.exchange()
         await self._publish_gauges()
         _shorten_pauses()
-        chores = [self._keep_state, self._publish_gauges, self._watch_drift]
+        chores = [self._keep_state, self._keep_history, self._publish_gauges, self._watch_drift]
         chores += [self._follow_reloads] if self.settings.shared_folder else []
         loops = [asyncio.create_task(self._repeat(chore)) for chore in chores]
         posting = asyncio.create_task(self._webhook.run()) if self._webhook else None
@@ -84,6 +87,7 @@ class Service:
             self._stopping.set()
             await asyncio.gather(*loops)
             await self.exchange()
+            await self.history.save(self.engine, at_once=True)
             with suppress(StorageError):
                 await self.sync.checkpoint(self.engine)
             if self._webhook and posting:
@@ -225,6 +229,9 @@ class Service:
             self._next_exchange = started + min(100 * (time.monotonic() - started), _LONGEST_REST_SECONDS)
         with suppress(StorageError):
             await self.sync.do_chores(self.engine)
+
+    async def _keep_history(self) -> None:
+        await self.history.save(self.engine)
 
     async def _publish_gauges(self) -> None:
         self.note_gauges()

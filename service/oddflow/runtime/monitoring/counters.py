@@ -67,7 +67,7 @@ BLOCK = np.dtype(
 
 class Counters:
     def __init__(self, shared_folder: Path | None = None) -> None:
-        self._folder = shared_folder
+        self._folder, self._is_first = shared_folder, True
         self.own: Any = self._claim(shared_folder) if shared_folder else np.zeros(1, BLOCK)
         self._detectors = dict(zip(DETECTOR_NAMES, self.own["detectors"].reshape(-1, 1), strict=True))
         self._seconds = {route: self.own["seconds"][0, at].data for at, route in enumerate(ROUTES)}
@@ -104,6 +104,17 @@ class Counters:
         """Recent rates and drift describe one model."""
         self.own["detectors"]["recent"] = self.own["detectors"]["rings"] = self.own["drifted_at"] = 0
 
+    def resume_rates(self, detector: str, counts: Any) -> None:
+        """Start from the `recent_counts` of before a restart. One worker does so for all of them."""
+        block, (hits, totals) = self._detectors[detector][0], np.array(counts)
+        if not self._is_first or block["recent"].any():
+            return
+        for place in zip(*totals.nonzero(), strict=True):
+            # The order of the hits is not kept, so they are spread evenly, and leave the window evenly.
+            kept = min(totals[place], WINDOW)
+            ring = np.diff(np.arange(kept + 1) * hits[place] // totals[place])
+            block["rings"][place][:kept], block["recent"][place] = ring, (ring.sum(), kept)
+
     def _claim(self, folder: Path) -> Any:
         for number in count():
             self._file = (folder / f"worker-{number:03}").open("a+b")
@@ -112,6 +123,7 @@ class Counters:
                 break
             except BlockingIOError:
                 self._file.close()
+        self._is_first = number == 0
         self._file.write(bytes(BLOCK.itemsize - self._file.tell()))
         self._file.flush()
         return np.asarray(np.memmap(self._file, BLOCK, "r+", shape=1))

@@ -24,8 +24,7 @@ class Rates(NamedTuple):
 
 def rates(blocks: Sequence[Any], detector: str, triage: Triage) -> Rates:
     """Labels on incidents count towards precision only: who chose to review an alert knew its verdict."""
-    recent = np.array([block["detectors"][DETECTOR_NAMES.index(detector)]["recent"] for block in blocks])
-    hits, totals = recent[..., 0].sum(axis=0), np.minimum(recent[..., 1], WINDOW).sum(axis=0)
+    hits, totals = recent_counts(blocks, detector)
     synthetic = bool(totals[DEMO].any() and not totals[REAL].any())
     kind = DEMO if synthetic else REAL
     alerts, false_positives, detections, precision = map(Rate, hits[kind].tolist(), totals[kind].tolist())
@@ -40,6 +39,12 @@ def rates(blocks: Sequence[Any], detector: str, triage: Triage) -> Rates:
         confirmed = sum(label.alerts for label in reviewed if label.label == "attack")
         precision = precision.plus(Rate(confirmed, sum(label.alerts for label in reviewed)))
     return Rates(alerts, false_positives, detections, precision, synthetic)
+
+
+def recent_counts(blocks: Sequence[Any], detector: str) -> Any:
+    """The hits, then the totals, of every worker's windows: each is real or demo x rate."""
+    recent = np.array([block["detectors"][DETECTOR_NAMES.index(detector)]["recent"] for block in blocks])
+    return np.stack([recent[..., 0].sum(axis=0), np.minimum(recent[..., 1], WINDOW).sum(axis=0)])
 
 
 def audited_rate(triage: Triage, ruling: str) -> Rate:

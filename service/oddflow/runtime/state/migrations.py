@@ -13,7 +13,7 @@ from oddflow.data.errors import OddflowError
 from oddflow.runtime.state.tables import TABLES, groups, meta
 
 # The other modules that declare a table on `TABLES`.
-TABLE_MODULES: tuple[str, ...] = ()
+TABLE_MODULES: tuple[str, ...] = ("oddflow.runtime.monitoring.history",)
 
 _SETUP_LOCK = int.from_bytes(b"oddflow")
 

@@ -1,0 +1,131 @@
+"""What was measured, over time. It feeds the console's charts, and brings rates back after a restart.
+
+Each worker keeps one row for each five minutes in which something happened.
+"""
+
+import asyncio
+import datetime
+import math
+import secrets
+import time
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import sqlalchemy as sql
+
+from oddflow.data.errors import StorageError
+from oddflow.data.incidents import moment
+from oddflow.engine import Engine
+from oddflow.runtime.monitoring.counters import DETECTOR_NAMES, Counters
+from oddflow.runtime.monitoring.rates import rates, recent_counts
+from oddflow.runtime.state.database import Database
+from oddflow.runtime.state.tables import TABLES
+from oddflow.triage.audit import Rate
+
+SLOT_SECONDS = 300
+KEPT_DAYS = 30
+SAVE_SECONDS = 3
+MOST_STEPS = 96
+
+history = sql.Table(
+    "oddflow_history",
+    TABLES,
+    sql.Column("slot", sql.BigInteger, primary_key=True, autoincrement=False),
+    sql.Column("writer", sql.String(16), primary_key=True),
+    sql.Column("saved", sql.Double, nullable=False),
+    sql.Column("records", sql.BigInteger, nullable=False),  # this writer's, in this slot
+    sql.Column("alerts", sql.BigInteger, nullable=False),
+    # The rest describe the whole service when the row was saved.
+    sql.Column("false_positive_rate", sql.Double),
+    sql.Column("lower", sql.Double),
+    sql.Column("upper", sql.Double),
+    sql.Column("scorer", sql.Text, nullable=False),  # the model and its deciding detector
+    sql.Column("recent", sql.JSON, nullable=False),  # see `recent_counts`
+)
+
+
+class Step(msgspec.Struct):
+    """What was scored in a stretch of the clock's time, and the false-positive rate as it then stood."""
+
+    start: datetime.datetime
+    records: int = 0
+    alerts: int = 0
+    false_positive_rate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+class History:
+    def __init__(self, database: Database, counters: Counters) -> None:
+        self._database, self._counters = database, counters
+        self._writer = secrets.token_hex(8)
+        self._before_slot = self._saved_totals = self._totals()
+        self._slot, self._due = 0, 0.0
+        self._saved_rate = Rate(0, 0)
+
+    async def restore(self, engine: Engine) -> None:
+        """Rates describe one model, so those of another are left behind."""
+        with suppress(StorageError):
+            newest = sql.select(history).order_by(history.c.slot.desc(), history.c.saved.desc()).limit(1)
+            for row in await asyncio.to_thread(self._read, newest):
+                if row.scorer == _scorer(engine):
+                    self._counters.resume_rates(engine.detector, row.recent)
+
+    async def save(self, engine: Engine, at_once: bool = False) -> None:
+        """Call it often. It writes every few seconds, and only after a change."""
+        if time.monotonic() < self._due and not at_once:
+            return
+        self._due, now = time.monotonic() + SAVE_SECONDS, time.time()
+        blocks, totals = self._counters.blocks(), self._totals()
+        rate = rates(blocks, engine.detector, engine.triage).false_positive_rate
+        if (totals == self._saved_totals).all() and rate == self._saved_rate:
+            return
+        if (slot := int(now // SLOT_SECONDS)) != self._slot:
+            self._slot, self._before_slot = slot, self._saved_totals
+        passed, alerts = (totals - self._before_slot)[DETECTOR_NAMES.index(engine.detector)].tolist()
+        row = {
+            "saved": now,
+            "records": passed + alerts,
+            "alerts": alerts,
+            "scorer": _scorer(engine),
+            "recent": recent_counts(blocks, engine.detector).tolist(),
+        }
+        with suppress(StorageError):  # the store reports a failing database, and the next save makes up
+            await asyncio.to_thread(self._write, slot, row, rate)
+            self._saved_totals, self._saved_rate = totals, rate
+
+    def steps(self, hours: int, now: float) -> tuple[int, list[Step]]:
+        """The seconds in a step, and every step of the last `hours`, oldest first. It blocks."""
+        slots = 3600 * hours // SLOT_SECONDS
+        merged = math.ceil(slots / MOST_STEPS)
+        last = int(now // SLOT_SECONDS) // merged
+        numbers = range(last - math.ceil(slots / merged) + 1, last + 1)
+        number = (history.c.slot // merged).label("number")
+        sums = (sql.cast(sql.func.sum(history.c[name]), sql.BigInteger) for name in ("records", "alerts"))
+        means = (sql.func.avg(history.c[name]) for name in ("false_positive_rate", "lower", "upper"))
+        query = sql.select(number, *sums, *means).where(history.c.slot >= numbers[0] * merged)
+        found = {each: values for each, *values in self._read(query.group_by("number"))}
+        seconds = merged * SLOT_SECONDS
+        return seconds, [Step(moment(each * seconds), *found.get(each, ())) for each in numbers]
+
+    def _totals(self) -> Any:
+        return self._counters.own["detectors"]["verdicts"][0].copy()
+
+    def _read(self, query: sql.Select[Any]) -> list[sql.Row[Any]]:
+        with self._database.transaction() as connection:
+            return list(connection.execute(query))
+
+    def _write(self, slot: int, row: dict[str, Any], rate: Rate) -> None:
+        if rate.value is not None:
+            row["false_positive_rate"], (row["lower"], row["upper"]) = rate.value, rate.interval()
+        own = (history.c.slot == slot) & (history.c.writer == self._writer)
+        with self._database.transaction() as connection:
+            if not connection.execute(history.update().where(own).values(row)).rowcount:
+                connection.execute(history.insert().values(slot=slot, writer=self._writer, **row))
+                oldest = slot - KEPT_DAYS * 86_400 // SLOT_SECONDS
+                connection.execute(history.delete().where(history.c.slot < oldest))
+
+
+def _scorer(engine: Engine) -> str:
+    return f"{engine.bundle.id} {engine.detector}"
