@@ -51,7 +51,8 @@ def within(addresses: Addresses, blocks: Sequence[Block]) -> Mask:
     for block in blocks:
         high, low = from_texts([str(block.network_address)])[0]
         high_mask, low_mask = map(np.uint64, divmod(_ALL_BITS ^ int(block.hostmask), 1 << 64))
-        found |= (addresses[:, 0] & high_mask == high) & (addresses[:, 1] & low_mask == low)
+        matches = (addresses[:, 0] & high_mask == high) & (addresses[:, 1] & low_mask == low)
+        found |= matches if block.version == 4 else matches & ~is_ipv4(addresses)
     return found
 
 
