@@ -1,0 +1,39 @@
+"""What a port is for, in the words that an analyst uses."""
+
+_TCP = {
+    20: "FTP data", 21: "FTP", 22: "SSH", 23: "Telnet", 25: "SMTP", 53: "DNS", 80: "HTTP", 88: "Kerberos",
+    110: "POP3", 135: "Windows RPC", 139: "SMB", 143: "IMAP", 389: "LDAP", 443: "HTTPS", 445: "SMB",
+    465: "SMTP", 587: "SMTP", 636: "LDAP", 853: "DNS over TLS", 993: "IMAP", 995: "POP3", 1433: "SQL Server",
+    1521: "Oracle", 2049: "NFS", 3306: "MySQL", 3389: "RDP", 5222: "XMPP", 5432: "PostgreSQL", 5900: "VNC",
+    5985: "WinRM", 5986: "WinRM", 6379: "Redis", 6667: "IRC", 8080: "HTTP", 8443: "HTTPS", 27017: "MongoDB",
+}  # fmt: skip
+_UDP = {
+    53: "DNS", 67: "DHCP", 68: "DHCP", 69: "TFTP", 88: "Kerberos", 123: "NTP", 137: "NetBIOS", 138: "NetBIOS",
+    161: "SNMP", 162: "SNMP", 389: "LDAP", 443: "QUIC", 500: "IPsec", 514: "syslog", 546: "DHCP", 547: "DHCP",
+    1900: "SSDP", 3389: "RDP", 3478: "STUN", 4500: "IPsec", 5060: "SIP", 5351: "NAT-PMP", 5353: "mDNS",
+}  # fmt: skip
+
+
+def _ports_of(names: dict[int, str], *services: str) -> tuple[int, ...]:
+    return tuple(port for port, name in names.items() if name in services)
+
+
+DNS_PORT = 53
+# TCP services through which one machine is run from another.
+ADMINISTRATION_PORTS = _ports_of(_TCP, "SSH", "Telnet", "Windows RPC", "SMB", "RDP", "VNC", "WinRM")
+# TCP services that begin by asking for a password.
+LOGIN_PORTS = _ports_of(
+    _TCP,
+    *("FTP", "SSH", "Telnet", "SMB", "RDP", "VNC", "WinRM", "POP3", "IMAP"),
+    *("SQL Server", "Oracle", "MySQL", "PostgreSQL", "Redis", "MongoDB"),
+)
+# UDP services that run on a timer by design.
+HOUSEKEEPING_PORTS = _ports_of(
+    _UDP, "DNS", "DHCP", "NTP", "NetBIOS", "SNMP", "syslog", "SSDP", "STUN", "NAT-PMP", "mDNS"
+)
+WEB_PORTS = _ports_of(_TCP, "HTTP", "HTTPS")
+
+
+def service_name(protocol: str, port: int) -> str | None:
+    """The service that usually has this port, if it is a well-known one."""
+    return {"tcp": _TCP, "udp": _UDP}.get(protocol, {}).get(port)

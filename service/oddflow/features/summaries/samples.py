@@ -1,0 +1,120 @@
+"""The few flows that activities keep as examples: their addresses, port and id, each stored once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oddflow.data.addresses import to_texts
+from oddflow.data.arrays import Ints, Mask, kernel
+from oddflow.data.flows import Flows
+from oddflow.features.summaries.activities import Activities
+
+_ENDS = np.dtype([("src_ip", "u8", 2), ("dst_ip", "u8", 2), ("port", "u2")])
+_ENDS_BYTES = _ENDS.itemsize
+_PENDING = 1 << 31  # marks a sample that still stands for a flow of the present piece
+_LEAST_BYTES = 1 << 20
+
+
+class Sample(NamedTuple):
+    src_ip: str
+    dst_ip: str
+    port: int
+    id: str
+
+
+class SamplePool:
+    """Each entry is the two ends, then the id and a zero. Place 0 stands for no sample."""
+
+    def __init__(self, holders: Sequence[Activities]) -> None:
+        self._holders = holders
+        self._bytes, self._used = np.zeros(_LEAST_BYTES, np.uint8), 1
+
+    @staticmethod
+    def pending(count: int) -> Ints:
+        """What activities hold for the flows of a piece, until `keep` has stored them."""
+        return np.arange(_PENDING, _PENDING + count, dtype=np.uint32)
+
+    def keep(self, flows: Flows, is_sampled: Mask, touched: Sequence[tuple[Activities, Ints]]) -> None:
+        chosen = np.flatnonzero(is_sampled)
+        ends = np.empty(len(chosen), _ENDS)
+        ends["src_ip"], ends["dst_ip"] = flows.src_ip[chosen], flows.dst_ip[chosen]
+        ends["port"] = flows.dst_port[chosen]
+        entries = np.zeros((len(chosen), _ENDS_BYTES + flows.id.itemsize + 1), np.uint8)
+        entries[:, :_ENDS_BYTES] = ends.view(np.uint8).reshape(-1, _ENDS_BYTES)
+        entries[:, _ENDS_BYTES:-1] = flows.id[chosen].view(np.uint8).reshape(-1, flows.id.itemsize)
+        if self._used + entries.size > len(self._bytes):
+            self._collect(entries.size)
+        places = np.zeros(len(flows), np.uint32)
+        places[chosen] = self._append(entries.ravel(), np.arange(len(chosen)) * entries.shape[1])
+        for table, at in touched:
+            _settle(table.column("samples"), at, places)
+
+    def read(self, places: Ints) -> list[Sample]:
+        starts = places[places > 0].astype(np.int64)
+        ends = self._bytes[starts[:, None] + np.arange(_ENDS_BYTES)].view(_ENDS).ravel()
+        ids = (
+            self._bytes[start : start + 1025].tobytes().partition(b"\0")[0].decode(errors="replace")
+            for start in (starts + _ENDS_BYTES).tolist()
+        )
+        return list(
+            map(Sample, to_texts(ends["src_ip"]), to_texts(ends["dst_ip"]), ends["port"].tolist(), ids)
+        )
+
+    def to_bytes(self) -> bytes:
+        return self._bytes[: self._used].tobytes()
+
+    def restore(self, content: bytes) -> None:
+        self._bytes, self._used = np.frombuffer(content, np.uint8).copy(), len(content)
+
+    def _append(self, source: Ints, starts: Ints) -> Ints:
+        places = np.empty(len(starts), np.uint32)
+        self._used = _copy(source, starts, self._bytes, self._used, places)
+        return places
+
+    def _collect(self, needed: int) -> None:
+        """Move the samples that are still held into a new pool, with room for half as many again."""
+        old, moved = self._bytes, np.zeros(self._used // _ENDS_BYTES + 1, np.uint32)
+        self._bytes, self._used = np.zeros(2 * self._used + needed, np.uint8), 1
+        for table in self._holders:
+            self._used = _move(table.column("samples"), table.size, old, self._bytes, self._used, moved)
+        self._bytes = self._bytes[: max(self._used * 3 // 2 + needed, min(_LEAST_BYTES, len(self._bytes)))]
+
+
+@kernel
+def _copy_entry(source: Ints, start: int, pool: Ints, used: int) -> int:
+    size = 0
+    while size < _ENDS_BYTES or source[start + size]:
+        pool[used + size] = source[start + size]
+        size += 1
+    return used + size + 1
+
+
+@kernel
+def _copy(source: Ints, starts: Ints, pool: Ints, used: int, places: Ints) -> int:
+    for index, start in enumerate(starts):
+        places[index] = used
+        used = _copy_entry(source, start, pool, used)
+    return used
+
+
+@kernel
+def _move(samples: Ints, rows: int, old: Ints, pool: Ints, used: int, moved: Ints) -> int:
+    """`moved` has each entry's new place. Entries are longer than their ends, so no two share an item."""
+    for row in range(rows):
+        for column in range(samples.shape[1]):
+            place = int(samples[row, column])
+            if 0 < place < _PENDING:
+                if not moved[place // _ENDS_BYTES]:
+                    moved[place // _ENDS_BYTES] = used
+                    used = _copy_entry(old, place, pool, used)
+                samples[row, column] = moved[place // _ENDS_BYTES]
+    return used
+
+
+@kernel
+def _settle(samples: Ints, at: Ints, places: Ints) -> None:
+    for row in at:
+        for column in range(samples.shape[1]):
+            if samples[row, column] >= _PENDING:
+                samples[row, column] = places[samples[row, column] - _PENDING]

@@ -1,0 +1,125 @@
+"""Rows of a fixed type, found by 64-bit keys that are the same in every process."""
+
+import hashlib
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddflow.data.addresses import Addresses
+from oddflow.data.arrays import Ints, kernel
+
+Keys: TypeAlias = NDArray[np.uint64]
+Rows: TypeAlias = NDArray[Any]  # of a structured type
+
+ABSENT = -1
+_MOVED_AT_ONCE = 1 << 14
+
+
+class Table:
+    """Memory is claimed only as rows are used. Whoever adds rows first makes sure that there is `room`."""
+
+    def __init__(self, fields: list[Any], capacity: int) -> None:
+        self._rows = np.zeros(capacity, np.dtype([("key", "u8"), *fields], align=True))
+        self._raw = self._rows.view(f"V{self._rows.itemsize}")  # whole rows copy far faster than fields
+        self._slots = np.zeros(1 << (2 * capacity - 1).bit_length(), np.int32)  # a row's index, plus one
+        self.size = 0
+
+    @property
+    def rows(self) -> Rows:
+        return self._rows[: self.size]
+
+    @property
+    def room(self) -> int:
+        return len(self._rows) - self.size
+
+    def column(self, name: str) -> Any:
+        """With the unused rows too, so that kernels always meet the same layout."""
+        return self._rows[name]
+
+    def take(self, at: Ints) -> Rows:
+        return self._raw[at].view(self._rows.dtype)
+
+    def place(self, keys: Keys) -> Ints:
+        """Each key's row. A new key gets a row of zeros."""
+        return self._locate(keys, True)
+
+    def locate(self, keys: Keys) -> Ints:
+        """Each key's row, or ABSENT."""
+        return self._locate(keys, False)
+
+    def find(self, keys: Keys) -> Rows:
+        """A copy of each key's row; zeros for a key that has none."""
+        at = self.locate(keys)
+        found = self.take(at)
+        found[at == ABSENT] = 0
+        return found
+
+    def remove(self, at: Ints) -> None:
+        """The other rows move up."""
+        kept = np.delete(np.arange(self.size), at)
+        for start in range(0, len(kept), _MOVED_AT_ONCE):
+            moved = kept[start : start + _MOVED_AT_ONCE]
+            self._raw[start : start + len(moved)] = self._raw[moved]
+        self._raw[len(kept) : self.size].view(np.uint8)[:] = 0
+        self._reindex(len(kept))
+
+    def to_bytes(self) -> bytes:
+        return self._raw[: self.size].tobytes()
+
+    def restore(self, content: bytes) -> None:
+        """Into an empty table."""
+        saved = np.frombuffer(content, self._raw.dtype)
+        self._raw[: len(saved)] = saved
+        self._reindex(len(saved))
+
+    def _reindex(self, size: int) -> None:
+        self._slots[:], self.size = 0, 0
+        self.place(self._rows["key"][:size].copy())
+
+    def _locate(self, keys: Keys, adding: bool) -> Ints:
+        at = np.empty(len(keys), np.int64)
+        self.size = _probe(np.ascontiguousarray(keys), self._rows["key"], self._slots, self.size, adding, at)
+        return at
+
+
+def key_of(first: Keys, *more: Any) -> Keys:
+    """One key from a column of keys and further columns of whole numbers, or single numbers."""
+    keys = np.array(first, np.uint64)
+    for part in more:
+        _mix(keys, np.full(keys.shape, part, np.uint64))
+    return keys
+
+
+def address_keys(addresses: Addresses) -> Keys:
+    return key_of(addresses[:, 0], 0, addresses[:, 1])
+
+
+def text_key(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+
+
+@kernel
+def _mix(keys: Keys, parts: Keys) -> None:
+    """SplitMix64's finaliser."""
+    for index in range(len(keys)):
+        key = (keys[index] ^ parts[index]) + np.uint64(0x9E3779B97F4A7C15)
+        key = (key ^ key >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+        key = (key ^ key >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        keys[index] = key ^ key >> np.uint64(31)
+
+
+@kernel
+def _probe(keys: Keys, row_keys: Keys, slots: Ints, size: int, adding: bool, at: Ints) -> int:
+    mask = len(slots) - 1
+    for index, key in enumerate(keys):
+        slot = np.int64(key >> np.uint64(1)) & mask
+        while slots[slot] and row_keys[slots[slot] - 1] != key:
+            slot = (slot + 1) & mask
+        if adding and not slots[slot]:
+            if size == len(row_keys):
+                raise MemoryError("the table has no room")
+            row_keys[size], slots[slot] = key, size + 1
+            size += 1
+        at[index] = slots[slot] - 1
+    return size
