@@ -1,0 +1,92 @@
+"""Calls that keep coming at about the same interval."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddflow.behaviours.base import Behaviour, Scores, Subjects, growth, is_housekeeping, log_ramp, ramp
+from oddflow.behaviours.words import Phrases, count, duration
+from oddflow.data.arrays import Floats, Mask
+from oddflow.data.incidents import Technique
+from oddflow.features.summaries.conversations import GAP_BINS, GAP_EDGES
+from oddflow.features.summaries.home import INBOUND
+from oddflow.features.summaries.table import Rows
+
+LEAST_CALLS = 7
+LEAST_SECONDS = 60
+BAND = 5  # half octaves: from a gap to 5.7 times that gap
+BURST = 2  # gaps this many half octaves below the band, or less, are inside a burst
+CROWD = 16  # a peer that is one of so many, all probed alike, is a scan's target
+
+_MIDDLES = np.sqrt(GAP_EDGES[:-1] * GAP_EDGES[1:])
+_BELOW = np.arange(GAP_BINS)[:, None] - np.arange(GAP_BINS)  # bin x band: how far above the band's first bin
+_IN_BAND, _BETWEEN_BURSTS = ((_BELOW >= 0) & (_BELOW < BAND)).astype(float), (_BELOW >= -BURST).astype(float)
+
+
+class Rhythm(NamedTuple):
+    gaps: Floats  # how many lie in the band
+    share: Floats  # of all gaps between bursts
+    period: Floats
+    strength: Floats
+
+
+class Beacon(Behaviour):
+    """Finds the band of gaps that best explains a conversation, passing over the short gaps inside bursts.
+
+    Its weakness: calls that come wholly at random have only two thirds of their gaps in any band.
+    """
+
+    name = "beacon"
+    technique = Technique("T1071", "Application Layer Protocol")
+    theme = "contact"
+    weighs_peer = True
+
+    def may_show(self, rows: Rows) -> Mask:
+        is_long_enough = (rows["records"] >= LEAST_CALLS) & (rows["latest"] - rows["first"] >= LEAST_SECONDS)
+        return np.asarray(is_long_enough & (rows["direction"] != INBOUND))
+
+    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+        rows, rhythm = subjects.rows, rhythm_of(subjects.rows)
+        scores = {
+            "regular": 3.9 * rhythm.strength,
+            "persistent": 0.7 * log_ramp(rhythm.gaps * rhythm.period, 600, 3 * 3600),
+            "alike in size": 0.8 * ramp(rows["alike"] / (rows["records"] - 1), 0.2, 0.8),
+            "unanswered": 0.5 * ramp(rows["probes"] / rows["records"], 0.3, 0.8),
+            "as before": -1.0 * (1 - growth(rows, "records")),
+            "routine for this service": -3.5 * is_housekeeping(rows),
+            "began amid browsing": -1.0 * log_ramp(rows["company"], 3, 15),
+        }
+        is_regular = (rhythm.strength >= 0.12) & (rhythm.gaps * rhythm.period >= LEAST_SECONDS)
+        return is_regular & ~_is_scanned(subjects), scores
+
+    def describe(self, subject: Subjects) -> str:
+        said, [[gaps], [share], [period], _] = Phrases(subject), rhythm_of(subject.rows)
+        records, probes = said.row["records"], said.row["probes"]
+        bursts = "in bursts " if records > 1.5 * (gaps / share + 1) else ""
+        failing = f" {probes / records:.0%} of the calls got no answer." if 2 * probes >= records else ""
+        return (
+            f"{said.source} called {said.endpoint} {count(records, 'time')} {said.span}, "
+            f"{bursts}about every {duration(period)}.{failing}"
+        )
+
+
+def rhythm_of(rows: Rows) -> Rhythm:
+    gaps, each = rows["gaps"].astype(float), np.arange(len(rows))
+    in_band, seconds = gaps @ _IN_BAND, (gaps * _MIDDLES) @ _IN_BAND
+    share = in_band / (gaps @ _BETWEEN_BURSTS + 1)  # the added gap keeps a handful from looking perfect
+    strength = ramp(share, 0.5, 0.9) * log_ramp(in_band, 2.5, 30) * (0.7 + 0.3 * log_ramp(seconds, 120, 1200))
+    best = each, strength.argmax(axis=1)
+    # Bins are too coarse to name the period, so what the other gaps leave of the whole span is shared out.
+    rough = seconds[best] / np.maximum(in_band[best], 1)
+    exact = (rows["latest"] - rows["first"] - (gaps @ _MIDDLES - seconds[best])) / np.maximum(
+        in_band[best], 1
+    )
+    return Rhythm(in_band[best], share[best], np.clip(exact, rough / 1.19, rough * 1.19), strength[best])
+
+
+def _is_scanned(subjects: Subjects) -> Mask:
+    rows, found = subjects.rows, np.zeros(len(subjects.rows), bool)
+    for scan in (subjects.site.fans_of(rows, probes=True), subjects.site.pairs_of(rows)):
+        others = (scan["records"].astype(float) - rows["probes"]) / np.maximum(scan["members"] - 1.0, 1)
+        found |= (scan["members"] >= CROWD) & (rows["records"] <= 3 * others)
+    return np.asarray(found & (rows["probes"] == rows["records"]))

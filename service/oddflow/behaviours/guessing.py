@@ -1,0 +1,118 @@
+"""Password guessing on one host, and spraying over many: short answered connections, all about one size."""
+
+import numpy as np
+
+from oddflow.behaviours.base import Behaviour, Scores, Subjects, growth, log_ramp, ramp
+from oddflow.behaviours.words import Phrases, count, size
+from oddflow.data.arrays import Floats, Mask
+from oddflow.data.flows import TCP
+from oddflow.data.incidents import Technique
+from oddflow.features.ports import LOGIN_PORTS, WEB_PORTS
+from oddflow.features.summaries.activities import HOUR
+from oddflow.features.summaries.conversations import ATTEMPT_BYTES, GAP_EDGES
+from oddflow.features.summaries.home import INBOUND, INTERNAL, OUTBOUND
+from oddflow.features.summaries.table import Keys, Rows, address_keys, key_of
+from oddflow.features.summaries.usage import OWN_PORT
+
+LEAST_ATTEMPTS = 12
+QUICK_SECONDS = 45  # on a port that is no known login, slower attempts could as well be polling
+MOST_RIVALS = 3  # with more sources that try as hard, one is part of the background
+LEAST_TARGETS = 8
+
+
+class Guessing(Behaviour):
+    """Its weakness: a flow does not show whether a login failed, so a busy script can look the same."""
+
+    name = "guessing"
+    technique = Technique("T1110.001", "Brute Force: Password Guessing")
+    theme = "intrusion"
+
+    def may_show(self, rows: Rows) -> Mask:
+        is_many = (rows["attempts"] >= LEAST_ATTEMPTS) & (
+            rows["attempts"] >= 0.5 * (rows["records"] - rows["probes"])
+        )
+        return np.asarray(is_many & (rows["protocol"] == TCP))
+
+    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+        rows, rivals = subjects.rows, _rivals(subjects)
+        direction, is_login = rows["direction"], np.isin(rows["port"], LOGIN_PORTS)
+        is_web = np.isin(rows["port"], WEB_PORTS)
+        is_quick = rows["gaps"][:, GAP_EDGES[:-1] > QUICK_SECONDS].sum(axis=1) < 0.4 * rows["records"]
+        before = rows["attempts"] / np.maximum(rows["past_attempts"], 1e-3)
+        scores = {
+            "many attempts": 1.7 + 2.8 * log_ramp(rows["attempts"], LEAST_ATTEMPTS, 400),
+            "quick": log_ramp(HOUR * rows["attempts"] / (rows["latest"] - rows["first"] + 1), 10, 150),
+            "login service": 1.0 * is_login - 1.5 * is_web,
+            "from a home host": 0.7 * (direction != INBOUND),
+            "new port for this host": 0.8
+            * subjects.familiarity.newness[:, OWN_PORT]
+            * (direction != INBOUND),
+            "more than before": 2.2 * log_ramp(before, 1.5, 10),
+            "others try as hard": -1.2 * np.log2(1 + rivals),
+        }
+        is_plausible = is_login | (is_quick & ~(is_web & (direction == OUTBOUND)))
+        return is_plausible & ((rivals <= MOST_RIVALS) | (direction != INBOUND)), scores
+
+    def describe(self, subject: Subjects) -> str:
+        said, [rivals] = Phrases(subject), _rivals(subject)
+        row = said.row
+        past = (
+            f"Before, it was {row['past_attempts']:,.0f} a day."
+            if row["past_attempts"]
+            else "It had never done so."
+        )
+        others = f"{count(rivals, 'other source') if rivals else 'No other source'} tried as hard."
+        return (
+            f"{said.source} made {count(row['attempts'] + 1, 'short connection')} to {said.endpoint} "
+            f"{said.span}, each sending about {size(row['sizes'][0])}, as failed logins do. {past}"
+            + (f" {others}" if row["direction"] == INBOUND else "")
+        )
+
+
+class Spraying(Behaviour):
+    """A few short connections to each of many hosts, most of them never called before."""
+
+    name = "guessing"
+    technique = Technique("T1110.003", "Brute Force: Password Spraying")
+    theme = "intrusion"
+    reads = "fans"
+
+    def may_show(self, rows: Rows) -> Mask:
+        is_small = rows["src_bytes"] + rows["dst_bytes"] < ATTEMPT_BYTES * rows["records"].astype(float)
+        is_many = (rows["members"] >= LEAST_TARGETS) & (rows["probes"] == 0) & (rows["protocol"] == TCP)
+        return np.asarray(is_many & is_small)
+
+    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+        rows = subjects.rows
+        is_login, is_internal = np.isin(rows["port"], LOGIN_PORTS), rows["direction"] == INTERNAL
+        scores = {
+            "many hosts": 2.3 + 2.3 * log_ramp(rows["members"], LEAST_TARGETS, 60),
+            "login service": 1.0 * is_login - 1.0 * np.isin(rows["port"], WEB_PORTS),
+            "inside the site": 1.0 * is_internal - 2.0 * (rows["direction"] == INBOUND),
+            "never called before": 1.0 * ramp(rows["new_members"] / rows["members"], 0.3, 0.9),
+            "more than before": 2.0 * growth(rows, "members", 5),
+        }
+        return is_login | is_internal, scores
+
+    def describe(self, subject: Subjects) -> str:
+        said = Phrases(subject)
+        return (
+            f"{said.source} made {count(said.row['records'], 'short connection')} to {said.port} on "
+            f"{count(said.row['members'], 'host')} {said.span}, as when one password is tried everywhere. "
+            + said.against_past("members", lambda past: count(past, "host"), "It had never used that port.")
+        )
+
+
+def _rivals(subjects: Subjects) -> Floats:
+    """How many other sources have tried each row's port at least a third as often, now or before."""
+    table, rows = subjects.site.conversations, subjects.rows
+    tries = np.maximum(table.rows["attempts"], table.rows["past_attempts"])
+    trying = np.flatnonzero(tries >= LEAST_ATTEMPTS / 3)
+    # The upper half of a number names the target, and the lower counts tries, so one sorted list answers all.
+    ranked = np.sort(_targets(table.take(trying)) | tries[trying].astype(np.uint64))
+    least, most = (_targets(rows) | each for each in (rows["attempts"] // 3, np.uint32(2**32 - 1)))
+    return np.asarray(np.searchsorted(ranked, most, "right") - np.searchsorted(ranked, least) - 1.0)
+
+
+def _targets(rows: Rows) -> Keys:
+    return np.asarray(key_of(address_keys(rows["dst_ip"]), rows["port"], rows["direction"]) << 32)

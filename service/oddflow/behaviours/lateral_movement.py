@@ -1,0 +1,58 @@
+"""A home host's first use of an administration service on another."""
+
+import numpy as np
+
+from oddflow.behaviours.base import Behaviour, Scores, Subjects, log_ramp
+from oddflow.behaviours.words import Phrases, count, size
+from oddflow.data.arrays import Mask
+from oddflow.data.flows import TCP
+from oddflow.data.incidents import Technique
+from oddflow.features.ports import ADMINISTRATION_PORTS
+from oddflow.features.summaries.home import INTERNAL
+from oddflow.features.summaries.table import Rows
+from oddflow.features.summaries.usage import OWN_PEER, OWN_PORT, SERVICE
+
+LEAST_BYTES = 3000  # more than a greeting
+_FILE_SHARING_PORTS = (135, 139, 445)
+
+
+class LateralMovement(Behaviour):
+    """Probes do not count as use, so a sweep of the same port hides nothing.
+
+    Its weakness: it needs history, and an administrator's first visit is the same thing.
+    """
+
+    name = "lateral-movement"
+    technique = Technique("T1021", "Remote Services")
+    theme = "intrusion"
+
+    def may_show(self, rows: Rows) -> Mask:
+        is_used = (rows["probes"] < rows["records"]) & (rows["src_bytes"] + rows["dst_bytes"] >= LEAST_BYTES)
+        is_first = is_used & ~rows["had_exchanges"] & (rows["direction"] == INTERNAL)
+        return np.asarray(is_first & (rows["protocol"] == TCP) & np.isin(rows["port"], ADMINISTRATION_PORTS))
+
+    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+        rows, (newness, hosts) = subjects.rows, subjects.familiarity
+        scores = {
+            "first use": 2.0,
+            "remote control": 1.0 * ~np.isin(rows["port"], _FILE_SHARING_PORTS),
+            "no host used it before": 2.0 * newness[:, SERVICE],
+            "no other host uses it": 1.2 - 1.2 * log_ramp(hosts[:, SERVICE], 1, 3),
+            "new port for this host": 1.0 * newness[:, OWN_PORT],
+            "new peer for this host": 1.0 * newness[:, OWN_PEER],
+            "much sent": 1.3 * log_ramp(rows["src_bytes"], 1e4, 1e6),
+        }
+        return np.ones(len(rows), bool), scores
+
+    def describe(self, subject: Subjects) -> str:
+        said, [[newness], [hosts]] = Phrases(subject), subject.familiarity
+        row, others = said.row, hosts[SERVICE] - 1
+        sharing = (
+            f"About {count(others, 'other host uses', 'other hosts use')}" if others else "No other host uses"
+        )
+        own = ", and this host had never used that port" if newness[OWN_PORT] >= 0.65 else ""
+        return (
+            f"{said.source} used {said.endpoint} for the first time on record, {said.since}: "
+            f"{count(row['records'], 'connection')}, {size(row['src_bytes'])} sent and "
+            f"{size(row['dst_bytes'])} received. {sharing} that service{own}."
+        )

@@ -1,0 +1,38 @@
+"""How new and how rare a conversation's peer is. Regular, long or large alone finds only updaters."""
+
+import numpy as np
+
+from oddflow.behaviours.base import Scores, Subjects, log_ramp
+from oddflow.behaviours.words import count
+from oddflow.features.summaries.home import INTERNAL
+from oddflow.features.summaries.usage import NETWORK, PEER, PORT, SERVICE, WIDE_NETWORK
+
+
+def peer_scores(subjects: Subjects) -> Scores:
+    newness, hosts = subjects.familiarity
+    is_internal = subjects.rows["direction"] == INTERNAL
+    # At home every network is known, and it is the peer's service that may be new.
+    outside = 0.8 * newness[:, PEER] + 0.9 * newness[:, NETWORK] + 0.8 * newness[:, WIDE_NETWORK]
+    inside = 1.0 * newness[:, PEER] + 1.0 * newness[:, SERVICE]
+    sharing = np.where(is_internal, hosts[:, SERVICE], (hosts[:, PEER] + hosts[:, NETWORK]) / 2)
+    return {
+        "new peer": np.where(is_internal, inside, outside),
+        "rare peer": 1 - log_ramp(sharing, 1, 4),
+        "unusual port": 0.8 * newness[:, PORT] + 0.2 * (1 - log_ramp(hosts[:, PORT], 1, 3)),
+    }
+
+
+def describe_peer(subject: Subjects) -> str:
+    [newness], [hosts] = subject.familiarity
+    others = hosts[PEER] - 1
+    rarity = (
+        f"About {count(others, 'other host talks', 'other hosts talk')}" if others else "No other host talks"
+    )
+    if newness[PEER] >= 0.65:
+        age = "it is new to this site"
+    elif newness[PEER] >= 0.25:
+        age = "the site's history is too short to say if it is new"
+    else:
+        age = "the site has used it before"
+    port = " No host had used this port before." if newness[PORT] >= 0.65 else ""
+    return f"{rarity} to it, and {age}.{port}"

@@ -1,0 +1,71 @@
+"""Numbers, times and endpoints as an analyst would say them."""
+
+from typing import Any
+
+from oddflow.behaviours.base import Subjects
+from oddflow.data.addresses import to_texts
+from oddflow.data.flows import ICMP, PROTOCOL_NAMES
+from oddflow.data.incidents import moment
+from oddflow.features.ports import service_name
+
+_TIME_UNITS = (("day", 86400, 2), ("hour", 3600, 1.5), ("minute", 60, 2))
+_SIZE_UNITS = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
+
+
+def count(number: Any, noun: str, plural: str = "") -> str:
+    return f"{round(number):,} {noun if round(number) == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: Any) -> str:
+    for unit, size, least in _TIME_UNITS:
+        if seconds >= least * size:
+            return count(seconds / size, unit)
+    return f"{max(seconds, 1):.0f} s"
+
+
+def size(octets: Any) -> str:
+    for unit, factor in _SIZE_UNITS:
+        if octets >= factor:
+            return f"{octets / factor:.{1 if octets < 10 * factor else 0}f} {unit}"
+    return count(octets, "byte")
+
+
+class Phrases:
+    """The parts of a sentence about one row."""
+
+    def __init__(self, subject: Subjects) -> None:
+        self.row = row = subject.rows[0]
+        self.source, self.address = to_texts(subject.rows["src_ip"])[0], to_texts(subject.rows["dst_ip"])[0]
+        self._texts = subject.site.names.texts
+        self.since = f"from {moment(row['first']):%Y-%m-%d %H:%M} UTC"
+        self.span = f"in {duration(row['latest'] - row['first'])} {self.since}"
+
+    def text(self, field: str) -> str:
+        return self._texts.get(int(self.row[field]), "")
+
+    @property
+    def port(self) -> str:
+        """Such as `port 445 (SMB)`."""
+        return "ICMP" if self.row["protocol"] == ICMP else f"port {self.row['port']}{self._service}"
+
+    @property
+    def endpoint(self) -> str:
+        """Such as `192.0.2.1:443 (HTTPS)`, by name if the conversation has one."""
+        peer = self.text("name") if "name" in self.row.dtype.names else ""
+        if self.row["protocol"] == ICMP:
+            return f"{peer or self.address} by ICMP"
+        peer = peer or (f"[{self.address}]" if ":" in self.address else self.address)
+        return f"{peer}:{self.row['port']}{self._service}"
+
+    @property
+    def _service(self) -> str:
+        protocol = PROTOCOL_NAMES.get(int(self.row["protocol"]), "other protocol")
+        name = service_name(protocol, int(self.row["port"])) or (
+            "" if protocol == "tcp" else protocol.upper()
+        )
+        return f" ({name})" if name else ""
+
+    def against_past(self, amount: str, said: Any, never: str) -> str:
+        """How this compares with the row's earlier stretches. `said` puts an amount into words."""
+        past = self.row[f"past_{amount}"]
+        return f"Before, it was up to {said(past)} a day." if past else never
