@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from oddflow.cli import evaluating, scoring, sending, serving, training
+from oddflow.cli import evaluating, hunting, scoring, sending, serving, training
 from oddflow.cli.options import tell
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
@@ -22,6 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
+    hunting.hunt,
     serving.serve,
     training.train,
     scoring.score,

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -44,9 +44,25 @@ def token_from(token: str | None, file: Path | None) -> str | None:
     return token
 
 
+def visible(text: str) -> str:
+    """Control characters from the input must not reach a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
 def tell(message: str) -> None:
-    """To standard error, with control characters from the input made visible."""
-    print(re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], message), file=sys.stderr)
+    print(visible(message), file=sys.stderr)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, bool], None]]:
+    """A live line on a terminal; elsewhere, a line for each stage."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+
+        with Console(stderr=True).status("reading") as status:
+            yield lambda text, _: status.update(text)
+    else:
+        yield lambda text, is_stage: tell(text) if is_stage else None
 
 
 def emit(lines: bytes) -> None:

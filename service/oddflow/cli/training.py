@@ -2,11 +2,11 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from oddflow.cli.options import Files, option, reading, tell
+from oddflow.cli.options import Files, option, progress, reading, tell
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 
@@ -54,7 +54,7 @@ def train(
         detector or [defaults.DETECTOR], budget, options, None, select, keep_features, examples
     )
     with reading(files) as inputs:
-        with _progress() as show:
+        with progress() as show:
             sample = Sample(_counted(inputs, show), seed, ignore_labels)
             bundle = trainer.train(sample, plan, _checksums(inputs.paths), lambda stage: show(stage, True))
         bundle.save(out)
@@ -100,19 +100,6 @@ def _stored_examples(state: str | None) -> list["Record"]:
         f"folding in {len(examples)} of {len(labels)} labels; undone, scoped, expiring and demo ones stay out"
     )
     return examples
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str, bool], None]]:
-    """A live line on a terminal; elsewhere, a line for each stage."""
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    if console.is_terminal:
-        with console.status("reading") as status:
-            yield lambda text, _: status.update(text)
-    else:
-        yield lambda text, is_stage: tell(text) if is_stage else None
 
 
 def _counted(inputs: "Inputs", show: Callable[[str, bool], None]) -> Iterator["Batch"]:

@@ -17,6 +17,10 @@ class TooLargeError(OddflowError):
     """Input is past a stated limit."""
 
 
+class TooFewRowsError(OddflowError):
+    """There is not enough to train on."""
+
+
 class NotFoundError(OddflowError):
     """No such incident or label."""
 

@@ -27,6 +27,18 @@ def warm_up(bundle: Bundle, policy: Policy) -> None:
             engine.judge(Batch.of([record]), name)
 
 
+def warm_up_hunter() -> None:
+    from oddflow.data.flows import Flow, Flows, NameEvent
+    from oddflow.hunting.hunter import Hunter
+
+    hunter = Hunter(conversations=1024)
+    flows = Flows.of([Flow(at, 0, "10.0.0.1", 1, "192.0.2.1", 2) for at in range(2)])
+    hunter.observe(flows, names=[NameEvent(0, "dns", "10.0.0.1", "10.0.0.2", "a.example", ("192.0.2.1",))])
+    restored = Hunter(conversations=1024)
+    restored.restore(hunter.to_bytes())
+    restored.observe(flows)  # its pool of samples is full, and so is collected
+
+
 def warm_up_readers() -> None:
     from oddflow.data.flows import Flow, Flows
     from oddflow.features.derive import Deriver
@@ -34,3 +46,4 @@ def warm_up_readers() -> None:
     head, text = peek(chunks(iter([(",".join(map(str, EXAMPLE.values())) + "\n").encode() * 200])))
     list(read_table(head, text))
     Deriver().derive(Flows.of([Flow(0, 0, "::1", 1, "::1", 2)]))
+    warm_up_hunter()

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from oddflow.data import defaults
 from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.batch import Batch
-from oddflow.data.errors import OddflowError
+from oddflow.data.errors import OddflowError, TooFewRowsError
 from oddflow.data.examples import all_under
 from oddflow.data.records import Record
 from oddflow.data.schema import Schema
@@ -161,7 +161,7 @@ def _fit(
     vouched = encode(benign)
     rows, vouched = np.vstack([rows, vouched]), vouched[: len(vouched) // FEEDBACK_COPIES]
     if len(distinct(rows)[0]) < 2 * MIN_ROWS:
-        raise OddflowError(f"too few distinct rows: training needs at least {2 * MIN_ROWS} that differ")
+        raise TooFewRowsError(f"too few distinct rows: training needs at least {2 * MIN_ROWS} that differ")
 
     attack_rows = {name: encode(batch) for name, batch in attacks.items()}
     centres, families = _attack_centres(attack_rows, encode(hostile), plan.options)
@@ -188,7 +188,7 @@ def _check_enough(rows: int, budget: float, sample: Sample) -> None:
     if rows < needed:
         only_attacks = sample.attack_types and not rows
         hint = f" No row is labelled `normal`; labels seen: {', '.join(sample.attack_types[:5])}."
-        raise OddflowError(
+        raise TooFewRowsError(
             f"too few rows: a budget of {budget:g} needs at least {needed:,} normal or unlabelled rows, "
             f"and there are {rows:,}.{hint if only_attacks else ''}"
         )

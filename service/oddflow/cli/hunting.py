@@ -1,0 +1,84 @@
+"""`hunt`: logs in, a short ranked list of incidents out."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oddflow.cli.options import emit, option, progress, reading, tell, visible
+from oddflow.data import defaults
+from oddflow.data.errors import OddflowError
+
+if TYPE_CHECKING:
+    from oddflow.hunting.hunt import Outcome
+
+_LOGS_HELP = "Any sensor's logs, plain or compressed; a folder; or - for standard input."
+
+
+def hunt(
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help=_LOGS_HELP)] = None,
+    baseline: Annotated[
+        list[Path] | None, option("baseline", "Earlier logs, which say what is usual. Repeatable.")
+    ] = None,
+    home: Annotated[list[str] | None, option("home", "A CIDR block of the site's own. Repeatable.")] = None,
+    model: Annotated[Path | None, option("model", "A bundle trained on logs, for odd connections.")] = None,
+    incidents_per_day: Annotated[
+        float, option("incidents-per-day", "How many benign incidents may notify.")
+    ] = defaults.INCIDENTS_PER_DAY,
+    as_json: Annotated[bool, option("json", "Print every incident as JSON Lines.")] = False,
+    as_csv: Annotated[bool, option("csv", "Print every incident as CSV.")] = False,
+    report: Annotated[Path | None, option("report", "Also write a self-contained HTML page.")] = None,
+    demo: Annotated[bool, option("demo", "Hunt on a made-up site.")] = False,
+) -> None:
+    """Say which host is doing what, the most severe first. It needs no training, server or database."""
+    if as_json and as_csv:
+        raise OddflowError("give --json or --csv, not both")
+    if bool(files or baseline) == demo or (baseline and not files):
+        raise OddflowError("give the logs to hunt in, or --demo alone")
+    if report and (report.is_dir() or not report.parent.is_dir()):
+        raise OddflowError(f"--report {report}: expected a file in a folder that exists")
+    from oddflow.hunting.hunt import Logs, hunt
+    from oddflow.hunting.hunter import Hunter
+
+    hunter, bundle = Hunter(home or (), incidents_per_day), None
+    if model:
+        from oddflow.model.bundle import Bundle
+
+        bundle = Bundle.load(model)
+    with reading(files or []) as now, reading(baseline or []) as before:
+        logs, earlier = (Logs(inputs.flows(), inputs.names()) for inputs in (now, before))
+        if demo:
+            from oddflow.hunting.demo import demo_site
+
+            site = demo_site()
+            logs, earlier = Logs([site.flows], [site.names]), Logs([site.baseline])
+        with progress() as show:
+            outcome = hunt(
+                hunter, logs, earlier if baseline or demo else None, bundle, lambda text: show(text, False)
+            )
+        if demo:
+            outcome.notes.insert(0, "This site is made up, and so are its attacks.")
+        for note in outcome.notes:
+            tell(note)
+        _print(outcome, as_json, as_csv)
+        if report:
+            from oddflow.hunting.report import write_report
+
+            title = ", ".join(path.name or str(path) for path in files or ()) or "A made-up site"
+            write_report(
+                report, outcome.incidents, title=title, notes=outcome.notes, threshold=outcome.threshold
+            )
+            tell(f"wrote {report}")
+
+
+def _print(outcome: "Outcome", as_json: bool, as_csv: bool) -> None:
+    from oddflow.hunting import export
+
+    if as_json:
+        emit(export.as_json_lines(outcome.incidents))
+    elif as_csv:
+        emit(export.as_csv(outcome.incidents))
+    else:
+        from oddflow.hunting import terminal
+
+        terminal.show(outcome, visible)
