@@ -10,6 +10,7 @@ import numpy as np
 from oddflow.data import defaults
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.batch import Batch, OneRow
+from oddflow.data.errors import OddflowError
 from oddflow.data.kdd import KDD
 from oddflow.data.records import convert_record
 from oddflow.data.schema import Schema
@@ -17,6 +18,7 @@ from oddflow.data.verdicts import Verdict
 from oddflow.engine import Engine, Policy
 from oddflow.model.bundle import Bundle
 from oddflow.model.scorer import Scores
+from oddflow.sources.labels import checking_labels
 from oddflow.sources.tables.frames import batch_of_mappings, batch_of_table
 
 if TYPE_CHECKING:
@@ -79,12 +81,26 @@ class Model:
         budget: float = defaults.BUDGET,
         ignore_labels: bool = False,
         seed: int = 0,
+        table: bool = False,
+        label_column: str | None = None,
+        ignore_columns: Sequence[str] = (),
     ) -> Self:
+        """With `table`, the features are the records' own columns; `model.bundle.schema` then lists them."""
         from oddflow.model.detectors import Options
         from oddflow.model.training.sample import Sample
         from oddflow.model.training.trainer import Plan, train
 
-        sample = Sample([_batch(records, KDD)], seed, ignore_labels)
+        if table:
+            records = records if _is_frame(records) else list(records)
+            schema = _schema_of(records, label_column, ignore_columns)
+        elif ignore_columns:
+            raise OddflowError("ignore_columns goes with table=True")
+        else:
+            schema = KDD.labelled_by(label_column)
+        batches = [_batch(records, schema)]
+        sample = Sample(
+            batches if ignore_labels else checking_labels(batches, column=label_column), seed, ignore_labels
+        )
         return cls(train(sample, Plan(detectors, budget, Options(seed))), budget=budget)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -133,6 +149,17 @@ class Model:
 _SKIP = np.array([False]), np.array([True])
 
 
+def _is_frame(records: Any) -> bool:
+    return hasattr(records, "__arrow_c_stream__")  # pandas, Polars and Arrow
+
+
 def _batch(records: Any, schema: Schema) -> Batch:
-    is_table = hasattr(records, "__arrow_c_stream__")  # pandas, Polars and Arrow
-    return (batch_of_table if is_table else batch_of_mappings)(records, schema)
+    return batch_of_table(records, schema) if _is_frame(records) else batch_of_mappings(records, schema)
+
+
+def _schema_of(records: Any, label_column: str | None, ignored: Sequence[str]) -> Schema:
+    from oddflow.sources.tables.inference import infer_schema
+    from oddflow.sources.tables.survey import pieces_of_frame, pieces_of_mappings, survey
+
+    pieces = pieces_of_frame(records) if _is_frame(records) else pieces_of_mappings(records)
+    return infer_schema(survey(pieces), label_column, ignored)

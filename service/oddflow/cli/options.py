@@ -30,6 +30,10 @@ Model = Annotated[Path | None, option("model", "A bundle; the shipped NSL-KDD on
 Detector = Annotated[str | None, option("detector", "Which of the bundle's detectors decides.")]
 Budget = Annotated[float, option("budget", "The share of normal traffic that may alert.")]
 LabelColumn = Annotated[str | None, option("label-column", "The column that holds the labels.")]
+Table = Annotated[bool, option("table", "Take the features from the file's header.")]
+IgnoredColumns = Annotated[
+    list[str] | None, option("ignore-column", "With --table: leave it out. Repeatable.")
+]
 Frozen = Annotated[bool, option("frozen", "Turn online adaptation off.")]
 Token = Annotated[
     str | None, option("token", "The bearer token. Prefer the variable: others can see arguments.")
@@ -79,3 +83,24 @@ def reading(paths: Sequence[Path], schema: "Schema | None" = None) -> Iterator["
     yield inputs
     if inputs.bad_rows:
         raise OddflowError(f"bad rows were left out: {inputs.bad_rows:,}")
+
+
+@contextmanager
+def reading_to_train(
+    paths: Sequence[Path], table: bool, label_column: str | None, ignored: Sequence[str]
+) -> Iterator["Inputs"]:
+    """As `reading`, with no bundle to give the schema. A table is read once before, to find its own."""
+    from oddflow.data.kdd import KDD
+
+    if not table:
+        if ignored:
+            raise OddflowError("--ignore-column goes with --table; without it, only the 41 features are read")
+        with reading(paths, KDD.labelled_by(label_column)) as inputs:
+            yield inputs
+        return
+    from oddflow.sources.tables.inference import infer_schema
+    from oddflow.sources.tables.survey import pieces_of_files, rereadable, survey
+
+    with rereadable(paths) as files, reading(files) as inputs:
+        inputs.schema = infer_schema(survey(pieces_of_files(inputs.paths)), label_column, ignored, tell)
+        yield inputs

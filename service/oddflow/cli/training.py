@@ -1,25 +1,36 @@
 """`train`, and `fetch-data`, which gets something to train on."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from oddflow.cli.options import Files, option, progress, reading, tell
+from oddflow.cli.options import (
+    Files,
+    IgnoredColumns,
+    LabelColumn,
+    Table,
+    option,
+    progress,
+    reading_to_train,
+    tell,
+)
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 
 if TYPE_CHECKING:
     from oddflow.data.batch import Batch
     from oddflow.data.records import Record
-    from oddflow.sources.inputs import Inputs
 
 
 def train(
     files: Files,
     out: Annotated[Path, option("out", "Where the bundle goes.")],
     detector: Annotated[list[str] | None, option("detector", "Repeatable; `default` if not given.")] = None,
+    table: Table = False,
+    label_column: LabelColumn = None,
+    ignore_column: IgnoredColumns = None,
     ignore_labels: Annotated[bool, option("ignore-labels", "Treat every row as unlabelled.")] = False,
     seed: Annotated[int, option("seed", "The same seed gives the same bundle.", min=0, max=2**32 - 1)] = 0,
     budget: Annotated[
@@ -47,15 +58,17 @@ def train(
     from oddflow.model.detectors import Options
     from oddflow.model.training import trainer
     from oddflow.model.training.sample import Sample
+    from oddflow.sources.labels import checking_labels
 
     _check_destination(out, files)
     options, examples = Options(seed, clusters, width, normal_percent, start), _stored_examples(feedback)
     plan = trainer.Plan(
         detector or [defaults.DETECTOR], budget, options, None, select, keep_features, examples
     )
-    with reading(files) as inputs:
+    with reading_to_train(files, table, label_column, ignore_column or []) as inputs:
         with progress() as show:
-            sample = Sample(_counted(inputs, show), seed, ignore_labels)
+            batches = inputs if ignore_labels else checking_labels(inputs, tell, label_column)
+            sample = Sample(_counted(batches, show), seed, ignore_labels)
             bundle = trainer.train(sample, plan, _checksums(inputs.paths), lambda stage: show(stage, True))
         bundle.save(out)
         rows = bundle.provenance.rows
@@ -102,9 +115,9 @@ def _stored_examples(state: str | None) -> list["Record"]:
     return examples
 
 
-def _counted(inputs: "Inputs", show: Callable[[str, bool], None]) -> Iterator["Batch"]:
+def _counted(batches: Iterable["Batch"], show: Callable[[str, bool], None]) -> Iterator["Batch"]:
     rows = 0
-    for batch in inputs:
+    for batch in batches:
         rows += len(batch)
         show(f"reading: {rows:,} rows", False)
         yield batch

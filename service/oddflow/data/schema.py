@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from oddflow.data.flows import SENSORS
-from oddflow.data.values import EMPTY, text_of
+from oddflow.data.values import EMPTY, is_numeral, text_of
 
 # A `number` is any real number; the other numeric kinds are never negative.
 Kind = Literal["category", "size", "window", "count", "flag", "rate", "number"]
@@ -29,6 +29,12 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     weight: float = 1.0
     upper_case: bool = False  # how a category's values are spelt; otherwise in lower case
     coded: bool = False  # a category's values may be numbers, as ports are
+
+    def spelling(self, value: str) -> str:
+        text = text_of(value) or EMPTY
+        if self.coded and is_numeral(text):
+            return text_of(float(text.replace(",", ".")))
+        return text.upper() if self.upper_case else text.lower()
 
     @property
     def is_fraction(self) -> bool:
@@ -91,13 +97,10 @@ class Schema(msgspec.Struct, frozen=True, dict=True, cache_hash=True):
     @cached_property
     def canonical(self) -> Callable[[Categories], Categories]:
         """One spelling for each value, however a file wrote it."""
-        spellings = [str.upper if feature.upper_case else str.lower for feature in self.categorical]
 
         @lru_cache(maxsize=4096)
         def canonical(values: Categories) -> Categories:
-            return tuple(
-                spell(text_of(value) or EMPTY) for spell, value in zip(spellings, values, strict=True)
-            )
+            return tuple(map(Feature.spelling, self.categorical, values))
 
         return canonical
 

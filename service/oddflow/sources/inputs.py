@@ -21,7 +21,7 @@ from oddflow.sources.formats import (
 from oddflow.sources.ordering import in_start_order
 from oddflow.sources.sensors.parser import Reading
 from oddflow.sources.sensors.reader import LOG_PARSERS
-from oddflow.sources.tables.reading import read_json_document, read_json_lines, read_table
+from oddflow.sources.tables.reading import read_json_document, read_json_lines, read_table, record_format
 from oddflow.sources.text import Chunk, file_chunks
 
 
@@ -72,7 +72,8 @@ class Inputs:
         with naming(path):
             head, chunks = peek(file_chunks(path))
             if head:
-                return _Opened(path, recognise(head), head, chunks)
+                form = record_format(head) if self.schema.origin == "table" else recognise(head)
+                return _Opened(path, form, head, chunks)
         self.report(f"{path}: the file is empty")
         return None
 

@@ -1,7 +1,9 @@
 """Reading the text formats that hold ready-made records."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import Literal
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import TooLargeError
@@ -12,6 +14,14 @@ from oddflow.sources.tables.json_array import read_json_array
 from oddflow.sources.tables.layout import Head, find_layout
 from oddflow.sources.tables.table import TableReader
 from oddflow.sources.text import MAX_LINE, Chunk
+
+
+def record_format(head: Head) -> Literal["table", "json-lines", "json-document"]:
+    """For a text that is known to hold records, whatever its columns are called."""
+    lines = [line.strip() for _, line in head]
+    if re.match(r"\[\s*($|[{\]])", lines[0]) or lines[0] == "{":
+        return "json-document"
+    return "json-lines" if 2 * sum(line.startswith("{") for line in lines) >= len(lines) else "table"
 
 
 def read_table(head: Head, chunks: Iterable[Chunk], schema: Schema = KDD) -> Iterator[Batch]:

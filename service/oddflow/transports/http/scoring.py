@@ -16,7 +16,7 @@ from oddflow.runtime.logging import log
 from oddflow.runtime.service import Service
 from oddflow.sources.formats import peek, recognise
 from oddflow.sources.tables.json_array import read_json_array
-from oddflow.sources.tables.reading import read_json_lines, read_table
+from oddflow.sources.tables.reading import read_json_lines, read_table, record_format
 from oddflow.sources.text import chunks
 from oddflow.transports.http.wire import JSON, NDJSON, Headers, Reply, refusal
 
@@ -105,7 +105,7 @@ def _read_lines(body: bytes, declared: bytes, schema: Schema) -> Iterator[Batch]
     head, text = peek(chunks(body[at : at + _SLICE_BYTES] for at in range(0, len(body), _SLICE_BYTES)))
     if declared == NDJSON or not head:
         return read_json_lines(text, schema)
-    kind = recognise(head)
+    kind = record_format(head) if schema.origin == "table" else recognise(head)
     if kind == "table":
         return read_table(head, text, schema)
     if kind in ("json-lines", "json-document"):
