@@ -140,3 +140,27 @@ def test_dirichlet_recovers_known_parameters_and_never_loses_likelihood(start):
     assert np.allclose(fitted.weights[order], [0.7, 0.3], atol=0.01)
     crowded = fit_dirichlets(np.log(sample[::40]), 20, Options(start=start), 3000, steps=40)
     assert all((np.diff(each.likelihoods) >= -1e-9).all() for each in (fitted, crowded))
+
+
+def test_default_measures_a_gap_against_what_varies_around_that_centre():
+    random = np.random.default_rng(0)
+    loose_first, loose_second = random.normal(0, [[[3, 0.1]], [[0.1, 3]]], (2, 500, 2))
+    rows = np.vstack([loose_first + 20, loose_second + 60]).astype("f4")
+    detector = DETECTORS["default"].fit(TrainingData(rows, rows[:0]), Options(clusters=2))
+    scores = detector.score(np.array([[23, 20], [20, 23], [63, 60], [60, 63]], "f4"))[0]
+    assert scores[0] < scores[1] / 2 and scores[3] < scores[2] / 2
+
+
+def test_default_ranks_many_odd_columns_over_one_but_never_ignores_one():
+    rows = np.random.default_rng(0).normal(10, 0.3, (600, 9)).astype("f4")
+    detector = DETECTORS["default"].fit(TrainingData(rows, rows[:0]), Options())
+    one, many, enormous = detector.score(10 + np.array([[12] + [0] * 8, [4] * 9, [99] + [0] * 8], "f4"))[0]
+    assert detector.score(rows)[0].max() < one < enormous and one < many
+
+
+def test_default_without_the_arrays_of_format_2_scores_by_the_plain_formula():
+    rows, centres, attacks = blobs(50), blobs(8) + 1, blobs(3) - 2
+    penalties = np.arange(8, dtype="f4")
+    scores, found = DETECTORS["default"](centres, penalties, attacks, np.array([0.4], "f4")).score(rows)
+    normal, hostile = (np.square(rows[:, None] - each).sum(axis=2).min(axis=1) for each in (centres, attacks))
+    assert np.allclose(scores, (normal + penalties[found]) / (1 + hostile) ** 0.4, rtol=1e-3)

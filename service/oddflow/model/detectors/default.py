@@ -1,25 +1,47 @@
-"""The default detector: far from normal, where normal is thin, or near a known attack."""
+"""The default detector: far from its kind of normal traffic, unusual in many ways, or near a known attack."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, kernel
 from oddflow.model.detectors.base import Detector, Options, TrainingData
-from oddflow.model.detectors.clustering import isolation, kmeans_centres
+from oddflow.model.detectors.clustering import assign, isolation, kmeans_centres
 from oddflow.model.nearest import find_nearest, table_of
+
+CLUSTERS = 512
+PULL = 0.4
+# A centre's penalty is the least one, plus a weight times the squared radius in which it finds a share of
+# the traffic. A heavier one shelters fewer floods, and spends more of the budget on rare normal rows.
+PENALTIES = {"labelled": (0.2, 0.1, 0.1), "normal-only": (0.1, 0.01, 0.01), "unlabelled": (0.1, 0.03, 0.05)}
+
+# The rest are in the units of the encoding, where a typical feature's spread is 1.
+LEAST_VARIANCE = 0.3  # of a column around one centre
+BORROWED_ROWS = 10  # a centre's variances lean on those of all centres, by this many rows
+LINEAR_BEYOND = np.float32(4)  # a gap past this many tolerances counts by its size, not its square
+LEAST_SPREAD = 2.0  # of a column over all normal traffic
+MOST_BREADTH = np.float32(4)  # that one column can add
+
+
+def _none() -> Floats:
+    return np.empty((0, 0), np.float32)
 
 
 @dataclass(eq=False)
 class Default(Detector):
-    """score = (d + the centre's penalty) / (1 + a) ^ pull
+    """score = log(1 + (gap + penalty) / (1 + a) ^ pull / unit) * (1 + breadth)
 
-    `d` is the squared distance to the nearest k-means centre of normal traffic. The penalty grows with
-    the radius that the centre needs to reach a tenth of that traffic, so a few odd rows that earned a
-    centre cannot hide a flood behind it. `a` is the squared distance to the nearest centre of the
-    labelled attacks, if there were any; it counts weakly, so unknown attacks still stand out by `d`.
+    `gap` is the squared distance to the nearest k-means centre of normal traffic, with each column
+    measured against how much it varies around that centre. The penalty grows with how isolated the centre
+    is, so a few odd rows that earned one cannot hide a flood behind it. `a` is the squared distance to the
+    nearest centre of the labelled attacks, if there were any; it counts weakly, so unknown attacks still
+    stand out. `breadth` grows with the number of columns that are far from their overall mean. New benign
+    traffic tends to be odd in one way and an attack in many, so past the logarithm's bend it decides.
+
+    Labelled attacks do that ranking better, so a model trained with them keeps to the plain form,
+    (squared distance + penalty) / (1 + a) ^ pull.
 
     Its weakness: an attack whose features equal those of common traffic is invisible.
     """
@@ -27,50 +49,122 @@ class Default(Detector):
     penalties: Floats
     attack_centres: Floats
     pull: Floats
-
-    CLUSTERS: ClassVar[int] = 512
-    LEAST_PENALTY: ClassVar[float] = 0.2
-    ISOLATION_SHARE: ClassVar[float] = 0.1
-    ISOLATION_WEIGHT: ClassVar[float] = 0.1
-    NORMAL_ONLY_ISOLATION_WEIGHT: ClassVar[float] = 0.05  # more would spend the budget on rare normal rows
-    PULL: ClassVar[float] = 0.4
+    # Empty in the plain form, which is also the only one in bundles of format 1.
+    strictness: Floats = field(default_factory=_none)  # centres x columns: 1 over the tolerance
+    overall: Floats = field(default_factory=_none)  # each column's mean, and 1 over its spread
+    scales: Floats = field(default_factory=_none)  # 1 x 3: the unit, where breadth starts, and its slope
 
     @classmethod
     def fit(cls, data: TrainingData, options: Options) -> Self:
-        centres = kmeans_centres(data.normal, options.clusters or cls.CLUSTERS, options)
-        radii = isolation(centres, data.normal, cls.ISOLATION_SHARE, options)
+        rows = data.normal
+        centres = kmeans_centres(rows, options.clusters or CLUSTERS, options)
+        least, weight, share = PENALTIES[data.regime]
+        radii = isolation(centres, rows, share, options)
         if data.vouched is not None:  # however rare, they are centres, and pay no penalty
             centres, radii = np.vstack([centres, data.vouched]), np.pad(radii, (0, len(data.vouched)))
-        normal_only = not (data.unlabelled or len(data.attack_centres))
-        weight = cls.NORMAL_ONLY_ISOLATION_WEIGHT if normal_only else cls.ISOLATION_WEIGHT
-        penalties = cls.LEAST_PENALTY + weight * radii
-        return cls(centres, penalties, data.attack_centres, np.array([cls.PULL], np.float32))
+        plain = cls(centres, least + weight * radii, data.attack_centres, np.array([PULL], np.float32))
+        if data.regime == "labelled":
+            return plain
+        overall = overall_of(rows, data.numbers)
+        return replace(plain, strictness=_strictness(rows, centres), overall=overall).scaled_to(rows)
+
+    def scaled_to(self, normal: Floats) -> Self:
+        """The logarithm bends well below the far end of these rows, and breadth is 1 at theirs."""
+        distances, breadths = np.empty((2, len(normal)), np.float32)
+        _measure(normal, *self._arrays, distances, breadths, np.empty(len(normal), np.int32))
+        usual, broad = np.quantile(breadths, [0.5, 0.99])
+        scales = [np.quantile(distances, 0.98) / 4, usual, 1 / max(broad - usual, 1)]
+        return replace(self, scales=np.array([scales], np.float32))
 
     def score(self, rows: Floats) -> tuple[Floats, Ints]:
         scores, found = np.empty(len(rows), np.float32), np.empty(len(rows), np.int32)
-        _score(rows, self.table, self.penalties, self._attack_table, self.pull, scores, found)
+        _score(rows, *self._arrays, self.scales, scores, found)
         return scores, found
 
     @cached_property
-    def _attack_table(self) -> Floats:
-        return table_of(self.attack_centres)
+    def _arrays(self) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats]:
+        attacks = table_of(self.attack_centres)
+        return self.table, self.prototypes, self.strictness, self.penalties, attacks, self.pull, self.overall
+
+
+def overall_of(rows: Floats, numbers: int | None) -> Floats:
+    """What `breadth_of` measures against. A category counts by the odds against it, if the row has it."""
+    mean, spread = rows.mean(axis=0, dtype=np.float64), rows.std(axis=0, dtype=np.float64)
+    scale = 1 / np.maximum(spread, LEAST_SPREAD)
+    if numbers is not None:
+        hot, tiny = rows[:, numbers:], 1e-6
+        share = (hot != 0).mean(axis=0)
+        mean[numbers:], scale[numbers:] = 0, np.sqrt((1 - share) / (share + tiny)) / (hot.max(axis=0) + tiny)
+    return np.array([mean, scale], np.float32)
+
+
+@kernel
+def breadth_of(row: Floats, overall: Floats) -> float:
+    """Roughly, how many columns are far from their mean: none can count for more than MOST_BREADTH."""
+    breadth = np.float32(0)
+    for column in range(len(row)):
+        far = (row[column] - overall[0, column]) * overall[1, column]
+        breadth += min(far * far, MOST_BREADTH)
+    return float(breadth)
+
+
+def _strictness(rows: Floats, centres: Floats) -> Floats:
+    found = assign(rows, centres)
+    squared, sums = np.square(rows - centres[found]), np.zeros(centres.shape)
+    np.add.at(sums, found, squared.astype(np.float64))
+    sizes = np.bincount(found, minlength=len(centres))[:, None]
+    variances = (sums + BORROWED_ROWS * squared.mean(axis=0)) / (sizes + BORROWED_ROWS)
+    return np.asarray((1 + variances / LEAST_VARIANCE) ** -0.5, np.float32)
 
 
 @kernel
 def _score(
     rows: Floats,
     normal: Floats,
+    centres: Floats,
+    strictness: Floats,
     penalties: Floats,
     attacks: Floats,
     pull: Floats,
+    overall: Floats,
+    scales: Floats,
     scores: Floats,
+    found: Ints,
+) -> None:
+    breadths = np.empty(len(rows), np.float32)
+    _measure(rows, normal, centres, strictness, penalties, attacks, pull, overall, scores, breadths, found)
+    if len(scales):
+        unit, usual, slope = scales[0, 0], scales[0, 1], scales[0, 2]
+        for index in range(len(rows)):
+            scores[index] = np.log1p(scores[index] / unit) * (1 + slope * max(breadths[index] - usual, 0))
+
+
+@kernel
+def _measure(
+    rows: Floats,
+    normal: Floats,
+    centres: Floats,
+    strictness: Floats,
+    penalties: Floats,
+    attacks: Floats,
+    pull: Floats,
+    overall: Floats,
+    distances: Floats,
+    breadths: Floats,
     found: Ints,
 ) -> None:
     to_attack = np.zeros(len(rows), np.float32)
     if attacks.shape[1]:
         find_nearest(rows, attacks, to_attack, found)
-    find_nearest(rows, normal, scores, found)
+    find_nearest(rows, normal, distances, found)
     for index in range(len(rows)):
-        scores[index] = (scores[index] + penalties[found[index]]) / (
-            np.float32(1) + to_attack[index]
-        ) ** pull[0]
+        centre = found[index]
+        if len(strictness):
+            gap = np.float32(0)
+            for column in range(rows.shape[1]):
+                near = abs(rows[index, column] - centres[centre, column]) * strictness[centre, column]
+                gap += near * min(near, LINEAR_BEYOND)
+            distances[index], breadths[index] = gap, breadth_of(rows[index], overall)
+        distances[index] += penalties[centre]
+        if attacks.shape[1]:
+            distances[index] /= (np.float32(1) + to_attack[index]) ** pull[0]

@@ -16,9 +16,9 @@ from oddflow.data.examples import all_under
 from oddflow.data.records import Record
 from oddflow.data.schema import Schema
 from oddflow.data.truth import FAMILY_OF, NORMAL, truth_of
-from oddflow.model.bundle import Bundle, Fitted, Provenance, Regime
+from oddflow.model.bundle import Bundle, Fitted, Provenance
 from oddflow.model.calibration import p_values
-from oddflow.model.detectors import DETECTORS, Detector, Options, TrainingData, check_name
+from oddflow.model.detectors import DETECTORS, Detector, Options, Regime, TrainingData, check_name
 from oddflow.model.detectors.clustering import MIN_ROWS, distinct, isolation, kmeans_centres
 from oddflow.model.encoding import Encoder
 from oddflow.model.normaliser import Baseline
@@ -96,9 +96,7 @@ def _train(sample: Sample, plan: Plan, files: dict[str, str], announce: Callable
         return sample.batch(pool.take(np.flatnonzero(chosen)))
 
     def fit(chosen: Mask, stage: str) -> _Model:
-        return _fit(
-            part(chosen), attacks, regime == "unlabelled", plan, lambda name: announce(f"{stage} {name}")
-        )
+        return _fit(part(chosen), attacks, regime, plan, lambda name: announce(f"{stage} {name}"))
 
     if schema.folds == "random":
         fold_of = np.random.default_rng(plan.options.seed).permutation(size) % FOLDS
@@ -138,7 +136,7 @@ def _train(sample: Sample, plan: Plan, files: dict[str, str], announce: Callable
 
 
 def _fit(
-    normal: Batch, attacks: dict[str, Batch], trim: bool, plan: Plan, announce: Callable[[str], None]
+    normal: Batch, attacks: dict[str, Batch], regime: Regime, plan: Plan, announce: Callable[[str], None]
 ) -> _Model:
     schema = plan.schema or normal.schema
     benign = Batch.of(
@@ -155,7 +153,7 @@ def _fit(
         return encoder.encode(batch, typical)[0]
 
     rows = encode(normal)
-    if trim:
+    if regime == "unlabelled":
         radii = isolation(rows, rows, TRIMMED, plan.options)
         rows = rows[radii <= np.quantile(radii, 1 - TRIMMED)]
     vouched = encode(benign)
@@ -165,7 +163,7 @@ def _fit(
 
     attack_rows = {name: encode(batch) for name, batch in attacks.items()}
     centres, families = _attack_centres(attack_rows, encode(hostile), plan.options)
-    data, detectors = TrainingData(rows, centres, vouched, unlabelled=trim), {}
+    data, detectors = TrainingData(rows, centres, vouched, regime, encoder.numbers), {}
     for name in dict.fromkeys(plan.detectors):
         announce(name)
         detectors[name] = DETECTORS[name].fit(data, plan.options)
