@@ -9,15 +9,18 @@ import numpy as np
 from oddflow.data import incidents
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.flows import UDP
-from oddflow.features.ports import HOUSEKEEPING_PORTS
+from oddflow.features.ports import DNS_PORT, HOUSEKEEPING_PORTS
+from oddflow.features.summaries.home import OUTBOUND
 from oddflow.features.summaries.site import Site
 from oddflow.features.summaries.table import Rows
 from oddflow.features.summaries.usage import Familiarity
 
 Scores: TypeAlias = dict[str, Any]  # a plain name to points of severity: one number, or one for each row
-Summary = Literal["conversations", "fans", "services", "pairs", "exposures", "domains", "failures"]
+Summary = Literal["conversations", "fans", "rushes", "pairs", "exposures", "domains", "failures"]
 # Only findings of one theme, or on one conversation, can be the same story.
 Theme = Literal["contact", "probing", "intrusion", "flood", "names", "background"]
+
+SURELY_NEW = 0.65  # from this newness up, a sentence calls a thing new
 
 
 class Subjects:
@@ -72,7 +75,9 @@ def log_ramp(values: Any, low: float, high: float) -> Floats:
 
 def is_housekeeping(rows: Rows) -> Mask:
     """Whether each row's service runs on a timer by design, as NTP does."""
-    return np.asarray((rows["protocol"] == UDP) & np.isin(rows["port"], HOUSEKEEPING_PORTS))
+    # A resolver calls many outside servers. Any other host has no business calling one on a timer.
+    is_own_dns = (rows["port"] == DNS_PORT) & (rows["direction"] == OUTBOUND) & (rows["crowd"] < 5)
+    return np.asarray((rows["protocol"] == UDP) & np.isin(rows["port"], HOUSEKEEPING_PORTS) & ~is_own_dns)
 
 
 def growth(rows: Rows, amount: str, factor: float = 10) -> Floats:

@@ -8,9 +8,11 @@ from oddflow.behaviours.base import Behaviour, Scores, Subjects, growth, is_hous
 from oddflow.behaviours.words import Phrases, count, duration
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.incidents import Technique
+from oddflow.features.ports import LOGIN_PORTS
 from oddflow.features.summaries.conversations import GAP_BINS, GAP_EDGES
-from oddflow.features.summaries.home import INBOUND
+from oddflow.features.summaries.home import INBOUND, INTERNAL
 from oddflow.features.summaries.table import Rows
+from oddflow.features.summaries.usage import PEER
 
 LEAST_CALLS = 7
 LEAST_SECONDS = 60
@@ -43,17 +45,21 @@ class Beacon(Behaviour):
 
     def may_show(self, rows: Rows) -> Mask:
         is_long_enough = (rows["records"] >= LEAST_CALLS) & (rows["latest"] - rows["first"] >= LEAST_SECONDS)
-        return np.asarray(is_long_enough & (rows["direction"] != INBOUND))
+        is_login = (rows["direction"] == INTERNAL) & np.isin(rows["port"], LOGIN_PORTS)  # that is guessing
+        return np.asarray(is_long_enough & (rows["direction"] != INBOUND) & ~is_login)
 
     def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
         rows, rhythm = subjects.rows, rhythm_of(subjects.rows)
+        newness, *_, history = subjects.familiarity
+        doubt = 1 - ramp(history[:, PEER] / rhythm.period, 1, 3)  # a slow beacon's first call comes late
         scores = {
             "regular": 3.9 * rhythm.strength,
             "persistent": 0.7 * log_ramp(rhythm.gaps * rhythm.period, 600, 3 * 3600),
             "alike in size": 0.8 * ramp(rows["alike"] / (rows["records"] - 1), 0.2, 0.8),
             "unanswered": 0.5 * ramp(rows["probes"] / rows["records"], 0.3, 0.8),
             "as before": -1.0 * (1 - growth(rows, "records")),
-            "routine for this service": -3.5 * is_housekeeping(rows),
+            "may be older than the log": -2 * newness[:, PEER] * doubt,
+            "routine for this service": -4.5 * is_housekeeping(rows),
             "began amid browsing": -1.0 * log_ramp(rows["company"], 3, 15),
         }
         is_regular = (rhythm.strength >= 0.12) & (rhythm.gaps * rhythm.period >= LEAST_SECONDS)
@@ -77,7 +83,7 @@ def rhythm_of(rows: Rows) -> Rhythm:
     strength = ramp(share, 0.5, 0.9) * log_ramp(in_band, 2.5, 30) * (0.7 + 0.3 * log_ramp(seconds, 120, 1200))
     best = each, strength.argmax(axis=1)
     # Bins are too coarse to name the period, so what the other gaps leave of the whole span is shared out.
-    rough = seconds[best] / np.maximum(in_band[best], 1)
+    rough = np.maximum(seconds[best], 1) / np.maximum(in_band[best], 1)
     exact = (rows["latest"] - rows["first"] - (gaps @ _MIDDLES - seconds[best])) / np.maximum(
         in_band[best], 1
     )
@@ -85,8 +91,9 @@ def rhythm_of(rows: Rows) -> Rhythm:
 
 
 def _is_scanned(subjects: Subjects) -> Mask:
-    rows, found = subjects.rows, np.zeros(len(subjects.rows), bool)
-    for scan in (subjects.site.fans_of(rows, probes=True), subjects.site.pairs_of(rows)):
-        others = (scan["records"].astype(float) - rows["probes"]) / np.maximum(scan["members"] - 1.0, 1)
-        found |= (scan["members"] >= CROWD) & (rows["records"] <= 3 * others)
-    return np.asarray(found & (rows["probes"] == rows["records"]))
+    """One of many ports probed on its address, or of many addresses that were probed about as often."""
+    rows, sweep = subjects.rows, subjects.site.fans_of(subjects.rows, probes=True)
+    others = (sweep["records"].astype(float) - rows["probes"]) / np.maximum(sweep["members"] - 1.0, 1)
+    is_swept = (sweep["members"] >= CROWD) & (rows["records"] <= 3 * others)
+    is_target = is_swept | (subjects.site.pairs_of(rows)["members"] >= CROWD)
+    return np.asarray(is_target & (rows["probes"] == rows["records"]))

@@ -42,7 +42,7 @@ class Guessing(Behaviour):
         scores = {
             "many attempts": 1.7 + 2.8 * log_ramp(rows["attempts"], LEAST_ATTEMPTS, 400),
             "quick": log_ramp(HOUR * rows["attempts"] / (rows["latest"] - rows["first"] + 1), 10, 150),
-            "login service": 1.0 * is_login - 1.5 * is_web,
+            "login service": 1.0 * is_login - 2.5 * (is_web | (~is_login & (direction == OUTBOUND))),
             "from a home host": 0.7 * (direction != INBOUND),
             "new port for this host": 0.8
             * subjects.familiarity.newness[:, OWN_PORT]
@@ -50,12 +50,13 @@ class Guessing(Behaviour):
             "more than before": 2.2 * log_ramp(before, 1.5, 10),
             "others try as hard": -1.2 * np.log2(1 + rivals),
         }
-        is_plausible = is_login | (is_quick & ~(is_web & (direction == OUTBOUND)))
+        is_plausible = is_login | (is_quick & ~(is_web & (direction == OUTBOUND)) & (rows["dst_bytes"] > 0))
         return is_plausible & ((rivals <= MOST_RIVALS) | (direction != INBOUND)), scores
 
     def describe(self, subject: Subjects) -> str:
         said, [rivals] = Phrases(subject), _rivals(subject)
         row = said.row
+        sent = row["src_bytes"] / (row["records"] - row["probes"])
         past = (
             f"Before, it was {row['past_attempts']:,.0f} a day."
             if row["past_attempts"]
@@ -64,7 +65,7 @@ class Guessing(Behaviour):
         others = f"{count(rivals, 'other source') if rivals else 'No other source'} tried as hard."
         return (
             f"{said.source} made {count(row['attempts'] + 1, 'short connection')} to {said.endpoint} "
-            f"{said.span}, each sending about {size(row['sizes'][0])}, as failed logins do. {past}"
+            f"{said.span}, each sending about {size(sent)}, as failed logins do. {past}"
             + (f" {others}" if row["direction"] == INBOUND else "")
         )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddflow.behaviours.base import Behaviour, Scores, Subjects, log_ramp
+from oddflow.behaviours.base import SURELY_NEW, Behaviour, Scores, Subjects, log_ramp
 from oddflow.behaviours.words import Phrases, count, size
 from oddflow.data.arrays import Mask
 from oddflow.data.flows import TCP
@@ -32,7 +32,7 @@ class LateralMovement(Behaviour):
         return np.asarray(is_first & (rows["protocol"] == TCP) & np.isin(rows["port"], ADMINISTRATION_PORTS))
 
     def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
-        rows, (newness, hosts) = subjects.rows, subjects.familiarity
+        rows, (newness, hosts, *_) = subjects.rows, subjects.familiarity
         scores = {
             "first use": 2.0,
             "remote control": 1.0 * ~np.isin(rows["port"], _FILE_SHARING_PORTS),
@@ -45,12 +45,12 @@ class LateralMovement(Behaviour):
         return np.ones(len(rows), bool), scores
 
     def describe(self, subject: Subjects) -> str:
-        said, [[newness], [hosts]] = Phrases(subject), subject.familiarity
+        said, [[newness], [hosts], *_] = Phrases(subject), subject.familiarity
         row, others = said.row, hosts[SERVICE] - 1
         sharing = (
             f"About {count(others, 'other host uses', 'other hosts use')}" if others else "No other host uses"
         )
-        own = ", and this host had never used that port" if newness[OWN_PORT] >= 0.65 else ""
+        own = ", and this host had never used that port" if newness[OWN_PORT] >= SURELY_NEW else ""
         return (
             f"{said.source} used {said.endpoint} for the first time on record, {said.since}: "
             f"{count(row['records'], 'connection')}, {size(row['src_bytes'])} sent and "

@@ -30,7 +30,7 @@ class LongConnection(Behaviour):
         scores = {
             "long": 1 + 3.2 * log_ramp(rows["longest"], HOUR, 8 * HOUR),
             "quiet": 1.3 - 1.3 * log_ramp(rate, 1, MOST_BYTES_A_SECOND),
-            "routine for this service": -3.5 * is_housekeeping(rows),
+            "routine for this service": -4.5 * is_housekeeping(rows),
             "began amid browsing": -1.0 * log_ramp(rows["company"], 3, 15),
         }
         return rate <= MOST_BYTES_A_SECOND, scores

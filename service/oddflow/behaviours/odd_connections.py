@@ -86,10 +86,7 @@ class Flood(Behaviour):
 class FloodFromMany(Flood):
     """The same at one port of a home host, from however many sources."""
 
-    reads = "services"
+    reads = "rushes"
 
     def may_show(self, rows: Rows) -> Mask:
-        is_shared = (rows["members"] >= CROWD) & (rows["direction"] == INBOUND)
-        return np.asarray(
-            super().may_show(rows) & is_shared & ((rows["probes"] > 0) | (rows["past_peak"] > 0))
-        )
+        return np.asarray(super().may_show(rows) & (rows["members"] >= CROWD))

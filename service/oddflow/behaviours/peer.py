@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from oddflow.behaviours.base import Scores, Subjects, log_ramp
+from oddflow.behaviours.base import SURELY_NEW, Scores, Subjects, log_ramp
 from oddflow.behaviours.words import count
 from oddflow.features.summaries.home import INTERNAL
 from oddflow.features.summaries.usage import NETWORK, PEER, PORT, SERVICE, WIDE_NETWORK
 
 
 def peer_scores(subjects: Subjects) -> Scores:
-    newness, hosts = subjects.familiarity
+    newness, hosts, *_ = subjects.familiarity
     is_internal = subjects.rows["direction"] == INTERNAL
     # At home every network is known, and it is the peer's service that may be new.
     outside = 0.8 * newness[:, PEER] + 0.9 * newness[:, NETWORK] + 0.8 * newness[:, WIDE_NETWORK]
@@ -23,16 +23,16 @@ def peer_scores(subjects: Subjects) -> Scores:
 
 
 def describe_peer(subject: Subjects) -> str:
-    [newness], [hosts] = subject.familiarity
+    [newness], [hosts], [is_first], _ = subject.familiarity
     others = hosts[PEER] - 1
     rarity = (
         f"About {count(others, 'other host talks', 'other hosts talk')}" if others else "No other host talks"
     )
-    if newness[PEER] >= 0.65:
-        age = "it is new to this site"
-    elif newness[PEER] >= 0.25:
-        age = "the site's history is too short to say if it is new"
-    else:
+    if not is_first[PEER]:
         age = "the site has used it before"
-    port = " No host had used this port before." if newness[PORT] >= 0.65 else ""
+    elif newness[PEER] >= SURELY_NEW:
+        age = "it is new to this site"
+    else:
+        age = "the site's history is too short to say if it is new"
+    port = " No host had used this port before." if is_first[PORT] and newness[PORT] >= SURELY_NEW else ""
     return f"{rarity} to it, and {age}.{port}"

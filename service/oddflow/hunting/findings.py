@@ -22,7 +22,7 @@ _ROWS_AT_ONCE = 1 << 16
 TOO_MANY = "lesser findings, beyond the 2,000 that one behaviour may raise at once"
 # Which of a row's ends is one and the same in all its flows.
 _HAS_ONE_PEER = {"conversations", "pairs"}
-_HAS_ONE_PORT = {"conversations", "fans", "services", "domains", "failures"}
+_HAS_ONE_PORT = {"conversations", "fans", "rushes", "domains", "failures"}
 _COPIED = "protocol", "direction", "opened", "first", "latest", "end", "records", "members", "step"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from oddflow.features.summaries.activities import DAY, HOUR
-from oddflow.features.summaries.home import INBOUND
+from oddflow.features.summaries.home import INBOUND, INTERNAL
 from oddflow.hunting.findings import Finding
 
 RESUMES_WITHIN = 2 * DAY  # the same thing again after a longer pause is a new story
@@ -117,8 +117,8 @@ def _belong_together(one: Finding, other: Finding) -> bool:
         case "probing":  # many ports on many addresses
             return same_way and _are_simultaneous(one, other) and (same_peer or one.direction != INBOUND)
         case "intrusion":  # several doors of one host, or one door of several
-            is_spray = same_port and (one.peer is None or other.peer is None)
-            return same_way and ((same_peer and pause <= HOUR) or (is_spray and pause <= NEAR_SECONDS))
+            is_spray = same_port and (one.peer is None or other.peer is None or one.direction == INTERNAL)
+            return same_way and (same_peer or is_spray) and pause <= HOUR
         case "flood":  # its heaviest sources, and the whole
             return same_way and same_port and (one.peer is None or other.peer is None) and pause <= 0
         case "names":  # a tunnel's sizes and its names

@@ -32,16 +32,16 @@ _NAMED = [("domain", "u8"), ("example", "u8")]
 class Site:
     def __init__(self, conversations: int = CONVERSATIONS) -> None:
         some, few = conversations // 3, conversations // 8
-        self.conversations = Conversations(conversations)
         # Probes and exchanges have separate rows in these two.
         self.fans = Activities(some)  # one source on one port; its members are peers
         self.services = Activities(some)  # one port of a home host; its members are sources
         self.pairs = Activities(some)  # one source's probes of one address; its members are ports
         self.exposures = Activities(few)  # the Internet's probes of a home host; its members are sources
+        self.rushes = Activities(few)  # a service's flows from outside beyond a rate; its members are sources
         self.domains = Activities(few, _NAMED)  # a host's queries under one domain; its members are names
-        self.failures = Activities(
-            few, _NAMED
-        )  # a host's queries that found no name; its members are domains
+        self.failures = Activities(few, _NAMED)  # a host's queries that failed; its members are domains
+        # Findings on the others come first, so that those on their conversations can join them.
+        self.conversations = Conversations(conversations)
         self.activities: dict[str, Activities] = {
             name: table for name, table in vars(self).items() if isinstance(table, Activities)
         }
@@ -81,9 +81,8 @@ class Site:
         is_asked = is_inbound | ~_is_reply(flows)
         fans = add(self.fans, is_asked, _fan_keys(sources, ports, directions, is_probe))
         pairs = add(self.pairs, is_asked & is_probe, _pair_keys(sources, destinations, flows.protocol))
-        services = add(
-            self.services, directions != OUTBOUND, _fan_keys(destinations, ports, directions, is_probe)
-        )
+        service_keys = _fan_keys(destinations, ports, directions, is_probe)
+        services = add(self.services, directions != OUTBOUND, service_keys)
 
         crowd, rush = np.zeros(len(flows)), np.zeros(len(flows))
         for rows, progress in (fans, pairs, services):
@@ -96,8 +95,10 @@ class Site:
         self.conversations.rows["company"][talks.at[fans[0][is_first]]] = fans[1].in_minute[is_first]
 
         rush[services[0]] = services[1].in_minute
+        is_rush = is_inbound & (rush > FLOOD_PER_MINUTE)
+        add(self.rushes, is_rush, service_keys)
         is_knock = is_probe | (_LOGIN[flows.dst_port] & (talks.records <= BACKGROUND_LOGINS))
-        is_background = is_inbound & is_knock & (rush <= FLOOD_PER_MINUTE)
+        is_background = is_inbound & is_knock & ~is_rush
         pair_keys = key_of(sources[is_background], destinations[is_background])
         source_seen = np.zeros(len(flows))
         source_seen[is_background] = self.recency.touch(pair_keys, flows.start[is_background])

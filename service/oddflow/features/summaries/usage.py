@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.data.addresses import Addresses, is_ipv4
-from oddflow.data.arrays import Floats, Ints, kernel
+from oddflow.data.arrays import Floats, Ints, Mask, kernel
 from oddflow.features.summaries.activities import HOUR
 from oddflow.features.summaries.table import Keys, Rows, Table, address_keys, key_of
 
@@ -32,6 +32,8 @@ class Familiarity(NamedTuple):
 
     newness: Floats  # 0 for what was in use before, up to 1 for what came with this conversation
     hosts: Floats  # how many use it, this one included
+    is_first: Mask  # nothing in the site's history used it before
+    history: Floats  # how long that history was
 
 
 class Usage(Table):
@@ -41,8 +43,8 @@ class Usage(Table):
     def note(self, conversations: Rows, times: Floats, histories: Floats) -> None:
         used = np.zeros((len(conversations), KINDS), self._rows.dtype)
         used["key"], used["hosts"] = _keys(conversations), _bits(conversations["src_ip"])[:, None]
-        used["first"] = used["last"] = times[:, None]
-        used["history"] = histories[:, None]
+        used["first"], used["last"] = conversations["opened"][:, None], times[:, None]
+        used["history"] = np.maximum(histories - (times - conversations["opened"]), 0)[:, None]
         self._absorb(used.ravel())
 
     def pool(self, content: bytes) -> None:
@@ -68,7 +70,8 @@ class Usage(Table):
         for measure in (newness, hosts):
             of_names = measure[:, [_NAME, _DOMAIN, _DOMAIN]]
             measure[:, : WIDE_NETWORK + 1] += by_name * (of_names - measure[:, : WIDE_NETWORK + 1])
-        return Familiarity(newness, hosts.round())
+        recency[:, PEER] = np.where(by_name[:, 0] > 0.5, recency[:, _NAME], recency[:, PEER])
+        return Familiarity(newness, hosts.round(), (recency == 1) | (found["key"] == 0), found["history"])
 
     def _absorb(self, used: Rows) -> None:
         quarter = len(self._rows) // 4
