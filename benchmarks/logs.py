@@ -14,9 +14,8 @@ from oddflow.evaluation.datasets import normal_rows, where
 from oddflow.evaluation.markdown import Table, percent
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import run_trial
-from oddflow.sources.following import Piece, Position
-from oddflow.sources.inputs import Inputs
-from oddflow.transports.watch import LiveReader
+from oddflow.features.derive import Deriver
+from oddflow.sources.sensors.reader import SensorReader
 from tests.support.processes import ODDFLOW
 
 LABELLED = "ctu-normal-40", "ctu-normal-43", "iot23-34-1", "ctu-sme-11-2023-02-20"
@@ -72,12 +71,9 @@ def live_order():
     for name in (*LABELLED, LARGE):
         in_order, lines = dataset(f"{name}.conn.log"), text_of(f"{name}.conn.log").splitlines(True)
         bundle = fit(halves(in_order)[0] if name != LARGE else in_order[: len(in_order) // 2])
-        reader = LiveReader(Inputs([], print))
-        pieces = (
-            Piece(Path(name), b"".join(lines[at : at + 10]), not at, Position())
-            for at in range(0, len(lines), 10)
-        )
-        live = Batch.joined(map(reader.read, pieces))
+        reader = SensorReader()
+        pieces = (reader.read(b"".join(lines[at : at + 10])).flows for at in range(0, len(lines), 10))
+        live = Batch.joined(map(Deriver().derive, filter(len, pieces)))
         late = set(in_order.ids[len(in_order) // 2 :])
         from_file, from_live = (
             {each.id: each.anomaly for each in Engine(bundle, Policy()).judge(stream) if each.id in late}

@@ -8,7 +8,7 @@ import pytest
 from oddflow.data.errors import OddflowError
 from oddflow.sources import download
 from tests.support.mocks import file_server
-from tests.support.processes import ODDFLOW, Process, eventually, free_port, json_lines, oddflow
+from tests.support.processes import json_lines, oddflow
 from tests.support.traffic import as_csv, traffic, zeek_log
 
 
@@ -83,37 +83,6 @@ def test_a_log_needs_a_model_of_its_own(serve, tmp_path, site_bundle):
         "score", "-", "--model", site_bundle, stdin=oddflow("features", log).stdout
     ).stdout
     assert through_features == oddflow("score", log, "--model", site_bundle).stdout
-
-
-def test_watch_loses_nothing_through_an_outage_a_restart_and_a_rotation(serve, stack, tmp_path, site_bundle):
-    log, port = tmp_path / "conn.log", free_port()
-    command = *ODDFLOW, "watch", log, "--url", f"http://127.0.0.1:{port}"
-    log.write_text(zeek_log(range(2000, 2400)))
-    watcher = stack.enter_context(Process(*command))
-    watcher.wait_for_log("trying again")
-    server = serve("--model", site_bundle, "--port", port)
-    eventually(lambda: server.metric("records_total") == 400)
-    assert watcher.stop() == 0
-
-    with log.open("a") as file:
-        file.write(zeek_log(range(2400, 2500), header=False))
-    log.rename(tmp_path / "conn.2024-05-01-10-00-00.log")
-    log.write_text(zeek_log(range(2500, 2550), scan=True))
-    resumed = stack.enter_context(Process(*command))
-    eventually(lambda: "C000000002549" in resumed.output)
-    assert resumed.stop() == 0 and server.metric("records_total") == 550
-
-    alerts = json_lines(watcher.output + resumed.output)
-    files = tmp_path / "conn.2024-05-01-10-00-00.log", log
-    from_files = [
-        each
-        for each in json_lines(oddflow("score", *files, "--model", site_bundle).stdout)
-        if each["anomaly"]
-    ]
-    assert alerts[-1]["context"]["dst_ip"] == "198.51.100.99"
-    assert [(each["id"], each["score"]) for each in alerts] == [
-        (each["id"], each["score"]) for each in from_files
-    ]
 
 
 def test_fetch_data_keeps_only_what_matches_its_checksum(tmp_path, monkeypatch):

@@ -36,3 +36,16 @@ def receiver(failures):
 
     with _serving(Handler) as url:
         yield url, bodies
+
+
+def proxy(answer):
+    """`answer` takes a POST's path and body, and returns an httpx response."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            response = answer(self.path, self.rfile.read(int(self.headers["content-length"])))
+            self.send_response(response.status_code)
+            self.end_headers()
+            self.wfile.write(response.content)
+
+    return _serving(Handler)

@@ -38,7 +38,9 @@ def replay(
 
 
 def watch(
-    file: Annotated[Path, typer.Argument(help="Zeek's conn.log or Suricata's eve.json.")],
+    file: Annotated[
+        Path, typer.Argument(help="A sensor's log, such as conn.log or eve.json, or its folder.")
+    ],
     url: Url = defaults.URL,
     nats: Annotated[str | None, option("nats", "Publish the records to JetStream instead.")] = None,
     subject: Subject = defaults.RECORDS_SUBJECT,
@@ -53,13 +55,12 @@ def watch(
     """Follow a growing log, and print each alert as JSON Lines."""
     import asyncio
 
-    from oddflow.transports import watch
+    from oddflow.transports import sinks, watch
     from oddflow.transports.client import Endpoint
 
     if nats:
-        sink = watch.to_broker(nats, subject, tell)
+        sink = sinks.to_broker(nats, subject, tell)
     else:
-        sink = watch.to_service(Endpoint(url, token_from(token, token_file), ca_file), emit, tell)
-    with reading([]) as inputs:
-        place = position or watch.position_file(file, subject if nats else url)
-        asyncio.run(watch.watch(file, place, sink, inputs, once))
+        sink = sinks.to_service(Endpoint(url, token_from(token, token_file), ca_file), emit, tell)
+    place = position or watch.position_file(file, subject if nats else url)
+    asyncio.run(watch.watch(file, place, sink, tell, once))

@@ -61,6 +61,11 @@ class Rejection(msgspec.Struct, omit_defaults=True, gc=False):
     def of(cls, error: OddflowError, line: int | None = None) -> Self:
         return cls(str(error), getattr(error, "field", None), line)
 
+    @property
+    def blames_the_bundle(self) -> bool:
+        """The record is of another kind than the bundle was trained on."""
+        return self.field == "source" or " absent" in self.error
+
 
 def with_rejections(
     verdicts: Sequence[Verdict | Rejection], bad_rows: Sequence[BadRow]

@@ -1,4 +1,4 @@
-"""Trying again while a service or a broker is away."""
+"""The one policy for trying again while a service, a broker or a webhook's receiver is away."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ LONGEST_WAIT_SECONDS = 10
 
 
 def patiently(tell: Callable[[str], None], seconds: float = float("inf")) -> tenacity.AsyncRetrying:
-    """Call the result with a coroutine function and its arguments."""
+    """Call the result with a coroutine function and its arguments. It retries on `AwayError`."""
 
     def report(state: tenacity.RetryCallState) -> None:
         tell(f"{state.outcome and state.outcome.exception()}; trying again in {state.upcoming_sleep:.1f} s")
@@ -22,3 +22,8 @@ def patiently(tell: Callable[[str], None], seconds: float = float("inf")) -> ten
         before_sleep=report,
         reraise=True,
     )
+
+
+def may_pass(status: int) -> bool:
+    """Whether a request that got this HTTP status is worth sending again."""
+    return status >= 500 or status in (408, 429)

@@ -1,22 +1,23 @@
 """Sending batches to a running service."""
 
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import httpx
 import msgspec
 
+from oddflow.data.batch import Batch
 from oddflow.data.errors import AwayError, OddflowError
-from oddflow.data.records import Record, to_json_lines
+from oddflow.data.records import to_json_lines
 from oddflow.data.verdicts import Rejection, Verdict
+from oddflow.runtime.retrying import may_pass, patiently
 
-BATCH_ROWS = 1000
-
-Score = Callable[[Sequence[Record]], Awaitable[list[Verdict]]]
+BATCH_ROWS = 800
+MOST_BYTES = 1_000_000  # nginx refuses a body over 1 MiB by default
 
 _verdicts = msgspec.json.Decoder(Verdict).decode_lines
 
@@ -28,47 +29,79 @@ class Endpoint:
     authority: Path | None = None
 
     @asynccontextmanager
-    async def connected(self) -> AsyncIterator[Score]:
-        headers = {"content-type": "application/x-ndjson"}
-        if self.token:
-            headers["authorization"] = f"Bearer {self.token.strip()}"
+    async def connected(
+        self, tell: Callable[[str], None], patience: float = float("inf")
+    ) -> AsyncIterator["Client"]:
+        """`patience` is how many seconds the service may be away."""
+        headers = {"authorization": f"Bearer {self.token.strip()}"} if self.token else {}
         if not self.url.startswith(("http://", "https://")):
             raise OddflowError("--url takes an http:// or https:// URL")
         verify = ssl.create_default_context(cafile=self.authority) if self.authority else True
         try:
-            client = httpx.AsyncClient(base_url=self.url, headers=headers, verify=verify, timeout=60)
+            http = httpx.AsyncClient(base_url=self.url, headers=headers, verify=verify, timeout=60)
         except (httpx.InvalidURL, UnicodeError):
             raise OddflowError("--url or the token has characters that HTTP does not allow") from None
-        async with client:
-            yield partial(_score, client)
+        async with http:
+            yield Client(http, patiently(tell, patience))
 
 
-async def _score(client: httpx.AsyncClient, records: Sequence[Record]) -> list[Verdict]:
-    where = client.base_url.netloc.decode()
-    try:
-        response = await client.post("v1/score/batch", content=to_json_lines(records))
-    except httpx.LocalProtocolError:  # its message would show the token
-        raise OddflowError("the token has characters that HTTP does not allow") from None
-    except httpx.TransportError as error:
-        kind = OddflowError if "CERTIFICATE_VERIFY_FAILED" in str(error) else AwayError
-        raise kind(f"cannot reach the service at {where}: {error or type(error).__name__}") from None
-    if response.is_server_error or response.status_code in (408, 429):
-        raise AwayError(f"the service at {where} answered {response.status_code}")
-    if response.status_code == 401:
-        raise OddflowError(f"the service at {where} needs its token: set ODDFLOW_TOKEN or --token-file")
-    try:
-        verdicts = _verdicts(response.content)
-    except msgspec.DecodeError:
-        verdicts = []
-    if len(verdicts) != len(records):
-        raise OddflowError(f"the service at {where} refused: {_complaint(response)}")
-    return verdicts
+class Client:
+    def __init__(self, http: httpx.AsyncClient, retrying: Any) -> None:
+        self._http, self._retrying, self._most_bytes = http, retrying, MOST_BYTES
+        self._service = f"the service at {http.base_url.netloc.decode()}"
 
+    async def score(self, batch: Batch) -> list[Verdict | Rejection]:
+        """An answer for each row. Raises if the service can judge no record of this kind."""
+        body = to_json_lines(batch.records())
+        if len(body) <= self._most_bytes or len(batch) == 1:
+            response = await self._retrying(self._post, body)
+            if response.status_code != 413:
+                return self._answers(response, len(batch))
+            if len(batch) == 1:
+                raise OddflowError(f"{self._service} finds even one record too large (status 413)")
+            self._most_bytes = len(body) - 1
+        half = len(batch) // 2
+        return await self.score(batch[:half]) + await self.score(batch[half:])
 
-def _complaint(response: httpx.Response) -> str:
-    for line in response.content.splitlines():
+    async def _post(self, body: bytes) -> httpx.Response:
         try:
-            return msgspec.json.decode(line, type=Rejection).error
+            headers = {"content-type": "application/x-ndjson"}
+            response = await self._http.post("v1/score/batch", content=body, headers=headers)
+        except httpx.LocalProtocolError:  # its message would show the token
+            raise OddflowError("the token has characters that HTTP does not allow") from None
+        except httpx.TransportError as error:
+            kind = OddflowError if "CERTIFICATE_VERIFY_FAILED" in str(error) else AwayError
+            raise kind(f"cannot reach {self._service}: {str(error) or type(error).__name__}") from None
+        if may_pass(response.status_code):
+            raise AwayError(f"{self._service} answered {response.status_code}")
+        if response.status_code == 401:
+            raise OddflowError(f"{self._service} needs its token: set ODDFLOW_TOKEN or --token-file")
+        return response
+
+    def _answers(self, response: httpx.Response, rows: int) -> list[Verdict | Rejection]:
+        try:
+            answers: list[Any] = _verdicts(response.content)
         except msgspec.DecodeError:
-            continue
-    return f"status {response.status_code}; is this oddflow?"
+            answers = list(map(_answer, response.content.splitlines()))
+        if (
+            not response.is_success
+            or len(answers) != rows
+            or None in answers
+            or all(map(_is_misfit, answers))
+        ):
+            causes = (each.error for each in answers if type(each) is Rejection)
+            cause = next(causes, f"status {response.status_code}; is this oddflow?")
+            raise OddflowError(f"{self._service} refused: {cause}")
+        return answers
+
+
+def _answer(line: bytes) -> Verdict | Rejection | None:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(line, type=Verdict)
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(line, type=Rejection)
+    return None
+
+
+def _is_misfit(answer: Verdict | Rejection) -> bool:
+    return type(answer) is Rejection and answer.blames_the_bundle

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from oddflow.data.batch import Batch
+from oddflow.data.errors import OddflowError
 from oddflow.data.truth import ATTACK, NORMAL, truths
-from oddflow.runtime.retrying import patiently
+from oddflow.data.verdicts import Rejection
 from oddflow.transports.client import BATCH_ROWS, Endpoint
 
 PATIENCE_SECONDS = 10
@@ -21,15 +22,18 @@ async def replay(
     """Returns a summary."""
     size = min(math.ceil(rate / _BATCHES_A_SECOND), BATCH_ROWS) if rate else BATCH_ROWS
     outcomes: Counter[tuple[int, bool]] = Counter()
-    retrying, started = patiently(tell, PATIENCE_SECONDS), time.monotonic()
-    async with endpoint.connected() as score:
+    refused, started = 0, time.monotonic()
+    async with endpoint.connected(tell, PATIENCE_SECONDS) as client:
         for piece in (piece for batch in batches for piece in batch.pieces(size)):
             if not outcomes:
                 started = time.monotonic()
-            verdicts = await retrying(score, piece.records())  # type: ignore[var-annotated]
-            outcomes.update(
-                zip(truths(piece.labels).tolist(), (each.anomaly for each in verdicts), strict=True)
-            )
+            answers = await client.score(piece)
+            for truth, answer in zip(truths(piece.labels).tolist(), answers, strict=True):
+                if isinstance(answer, Rejection):
+                    refused += 1
+                    tell(f"the service refused record {outcomes.total() + refused:,}: {answer.error}")
+                else:
+                    outcomes[truth, answer.anomaly] += 1
             if rate:
                 await asyncio.sleep(started + outcomes.total() / rate - time.monotonic())
     alerts = sum(count for (_, anomaly), count in outcomes.items() if anomaly)
@@ -37,4 +41,6 @@ async def replay(
     for name, truth in (("false positives", NORMAL), ("detection", ATTACK)):
         if total := outcomes[truth, True] + outcomes[truth, False]:
             summary += f"; {name} {outcomes[truth, True] / total:.2%} of {total:,}"
+    if refused:
+        raise OddflowError(f"{summary}; refused: {refused:,}")
     return summary

@@ -2,29 +2,53 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from functools import partial
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, closing
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
 from oddflow.data.files import write_atomically
-from oddflow.data.records import Record, to_json, to_json_lines
-from oddflow.features.derive import Deriver
-from oddflow.runtime.retrying import patiently
+from oddflow.data.records import to_json
 from oddflow.runtime.state.location import local_folder, made
 from oddflow.runtime.stopping import until_signalled
-from oddflow.sources.following import Follower, Piece, Position
-from oddflow.sources.inputs import Inputs, naming
-from oddflow.sources.sensors.reader import SensorReader
-from oddflow.transports.client import BATCH_ROWS, Endpoint
+from oddflow.sources.following import Follower
+from oddflow.sources.following.names import COMPRESSED
+from oddflow.sources.sensors.parser import Reading
 
 POLL_SECONDS = 0.2
 
-Deliver = Callable[[Sequence[Record]], Awaitable[None]]
+
+class Sink(ABC):
+    """Where a log goes, in parcels that are each delivered whole."""
+
+    takes_names = False
+    refused = 0  # rows
+
+    def warm_up(self, follower: Follower) -> None:  # noqa: B027
+        """Before anything new is read."""
+
+    @abstractmethod
+    def parcels(self, reading: Reading) -> list[Any]:
+        """Runs in another thread, while earlier parcels are delivered."""
+
+    @abstractmethod
+    async def deliver(self, parcel: Any) -> None: ...
+
+    @abstractmethod
+    def to_bytes(self, parcel: Any) -> bytes: ...
+
+    @abstractmethod
+    def from_bytes(self, content: bytes) -> Any: ...
+
+
+class _Saved(msgspec.Struct, omit_defaults=True):
+    position: msgspec.Raw = msgspec.Raw()  # version 0.1's file is the bare position
+    unsent: list[bytes] = []  # parcels from before the position, if `watch` had to stop among them
 
 
 def position_file(log: Path, destination: str) -> Path:
@@ -33,82 +57,79 @@ def position_file(log: Path, destination: str) -> Path:
 
 
 async def watch(
-    log: Path, place: Path, sink: AbstractAsyncContextManager[Deliver], inputs: Inputs, once: bool
+    log: Path,
+    place: Path,
+    connecting: AbstractAsyncContextManager[Sink],
+    tell: Callable[[str], None],
+    once: bool,
 ) -> None:
-    if log.is_dir() or log.suffix == ".gz" or str(log) == "-":
-        raise OddflowError(f"{log}: `watch` follows one plain file; `oddflow replay` sends anything else")
-    if not log.exists():
-        if once:
-            raise OddflowError(f"{log}: No such file or directory")
-        inputs.report(f"waiting for {log} to appear")
-    reader, follower = LiveReader(inputs), Follower(log, _saved(place), inputs.report)
-    async with until_signalled() as stopping, sink as deliver:
-        for piece in follower:
-            if stopping.is_set() or (once and not piece):
-                return
-            if not piece:
-                await asyncio.sleep(POLL_SECONDS)
-                continue
-            batch = reader.read(piece)
-            if piece.end:
-                for part in batch.pieces(BATCH_ROWS):
-                    await deliver(part.records())
-                write_atomically(place, to_json(piece.end))
-
-
-@asynccontextmanager
-async def to_service(
-    endpoint: Endpoint, emit: Callable[[bytes], None], tell: Callable[[str], None]
-) -> AsyncIterator[Deliver]:
-    async def deliver(records: Sequence[Record]) -> None:
-        pairs = zip(await patiently(tell)(score, records), records, strict=True)  # type: ignore[var-annotated]
-        alerts = [
-            {**msgspec.to_builtins(each), "context": record.context} for each, record in pairs if each.anomaly
-        ]
-        emit(to_json_lines(alerts))
-
-    async with endpoint.connected() as score:
-        yield deliver
-
-
-@asynccontextmanager
-async def to_broker(servers: str, subject: str, tell: Callable[[str], None]) -> AsyncIterator[Deliver]:
-    from oddflow.transports.broker.jetstream import Message, connected
-
-    async def deliver(records: Sequence[Record]) -> None:
-        # The id leaves out the features, so that a connection sent again after a restart is dropped.
-        ids = (hashlib.sha256(to_json([each.id, each.context])).hexdigest()[:32] for each in records)
-        await broker.publish(
-            [Message(subject, to_json(each), key) for each, key in zip(records, ids, strict=True)]
+    if log.suffix in COMPRESSED or str(log) == "-":
+        raise OddflowError(
+            f"{log}: `watch` follows a plain file or a folder; `oddflow replay` sends the rest"
         )
-
-    async with connected(servers, tell) as broker:
-        await broker.stream_for(subject)
-        yield deliver
-
-
-class LiveReader:
-    """Each piece is put in start order. A row that comes later than that is scored where it stands."""
-
-    def __init__(self, inputs: Inputs) -> None:
-        self._inputs, self._deriver = inputs, Deriver()
-        self._reader = SensorReader(names=False)
-
-    def read(self, piece: Piece) -> Batch:
-        first_line = piece.end.lines - piece.text.count(b"\n") + 1 if piece.end else 1
-        if piece.begins_file:
-            self._reader.begin_file()
-        # Bad rows before the saved position were reported when they were first read.
-        reject = partial(self._inputs.reject, piece.path) if piece.end else lambda *_: None
-        with naming(piece.path):
-            flows = self._reader.read(piece.text, reject, first_line).flows
-        return self._deriver.derive(flows) if len(flows) else Batch.of([])
+    if log.is_file():
+        log.open("rb").close()
+    place = place.absolute()
+    async with until_signalled() as stopping, connecting as sink:
+        follower, unsent = _resume(log, place, sink, tell)
+        with closing(follower):
+            if not follower.has_files:
+                if once and not place.exists():
+                    raise OddflowError(f"{log}: No such file or directory")
+                tell(f"waiting for {log} to appear")
+            await _send(unsent, follower.to_bytes(), sink, place)
+            sink.warm_up(follower)
+            await _follow(follower, sink, place, stopping, once)
+    if bad_rows := follower.bad_rows + sink.refused:
+        raise OddflowError(f"bad rows were left out: {bad_rows:,}")
+    if once and follower.losses:
+        raise OddflowError("; ".join(f"{what}: {count:,}" for what, count in follower.losses.items()))
 
 
-def _saved(place: Path) -> Position:
+async def _follow(follower: Follower, sink: Sink, place: Path, stopping: asyncio.Event, once: bool) -> None:
+    def read() -> tuple[list[Any] | None, bytes]:
+        reading = follower.read()
+        if not reading and once and not follower.is_waiting and len(last := follower.flush()):
+            reading = Reading(last, [])
+        return sink.parcels(reading) if reading else None, follower.to_bytes()
+
+    saved, ahead = b"", asyncio.create_task(asyncio.to_thread(read))
     try:
-        return msgspec.json.decode(place.read_bytes(), type=Position)
-    except FileNotFoundError:
-        return Position()
-    except msgspec.DecodeError:
+        while True:
+            parcels, position = await asyncio.shield(ahead)
+            is_over = stopping.is_set() or (parcels is None and once and not follower.is_waiting)
+            if not is_over:
+                if parcels is None:
+                    await asyncio.sleep(POLL_SECONDS)
+                ahead = asyncio.create_task(asyncio.to_thread(read))
+            if parcels or position != saved:
+                await _send(parcels or [], saved := position, sink, place)
+            if is_over:
+                return
+    finally:
+        await asyncio.gather(ahead, return_exceptions=True)
+
+
+async def _send(parcels: list[Any], position: bytes, sink: Sink, place: Path) -> None:
+    waiting = deque(parcels)
+    try:
+        while waiting:
+            await sink.deliver(waiting[0])
+            waiting.popleft()
+    finally:
+        if len(waiting) < len(parcels) or not parcels:
+            write_atomically(place, to_json(_Saved(msgspec.Raw(position), list(map(sink.to_bytes, waiting)))))
+
+
+def _resume(log: Path, place: Path, sink: Sink, tell: Callable[[str], None]) -> tuple[Follower, list[Any]]:
+    if not place.exists():
+        return Follower(log, None, tell, sink.takes_names), []
+    content = place.read_bytes()
+    try:
+        saved = msgspec.json.decode(content, type=_Saved)
+        position, saved_at = bytes(saved.position) or content, place.stat().st_mtime
+        return Follower(log, position, tell, sink.takes_names, saved_at), list(
+            map(sink.from_bytes, saved.unsent)
+        )
+    except (msgspec.DecodeError, UnicodeError, OddflowError):
         raise OddflowError(f"{place} is not a saved position; remove it to start over") from None

@@ -1,0 +1,219 @@
+"""Every line of a log or a folder of logs, once: each file that has changed is read from its mark."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, suppress
+from itertools import groupby, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from oddflow.sources.following import rows
+from oddflow.sources.following.files import LogFile, quiet_seconds
+from oddflow.sources.following.listing import Entry, Listing
+from oddflow.sources.following.position import Mark, Position
+from oddflow.sources.following.reading import SETTLE_SECONDS, FileReader, NotFinishedError, Piece
+
+_MOST_FALSE_STARTS = 3  # files that are written side by side never stop changing
+_UNREADABLE = Mark()
+
+
+class _State(NamedTuple):
+    inode: int
+    size: int
+    changed: int
+    is_last: bool
+
+
+class _Visit(NamedTuple):
+    state: _State | None  # of the file at that time; None if it must be looked at again in any case
+    mark: Mark
+    is_damaged: bool = False
+
+
+class LineFollower:
+    """`lose` takes a reason to count and a message, for each thing that cannot be read."""
+
+    def __init__(self, listing: Listing, position: Position, lose: Callable[[str, str], None]) -> None:
+        self._listing, self.position, self._lose = listing, position, lose
+        self.is_waiting = False  # for a rotated file that is still being written
+        self._visits: dict[Path, _Visit] = {}
+        self._held: dict[str, LogFile] = {}  # each log's latest file, in case it is deleted
+        self._unread: dict[Path, int] = {}
+        self._times: dict[str, float] = {}  # how far each log has come
+        self._listed: set[tuple[str, int]] | None = None
+        self._false_starts = 0
+        self._pieces: Generator[Piece, None, None] | None = None
+
+    @property
+    def behind(self) -> int:
+        return sum(self._unread.values())
+
+    def read(self) -> Piece | None:
+        if not (self._pieces and (piece := next(self._pieces, None))):
+            self._pieces = self._round()
+            piece = next(self._pieces, None)
+        return piece
+
+    def look_back(self) -> Iterator[Piece]:
+        """The last lines that were read before the position was saved."""
+        for entry in reversed(self._listing.entries()[-8:]):
+            with suppress(OSError), LogFile(entry) as file:
+                reader = FileReader(file, self.position, self._lose)
+                if reader.mark.offset and file.is_text and not reader.mark.is_history:
+                    yield from reader.look_back()
+                    return
+
+    def close(self) -> None:
+        if self._pieces:
+            self._pieces.close()
+        while self._held:
+            self._held.popitem()[1].close()
+
+    def _round(self) -> Generator[Piece, None, None]:
+        """Over all the files that there are now. The log that is furthest behind in time goes first."""
+        self.is_waiting, self._unread, entries = False, {}, self._entries()
+        logs = {series: list(group) for series, group in groupby(entries, lambda entry: entry.series)}
+        turns = {series: self._log(series, logs.get(series, [])) for series in {*logs, *self._held}}
+        with ExitStack() as stack:
+            for turn in turns.values():
+                stack.callback(turn.close)
+            while turns:
+                # Names sort after `conn` and `eve`, and are best known before the flows that they explain.
+                series = min(sorted(turns, reverse=True), key=lambda each: self._times.get(each, 0))
+                try:
+                    if piece := next(turns[series]):
+                        self._note_time(series, piece.text[piece.text.rfind(b"\n", 0, -1) + 1 :])
+                        yield piece
+                except StopIteration:
+                    del turns[series]
+        if entries and not self.is_waiting:
+            self._account_for_vanished(entries)
+
+    def _entries(self) -> list[Entry]:
+        everything, horizons = self._listing.entries(), self.position.horizons
+        entries = []
+        for entry in everything:
+            if not 0 < entry.stamp <= horizons.get(entry.series, 0):
+                entries.append(entry)
+            elif self._listed is not None and (entry.series, entry.stamp) not in self._listed:
+                self._lose(
+                    "files that came too late", f"{entry.path} came long after its time, and is left out"
+                )
+        self._listed = {(entry.series, entry.stamp) for entry in everything}
+        return entries
+
+    def _log(self, series: str, entries: list[Entry]) -> Generator[Piece | None, None, None]:
+        """Yields None to say that the log's time has moved."""
+        states = _states(entries)
+        changed = [
+            (at, entry)
+            for at, (entry, state) in enumerate(states.items())
+            if not (visit := self._visits.get(entry.path)) or visit.state != state
+        ]
+        self._unread.update((entry.path, states[entry].size) for _, entry in changed)
+        try:
+            held = self._held.get(series)
+            if (
+                held
+                and held.status.st_ino not in (state.inode for state in states.values())
+                and held.is_unchanged
+            ):
+                held.look()
+                unread = [each for each in states if each.is_live or each.path not in self._visits]
+                yield from FileReader(held, self.position, self._lose).pieces(unread, not unread)
+            for at, entry in changed:
+                if file := self._open(entry):
+                    yield from self._visit(file, states, self._later(entry, states, at))
+                del self._unread[entry.path]
+                self.position.forget_old(series)
+        except NotFinishedError:
+            self.is_waiting = True
+
+    def _open(self, entry: Entry) -> LogFile | None:
+        before = self._visits.get(entry.path)
+        try:
+            # Unpacking an archive again for each block that is added to it would take quadratic time.
+            if before and before.is_damaged and quiet_seconds(entry.path.stat()) < SETTLE_SECONDS:
+                if before.mark.is_closed:
+                    return None
+                raise NotFinishedError
+            return LogFile(entry)
+        except FileNotFoundError:
+            raise NotFinishedError from None
+        except OSError as error:
+            if not before or before.mark is not _UNREADABLE:
+                self._lose("files that could not be opened", f"{entry.path}: {error.strerror}")
+            self._visits[entry.path] = _Visit(None, _UNREADABLE)
+            return None
+
+    def _visit(
+        self, file: LogFile, states: dict[Entry, _State], later: Iterator[Entry]
+    ) -> Generator[Piece | None, None, None]:
+        entry, state = file.entry, states[file.entry]
+        with ExitStack() as stack:
+            stack.enter_context(file)
+            mark = self.position.mark_of(file.head, entry.is_live)
+            if file.has_line and not (mark and mark.row):
+                self._check_order(entry, states)
+                if row := rows.first_row(file.head):
+                    self._note_time(entry.series, file.head[row])
+                    yield None
+            reader = FileReader(file, self.position, self._lose)
+            try:
+                for piece in reader.pieces(later, state.is_last):
+                    self._unread[entry.path] = file.bytes_after(reader.mark.offset)
+                    yield piece
+            finally:
+                self._visits[entry.path] = _Visit(
+                    state if reader.is_done else None, reader.mark, bool(file.damage)
+                )
+            if state.is_last and file.has_line and file.is_text and not entry.is_compressed:
+                if held := self._held.get(entry.series):
+                    held.close()
+                self._held[entry.series] = file
+                stack.pop_all()
+
+    def _later(self, entry: Entry, states: dict[Entry, _State], at: int) -> Iterator[Entry]:
+        if not states[entry].is_last:
+            self._check_order(entry, states)
+        yield from islice(states, at + 1, None)
+
+    def _check_order(self, entry: Entry, states: dict[Entry, _State]) -> None:
+        """A name that is used again may hold a newer file than it did when the round began."""
+        if entry.is_undated and self._false_starts < _MOST_FALSE_STARTS:
+            now = _states([each for each in self._entries() if each.series == entry.series])
+            if any(states.get(each) != state for each, state in now.items() if each != entry):
+                self._false_starts += 1
+                raise NotFinishedError
+        self._false_starts = 0
+
+    def _note_time(self, series: str, line: bytes) -> None:
+        if seconds := rows.time_of(line):
+            self._times[series] = seconds
+
+    def _account_for_vanished(self, entries: list[Entry]) -> None:
+        self._visits = {each.path: self._visits[each.path] for each in entries if each.path in self._visits}
+        present = {visit.mark for visit in self._visits.values()}
+        going_on = {mark.series for mark in present if mark.offset}
+        lost = [
+            mark
+            for mark in self.position.marks
+            if not mark.is_closed and mark not in present and mark.series in going_on
+        ]
+        if lost and self._entries() == entries:  # else a file moved while it was looked for
+            for mark in lost:
+                mark.is_closed = True
+                self._lose(
+                    "files that vanished",
+                    f"{self._listing.path / mark.series} was replaced and no rotated copy of it is left; "
+                    f"if it had more than {mark.lines:,} lines, the rest could not be read",
+                )
+        self.position.forget_vanished(present)
+
+
+def _states(entries: list[Entry]) -> dict[Entry, _State]:
+    states = {}
+    for entry in entries:
+        with suppress(OSError):
+            status = entry.path.stat()
+            states[entry] = _State(status.st_ino, status.st_size, status.st_ctime_ns, entry is entries[-1])
+    return states

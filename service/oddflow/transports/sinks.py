@@ -1,0 +1,92 @@
+"""Where `watch` sends records: to a service, or to JetStream."""
+
+import hashlib
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from oddflow.data.batch import Batch
+from oddflow.data.kdd import LOGS
+from oddflow.data.records import parse_record, to_json, to_json_lines
+from oddflow.data.verdicts import Rejection
+from oddflow.features.derive import Deriver
+from oddflow.sources.following import Follower
+from oddflow.sources.sensors.parser import Reading
+from oddflow.transports.client import BATCH_ROWS, Client, Endpoint
+from oddflow.transports.watch import Sink
+
+if TYPE_CHECKING:
+    from oddflow.transports.broker.jetstream import Broker
+
+
+class _RecordSink(Sink):
+    """Each read is in start order. A row that comes later than that is scored where it stands."""
+
+    def __init__(self) -> None:
+        self._deriver = Deriver()
+
+    def warm_up(self, follower: Follower) -> None:
+        for flows in filter(len, follower.look_back()):
+            self._deriver.derive(flows)
+
+    def parcels(self, reading: Reading) -> list[Batch]:
+        return list(self._deriver.derive(reading.flows).pieces(BATCH_ROWS)) if len(reading.flows) else []
+
+    def to_bytes(self, parcel: Batch) -> bytes:
+        return to_json_lines(parcel.records())
+
+    def from_bytes(self, content: bytes) -> Batch:
+        return Batch.parse(enumerate(content.splitlines()), parse_record, LOGS)
+
+
+class _ServiceSink(_RecordSink):
+    def __init__(self, client: Client, emit: Callable[[bytes], None], tell: Callable[[str], None]) -> None:
+        super().__init__()
+        self._client, self._emit, self._tell = client, emit, tell
+
+    async def deliver(self, parcel: Batch) -> None:
+        alerts = []
+        for answer, name, context in zip(
+            await self._client.score(parcel), parcel.ids, parcel.contexts, strict=True
+        ):
+            if isinstance(answer, Rejection):
+                self.refused += 1
+                self._tell(f"the service refused {name or context}: {answer.error}")
+            elif answer.anomaly:
+                alerts.append({**msgspec.to_builtins(answer), "context": context})
+        self._emit(to_json_lines(alerts))
+
+
+class _BrokerSink(_RecordSink):
+    def __init__(self, broker: "Broker", subject: str) -> None:
+        super().__init__()
+        self._broker, self._subject = broker, subject
+
+    async def deliver(self, parcel: Batch) -> None:
+        from oddflow.transports.broker.jetstream import Message
+
+        records = parcel.records()
+        # The id leaves out the features, so that a connection sent again after a restart is dropped.
+        ids = (hashlib.sha256(to_json([each.id, each.context])).hexdigest()[:32] for each in records)
+        await self._broker.publish(
+            [Message(self._subject, to_json(each), key) for each, key in zip(records, ids, strict=True)]
+        )
+
+
+@asynccontextmanager
+async def to_service(
+    endpoint: Endpoint, emit: Callable[[bytes], None], tell: Callable[[str], None]
+) -> AsyncIterator[Sink]:
+    async with endpoint.connected(tell) as client:
+        yield _ServiceSink(client, emit, tell)
+
+
+@asynccontextmanager
+async def to_broker(servers: str, subject: str, tell: Callable[[str], None]) -> AsyncIterator[Sink]:
+    from oddflow.transports.broker.jetstream import connected
+
+    async with connected(servers, tell) as broker:
+        await broker.stream_for(subject)
+        yield _BrokerSink(broker, subject)
