@@ -19,7 +19,11 @@ def score(
     engine = Engine(Bundle.load(model or defaults.shipped_bundle()), Policy(detector, budget, frozen))
     with reading(files, engine.bundle.schema) as inputs:
         for batch in inputs:
-            emit(to_json_lines(engine.judge(batch)))
+            verdicts = engine.judge(batch)
+            if engine.bundle.schema.origin == "flows":  # a log's ids alone do not say who did what
+                for verdict, context in zip(verdicts, batch.contexts, strict=True):
+                    verdict.context = context
+            emit(to_json_lines(verdicts))
 
 
 def features(files: Files) -> None:

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from oddflow.data.schema import ORIGIN_OF, Feature, Schema, Source
 
 FEATURES = (
-    Feature("duration", "size", 0, "Length of the connection in seconds"),
+    Feature("duration", "size", 0, "Length of the connection in seconds", "seconds"),
     Feature("protocol_type", "category", "tcp", "Transport protocol"),
     Feature("service", "category", "http", "Destination service, named from its port"),
     Feature("flag", "category", "SF", "How the connection ended, as Zeek's conn_state", upper_case=True),
-    Feature("src_bytes", "size", 240, "Payload bytes from the originator"),
-    Feature("dst_bytes", "size", 2200, "Payload bytes from the responder"),
+    Feature("src_bytes", "size", 240, "Payload bytes from the originator", "bytes"),
+    Feature("dst_bytes", "size", 2200, "Payload bytes from the responder", "bytes"),
     Feature("land", "flag", 0, "Both ends have the same address and port"),
     Feature("wrong_fragment", "count", 0, "Malformed fragments"),
     Feature("urgent", "count", 0, "Packets with URG set"),

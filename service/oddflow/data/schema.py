@@ -26,6 +26,7 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: Kind
     example: int | float | str = 0
     meaning: str = ""
+    unit: Literal["", "seconds", "bytes"] = ""
     weight: float = 1.0
     upper_case: bool = False  # how a category's values are spelt; otherwise in lower case
     coded: bool = False  # a category's values may be numbers, as ports are

@@ -5,6 +5,7 @@ from typing import Any
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "null", "NULL", "None")
 EMPTY = "(empty)"  # a table's category where its cell has none
+UNSEEN = "(unseen)"  # stands for every category that was rare in training
 
 # As Python prints bytes, which is how scikit-learn's and SciPy's copies are saved, or in leftover quotes.
 _WRAPPED = re.compile(r"""b?(['"])(.*)\1""")

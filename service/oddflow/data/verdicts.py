@@ -7,6 +7,7 @@ import msgspec
 
 from oddflow.data.batch import BadRow
 from oddflow.data.errors import OddflowError
+from oddflow.data.records import Context
 
 Ruling = Literal["normal", "attack"]
 
@@ -35,7 +36,7 @@ class AppliedLabel(msgspec.Struct, gc=False):
 
 
 class Verdict(msgspec.Struct, omit_defaults=True, gc=False):
-    """`missing` names the features that were imputed."""
+    """`missing` names the features that were imputed. Only `oddflow score` adds `context`, for a log."""
 
     id: str | None
     anomaly: bool
@@ -48,6 +49,7 @@ class Verdict(msgspec.Struct, omit_defaults=True, gc=False):
     reasons: list[Reason] | None
     missing: list[str] | None = None
     feedback: AppliedLabel | None = None
+    context: Context | None = None
 
 
 class Rejection(msgspec.Struct, omit_defaults=True, gc=False):

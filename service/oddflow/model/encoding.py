@@ -14,10 +14,10 @@ import numpy as np
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
 from oddflow.data.batch import Batch
 from oddflow.data.schema import Categories, Schema
+from oddflow.data.values import UNSEEN
 
 MIN_CATEGORY_ROWS = 5
 MAX_CATEGORIES = 100
-UNSEEN = "(unseen)"
 
 
 class Encoder:
