@@ -75,6 +75,14 @@ class Encoder:
         """The vectors of rows that have no missing values."""
         return self.encode(batch, np.zeros((1, self.width), np.float32))[0]
 
+    def typical(self, batch: Batch) -> Floats:
+        """Rows to impute from: some complete ones, or failing that the median of what was given."""
+        complete = np.flatnonzero(~np.isnan(batch.numbers[:, self.observed]).any(axis=1))
+        if len(complete):
+            return self.encode_complete(batch.take(complete[:: len(complete) // 512 + 1]))
+        middle = np.ma.median(np.ma.masked_invalid(batch.numbers), axis=0).filled(0)
+        return self.encode_complete(Batch.of_columns(middle[None], batch.kinds, batch.kind_of[:1]))
+
     def decode(self, rows: Floats) -> Floats:
         """The numeric features of encoded rows, in their own units."""
         values = self.unscale(rows[..., : self.numbers])

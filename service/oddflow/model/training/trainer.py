@@ -147,7 +147,7 @@ def _fit(
     if plan.select:
         features = _select(encoder, normal, list(attacks.values()), plan.select, plan.keep_features)
         encoder = encoder.restricted_to(features)
-    typical = _typical(encoder, normal)
+    typical = encoder.typical(normal)
 
     def encode(batch: Batch) -> Floats:
         return encoder.encode(batch, typical)[0]
@@ -192,23 +192,10 @@ def _check_enough(rows: int, budget: float, sample: Sample) -> None:
         )
 
 
-def _typical(encoder: Encoder, fitting: Batch) -> Floats:
-    """Rows to impute from: some complete ones, or failing that the mean of what was given."""
-    numbers = fitting.numbers
-    complete = np.flatnonzero(~np.isnan(numbers[:, encoder.observed]).any(axis=1))
-    chosen = complete[:: len(complete) // 512 + 1]
-    if len(chosen):
-        typical = Batch.of_columns(numbers[chosen], fitting.kinds, fitting.kind_of[chosen])
-    else:
-        middle = np.ma.median(np.ma.masked_invalid(numbers), axis=0).filled(0)
-        typical = Batch.of_columns(middle[None], fitting.kinds, fitting.kind_of[:1])
-    return encoder.encode_complete(typical)
-
-
 def _select(encoder: Encoder, normal: Batch, attacks: list[Batch], method: Method, keep: int) -> list[str]:
     if not attacks:
         raise OddflowError("feature selection needs rows labelled as attacks")
-    typical = _typical(encoder, normal)
+    typical = encoder.typical(normal)
     rows = np.vstack([encoder.encode(batch, typical)[0] for batch in (normal, *attacks)])
     is_attack = (np.arange(len(rows)) >= len(normal)).astype(np.float64)
     scores = feature_scores(method, rows, is_attack, encoder.feature_of)
