@@ -3,7 +3,7 @@
 import re
 import sys
 
-from benchmarks import detection, http_speed, logs, operations, peers, speed, validation
+from benchmarks import detection, http_speed, logs, operations, peers, speed, tables, validation
 from benchmarks.common import ROOT
 
 PAGE = ROOT / "docs/results.md"
@@ -13,6 +13,7 @@ TABLES = {
         *(
             detection.regimes,
             peers.peers,
+            tables.any_table,
             detection.detectors,
             detection.budgets,
             detection.floods,

@@ -45,11 +45,11 @@ PYOD = {
     "KNN": lambda _: KNN(algorithm="brute"),
     "CBLOF": lambda seed: CBLOF(random_state=seed),
 }
-FIGURES = "auc", "detection_at_2_percent", "accuracy", "false_positive_rate"
+FIGURES = "auc", "detection_at_2_percent", "accuracy", "false_positive_rate", "detection_rate"
 
 
 def our_encoding(fitting, *others):
-    encoder = Encoder.fit(fitting, [], schema_for(fitting.sources[0]))
+    encoder = Encoder.fit(fitting, [], schema_for(fitting.sources[0], fitting.schema))
     return [encoder.encode_complete(each).astype(float) for each in (fitting, *others)]
 
 
@@ -68,6 +68,20 @@ def peer_trials(peers, normal, test, like, seed):
             yield (name, encoding), like._replace(scores=scores, anomaly=scores > threshold)
 
 
+def ranking(trials):
+    """Each model with its better encoding, best first: as a table, and as keys of `trials`."""
+    results = {key: list(map(measure, each)) for key, each in trials.items()}
+    ranked = sorted(results, key=lambda key: np.mean([each.auc for each in results[key]]))
+    best = {name: (name, encoding) for name, encoding in ranked}
+    table = Table(
+        "Model", "Better with", "AUC", "Detection at 2%", "Accuracy", "False positives", "Detection"
+    )
+    shown = [key for key in reversed(ranked) if key in best.values()]
+    for key in shown:
+        table.add(*key, *(spread_of(results[key], figure) for figure in FIGURES))
+    return table, shown
+
+
 def peers():
     training, test, trials = dataset("KDDTrain+.txt"), dataset("KDDTest+.txt"), defaultdict(list)
     normal = normal_rows(training)
@@ -81,13 +95,7 @@ def peers():
         for key, trial in peer_trials({"HalfSpaceTrees": HalfSpaceTrees, **PYOD}, normal, test, ours, seed):
             trials[key].append(trial)
 
-    results = {key: list(map(measure, each)) for key, each in trials.items()}
-    ranked = sorted(results, key=lambda key: np.mean([each.auc for each in results[key]]))
-    best = {name: (name, encoding) for name, encoding in ranked}
-    table = Table("Model", "Better with", "AUC", "Detection at 2%", "Accuracy", "False positives")
-    shown = [key for key in reversed(ranked) if key in best.values()]
-    for key in shown:
-        table.add(*key, *(spread_of(results[key], figure) for figure in FIGURES))
+    table, shown = ranking(trials)
     curves = {key[0].replace("*", ""): Roc.of(ours.is_attack, trials[key][0].scores) for key in shown}
     (ROOT / "docs/img/peers.svg").write_text(roc_chart(curves, {}))
     return table

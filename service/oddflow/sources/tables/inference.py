@@ -18,8 +18,8 @@ from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED, log_truth, truth_of
 from oddflow.data.values import EMPTY, is_numeral, number_of, text_of
 from oddflow.sources.tables.survey import Survey
 
-CATEGORY_WEIGHT = 2.0
-LEAST_SPREAD = 0.08
+# The same for every table. docs/tables.md says how they were chosen.
+NUMBER_WEIGHT, CATEGORY_WEIGHT, LEAST_SPREAD = 2.0, 4.0, 0.1
 
 _MOSTLY = 0.9  # of a column's cells; the rest may be damaged, and their rows are reported
 _PARSED_CELLS = 400
@@ -158,7 +158,7 @@ def _feature(column: _Column, truth: Sequence[int]) -> Feature:
     is_code = bool(_CODES.fullmatch(column.words))
     if column.decimal_mark and not is_code:
         middle = median_low(column.numbers(_spaced(usual)) or column.numbers(column.filled))
-        return Feature(name, "number", float(f"{middle:.4g}"))
+        return Feature(name, "number", float(f"{middle:.4g}"), weight=NUMBER_WEIGHT)
     coded = any(is_numeral(text_of(cell)) for cell in column.counts)
     example = text_of(Counter(usual).most_common(1)[0][0]) or EMPTY
     return Feature(name, "category", example, weight=CATEGORY_WEIGHT, coded=coded)
