@@ -3,6 +3,11 @@
 groups:
   - name: oddflow-recording
     rules:
+      # A target is oddflow's by its job's name, by its pod's label, or because it has shown oddflow's metrics.
+      - record: instance:oddflow_up
+        expr: >-
+          up{job="oddflow"} or up{app_kubernetes_io_name="oddflow"}
+          or (up and on (job, instance) last_over_time({__name__=~"oddflow_(workers|model_info)"}[1h]))
       - record: detector:oddflow_records:rate5m
         expr: sum by (detector) (rate(oddflow_records_total[5m]))
       - record: detector:oddflow_alert_rate:ratio5m
@@ -75,7 +80,7 @@ groups:
         annotations:
           summary: No records are coming in
       - alert: OddflowDown
-        expr: up{job="oddflow"} == 0 or absent(up{job="oddflow"})
+        expr: instance:oddflow_up == 0 or absent(instance:oddflow_up)
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -82,3 +82,16 @@ tests:
           - {labels: '{alertname="OddflowRejectingInput"}', value: 1}
           - {labels: '{alertname="OddflowDrift"}', value: 1}
           - {labels: '{alertname="OddflowStorageFailing"}', value: 1}
+
+  - name: pods that are found by their annotations, among other pods
+    interval: 1m
+    input_series:
+      - {series: 'up{job="kubernetes-pods",instance="a",app_kubernetes_io_name="oddflow"}', values: 1x10 0x20}
+      - {series: 'up{job="kubernetes-pods",instance="b"}', values: 1x10 0x20}
+      - {series: 'oddflow_workers{job="kubernetes-pods",instance="b"}', values: 1x10 stale}
+      - {series: 'up{job="kubernetes-pods",instance="not-ours"}', values: 0x30}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname="OddflowDown"}', eval_time: 9m, exp_samples: []}
+      - expr: count by (instance) (ALERTS{alertname="OddflowDown",alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{instance="a"}', value: 1}, {labels: '{instance="b"}', value: 1}]

@@ -85,3 +85,10 @@ def test_a_label_of_another_schema_stays_readable_and_does_not_apply(tiny, shipp
         engine.triage.apply(labels)
         assert engine.triage.coverage.labels == [label]
         assert not engine.judge(batch_of_mappings([fields], engine.bundle.schema))[0].anomaly
+
+
+def test_the_first_detector_decides_except_in_format_1(tmp_path):
+    bundle = fit(traffic(300), ("kmeans", "default"))
+    assert rewritten(bundle, tmp_path / "new", lambda _: None).first_detector == "kmeans"
+    old = rewritten(bundle, tmp_path / "old", lambda manifest: manifest.update(format=1))
+    assert old.first_detector == "default"

@@ -23,6 +23,8 @@ def one_client_each(server, stack):
         )
         paused.suspend()
         try:
+            # A signal takes effect only when its process next runs, and until then that can still accept.
+            eventually(lambda it=paused: it.status() == psutil.STATUS_STOPPED)
             client.get("/healthz", timeout=60)
         finally:
             paused.resume()

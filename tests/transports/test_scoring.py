@@ -167,6 +167,9 @@ def test_the_service_imports_nothing_that_only_training_needs(serve):
     }
 
 
+H2C = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"  # curl --http2
+
+
 def request_for(name, extra=b"", record=WEB):
     body = json.dumps({**record, "id": name}).encode()
     return b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\n%bContent-Length: %d\r\n\r\n%b" % (
@@ -181,9 +184,9 @@ def test_pipelined_requests_are_answered_in_order_however_they_are_cut(server, p
     stream = b"".join(
         [
             request_for("a"),
-            request_for("b"),
+            request_for("b", H2C),
             request_for("bad", record={**WEB, "count": -1}),
-            b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n",
+            b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n%b\r\n" % H2C,
             request_for("c"),
             request_for("d", b"Connection: close\r\n"),
         ]

@@ -7,6 +7,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from oddflow.data.caching import TolerantCache
+
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
@@ -16,5 +18,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Sums may be reordered; NaN keeps its meaning."""
-    compile_ = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
-    return cast(Function, compile_(function))
+    compiled = numba.njit(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function)
+    compiled._cache = TolerantCache(function)  # what `cache=True` does, with our class
+    return cast(Function, compiled)

@@ -119,7 +119,7 @@ class Bundle:
     @property
     def first_detector(self) -> str:
         """The one that decides when none is named."""
-        return "default" if "default" in self.detectors else next(iter(self.detectors))
+        return next(iter(self.detectors))
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.content)
@@ -149,6 +149,8 @@ class Bundle:
                     "upgrade oddflow"
                 )
             manifest = msgspec.convert(fields, _Manifest)
+            if manifest.format == 1:  # there, `default` decided wherever it was listed
+                manifest.detectors.sort(key=lambda name: name != "default")
             detectors = {}
             for name in manifest.detectors:
                 prefix = f"{name}/model/"
