@@ -16,7 +16,7 @@ from oddflow.features.summaries.table import Rows
 from oddflow.features.summaries.usage import Familiarity
 
 Scores: TypeAlias = dict[str, Any]  # a plain name to points of severity: one number, or one for each row
-Summary = Literal["conversations", "fans", "rushes", "pairs", "exposures", "domains", "failures"]
+Summary = Literal["conversations", "fans", "logins", "rushes", "pairs", "exposures", "domains", "failures"]
 # Only findings of one theme, or on one conversation, can be the same story.
 Theme = Literal["contact", "probing", "intrusion", "flood", "names", "background"]
 

@@ -18,6 +18,7 @@ LEAST_CALLS = 7
 LEAST_SECONDS = 60
 BAND = 5  # half octaves: from a gap to 5.7 times that gap
 BURST = 2  # gaps this many half octaves below the band, or less, are inside a burst
+MOST_PRESENCE = 0.7  # of the strength of a perfect rhythm
 CROWD = 16  # a peer that is one of so many, all probed alike, is a scan's target
 
 _MIDDLES = np.sqrt(GAP_EDGES[:-1] * GAP_EDGES[1:])
@@ -35,7 +36,7 @@ class Rhythm(NamedTuple):
 class Beacon(Behaviour):
     """Finds the band of gaps that best explains a conversation, passing over the short gaps inside bursts.
 
-    Its weakness: calls that come wholly at random have only two thirds of their gaps in any band.
+    Its weakness: calls that come at random, with long silences, keep neither a rhythm nor a presence.
     """
 
     name = "beacon"
@@ -50,29 +51,36 @@ class Beacon(Behaviour):
 
     def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
         rows, rhythm = subjects.rows, rhythm_of(subjects.rows)
+        presence = _presence(rows)
         newness, *_, history = subjects.familiarity
         doubt = 1 - ramp(history[:, PEER] / rhythm.period, 1, 3)  # a slow beacon's first call comes late
         scores = {
             "regular": 3.9 * rhythm.strength,
+            "never far away": 3.9 * np.maximum(presence - rhythm.strength, 0),
             "persistent": 0.7 * log_ramp(rhythm.gaps * rhythm.period, 600, 3 * 3600),
             "alike in size": 0.8 * ramp(rows["alike"] / (rows["records"] - 1), 0.2, 0.8),
             "unanswered": 0.5 * ramp(rows["probes"] / rows["records"], 0.3, 0.8),
             "as before": -1.0 * (1 - growth(rows, "records")),
             "may be older than the log": -2 * newness[:, PEER] * doubt,
+            "inside the site": -1.0 * (rows["direction"] == INTERNAL),
             "routine for this service": -4.5 * is_housekeeping(rows),
             "began amid browsing": -1.0 * log_ramp(rows["company"], 3, 15),
         }
-        is_regular = (rhythm.strength >= 0.12) & (rhythm.gaps * rhythm.period >= LEAST_SECONDS)
+        is_regular = (np.maximum(rhythm.strength, presence) >= 0.12) & (
+            rhythm.gaps * rhythm.period >= LEAST_SECONDS
+        )
         return is_regular & ~_is_scanned(subjects), scores
 
     def describe(self, subject: Subjects) -> str:
         said, [[gaps], [share], [period], _] = Phrases(subject), rhythm_of(subject.rows)
         records, probes = said.row["records"], said.row["probes"]
-        bursts = "in bursts " if records > 1.5 * (gaps / share + 1) else ""
+        manner = (
+            "irregularly, " if share < 0.7 else "in bursts " if records > 1.5 * (gaps / share + 1) else ""
+        )
         failing = f" {probes / records:.0%} of the calls got no answer." if 2 * probes >= records else ""
         return (
             f"{said.source} called {said.endpoint} {count(records, 'time')} {said.span}, "
-            f"{bursts}about every {duration(period)}.{failing}"
+            f"{manner}about every {duration(period)}.{failing}"
         )
 
 
@@ -88,6 +96,16 @@ def rhythm_of(rows: Rows) -> Rhythm:
         in_band[best], 1
     )
     return Rhythm(in_band[best], share[best], np.clip(exact, rough / 1.19, rough * 1.19), strength[best])
+
+
+def _presence(rows: Rows) -> Floats:
+    """An untidy implant keeps no rhythm, but calls in every part of its time, as people do not."""
+    steps = (rows["latest"] - rows["opened"]) // rows["step"] + 1
+    covered = np.count_nonzero(rows["timeline"], axis=1) / steps
+    is_lasting = log_ramp(rows["latest"] - rows["first"], 600, 3600) * log_ramp(
+        rows["gaps"].sum(axis=1), 15, 60
+    )
+    return np.asarray(MOST_PRESENCE * ramp(covered, 0.7, 0.95) * is_lasting)
 
 
 def _is_scanned(subjects: Subjects) -> Mask:

@@ -9,7 +9,7 @@ from oddflow.data.flows import TCP
 from oddflow.data.incidents import Technique
 from oddflow.features.ports import LOGIN_PORTS, WEB_PORTS
 from oddflow.features.summaries.activities import HOUR
-from oddflow.features.summaries.conversations import ATTEMPT_BYTES, GAP_EDGES
+from oddflow.features.summaries.conversations import GAP_EDGES
 from oddflow.features.summaries.home import INBOUND, INTERNAL, OUTBOUND
 from oddflow.features.summaries.table import Keys, Rows, address_keys, key_of
 from oddflow.features.summaries.usage import OWN_PORT
@@ -17,6 +17,7 @@ from oddflow.features.summaries.usage import OWN_PORT
 LEAST_ATTEMPTS = 12
 QUICK_SECONDS = 45  # on a port that is no known login, slower attempts could as well be polling
 MOST_RIVALS = 3  # with more sources that try as hard, one is part of the background
+HANDSHAKE_BYTES = 600
 LEAST_TARGETS = 8
 
 
@@ -50,7 +51,11 @@ class Guessing(Behaviour):
             "more than before": 2.2 * log_ramp(before, 1.5, 10),
             "others try as hard": -1.2 * np.log2(1 + rivals),
         }
-        is_plausible = is_login | (is_quick & ~(is_web & (direction == OUTBOUND)) & (rows["dst_bytes"] > 0))
+        # Outwards, on a port that is no known login, only the size of a handshake tells it from a beacon.
+        is_handshake = ~is_web & (rows["src_bytes"] >= HANDSHAKE_BYTES * rows["attempts"].astype(float))
+        is_plausible = is_login | (
+            is_quick & (rows["dst_bytes"] > 0) & (is_handshake | (direction != OUTBOUND))
+        )
         return is_plausible & ((rivals <= MOST_RIVALS) | (direction != INBOUND)), scores
 
     def describe(self, subject: Subjects) -> str:
@@ -76,12 +81,10 @@ class Spraying(Behaviour):
     name = "guessing"
     technique = Technique("T1110.003", "Brute Force: Password Spraying")
     theme = "intrusion"
-    reads = "fans"
+    reads = "logins"
 
     def may_show(self, rows: Rows) -> Mask:
-        is_small = rows["src_bytes"] + rows["dst_bytes"] < ATTEMPT_BYTES * rows["records"].astype(float)
-        is_many = (rows["members"] >= LEAST_TARGETS) & (rows["probes"] == 0) & (rows["protocol"] == TCP)
-        return np.asarray(is_many & is_small)
+        return np.asarray(rows["members"] >= LEAST_TARGETS)
 
     def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
         rows = subjects.rows
@@ -93,14 +96,14 @@ class Spraying(Behaviour):
             "never called before": 1.0 * ramp(rows["new_members"] / rows["members"], 0.3, 0.9),
             "more than before": 2.0 * growth(rows, "members", 5),
         }
-        return is_login | is_internal, scores
+        return np.ones(len(rows), bool), scores
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)
         return (
             f"{said.source} made {count(said.row['records'], 'short connection')} to {said.port} on "
             f"{count(said.row['members'], 'host')} {said.span}, as when one password is tried everywhere. "
-            + said.against_past("members", lambda past: count(past, "host"), "It had never used that port.")
+            + said.against_past("members", lambda past: count(past, "host"), "It had never done so.")
         )
 
 

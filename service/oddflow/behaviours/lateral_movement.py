@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddflow.behaviours.base import SURELY_NEW, Behaviour, Scores, Subjects, log_ramp
-from oddflow.behaviours.words import Phrases, count, size
+from oddflow.behaviours.words import Phrases, count, other_hosts, size
 from oddflow.data.arrays import Mask
 from oddflow.data.flows import TCP
 from oddflow.data.incidents import Technique
@@ -46,10 +46,7 @@ class LateralMovement(Behaviour):
 
     def describe(self, subject: Subjects) -> str:
         said, [[newness], [hosts], *_] = Phrases(subject), subject.familiarity
-        row, others = said.row, hosts[SERVICE] - 1
-        sharing = (
-            f"About {count(others, 'other host uses', 'other hosts use')}" if others else "No other host uses"
-        )
+        row, sharing = said.row, other_hosts(hosts[SERVICE] - 1, "use")
         own = ", and this host had never used that port" if newness[OWN_PORT] >= SURELY_NEW else ""
         return (
             f"{said.source} used {said.endpoint} for the first time on record, {said.since}: "

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddflow.behaviours.base import SURELY_NEW, Scores, Subjects, log_ramp
-from oddflow.behaviours.words import count
+from oddflow.behaviours.words import other_hosts
 from oddflow.features.summaries.home import INTERNAL
 from oddflow.features.summaries.usage import NETWORK, PEER, PORT, SERVICE, WIDE_NETWORK
 
@@ -18,16 +18,14 @@ def peer_scores(subjects: Subjects) -> Scores:
     return {
         "new peer": np.where(is_internal, inside, outside),
         "rare peer": 1 - log_ramp(sharing, 1, 4),
+        "common peer": -1.5 * log_ramp(sharing, 4, 32),
         "unusual port": 0.8 * newness[:, PORT] + 0.2 * (1 - log_ramp(hosts[:, PORT], 1, 3)),
     }
 
 
 def describe_peer(subject: Subjects) -> str:
     [newness], [hosts], [is_first], _ = subject.familiarity
-    others = hosts[PEER] - 1
-    rarity = (
-        f"About {count(others, 'other host talks', 'other hosts talk')}" if others else "No other host talks"
-    )
+    rarity = other_hosts(hosts[PEER] - 1, "talk")
     if not is_first[PEER]:
         age = "the site has used it before"
     elif newness[PEER] >= SURELY_NEW:

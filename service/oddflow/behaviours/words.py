@@ -30,6 +30,13 @@ def size(octets: Any) -> str:
     return count(octets, "byte")
 
 
+def other_hosts(number: Any, verb: str) -> str:
+    """Hosts are counted roughly, and not at all beyond a hundred."""
+    if number < 2:
+        return f"{'One' if number else 'No'} other host {verb}s"
+    return f"{'Over 100' if number > 100 else f'About {number:.0f}'} other hosts {verb}"
+
+
 class Phrases:
     """The parts of a sentence about one row."""
 

@@ -13,6 +13,7 @@ CALIBRATION_DAYS = 28
 USUAL_THRESHOLD, USUAL_BUDGET, SMALL_SITE = 7.0, 10, 16
 # ...and half as many reach each further step.
 HALVING_STEP = 0.6
+MOST_FOR_SIZE = 1.5
 LOWEST, HIGHEST = 4.0, 9.5
 
 
@@ -39,6 +40,9 @@ class Calendar(msgspec.Struct):
         if len(self.periods) > 2 * CALIBRATION_DAYS:
             self.periods, self.baseline = self.periods[1:], max(self.baseline - 1, 0)
 
+    def go_back_to(self, time: float) -> None:
+        self.periods[self.baseline :] = [day for day in self.periods[self.baseline :] if day.start <= time]
+
     def end_baseline(self) -> None:
         self.baseline = len(self.periods)
 
@@ -57,18 +61,21 @@ class Calendar(msgspec.Struct):
 
         The day at hand has no say, so a day with many attacks notifies for them all.
         """
-        size = max(self.hosts * partitions / SMALL_SITE, 1)
-        threshold = USUAL_THRESHOLD + HALVING_STEP * (math.log2(USUAL_BUDGET / budget) + math.log2(size) / 2)
+        threshold, days = USUAL_THRESHOLD + HALVING_STEP * math.log2(USUAL_BUDGET / budget), 0.0
+        severities: list[float] = []
         if 0 < period < len(self.periods):
             earlier = self.periods[max(period - CALIBRATION_DAYS, 0) : period]
             severities = [
                 each for day in earlier for story, each in day.severities.items() if story not in attacks
             ]
             days = (self.periods[period].history - earlier[0].history) / DAY
-            # An hour says little about a day, so a short history is allowed as much as half a day would be.
-            allowed = int(budget / partitions * max(days, 0.5))
-            if len(severities) > allowed:
-                threshold = max(threshold, sorted(severities, reverse=True)[allowed] + 0.1)
+        # A large site has more benign incidents. Its size stands in until a day has been measured.
+        doublings = math.log2(max(self.hosts * partitions / SMALL_SITE, 1))
+        threshold += min(HALVING_STEP * doublings / 2, MOST_FOR_SIZE) * max(1 - days, 0)
+        # An hour says little about a day, so a short history is allowed as much as half a day would be.
+        allowed = int(budget / partitions * max(days, 0.5))
+        if len(severities) > allowed:
+            threshold = max(threshold, sorted(severities, reverse=True)[allowed] + 0.1)
         return round(min(max(threshold, LOWEST), HIGHEST), 1)
 
 

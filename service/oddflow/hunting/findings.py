@@ -15,14 +15,14 @@ from oddflow.features.summaries.home import INBOUND
 from oddflow.features.summaries.site import Site
 from oddflow.features.summaries.usage import OWN_PEER
 
-LEAST_SEVERITY = 4.0  # below it, nothing but background scanning is worth a line
+LEAST_SEVERITY = 4.0  # below it, only background scanning and what was reported before are worth a line
 MOST_AT_ONCE = 2000  # of one behaviour
 _ROWS_AT_ONCE = 1 << 16
 
 TOO_MANY = "lesser findings, beyond the 2,000 that one behaviour may raise at once"
 # Which of a row's ends is one and the same in all its flows.
 _HAS_ONE_PEER = {"conversations", "pairs"}
-_HAS_ONE_PORT = {"conversations", "fans", "rushes", "domains", "failures"}
+_HAS_ONE_PORT = {"conversations", "fans", "logins", "rushes", "domains", "failures"}
 _COPIED = "protocol", "direction", "opened", "first", "latest", "end", "records", "members", "step"
 
 
@@ -59,8 +59,9 @@ class Finding(msgspec.Struct, gc=False):
 def find(site: Site, summary: str, at: Ints, dropped: Counter[str]) -> list[Finding]:
     """What these rows of one summary show."""
     findings: dict[int, Finding] = {}
+    table = site.activities[summary]
     for start in range(0, len(at), _ROWS_AT_ONCE):
-        rows = site.activities[summary].take(at[start : start + _ROWS_AT_ONCE])
+        rows = table.take(at[start : start + _ROWS_AT_ONCE])
         for behaviour in (each for each in BEHAVIOURS if each.reads == summary):
             candidates = np.flatnonzero(behaviour.may_show(rows))
             if not len(candidates):
@@ -74,6 +75,7 @@ def find(site: Site, summary: str, at: Ints, dropped: Counter[str]) -> list[Find
                 finding.evidence = sorted([*finding.evidence, evidence], key=lambda each: -each.severity)
                 if behaviour.weighs_peer:
                     finding.peer_sentence = describe_peer(subject)
+    table.rows["was_reported"][table.locate(np.array(list(findings), np.uint64))] = True
     return list(findings.values())
 
 
@@ -83,7 +85,8 @@ def _weigh(behaviour: Behaviour, subjects: Subjects, dropped: Counter[str]) -> l
         scores |= peer_scores(subjects)
     parts = np.stack(np.broadcast_arrays(*scores.values()), axis=1).astype(float).round(1)
     severities = np.minimum(parts.sum(axis=1), MOST_SEVERITY).round(1)
-    chosen = np.flatnonzero(shows & ((severities >= LEAST_SEVERITY) | (behaviour.theme == "background")))
+    least = 0 if behaviour.theme == "background" else LEAST_SEVERITY / (1 + subjects.rows["was_reported"])
+    chosen = np.flatnonzero(shows & (severities >= least))
     if len(chosen) > MOST_AT_ONCE:
         dropped[TOO_MANY] += len(chosen) - MOST_AT_ONCE
         chosen = chosen[np.argsort(-severities[chosen], kind="stable")[:MOST_AT_ONCE]]

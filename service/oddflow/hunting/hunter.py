@@ -157,7 +157,8 @@ class Hunter:
             return
         progress, rounds = self._progress, (starts // ROUND_SECONDS).astype(np.int64)
         if rounds.max() < progress.round - 8 * DAY / ROUND_SECONDS:  # a wrong time had put the clock ahead
-            progress.round = -1
+            progress.round, self._site.latest = -1, 0.0
+            progress.calendar.go_back_to(starts.min())
         rounds = np.maximum.accumulate(np.maximum(rounds, progress.round))
         for first, last in pairwise([0, *(np.flatnonzero(np.diff(rounds)) + 1).tolist(), len(starts)]):
             if rounds[first] > progress.round:

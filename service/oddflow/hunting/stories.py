@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from oddflow.features.summaries.activities import DAY, HOUR
+from oddflow.features.summaries.conversations import ATTEMPT_BYTES
 from oddflow.features.summaries.home import INBOUND, INTERNAL
 from oddflow.hunting.findings import Finding
 
@@ -118,6 +119,7 @@ def _belong_together(one: Finding, other: Finding) -> bool:
             return same_way and _are_simultaneous(one, other) and (same_peer or one.direction != INBOUND)
         case "intrusion":  # several doors of one host, or one door of several
             is_spray = same_port and (one.peer is None or other.peer is None or one.direction == INTERNAL)
+            is_spray &= all(each.sent + each.received < ATTEMPT_BYTES * each.records for each in (one, other))
             return same_way and (same_peer or is_spray) and pause <= HOUR
         case "flood":  # its heaviest sources, and the whole
             return same_way and same_port and (one.peer is None or other.peer is None) and pause <= 0

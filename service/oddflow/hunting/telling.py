@@ -38,7 +38,9 @@ def incident_of(story: Story) -> Incident:
     evidence = _evidence(ranked)
     peers = Counter(peer for finding in ranked for peer, _, _ in finding.samples)
     ports = Counter(port for each in ranked if each.protocol != ICMP for _, port, _ in each.samples)
-    many_peers = (each.members for each in ranked if each.summary in ("fans", "rushes", "exposures"))
+    many_peers = (
+        each.members for each in ranked if each.summary in ("fans", "logins", "rushes", "exposures")
+    )
     many_ports = (each.members for each in ranked if each.summary == "pairs")
     main_peers = [peer for peer, _ in peers.most_common(MOST_PEERS)]
     names = {peer: each.name for each in ranked if each.name and each.peer for peer, _, _ in each.samples}

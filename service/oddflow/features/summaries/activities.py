@@ -19,6 +19,7 @@ SAMPLES = 16  # flows kept as examples; at least half as many once there are tha
 SPARSE_RECORDS = 48
 LONGEST_STRETCH = 7 * DAY
 FORGOTTEN_AFTER = 30 * DAY
+LONGEST_FLOW = 365 * DAY  # a sensor that says more is wrong
 PAST_KEPT = 0.9  # of the usual amounts, from one stretch to the next
 AMOUNTS = ("records", "members", "src_bytes", "peak")  # each has a `past_` twin
 
@@ -32,6 +33,7 @@ _IDENTITY = [
 _HISTORY = [
     *((f"past_{name}", "f4") for name in AMOUNTS),
     ("crowd", "f4"),  # among how many like it the latest flow was sent
+    ("was_reported", "?"),
     ("earliest", "f8"),
     ("latest", "f8"),  # start of any flow
     ("lifetime", "f8", 3),  # records, bytes from the source and bytes to it
@@ -49,6 +51,7 @@ STRETCH = [
     ("peak", "u4"),  # the most records in one minute
     ("minute", "i4"),
     ("in_minute", "u4"),
+    ("in_minute_before", "u4"),
     ("step", "f4"),
     ("timeline", "u4", STEPS),
     ("samples", "u4", SAMPLES),  # places in the pool of samples
@@ -73,7 +76,7 @@ class Progress(NamedTuple):
     at: Ints
     records: Ints
     members: Ints
-    in_minute: Ints
+    in_minute: Ints  # or in the minute before, if that had more
     previous: Floats  # the start of the row's flow before it; minus infinity if there was none
 
 
@@ -177,18 +180,20 @@ def _add(
         row.lifetime[1] += sent
         row.lifetime[2] += received
         row.first, row.latest = min(row.first, start), max(row.latest, start)
-        row.end = max(row.end, start + (durations[flow] if durations[flow] > 0 else 0.0))
+        row.end = max(row.end, start + (min(durations[flow], LONGEST_FLOW) if durations[flow] > 0 else 0.0))
         row.changed = True
         _count_in_time(row, start)
         if (is_member or not len(member_seen)) and _sample(row, samples[flow]):
             is_sampled[flow] = True
-        records[index], members[index], in_minute[index] = row.records, row.members, row.in_minute
+        records[index], members[index] = row.records, row.members
+        in_minute[index] = max(row.in_minute, row.in_minute_before)
 
 
 @kernel
 def _count_in_time(row: Any, start: float) -> None:
     minute = np.int32(min(start / 60, 2e9))
     if minute > row.minute or row.records == 1:
+        row.in_minute_before = row.in_minute * (minute == row.minute + 1)
         row.minute, row.in_minute = minute, 0
     row.in_minute += minute == row.minute
     row.peak = max(row.peak, row.in_minute)

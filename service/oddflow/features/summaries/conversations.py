@@ -3,6 +3,7 @@
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
+from oddflow.data.flows import Flows
 from oddflow.features.summaries.activities import Activities, Progress, Traffic
 from oddflow.features.summaries.table import Keys, Rows
 
@@ -47,8 +48,8 @@ class Conversations(Activities):
         flows = traffic.flows
         progress = self.add(traffic, np.arange(len(flows)), keys)
         seen, is_first_use = np.empty(len(flows)), np.empty(len(flows), bool)
-        columns = flows.start, flows.duration, flows.src_bytes, flows.dst_bytes, flows.src_packets
-        arrays = progress.at, progress.records, progress.previous, traffic.is_probe, p_values
+        columns = flows.start, flows.duration, flows.src_bytes, flows.src_packets
+        arrays = progress.at, progress.records, progress.previous, traffic.is_probe, is_brief(flows), p_values
         _follow(self._rows, *columns, *arrays, seen, is_first_use)
         return progress, seen, is_first_use
 
@@ -59,18 +60,24 @@ class Conversations(Activities):
         super().renew(at)
 
 
+def is_brief(flows: Flows) -> Mask:
+    """Whether each flow is as short and small as a failed login."""
+    is_small = (flows.src_bytes > 0) & (flows.src_bytes + flows.dst_bytes < ATTEMPT_BYTES)
+    return np.asarray(is_small & ~(flows.duration > ATTEMPT_SECONDS))
+
+
 @kernel
 def _follow(
     rows: Rows,
     starts: Floats,
     durations: Floats,
     src_bytes: Floats,
-    dst_bytes: Floats,
     src_packets: Floats,
     at: Ints,
     records: Ints,
     previous: Floats,
     is_probe: Mask,
+    is_brief: Mask,
     p_values: Floats,
     seen: Floats,
     is_first_use: Mask,
@@ -93,8 +100,7 @@ def _follow(
             is_alike |= row.sizes[before] / ALIKE <= size <= row.sizes[before] * ALIKE
         row.sizes[1], row.sizes[0] = row.sizes[0], size
         row.alike += is_alike
-        is_short = size > 0 and size + dst_bytes[index] < ATTEMPT_BYTES and not duration > ATTEMPT_SECONDS
-        row.attempts += is_alike and is_short and not kind
+        row.attempts += is_alike and is_brief[index] and not kind
         if p_values[index] <= ODD_P_VALUE:
             row.least_p_value = min(row.least_p_value, p_values[index]) if row.odd else p_values[index]
             row.odd += 1

@@ -16,6 +16,8 @@ OUTBOUND, INBOUND, INTERNAL = range(3)
 DIRECTIONS = ("outbound", "inbound", "internal")
 
 NO_HOME = "flows with no home address at either end"
+NO_TIME = "flows whose time is before 1970 or past the year 5000"
+LAST_TIME = 1e11
 CHATTER = "multicast, broadcast or link-local flows, or ICMP notices"
 
 
@@ -62,10 +64,14 @@ class Home:
             | (to_home & ends_in_255 & (flows.protocol == UDP) & ~(flows.dst_bytes > 0))
             | ((flows.protocol == ICMP) & ~np.isin(flows.src_port, _ECHO_REQUESTS))
         )
-        is_foreign = ~(from_home | to_home | is_chatter)
-        left_out += {CHATTER: int(is_chatter.sum()), NO_HOME: int(is_foreign.sum())}
+        is_foreign, has_time = (
+            ~(from_home | to_home | is_chatter),
+            (flows.start >= 0) & (flows.start < LAST_TIME),
+        )
+        reasons = {CHATTER: is_chatter, NO_HOME: is_foreign, NO_TIME: ~(has_time | is_chatter | is_foreign)}
+        left_out.update({reason: int(rows.sum()) for reason, rows in reasons.items()})
         directions = np.where(from_home, np.where(to_home, INTERNAL, OUTBOUND), INBOUND)
-        return ~(is_chatter | is_foreign), directions.astype(np.uint8)
+        return has_time & ~(is_chatter | is_foreign), directions.astype(np.uint8)
 
     @staticmethod
     def partitions(addresses: Addresses, count: int) -> Ints:

@@ -13,7 +13,6 @@ from oddflow.features.summaries.activities import Activities
 _ENDS = np.dtype([("src_ip", "u8", 2), ("dst_ip", "u8", 2), ("port", "u2")])
 _ENDS_BYTES = _ENDS.itemsize
 _PENDING = 1 << 31  # marks a sample that still stands for a flow of the present piece
-_LEAST_BYTES = 1 << 20
 
 
 class Sample(NamedTuple):
@@ -26,9 +25,9 @@ class Sample(NamedTuple):
 class SamplePool:
     """Each entry is the two ends, then the id and a zero. Place 0 stands for no sample."""
 
-    def __init__(self, holders: Sequence[Activities]) -> None:
-        self._holders = holders
-        self._bytes, self._used = np.zeros(_LEAST_BYTES, np.uint8), 1
+    def __init__(self, holders: Sequence[Activities], least_bytes: int) -> None:
+        self._holders, self._least_bytes = holders, least_bytes
+        self._bytes, self._used = np.zeros(least_bytes, np.uint8), 1
 
     @staticmethod
     def pending(count: int) -> Ints:
@@ -75,10 +74,10 @@ class SamplePool:
     def _collect(self, needed: int) -> None:
         """Move the samples that are still held into a new pool, with room for half as many again."""
         old, moved = self._bytes, np.zeros(self._used // _ENDS_BYTES + 1, np.uint32)
-        self._bytes, self._used = np.zeros(2 * self._used + needed, np.uint8), 1
+        self._bytes, self._used = np.zeros(max(2 * self._used + needed, self._least_bytes), np.uint8), 1
         for table in self._holders:
             self._used = _move(table.column("samples"), table.size, old, self._bytes, self._used, moved)
-        self._bytes = self._bytes[: max(self._used * 3 // 2 + needed, min(_LEAST_BYTES, len(self._bytes)))]
+        self._bytes = self._bytes[: max(self._used * 3 // 2 + needed, self._least_bytes)]
 
 
 @kernel

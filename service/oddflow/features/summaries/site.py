@@ -10,8 +10,8 @@ from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.flows import ICMP, STATES, TCP, UDP, Flow, Flows, NameEvent
 from oddflow.features.ports import DNS_PORT, LOGIN_PORTS
 from oddflow.features.summaries.activities import HOUR, Activities, Progress, Traffic
-from oddflow.features.summaries.conversations import Conversations
-from oddflow.features.summaries.home import INBOUND, OUTBOUND
+from oddflow.features.summaries.conversations import Conversations, is_brief
+from oddflow.features.summaries.home import INBOUND, INTERNAL, OUTBOUND
 from oddflow.features.summaries.names import NameBook, Recency, registered_domain
 from oddflow.features.summaries.samples import SamplePool
 from oddflow.features.summaries.table import Keys, Rows, Table, address_keys, key_of
@@ -36,6 +36,7 @@ class Site:
         self.fans = Activities(some)  # one source on one port; its members are peers
         self.services = Activities(some)  # one port of a home host; its members are sources
         self.pairs = Activities(some)  # one source's probes of one address; its members are ports
+        self.logins = Activities(few)  # one source's brief exchanges on one port; its members are peers
         self.exposures = Activities(few)  # the Internet's probes of a home host; its members are sources
         self.rushes = Activities(few)  # a service's flows from outside beyond a rate; its members are sources
         self.domains = Activities(few, _NAMED)  # a host's queries under one domain; its members are names
@@ -46,7 +47,8 @@ class Site:
             name: table for name, table in vars(self).items() if isinstance(table, Activities)
         }
         self.usage, self.recency = Usage(4 * conversations), Recency(conversations)
-        self.names, self.samples = NameBook(conversations), SamplePool(list(self.activities.values()))
+        self.names = NameBook(conversations)
+        self.samples = SamplePool(list(self.activities.values()), 128 * conversations)
         self.most_at_once = min(few // 4, 1 << 14)
         self.latest, self.history = 0.0, 0.0  # the latest start; the seconds of traffic seen, less long gaps
 
@@ -79,7 +81,10 @@ class Site:
         touched: list[tuple[Activities, Ints]] = [(self.conversations, talks.at[traffic.is_sampled])]
         is_probe, is_inbound = traffic.is_probe, directions == INBOUND
         is_asked = is_inbound | ~_is_reply(flows)
-        fans = add(self.fans, is_asked, _fan_keys(sources, ports, directions, is_probe))
+        fan_keys = _fan_keys(sources, ports, directions, is_probe)
+        fans = add(self.fans, is_asked, fan_keys)
+        may_log_in = (flows.protocol == TCP) & (_LOGIN[flows.dst_port] | (directions == INTERNAL))
+        add(self.logins, may_log_in & is_brief(flows) & ~is_probe, fan_keys)
         pairs = add(self.pairs, is_asked & is_probe, _pair_keys(sources, destinations, flows.protocol))
         service_keys = _fan_keys(destinations, ports, directions, is_probe)
         services = add(self.services, directions != OUTBOUND, service_keys)

@@ -1,0 +1,47 @@
+import pytest
+
+from oddflow.data.errors import OddflowError
+from oddflow.hunting.budget import USUAL_THRESHOLD
+from tests.support.hunts import DAY, NOON, beacon, hunter_after, small_hunter
+
+
+def beacons(count, start=NOON, first=0, step=100):
+    """To a peer of its own each, and the later ones slower and so less severe."""
+    return [
+        beacon(start + at, peer=f"{30 + first + at}.1.1.1", period=600 + step * at) for at in range(count)
+    ]
+
+
+def notifying(hunter):
+    return sum(incident.notify for incident in hunter.incidents())
+
+
+def test_the_budget_is_no_cap():
+    assert notifying(hunter_after(*beacons(15))) == 15
+
+
+def test_a_noisy_past_raises_the_threshold_until_it_would_have_kept_the_budget():
+    past = beacons(30, NOON - DAY, first=50)
+    hunter = hunter_after(*beacons(30), baseline=past)
+    assert hunter.threshold > USUAL_THRESHOLD and notifying(hunter) <= 12
+    assert notifying(hunter_after(*beacons(30), baseline=past, incidents_per_day=40)) == 30
+
+
+def test_incidents_ruled_attacks_do_not_raise_it():
+    hunter = hunter_after(*beacons(40, step=10))
+    attacks = {incident.id for incident in hunter.incidents() if incident.notify}
+    hunter.observe(beacon(NOON + DAY, period=3600).flows)
+    raised = hunter.threshold
+    hunter.attacks |= attacks
+    assert raised > hunter.threshold == USUAL_THRESHOLD
+
+
+def test_before_there_is_history_the_knob_still_turns():
+    strict, usual, loose = (small_hunter(incidents_per_day=each).threshold for each in (1, 10, 100))
+    assert strict > usual == USUAL_THRESHOLD > loose
+
+
+@pytest.mark.parametrize("budget", [0, -1, float("nan"), float("inf")])
+def test_a_budget_is_a_positive_number(budget):
+    with pytest.raises(OddflowError, match="--incidents-per-day"):
+        small_hunter(incidents_per_day=budget)

@@ -1,0 +1,113 @@
+"""A made-up site's quiet days, and one example of each behaviour to plant in the second."""
+
+from functools import cache
+
+import numpy as np
+
+from benchmarks.site import Attack, generated
+from oddflow.data.flows import STATES, UDP, Flow, Flows, NameEvent
+from oddflow.hunting.demo import RESOLVER, WEB_SERVER, WORKSTATIONS, demo_site
+from oddflow.hunting.hunter import Hunter
+
+HOUR, DAY = 3600, 86_400
+START = 1_767_225_600  # of the day that is hunted
+NOON, MIDNIGHT = START + 12 * HOUR, START + DAY
+HOST, NEIGHBOUR, PEER = WORKSTATIONS[0], WORKSTATIONS[1], "203.0.113.50"
+OTHERS = [f"10.1.2.{octet}" for octet in range(2, 82)]
+
+
+@cache
+def quiet_day(start=START):
+    return demo_site(start + DAY, seed=start).baseline
+
+
+def small_hunter(**settings):
+    return Hunter(**{"conversations": 16_384, **settings})
+
+
+def hunter_after(*attacks, baseline=(), odd=False, **settings):
+    """Having seen a baseline with the attacks in `baseline`, and then a day with `attacks`."""
+    hunter = small_hunter(**settings)
+    hunter.observe(mixed(quiet_day(START - DAY), baseline), names=names_of(baseline))
+    hunter.end_baseline()
+    flows = mixed(quiet_day(), attacks)
+    p_values = np.where(np.char.startswith(flows.id, b"demo"), 0.5, 1e-4) if odd else None
+    hunter.observe(flows, p_values, names_of(attacks))
+    return hunter
+
+
+def mixed(flows, attacks):
+    return Flows.joined([flows, *(attack.flows for attack in attacks)]).by_start()
+
+
+def names_of(attacks):
+    return sorted(event for attack in attacks for event in attack.names)
+
+
+def about(incidents, attack):
+    ids = attack.ids | {event.id for event in attack.names}
+    return [incident for incident in incidents if ids.intersection(incident.record_ids)]
+
+
+def made_of(kind, host, rows, names=()):
+    flows = Flows.of([row._replace(id=f"{kind}-{row.start}-{at}") for at, row in enumerate(rows)])
+    return Attack(kind, kind, host, flows, {}, list(names))
+
+
+def beacon(start=NOON, host=HOST, peer=PEER, **settings):
+    rng = np.random.default_rng(int(start))
+    return generated.beacon(rng, host, peer, start, start + 10 * HOUR, **{"jitter": 0.5, **settings})
+
+
+def flood(start, sources):
+    refused = Flow(0, 0, "", 1024, WEB_SERVER, 80, state=STATES.index("S0"), src_bytes=0, dst_bytes=0)
+    rows = [refused._replace(start=start + at / 50, src_ip=sources[at % len(sources)]) for at in range(3000)]
+    return made_of("odd-connections", WEB_SERVER, rows)
+
+
+def _generated_names(start):
+    names = [
+        NameEvent(start + at, "dns", HOST, RESOLVER, f"q{at * 7919:x}zk.com", (), True, f"query-{start}-{at}")
+        for at in range(150)
+    ]
+    return made_of("generated-names", HOST, [Flow(start, 0, HOST, 5000, RESOLVER, 53, UDP, 1, 30, 90)], names)
+
+
+def _without_names(attack):
+    attack.names.clear()
+    return attack
+
+
+def _strangers(start):
+    refused = Flow(0, 0, "", 1024, "10.1.0.81", 23, state=STATES.index("REJ"), src_bytes=0, dst_bytes=0)
+    rows = [refused._replace(start=start + 60 * at, src_ip=f"203.0.113.{at}") for at in range(200)]
+    return made_of("background-scanning", "10.1.0.81", rows)
+
+
+def examples(start=NOON):
+    """By the name of the class that should find it."""
+    rng = np.random.default_rng(int(start))
+    tunnel = rng, HOST, RESOLVER, start, start + 2 * HOUR
+    return {
+        "Beacon": beacon(start),
+        "LongConnection": made_of(
+            "long-connection", HOST, [Flow(start, 9 * HOUR, HOST, 5000, PEER, 443, 6, 1, 9e3, 7e3)]
+        ),
+        "Upload": generated.upload(rng, HOST, PEER, start, total=2e8, pieces=5, seconds=6 * HOUR),
+        "DnsTunnel": _without_names(generated.dns_tunnel(*tunnel)),
+        "TunnelDomain": generated.dns_tunnel(*tunnel, letters=30),
+        "GeneratedNames": _generated_names(start),
+        "Sweep": generated.sweep(rng, HOST, OTHERS, start),
+        "PortScan": generated.port_scan(rng, HOST, NEIGHBOUR, start),
+        "Guessing": generated.guessing(rng, HOST, NEIGHBOUR, start, port=902),
+        "Spraying": generated.spraying(rng, HOST, OTHERS[:30], start, port=3389),
+        "LateralMovement": generated.administration(rng, HOST, NEIGHBOUR, start),
+        "OddConnections": made_of(
+            "odd-connections",
+            HOST,
+            [Flow(start + at, 1, HOST, 5000, PEER, 4444, 6, 1, 9 * at, 7) for at in range(50)],
+        ),
+        "Flood": flood(start, [PEER]),
+        "FloodFromMany": flood(start, [f"203.0.{at // 250}.{at % 250}" for at in range(3000)]),
+        "BackgroundScanning": _strangers(start),
+    }
