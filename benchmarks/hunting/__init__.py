@@ -1,0 +1,1 @@
+"""Finding what hosts do: detection on the benchmark site, what escapes, and speed."""
