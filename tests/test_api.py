@@ -1,4 +1,6 @@
+import copy
 import doctest
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -46,6 +48,18 @@ def test_a_frame_equals_its_rows():
 def test_a_bad_record_is_named(form):
     with pytest.raises(RecordError, match="record 1: count"):
         Model.load().score_many(form([WEB, {**WEB, "count": -1}]))
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
+def test_a_copy_goes_on_as_its_original_would_and_apart_from_it(clone):
+    model = Model.load(budget=0.05)
+    model.judge_many(RECORDS)
+    twin, before = clone(model), model.score_one(WEB)
+    later = twin.judge_many(RECORDS)
+    assert model.score_one(WEB) == before != twin.score_one(WEB)
+    assert [(each.score, each.anomaly) for each in later] == [
+        (each.score, each.anomaly) for each in model.judge_many(RECORDS)
+    ]
 
 
 def test_train_save_load(tmp_path):

@@ -1,5 +1,6 @@
 """A streaming network anomaly detector that keeps a false-alarm budget."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from oddflow.data.errors import OddflowError, RecordError
@@ -7,14 +8,16 @@ from oddflow.version import __version__
 
 if TYPE_CHECKING:
     from oddflow.api import Model
+    from oddflow.estimators.river import RiverDetector
+    from oddflow.estimators.sklearn import OutlierDetector
 
-__all__ = ["Model", "OddflowError", "RecordError", "__version__"]
+__all__ = ["Model", "OddflowError", "OutlierDetector", "RecordError", "RiverDetector", "__version__"]
+
+# Imported on first use, so that `oddflow --help` does not wait for NumPy and Numba.
+_MODULE_OF = {"Model": "api", "OutlierDetector": "estimators.sklearn", "RiverDetector": "estimators.river"}
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `oddflow --help` does not wait for NumPy and Numba.
-    if name == "Model":
-        from oddflow.api import Model
-
-        return Model
+    if name in _MODULE_OF:
+        return getattr(import_module(f"oddflow.{_MODULE_OF[name]}"), name)
     raise AttributeError(f"module 'oddflow' has no attribute {name!r}")

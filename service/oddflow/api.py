@@ -1,7 +1,7 @@
 """oddflow as a library."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Fields: TypeAlias = Mapping[str, Any]
-Records: TypeAlias = "Iterable[Fields] | DataFrame"
+Records: TypeAlias = "Iterable[Fields] | DataFrame | Batch"
 
 
 _Scored: TypeAlias = tuple[Fields, Floats, Scores, Mask]  # the mask: whether learning skips it
@@ -91,7 +91,7 @@ class Model:
         from oddflow.model.training.trainer import Plan, train
 
         if table:
-            records = records if _is_frame(records) else list(records)
+            records = list(records) if isinstance(records, Iterator) else records
             schema = _schema_of(records, label_column, ignore_columns)
         elif ignore_columns:
             raise OddflowError("ignore_columns goes with table=True")
@@ -121,7 +121,7 @@ class Model:
     def score_many(self, records: Records) -> Floats:
         """The scores of mappings, or of a data frame's rows. Nothing is learned."""
         batch = _batch(records, self.bundle.schema)
-        self.bundle.check_sources(batch.sources)
+        self.bundle.check(batch)
         pieces = batch.pieces(4096)
         return np.concatenate(
             [np.empty(0), *(self._scorer.score(self._encode(piece)).scores for piece in pieces)]
@@ -135,6 +135,14 @@ class Model:
         """The verdicts that `judge_one` would give in turn. If any record is bad, none is judged."""
         self._last = None
         return self._engine.judge(_batch(records, self.bundle.schema))
+
+    def __getstate__(self) -> tuple[Bundle, Policy, list[list[float]]]:
+        return self.bundle, self._engine.policy, self._scorer.normaliser.checkpoint()
+
+    def __setstate__(self, state: tuple[Bundle, Policy, list[list[float]]]) -> None:
+        bundle, policy, learned = state
+        Model.__init__(self, bundle, detector=policy.detector, budget=policy.budget, frozen=policy.frozen)
+        self._scorer.normaliser.restore(learned)
 
     def _score(self, fields: Fields) -> _Scored:
         record = convert_record(fields, self.bundle.schema)
@@ -154,6 +162,8 @@ def _is_frame(records: Any) -> bool:
 
 
 def _batch(records: Any, schema: Schema) -> Batch:
+    if isinstance(records, Batch):
+        return records
     return batch_of_table(records, schema) if _is_frame(records) else batch_of_mappings(records, schema)
 
 

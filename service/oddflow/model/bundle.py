@@ -130,6 +130,13 @@ class Bundle:
             content = path.read_bytes()
         except OSError as error:
             raise OddflowError(f"cannot read the bundle {path}: {error.strerror}") from None
+        return cls.from_bytes(content, str(path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_bytes, (self.content,)
+
+    @classmethod
+    def from_bytes(cls, content: bytes, path: str = "the bundle") -> Self:
         if hashlib.sha256(content[:-_DIGEST_LENGTH]).hexdigest().encode() != content[-_DIGEST_LENGTH:]:
             raise OddflowError(f"{path} is damaged or not an oddflow bundle: its checksum does not match")
         try:
@@ -140,7 +147,7 @@ class Bundle:
         return bundle
 
     @classmethod
-    def _unpack(cls, content: bytes, path: Path) -> Self:
+    def _unpack(cls, content: bytes, path: str) -> Self:
         with np.load(io.BytesIO(content), allow_pickle=False) as entries:
             fields = msgspec.json.decode(entries["manifest.json"])
             if fields["format"] > FORMAT:

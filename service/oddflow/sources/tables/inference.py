@@ -5,8 +5,8 @@ import math
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import compress, pairwise
 from statistics import median_low
 
@@ -93,8 +93,17 @@ def infer_schema(
         raise OddflowError(
             f"a table needs a column of numbers that vary, and at most {MAX_FEATURES} features"
         )
-    schema = Schema("table", tuple(features.values()), CATEGORY_WEIGHT, LEAST_SPREAD)
-    return schema.labelled_by(label.name if label else None)
+    return _schema(features.values()).labelled_by(label.name if label else None)
+
+
+@lru_cache(maxsize=16)
+def schema_of_numbers(columns: int) -> Schema:
+    """For an array, whose columns have no names."""
+    return _schema(Feature(f"x{at}", "number", weight=NUMBER_WEIGHT) for at in range(columns))
+
+
+def _schema(features: Iterable[Feature]) -> Schema:
+    return Schema("table", tuple(features), CATEGORY_WEIGHT, LEAST_SPREAD)
 
 
 def _named(columns: Sequence[_Column], name: str, option: str) -> _Column:

@@ -1,0 +1,1 @@
+"""oddflow in the shapes that river and scikit-learn expect."""
