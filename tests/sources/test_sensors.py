@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oddflow.data.batch import Batch
-from oddflow.data.errors import OddflowError
 from oddflow.data.flows import Flow, Flows
 from oddflow.features.windows import REJ_ERROR, SYN_ERROR, Window
 from oddflow.sources.inputs import Inputs
@@ -70,7 +69,7 @@ def test_sorting_through_a_file_is_a_stable_sort(starts, run_rows, page_rows):
     assert result.src_port.tolist() == sorted(range(len(starts)), key=starts.__getitem__)
 
 
-@pytest.mark.parametrize("cell", ["-", "", "-1", "nan", "1e30", "70000", "1700000000000", "x" * 70, "TCP"])
+@pytest.mark.parametrize("cell", ["-", "", "-1", "nan", "1e+30", "70000", "1700000000000", "x" * 70, "TCP"])
 def test_a_long_log_reads_as_its_rows_would_one_by_one(tmp_path, monkeypatch, cell):
     def stretch(column):
         rows = [list(map(str, zeek_row(200 * column + number))) for number in range(200)]
@@ -79,8 +78,9 @@ def test_a_long_log_reads_as_its_rows_would_one_by_one(tmp_path, monkeypatch, ce
 
     text = "".join(map(stretch, range(len(ZEEK_FIELDS))))
     whole = read(tmp_path / "conn.log", text)
-    monkeypatch.setattr("oddflow.sources.sensors.zeek.FEW_LINES", len(text))
-    assert whole == read(tmp_path / "conn.log") and len(whole[0]) + len(whole[1]) == 200 * len(ZEEK_FIELDS)
+    monkeypatch.setattr("oddflow.sources.sensors.delimited.FEW_LINES", len(text))
+    assert whole == read(tmp_path / "conn.log")
+    assert len(whole[0]) + sum(": line " in note for note in whole[1]) == 200 * len(ZEEK_FIELDS)
 
 
 def test_a_row_becomes_a_record_with_what_logs_cannot_show_missing(tmp_path):
@@ -119,17 +119,12 @@ def test_every_form_of_a_log_reads_alike(tmp_path, text):
     assert read(tmp_path / "other", text) == read(tmp_path / "conn.log", zeek_log(range(60)))
 
 
-def test_a_log_saved_as_one_array_is_refused_with_the_fix(tmp_path):
-    with pytest.raises(OddflowError, match="jq -c"):
-        read(tmp_path / "conn.json", f"[{as_json(0, float)}]")
-
-
 def test_a_sensors_folder_stands_for_its_connection_logs(tmp_path):
     (folder := tmp_path / "logs").mkdir()
     (folder / "conn.log").write_text(zeek_log(range(30, 60)))
     (folder / "conn.00:00:00-01:00:00.log.gz").write_bytes(gzip.compress(zeek_log(range(30)).encode()))
     (folder / "dns.log").write_text("#separator \\x09\n#fields\tts\tquery\n")
-    assert read(folder) == read(tmp_path / "conn.log", zeek_log(range(60)))
+    assert read(folder)[0] == read(tmp_path / "conn.log", zeek_log(range(60)))[0]
 
 
 def test_odd_rows_are_ordinary_and_bad_ones_are_reported(tmp_path):
@@ -140,7 +135,7 @@ def test_odd_rows_are_ordinary_and_bad_ones_are_reported(tmp_path):
     ]
     records, [problem] = read(tmp_path / "conn.log", ZEEK_HEADER + "\n".join(rows).replace(" ", "\t"))
     assert [(record.service, record.label) for record in records] == [("eco_i", None), ("other", None)]
-    assert "line 6: orig_p" in problem
+    assert "line 6: id.orig_p" in problem
 
 
 def test_suricata_flows_are_read_and_other_events_counted(tmp_path):

@@ -145,7 +145,7 @@ def test_a_bad_row_is_reported_and_the_rest_are_read(tmp_path, value):
         ),
         (as_csv(traffic(3)).encode("utf-16"), "not UTF-8"),
         (gzip.compress(as_csv(traffic(300)).encode())[:-50], "cut short"),
-        (b"\xd4\xc3\xb2\xa1" + bytes(40), "zeek -r"),
+        (b"\xd4\xc3\xb2\xa1" + bytes(40), "NFStream"),
         (zeek_log(range(3), header=False), "without its header"),
     ],
     ids=lambda value: value if len(value) < 20 else "",

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from oddflow.data.arrays import Mask
+from oddflow.data.arrays import Ints, Mask
 
 Addresses: TypeAlias = NDArray[np.uint64]  # rows x 2, the high half first
 Block: TypeAlias = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -44,6 +44,29 @@ def to_texts(addresses: Addresses) -> list[str]:
 
 def is_ipv4(addresses: Addresses) -> Mask:
     return np.asarray((addresses[:, 0] == 0) & (addresses[:, 1] >> np.uint64(32) == 0xFFFF))
+
+
+def keys(addresses: Addresses) -> NDArray[np.uint64]:
+    """One number for each address, the same in every process. No two IPv4 addresses share one."""
+    return scrambled(addresses[:, 0]) ^ addresses[:, 1]
+
+
+def conversation_keys(
+    source: Addresses, source_port: Ints, destination: Addresses, destination_port: Ints
+) -> NDArray[np.uint64]:
+    """One number for each pair of ends, the same in both directions."""
+    one, other = (
+        scrambled(scrambled(keys(address)) + port.astype(np.uint64))
+        for address, port in ((source, source_port), (destination, destination_port))
+    )
+    return one + other
+
+
+def scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Each bit of a number comes to depend on all the others."""
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        numbers = (numbers ^ numbers >> np.uint64(31)) * np.uint64(multiplier)
+    return numbers ^ numbers >> np.uint64(31)
 
 
 def within(addresses: Addresses, blocks: Sequence[Block]) -> Mask:

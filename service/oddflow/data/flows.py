@@ -1,7 +1,7 @@
 """Flows: connections as any sensor reports them, in typed columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from oddflow.data import addresses
 from oddflow.data.addresses import Addresses
-from oddflow.data.arrays import Ints, Mask
+from oddflow.data.columns import Columns
 from oddflow.data.truth import UNLABELLED
 
 # IANA's protocol numbers. ICMPv6 counts as ICMP.
@@ -45,10 +45,9 @@ class Flow(NamedTuple):
 
 
 @dataclass(slots=True)
-class Flows:
+class Flows(Columns):
     """The source is the side that opened the connection. What a sensor cannot give is NaN."""
 
-    start: NDArray[np.float64]  # seconds since 1970
     duration: NDArray[np.float64]
     src_ip: Addresses
     src_port: NDArray[np.uint16]  # for ICMP, the type
@@ -73,30 +72,12 @@ class Flows:
         return cls(*(_column(name, values) for name, values in zip(Flow._fields, columns, strict=True)))
 
     @classmethod
-    def joined(cls, parts: Sequence["Flows"]) -> Self:
-        if not parts:
-            return cls.of([])
-        return cls(*map(np.concatenate, zip(*(part.columns().values() for part in parts), strict=True)))
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return super(Flows, cls).joined(parts) if parts else cls.of([])
 
     @property
     def end(self) -> NDArray[np.float64]:
         return self.start + np.nan_to_num(self.duration)
-
-    def __len__(self) -> int:
-        return len(self.start)
-
-    def __getitem__(self, rows: Ints | Mask | slice) -> "Flows":
-        return Flows(*(column[rows] for column in self.columns().values()))
-
-    def columns(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def by_start(self) -> "Flows":
-        """Flows that start together keep their order."""
-        return self[np.argsort(self.start, kind="stable")]
-
-    def pieces(self, size: int) -> Iterator["Flows"]:
-        return (self[at : at + size] for at in range(0, len(self), size))
 
 
 class NameEvent(NamedTuple):

@@ -1,21 +1,19 @@
-"""Connections to records. What a log cannot show, such as the content features, stays missing."""
-
-from collections import defaultdict
-from itertools import count
+"""Flows to records. What a log cannot show, such as the content features, stays missing."""
 
 import numpy as np
 
 from oddflow.data import addresses
-from oddflow.data.arrays import Floats
+from oddflow.data.arrays import Floats, Ints
 from oddflow.data.batch import Batch
-from oddflow.data.flows import PROTOCOL_NAMES, SENSORS, STATES, Flows
+from oddflow.data.flows import PROTOCOL_NAMES, SENSORS, STATES, TCP, UDP, Flows
 from oddflow.data.kdd import NUMERIC_NAMES
 from oddflow.data.records import Context
 from oddflow.data.schema import Categories
 from oddflow.data.truth import ATTACK, NORMAL
-from oddflow.features.services import service_of
+from oddflow.features.services import SERVICES, services_of
 from oddflow.features.windows import (
     DISTINCT,
+    GONE,
     HORIZON,
     REJ_ERROR,
     REJ_ERRORS,
@@ -33,43 +31,64 @@ _ERRORS = {
     **dict.fromkeys(("S0", "S1", "S2", "S3", "SH"), SYN_ERROR),
     **dict.fromkeys(("REJ", "RSTO", "RSTR", "RSTOS0"), REJ_ERROR),
 }
+_ERROR_OF_STATE = np.array([_ERRORS.get(state, 0) for state in STATES])
+_KINDS = (256, len(SERVICES), len(STATES))  # how many protocols, services and flags there are
+# What each window is keyed by, what it counts, its most connections, and its seconds.
+_WINDOWS = (
+    ("host", "service", MOST_RECENT, RECENT_SECONDS),
+    ("service", "host", MOST_RECENT, RECENT_SECONDS),
+    ("host", "service", MOST_LAST, np.inf),
+    ("host", "port", MOST_LAST, np.inf),
+    ("service", "host", MOST_LAST, np.inf),
+)
+_SAVED = np.dtype(
+    [("time", "<f8"), ("host", "<i8"), ("service", "u1"), ("port", "<u2"), ("errors", "i1", len(_WINDOWS))]
+)
 
 
 class Deriver:
-    """Holds the windows, so connections must come to one deriver in order."""
+    """Holds the windows, so flows must come to one deriver in order."""
 
     def __init__(self, horizon: int = HORIZON) -> None:
-        self._recent_host, self._recent_service = (
-            Window(MOST_RECENT, RECENT_SECONDS, horizon) for _ in range(2)
-        )
-        self._last_host, self._last_host_ports, self._last_service = (
-            Window(MOST_LAST, horizon=horizon) for _ in range(3)
-        )
+        self._windows = [Window(most, seconds, horizon) for _, _, most, seconds in _WINDOWS]
+
+    def to_bytes(self) -> bytes:
+        """At most 3 MB. The windows hold the same connections, but let them go at different times."""
+        held = [window.held() for window in self._windows]
+        saved = np.zeros(len(held[0][0]), _SAVED)
+        for at, ((key, value, _, _), (times, keys, values, errors)) in enumerate(
+            zip(_WINDOWS, held, strict=True)
+        ):
+            saved["errors"][:, at], is_held = errors, errors != GONE
+            for name, column in (("time", times), (key, keys), (value, values)):
+                np.copyto(saved[name], column, "unsafe", is_held)
+        return saved.tobytes()
+
+    def restore(self, content: bytes) -> None:
+        """Into a new deriver."""
+        saved = np.frombuffer(content, _SAVED)
+        for at, (window, (key, value, _, _)) in enumerate(zip(self._windows, _WINDOWS, strict=True)):
+            window.refill(saved["time"].copy(), saved[key], saved[value], saved["errors"][:, at])
 
     def derive(self, flows: Flows) -> Batch:
-        times, ports = flows.start, flows.src_port.astype(np.int64)
-        protocols = [PROTOCOL_NAMES.get(number, "unknown_transport") for number in flows.protocol.tolist()]
-        src_ips, src_ports = addresses.to_texts(flows.src_ip), ports.tolist()
-        dst_ips, dst_ports = addresses.to_texts(flows.dst_ip), flows.dst_port.tolist()
-        service_names = map(service_of, protocols, src_ports, dst_ips, dst_ports)
-        kinds: dict[Categories, int] = defaultdict(count().__next__)
-        categories = zip(protocols, service_names, map(STATES.__getitem__, flows.state.tolist()), strict=True)
-        kind_of = np.fromiter(map(kinds.__getitem__, categories), int, len(flows))
-        services = np.array([hash(service) for _, service, _ in kinds])[kind_of]
-        errors = np.array([_ERRORS.get(flag, 0) for _, _, flag in kinds])[kind_of]
-        has_ports = np.array([protocol in ("tcp", "udp") for protocol, _, _ in kinds])[kind_of]
-        hosts = np.fromiter(map(hash, dst_ips), int, len(flows))
-
-        host = self._recent_host.advance(times, hosts, services, errors)
-        service = self._recent_service.advance(times, services, hosts, errors)
-        last_host = self._last_host.advance(times, hosts, services, errors)
-        last_ports = self._last_host_ports.advance(times, hosts, ports, errors)
-        last_service = self._last_service.advance(times, services, hosts, errors)
+        times, errors = np.array(flows.start), _ERROR_OF_STATE[flows.state]
+        given = {
+            "host": addresses.keys(flows.dst_ip).view(np.int64),
+            "service": services_of(flows),
+            "port": flows.src_port.astype(np.int64),
+        }
+        host, service, last_host, last_ports, last_service = (
+            window.advance(times, given[key], given[value], errors)
+            for window, (key, value, _, _) in zip(self._windows, _WINDOWS, strict=True)
+        )
+        has_ports = (flows.protocol == TCP) | (flows.protocol == UDP)
         columns = {
             "duration": np.floor(flows.duration),
             "src_bytes": flows.src_bytes,
             "dst_bytes": flows.dst_bytes,
-            "land": has_ports & (ports == flows.dst_port) & (flows.src_ip == flows.dst_ip).all(axis=1),
+            "land": has_ports
+            & (flows.src_port == flows.dst_port)
+            & (flows.src_ip == flows.dst_ip).all(axis=1),
             "count": host[SIZE],
             "srv_count": service[SIZE],
             "serror_rate": _share(host, SYN_ERRORS),
@@ -92,17 +111,38 @@ class Deriver:
         }
         unknown = np.full(len(flows), np.nan)
         numbers = np.array([columns.get(name, unknown) for name in NUMERIC_NAMES]).T.copy()
-        contexts: list[Context] = [
-            {"time": time, "src_ip": src_ip, "src_port": src_port, "dst_ip": dst_ip, "dst_port": dst_port}
-            for time, src_ip, src_port, dst_ip, dst_port in zip(
-                times.tolist(), src_ips, src_ports, dst_ips, dst_ports, strict=True
-            )
-        ]
+        kinds, kind_of = _kinds(flows, given["service"])
         ids = [name.decode() or None for name in flows.id.tolist()]
         labels = list(map({NORMAL: "normal", ATTACK: "attack"}.get, flows.truth.tolist()))
-        batch = Batch.of_columns(numbers, list(kinds), kind_of, ids=ids, labels=labels, contexts=contexts)
-        batch.sources = [SENSORS[sensor] for sensor in flows.sensor.tolist()]
+        batch = Batch.of_columns(numbers, kinds, kind_of, ids=ids, labels=labels, contexts=_contexts(flows))
+        batch.sources = list(map(SENSORS.__getitem__, flows.sensor.tolist()))
         return batch
+
+
+def _kinds(flows: Flows, services: Ints) -> tuple[list[Categories], Ints]:
+    codes = np.ravel_multi_index((flows.protocol, services, flows.state), _KINDS)
+    distinct, kind_of = np.unique(codes, return_inverse=True)
+    triples = zip(*(part.tolist() for part in np.unravel_index(distinct, _KINDS)), strict=True)
+    return [
+        (PROTOCOL_NAMES.get(protocol, "unknown_transport"), SERVICES[service], STATES[state])
+        for protocol, service, state in triples
+    ], kind_of
+
+
+def _contexts(flows: Flows) -> list[Context]:
+    sources, destinations = addresses.to_texts(flows.src_ip), addresses.to_texts(flows.dst_ip)
+    rows = zip(
+        flows.start.tolist(),
+        sources,
+        flows.src_port.tolist(),
+        destinations,
+        flows.dst_port.tolist(),
+        strict=True,
+    )
+    return [
+        {"time": time, "src_ip": src_ip, "src_port": src_port, "dst_ip": dst_ip, "dst_port": dst_port}
+        for time, src_ip, src_port, dst_ip, dst_port in rows
+    ]
 
 
 def _share(window: Floats, part: int) -> Floats:

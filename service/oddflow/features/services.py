@@ -1,5 +1,13 @@
 """KDD's service names, from the port or the ICMP type. Sensors name a service only if they decoded it."""
 
+from functools import cache, lru_cache
+
+import numpy as np
+
+from oddflow.data import addresses
+from oddflow.data.arrays import Ints
+from oddflow.data.flows import ICMP, TCP, UDP, Flows
+
 _TCP = {
     5: "rje", 7: "echo", 9: "discard", 11: "systat", 13: "daytime", 15: "netstat", 20: "ftp_data",
     21: "ftp", 22: "ssh", 23: "telnet", 25: "smtp", 37: "time", 42: "name", 43: "whois", 53: "domain",
@@ -21,14 +29,37 @@ _UNREACHABLE6 = {(1, 3): "urh_i", (1, 4): "urp_i"}
 _FIRST_PRIVATE_PORT = 49152
 
 
-def service_of(protocol: str, src_port: int, dst_ip: str, port: int) -> str:
-    if protocol == "tcp":
-        name = "ftp_data" if src_port == 20 else _TCP.get(port)
-    elif protocol == "udp":
-        name = _UDP.get(port)
-    elif protocol == "icmp":
-        types, unreachable = (_ICMP6, _UNREACHABLE6) if ":" in dst_ip else (_ICMP, _UNREACHABLE)
-        name = types.get(src_port) or unreachable.get((src_port, port), "oth_i")
-    else:
-        name = "other"
-    return name or ("private" if port >= _FIRST_PRIVATE_PORT else "other")
+SERVICES = tuple(
+    sorted(
+        {"other", "private", "oth_i"}.union(*(names.values() for names in (_TCP, _UDP, _ICMP, _UNREACHABLE)))
+    )
+)
+
+
+def services_of(flows: Flows) -> Ints:
+    """Each flow's index into SERVICES."""
+    protocol, port = flows.protocol, flows.dst_port
+    services: Ints = _by_port()[(protocol == TCP) + 2 * (protocol == UDP), port]
+    services[(protocol == TCP) & (flows.src_port == 20)] = SERVICES.index("ftp_data")
+    icmp = np.flatnonzero(protocol == ICMP)
+    is_ipv4 = addresses.is_ipv4(flows.dst_ip[icmp])
+    services[icmp] = list(
+        map(_icmp_service, is_ipv4.tolist(), flows.src_port[icmp].tolist(), port[icmp].tolist())
+    )
+    return services
+
+
+@cache
+def _by_port() -> Ints:
+    """A row each for other protocols, TCP and UDP."""
+    table = np.full((3, 1 << 16), SERVICES.index("other"), np.int64)
+    table[1:, _FIRST_PRIVATE_PORT:] = SERVICES.index("private")
+    for row, names in zip(table[1:], (_TCP, _UDP), strict=True):
+        row[list(names)] = list(map(SERVICES.index, names.values()))
+    return table
+
+
+@lru_cache(maxsize=1024)
+def _icmp_service(is_ipv4: bool, kind: int, code: int) -> int:
+    types, unreachable = (_ICMP, _UNREACHABLE) if is_ipv4 else (_ICMP6, _UNREACHABLE6)
+    return SERVICES.index(types.get(kind) or unreachable.get((kind, code), "oth_i"))

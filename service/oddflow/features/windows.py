@@ -18,7 +18,7 @@ SYN_ERROR, REJ_ERROR = 1, 2
 SIZE, SAME, DISTINCT, SYN_ERRORS, REJ_ERRORS = range(5)
 
 _KEY, _VALUE, _ERROR, _NEXT = range(4)
-_GONE = -1  # in place of an error code, once the connection has left its window
+GONE = -1  # in place of an error code, once the connection has left its window
 _TOTALS = types.UniTuple(types.int32, 6)  # oldest, newest, size, distinct values, SYN errors, REJ errors
 _PAIR = types.UniTuple(types.int64, 2)
 
@@ -26,7 +26,7 @@ _PAIR = types.UniTuple(types.int64, 2)
 class Window:
     def __init__(self, most: int, seconds: float = np.inf, horizon: int = HORIZON) -> None:
         self._most, self._seconds = most, seconds
-        self._ring, self._times = np.full((horizon, 4), _GONE), np.zeros(horizon)
+        self._ring, self._times = np.full((horizon, 4), GONE), np.zeros(horizon)
         self._totals, self._pairs = _dictionaries()
         self._seen = 0
 
@@ -37,6 +37,18 @@ class Window:
         _advance(times, keys, values, errors, self._most, self._seconds, self._seen, *state, out)
         self._seen += len(keys)
         return out
+
+    def held(self) -> tuple[Floats, Ints, Ints, Ints]:
+        """The time, key, value and error code of each place in the ring, oldest first."""
+        order = np.arange(max(self._seen - len(self._ring), 0), self._seen) % len(self._ring)
+        ring = self._ring.take(order, axis=0)
+        return self._times[order], ring[:, _KEY], ring[:, _VALUE], ring[:, _ERROR]
+
+    def refill(self, times: Floats, keys: Ints, values: Ints, errors: Ints) -> None:
+        """Make a new window what another was when it gave these from `held`."""
+        seconds, self._seconds = self._seconds, np.inf
+        self.advance(times, *(np.ascontiguousarray(column, np.int64) for column in (keys, values, errors)))
+        self._seconds = seconds
 
 
 @kernel
@@ -62,7 +74,7 @@ def _advance(
     nothing = _packed(0, 0, 0, 0, 0, 0)
     for index in range(len(keys)):
         at = (seen + index) % len(ring)
-        if ring[at, _ERROR] != _GONE:  # the oldest connection of all, so the oldest of its key
+        if ring[at, _ERROR] != GONE:  # the oldest connection of all, so the oldest of its key
             rest = _without_oldest(totals[ring[at, _KEY]], ring, pairs)
             if rest[2]:
                 totals[ring[at, _KEY]] = rest
@@ -70,6 +82,8 @@ def _advance(
                 del totals[ring[at, _KEY]]
 
         key, value, error = keys[index], values[index], errors[index]
+        if error == GONE:
+            continue
         window = totals[key] if key in totals else nothing  # noqa: SIM401  # Numba mistypes get() of a tuple
         # In a live log a row can start long before the ones ahead of it, hence the absolute value.
         while window[2] and (window[2] >= most or abs(times[index] - ring_times[window[0]]) > seconds):
@@ -97,7 +111,7 @@ def _advance(
 def _without_oldest(window: Any, ring: Ints, pairs: Any) -> Any:
     oldest, newest, size, distinct, syn, rej = window
     pair, error = (ring[oldest, _KEY], ring[oldest, _VALUE]), ring[oldest, _ERROR]
-    ring[oldest, _ERROR] = _GONE
+    ring[oldest, _ERROR] = GONE
     left = pairs[pair] - 1
     if left:
         pairs[pair] = left

@@ -1,35 +1,32 @@
-"""Files and folders of any supported format, as one stream of batches."""
+"""Files and folders of any supported format, as one stream of records, flows or names."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
-from typing import NamedTuple
+from weakref import finalize
 
 from oddflow.data.batch import Batch
-from oddflow.data.errors import OddflowError
+from oddflow.data.errors import OddflowError, RecordError
 from oddflow.data.flows import Flows, NameEvent
 from oddflow.data.kdd import KDD
 from oddflow.data.schema import Schema
-from oddflow.sources.formats import (
-    Format,
-    Head,
-    peek,
-    recognise,
-)
-from oddflow.sources.ordering import in_start_order
-from oddflow.sources.sensors.parser import Reading
-from oddflow.sources.sensors.reader import LOG_PARSERS
-from oddflow.sources.tables.reading import read_json_document, read_json_lines, read_table, record_format
-from oddflow.sources.text import Chunk, file_chunks
+from oddflow.sources.copies import without_copies
+from oddflow.sources.folders import Folder, survey
+from oddflow.sources.logs import Opened, copied, open_input, plain_file, read_log
+from oddflow.sources.ordering import StartOrder, in_start_order
+from oddflow.sources.sensors.halves import Halves
+from oddflow.sources.sensors.harvest import Harvest
+from oddflow.sources.sensors.names import Names
+from oddflow.sources.sensors.rows import OTHER_EVENTS
+from oddflow.sources.sensors.stitching import Stitcher
+from oddflow.sources.text import Block, file_blocks
 
-
-class _Opened(NamedTuple):
-    path: Path
-    format: Format
-    head: Head
-    chunks: Iterator[Chunk]
+FLOW_ROWS = 1 << 16  # at most, in one piece
+_RECORD_ROWS = 4096
+_NAME_ROWS = 8192
 
 
 class Inputs:
@@ -38,79 +35,121 @@ class Inputs:
     def __init__(
         self, paths: Sequence[Path], report: Callable[[str], None], schema: Schema | None = None
     ) -> None:
-        self.paths = [file for path in paths for file in _files(path)]
-        self._folders = [path for path in paths if path.is_dir()]
+        folders = [survey(path, report) if path.is_dir() else Folder([path], []) for path in paths]
+        self.paths = [file for folder in folders for file in folder.files]
         self.report = report
         self.schema = schema or KDD  # of ready-made records
         self.bad_rows = 0
+        self._name_files = [file for folder in folders for file in folder.name_files]
+        self._has_names: dict[Path, bool] = {}  # of the files that have been read for their flows
+        self._copies: dict[Path, Path] = {}  # of pipes
 
     def __iter__(self) -> Iterator[Batch]:
+        if self._name_files and not self.paths:
+            raise OddflowError("found DNS or TLS logs, but no connection log")
         opened = filter(None, map(self._open, self.paths))
-        for are_logs, files in groupby(opened, lambda file: file.format in LOG_PARSERS):
-            yield from (self._derive if are_logs else self._read_each)(files)
+        for are_records, files in groupby(opened, lambda file: file.form in ("records", "table")):
+            yield from (self._read_each if are_records else self._derive)(files)
 
     def flows(self) -> Iterator[Flows]:
         """In start order, without deriving records."""
-        return in_start_order(part.flows for part in self._parse(filter(None, map(self._open, self.paths))))
+        return self._flows(self._logs(self.paths), FLOW_ROWS, names_follow=True)
 
     def names(self) -> Iterator[list[NameEvent]]:
-        """The DNS queries and TLS server names, in the order of the files."""
-        beside = [
-            file
-            for folder in self._folders
-            for kind in ("dns", "ssl")
-            for file in sorted(folder.rglob(f"*{kind}.*"))
-        ]
-        files = filter(None, map(self._open, dict.fromkeys([*self.paths, *beside])))
-        return (part.names for part in self._parse(files, quietly=True) if part.names)
+        """DNS queries and TLS server names, in order of time. Once `flows` has begun, it is quicker."""
+        paths = [path for path in self.paths if self._has_names.get(path, True)] + self._name_files
+        parts = (part for file in self._logs(paths) for part in self._names_in(file))
+        for names in in_start_order(parts):
+            yield from (piece.events() for piece in names.pieces(_NAME_ROWS))
 
     def reject(self, path: Path, line: int, error: Exception | str) -> None:
         self.bad_rows += 1
         self.report(f"{path}: line {line}: {error}")
 
-    def _open(self, path: Path) -> _Opened | None:
+    def _open(self, path: Path) -> Opened | None:
         with naming(path):
-            head, chunks = peek(file_chunks(path))
-            if head:
-                form = record_format(head) if self.schema.origin == "table" else recognise(head)
-                return _Opened(path, form, head, chunks)
-        self.report(f"{path}: the file is empty")
-        return None
+            opened = open_input(self._copies.get(path, path), expects_table=self.schema.origin == "table")
+        if not opened and path not in self._has_names:
+            self._has_names[path] = False
+            self.report(f"{path}: the file is empty")
+        return opened and opened._replace(title=path)
 
-    def _read_each(self, files: Iterable[_Opened]) -> Iterator[Batch]:
+    def _logs(self, paths: Iterable[Path]) -> Iterator[Opened]:
+        """A pipe is copied, since flows and names each take a pass."""
+        for path in paths:
+            if not path.is_file() and path not in self._copies:
+                finalize(self, (stack := ExitStack()).close)
+                with naming(path):
+                    self._copies[path] = stack.enter_context(copied(file_blocks(path)))
+            if opened := self._open(path):
+                yield opened
+
+    def _read_each(self, files: Iterable[Opened]) -> Iterator[Batch]:
         return chain.from_iterable(map(self._read, files))
 
-    def _read(self, file: _Opened) -> Iterator[Batch]:
-        with naming(file.path):
-            if file.format == "table":
-                batches = read_table(file.head, file.chunks, self.schema)
-            else:
-                batches = (read_json_lines if file.format == "json-lines" else read_json_document)(
-                    file.chunks, self.schema
-                )
-            for batch in batches:
+    def _read(self, file: Opened) -> Iterator[Batch]:
+        with naming(file.title):
+            for batch in _records_in(file, self.schema):
                 for row in batch.bad_rows:
-                    self.reject(file.path, row.line, row.error)
+                    self.reject(file.title, row.line, row.error)
                 if len(batch):
                     yield batch
 
-    def _derive(self, files: Iterable[_Opened]) -> Iterator[Batch]:
+    def _derive(self, files: Iterable[Opened]) -> Iterator[Batch]:
         from oddflow.features.derive import Deriver  # Numba's dictionaries take a while to load
 
-        return map(Deriver().derive, in_start_order(part.flows for part in self._parse(files)))
+        return map(Deriver().derive, self._flows(files, _RECORD_ROWS, names_follow=False))
 
-    def _parse(self, files: Iterable[_Opened], quietly: bool = False) -> Iterator[Reading]:
+    def _flows(self, files: Iterable[Opened], rows: int, names_follow: bool) -> Iterator[Flows]:
+        flows: StartOrder[Flows] = StartOrder()
+        halves: StartOrder[Halves] = StartOrder()
+        is_empty, all_skipped = True, Counter[str]()
         for file in files:
-            with naming(file.path):
-                if file.format not in LOG_PARSERS:
-                    raise OddflowError("this is not a sensor's log")
-                parser = LOG_PARSERS[file.format]()
-                for chunk in file.chunks:
-                    yield parser.read(
-                        chunk, (lambda *_: None) if quietly else partial(self.reject, file.path)
-                    )
-            for kind, count in () if quietly else parser.skipped.items():
-                self.report(f"{file.path}: skipped {count:,} {kind}")
+            total = Harvest(("flows",), partial(self.reject, file.title))
+            with naming(file.title):
+                for gathered in read_log(file, total):
+                    is_empty &= not (gathered.flows or gathered.halves)
+                    flows.add(*gathered.flows)
+                    halves.add(*gathered.halves)
+            self._has_names[file.title] = has_names = bool(total.passed_over["names"])
+            is_empty &= not (names_follow and has_names)
+            if has_names and not names_follow:
+                total.skipped[OTHER_EVENTS] += total.passed_over["names"]
+            self._tell_skipped(file.title, total)
+            all_skipped += total.skipped
+        if is_empty and all_skipped[OTHER_EVENTS] and not self.bad_rows:
+            raise OddflowError("found no connections; they are in Zeek's conn.log and Suricata's flow events")
+        stitcher = Stitcher(cut_short := Counter[str]())
+        for records in halves:
+            flows.add(*map(stitcher.add_sorted, records.pieces(FLOW_ROWS)))
+        flows.add(stitcher.flush())
+        for reason, count in cut_short.items():
+            self.report(f"skipped {count:,} {reason}")
+        pieces: Iterable[Flows] = (piece for part in flows for piece in part.pieces(FLOW_ROWS))
+        if len(self.paths) > 1:
+            pieces = without_copies(pieces, self._tell_copies)
+        for part in pieces:
+            yield from part.pieces(rows)
+
+    def _names_in(self, file: Opened) -> Iterator[Names]:
+        def reject(line: int, error: RecordError) -> None:
+            if error.field or file.title not in self.paths:  # a line that is no row is told with the flows
+                self.reject(file.title, line, error)
+
+        if file.form not in ("capture", "nfcapd"):
+            with naming(file.title):
+                for gathered in read_log(file, Harvest(("names",), reject)):
+                    yield from gathered.names
+
+    def _tell_skipped(self, path: Path, total: Harvest) -> None:
+        for reason, count in total.skipped.items():
+            self.report(f"{path}: skipped {count:,} {reason}")
+        if words := total.unknown_labels.most_common(5):
+            seen = ", ".join(f"{word!r} ({count:,})" for word, count in words)
+            self.report(f"{path}: rows with these labels count as unlabelled: {seen}")
+
+    def _tell_copies(self, count: int) -> None:
+        self.report(f"skipped {count:,} second copies of connections")
 
 
 @contextmanager
@@ -122,13 +161,20 @@ def naming(path: Path) -> Iterator[None]:
         raise OddflowError(f"{path}: {error}") from None
 
 
-def _files(path: Path) -> list[Path]:
-    """A folder stands for its files. In a sensor's folder, that means only the connection logs."""
-    if not path.is_dir():
-        return [path]
-    files = [file for file in sorted(path.rglob("[!.]*")) if file.is_file()]
-    logs = [file for file in files if {"conn", "eve"} & set(file.name.replace("_", ".").split("."))]
-    logs += [file for file in files if file.name.startswith("eve-")]
-    if not files:
-        raise OddflowError(f"{path}: the folder is empty")
-    return logs or files
+def _records_in(file: Opened, schema: Schema) -> Iterator[Batch]:
+    from oddflow.sources.tables import reading
+
+    if file.form == "table":
+        from oddflow.sources.sensors.parquet import parquet_file
+        from oddflow.sources.tables.frames import batches_of_parquet
+
+        with plain_file(file) as path, parquet_file(path) as parquet:
+            yield from batches_of_parquet(parquet, schema)
+        return
+    form, chunks = reading.record_format(file.head), map(Block.chunk, file.lines)
+    if form == "table":
+        yield from reading.read_table(file.head, chunks, schema)
+    else:
+        yield from (reading.read_json_lines if form == "json-lines" else reading.read_json_document)(
+            chunks, schema
+        )

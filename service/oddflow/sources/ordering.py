@@ -1,70 +1,87 @@
-"""Sorting connections by start time in bounded memory. Sensors write them roughly as they end."""
+"""Sorting by start time in bounded memory. Sensors write connections roughly as they end."""
 
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import IO, NamedTuple
+from typing import IO, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from oddflow.data.flows import Flows
+from oddflow.data.columns import Columns
 
 RUN_ROWS = 200_000  # sorted in memory; longer input goes through a temporary file
-PAGE_ROWS = 4096
+PAGE_ROWS = 8192
+_LEAST_PAGES = 8  # merged in one step
+
+Rows = TypeVar("Rows", bound=Columns)
 
 
 class _Page(NamedTuple):
-    start: float  # of its first connection
-    rank: int  # of its first connection, among all those written; it settles ties
-    offset: int
+    start: float  # of its first row
+    offset: int  # in the temporary file, which also settles ties
+
+
+class StartOrder(Generic[Rows]):
+    """A stable sort: add every part, then iterate once."""
+
+    def __init__(self, run_rows: int = RUN_ROWS, page_rows: int = PAGE_ROWS) -> None:
+        self._run_rows, self._page_rows = run_rows, page_rows
+        self._parts: list[Rows] = []
+        self._pages: list[_Page] = []
+        self._rows = 0
+        self._spill: IO[bytes] | None = None
+
+    def add(self, *parts: Rows) -> None:
+        for part in filter(len, parts):
+            self._parts.append(part)
+            self._rows += len(part)
+            if self._rows >= self._run_rows:
+                self._write_run()
+
+    def __iter__(self) -> Iterator[Rows]:
+        if self._spill:
+            with self._spill as spill:
+                if self._parts:
+                    self._write_run()
+                yield from self._merge(spill)
+        elif self._parts:
+            yield self._sorted_run()
+
+    def _sorted_run(self) -> Rows:
+        run = self._parts[0].joined(self._parts)
+        self._parts, self._rows = [], 0
+        return run.by_start()
+
+    def _write_run(self) -> None:
+        # The file has no name, so nothing else can write what is unpickled from it.
+        self._spill = self._spill or tempfile.TemporaryFile()  # noqa: SIM115
+        for page in self._sorted_run().pieces(self._page_rows):
+            self._pages.append(_Page(page.start.item(0), self._spill.tell()))
+            pickle.dump(page, self._spill, pickle.HIGHEST_PROTOCOL)
+
+    def _merge(self, spill: IO[bytes]) -> Iterator[Rows]:
+        """Reads pages in the order in which they begin. Whatever comes before the next one is ready."""
+        pages, at = [*sorted(self._pages), _Page(np.inf, 0)], 0
+        held: list[tuple[_Page, Rows]] = []  # at most one page of each run is left over
+        while at < len(self._pages):
+            until = min(at + max(_LEAST_PAGES, len(held) // 4), len(self._pages))
+            for page in pages[at:until]:
+                spill.seek(page.offset)
+                held.append((page, pickle.load(spill)))
+            at, following, ready, left_over = until, pages[until], [], []
+            for page, rows in sorted(held, key=lambda each: each[0].offset):
+                ties: Literal["left", "right"] = "right" if page.offset < following.offset else "left"
+                cut = int(np.searchsorted(rows.start, following.start, ties))
+                ready += [rows[:cut]] if cut else []
+                left_over += [(page, rows[cut:])] if cut < len(rows) else []
+            held = left_over
+            yield ready[0].joined(ready).by_start()
 
 
 def in_start_order(
-    parts: Iterable[Flows], run_rows: int = RUN_ROWS, page_rows: int = PAGE_ROWS
-) -> Iterator[Flows]:
-    """A stable sort, in pieces of at most `page_rows`."""
-    runs = _sorted_runs(parts, run_rows)
-    run = next(runs)
-    if len(run) < run_rows:
-        yield from run.pieces(page_rows)
-        return
-    # The file has no name, so nothing else can write what is unpickled here.
-    with tempfile.TemporaryFile() as spill:
-        pages, rank, runs = [], 0, chain([run], runs)
-        for run in runs:
-            for piece in run.pieces(page_rows):
-                pages.append(_Page(piece.start.item(0), rank, spill.tell()))
-                pickle.dump(piece, spill, pickle.HIGHEST_PROTOCOL)
-                rank += len(piece)
-        for ready in _merge(sorted(pages), spill):
-            yield from ready.pieces(page_rows)
-
-
-def _sorted_runs(parts: Iterable[Flows], run_rows: int) -> Iterator[Flows]:
-    """Only the last is shorter than `run_rows`."""
-    run, rows = [], 0
+    parts: Iterable[Rows], run_rows: int = RUN_ROWS, page_rows: int = PAGE_ROWS
+) -> Iterator[Rows]:
+    order: StartOrder[Rows] = StartOrder(run_rows, page_rows)
     for part in parts:
-        run.append(part)
-        rows += len(part)
-        if rows >= run_rows:
-            yield Flows.joined(run).by_start()
-            run, rows = [], 0
-    yield Flows.joined(run).by_start()
-
-
-def _merge(pages: list[_Page], spill: IO[bytes]) -> Iterator[Flows]:
-    """Reads pages in the order in which they begin. Whatever comes before the next one is ready."""
-    parts, ranks, left_over = [], np.empty(0, int), 0
-    for page, following in zip(pages, [*pages[1:], _Page(np.inf, 0, 0)], strict=True):
-        spill.seek(page.offset)
-        parts.append(pickle.load(spill))
-        ranks = np.concatenate([ranks, page.rank + np.arange(len(parts[-1]))])
-        if len(ranks) < 2 * left_over and following.start < np.inf:
-            continue  # sorting the left-overs again must be worth it
-        pool = Flows.joined(parts)
-        order = np.lexsort((ranks, pool.start))
-        tied = (pool.start == following.start) & (ranks < following.rank)
-        ready, rest = np.split(order, [np.count_nonzero((pool.start < following.start) | tied)])
-        yield pool[ready]
-        parts, ranks, left_over = [pool[rest]], ranks[rest], len(rest)
+        order.add(part)
+    yield from order

@@ -15,7 +15,7 @@ from oddflow.sources.following.listing import Listing
 from oddflow.sources.following.position import Position, decoded
 from oddflow.sources.following.reading import Piece
 from oddflow.sources.following.starting import first_position
-from oddflow.sources.inputs import Inputs
+from oddflow.sources.inputs import naming
 from oddflow.sources.sensors.parser import Reading
 from oddflow.sources.sensors.reader import SensorReader
 
@@ -111,10 +111,14 @@ class Follower:
         return self._reader.read(text, partial(self._reject, piece), first_line)
 
     def _read_whole(self, path: Path) -> Reading:
-        inputs = Inputs([path], self._tell)
-        flows = Flows.joined(list(inputs.flows()))
-        self.bad_rows += inputs.bad_rows
-        return Reading(flows, [])
+        def reject(line: int, error: Exception) -> None:
+            self.bad_rows += 1
+            self._tell(f"{path}: line {line}: {error}")
+
+        with naming(path):
+            readings = list(self._reader.read_file(path, reject))
+        flows = Flows.joined([each.flows for each in readings]).by_start()
+        return Reading(flows, [name for each in readings for name in each.names])
 
     def _reject(self, piece: Piece, line: int, error: Exception) -> None:
         if line >= piece.first_line:

@@ -1,1 +1,1 @@
-"""Zeek and Suricata logs: rows to connections, and connections to the 41 features."""
+"""Sensors' logs: lines to rows, rows to columns, and columns to flows and names."""

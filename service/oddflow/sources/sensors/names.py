@@ -1,57 +1,100 @@
-"""DNS queries and TLS server names, from Zeek's rows and Suricata's events."""
+"""DNS queries and TLS server names, in columns."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
-import msgspec
+import numpy as np
 
-from oddflow.data.addresses import pack
+from oddflow.data import addresses
+from oddflow.data.columns import Columns
 from oddflow.data.flows import NameEvent
-from oddflow.sources.sensors.parser import epoch_seconds
+from oddflow.sources.sensors.values import Column, Kind, array_of, objects
+
+_LONGEST_NAME = 1024  # 253 bytes, each of which a sensor may spell as \xNN
+_NXDOMAIN = ("nxdomain", "3")
 
 
-def zeek_name(row: Mapping[str, Any]) -> NameEvent | None:
-    with suppress(KeyError, ValueError):
-        time = epoch_seconds(row["ts"]) if ":" in str(row["ts"]) else float(row["ts"])
-        client, server, uid = row["orig_h"], row["resp_h"], row.get("uid", "")
-        if "server_name" in row:
-            return NameEvent(time, "tls", client, server, row["server_name"].lower(), (server,), id=uid)
-        answers = row.get("answers", ())
-        answers = _addresses(answers.split(",") if isinstance(answers, str) else answers)
-        return NameEvent(
-            time,
-            "dns",
-            client,
-            server,
-            row["query"].lower(),
-            answers,
-            row.get("rcode_name") == "NXDOMAIN",
-            uid,
-        )
-    return None
+def _name(cell: Any) -> str:
+    if type(cell) is list:  # Suricata's questions
+        cell = cell[0] if cell else ""
+    if type(cell) is dict:
+        cell = cell.get("rrname", "")
+    return str(cell)[:_LONGEST_NAME].lower().removesuffix(".")
 
 
-def suricata_name(line: str) -> NameEvent | None:
-    event = msgspec.json.decode(line)
-    with suppress(KeyError, ValueError):
-        time, client, server = epoch_seconds(event["timestamp"]), event["src_ip"], event["dest_ip"]
-        if event["event_type"] == "tls":
-            return NameEvent(time, "tls", client, server, event["tls"]["sni"].lower(), (server,))
-        dns = event["dns"]
-        if dns["type"] in ("answer", "response"):
-            if event["src_port"] == 53:
-                client, server = server, client
-            name = dns.get("queries", [dns])[0]["rrname"].lower()
-            answers = _addresses(str(answer.get("rdata")) for answer in dns.get("answers", ()))
-            return NameEvent(time, "dns", client, server, name, answers, dns["rcode"] == "NXDOMAIN")
-    return None
+def _answers(cell: Any) -> tuple[str, ...]:
+    return tuple(filter(None, map(_spelled, _texts(cell))))
 
 
-def _addresses(answers: Iterable[str]) -> tuple[str, ...]:
-    found = []
-    for answer in answers:
-        with suppress(ValueError):
-            pack(answer)
-            found.append(answer)
-    return tuple(found)
+def _texts(cell: Any, depth: int = 0) -> Iterator[str]:
+    """Zeek joins answers with commas, and Suricata lists them or groups them by type."""
+    if type(cell) is str:
+        yield from (part.strip(" []'\"")[:64] for part in cell.split(","))
+    elif depth < 3 and type(cell) is list:
+        for part in cell:
+            yield from _texts(part, depth + 1)
+    elif depth < 3 and type(cell) is dict:
+        for key in ("rdata", "A", "AAAA"):
+            yield from _texts(cell.get(key), depth + 1)
+
+
+@lru_cache(maxsize=1 << 14)
+def _spelled(text: str) -> str | None:
+    try:
+        return addresses.spell(addresses.pack(text))
+    except ValueError:
+        return None
+
+
+def _address(cell: Any) -> str:
+    if not (spelled := _spelled(cell)):
+        raise ValueError
+    return spelled
+
+
+def _plain_names(cells: Sequence[Any]) -> Any:
+    names = list(map(str.removesuffix, map(str.lower, map(str.strip, cells)), repeat(".")))
+    if max(map(len, names), default=0) > _LONGEST_NAME or "-" in names:
+        raise ValueError
+    return objects(names)
+
+
+NAME = Kind("a name", _name, "", objects, _plain_names)
+ANSWERS = Kind("answers", _answers, (), objects)
+SPELLED_ADDRESS = Kind("an IP address", _address, "", objects)
+NO_SUCH_NAME = Kind("a response code", lambda cell: str(cell).lower() in _NXDOMAIN, False, array_of(bool))
+
+
+@dataclass(slots=True)
+class Names(Columns):
+    """The fields of `NameEvent`, in its order."""
+
+    kind: Column
+    client: Column
+    server: Column
+    name: Column
+    addresses: Column
+    no_such_name: Column
+    id: Column
+
+    def events(self) -> list[NameEvent]:
+        *columns, ids = (column.tolist() for column in self.columns().values())
+        rows = zip(*columns, map(bytes.decode, ids), strict=True)
+        return list(map(tuple.__new__, repeat(NameEvent), rows))  # twice as quick as calling it
+
+
+def dns_names(row: Mapping[str, Column]) -> Names:
+    return _names("dns", row, row["answers"], row["no_such_name"])
+
+
+def tls_names(row: Mapping[str, Column]) -> Names:
+    servers = objects(list(zip(row["server"].tolist(), strict=True)))
+    return _names("tls", row, servers, np.zeros(len(servers), bool))
+
+
+def _names(kind: str, row: Mapping[str, Column], answers: Column, no_such_name: Column) -> Names:
+    ends = objects([kind]).repeat(len(answers)), row["client"], row["server"]
+    return Names(row["time"], *ends, row["name"], answers, no_such_name, row["id"])[row["name"] != ""]

@@ -1,97 +1,100 @@
-"""Connections as either sensor reports them, and what their parsers share."""
+"""Telling a sensor's log from other text, and choosing the parser for each piece of it."""
 
-import datetime
-from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Annotated, Any, NamedTuple
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
 
-import numpy as np
-from msgspec import Meta
-from numpy.typing import NDArray
+import msgspec
 
-from oddflow.data.addresses import pack
-from oddflow.data.errors import RecordError
-from oddflow.data.flows import ICMP, TCP, UDP, Flows, NameEvent
-from oddflow.data.records import MAX_ID_LENGTH, MAX_NAME_LENGTH
-from oddflow.data.schema import LARGEST_COUNT
-from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED
-from oddflow.sources.text import Chunk
+from oddflow.data.errors import OddflowError, RecordError
+from oddflow.data.flows import Flows, NameEvent
+from oddflow.sources.sensors.delimited import DelimitedParser
+from oddflow.sources.sensors.envelopes import decode, events_in, is_document, split_document
+from oddflow.sources.sensors.events import JsonParser
+from oddflow.sources.sensors.harvest import Harvest
+from oddflow.sources.sensors.headers import Header, header_row
+from oddflow.sources.sensors.mappings import aws
+from oddflow.sources.text import Block
 
-LAST_PORT = 65535
+Form = Literal["columns", "json"]
 
-Port = Annotated[int, Meta(ge=0, le=LAST_PORT)]
-Amount = Annotated[float, Meta(ge=0, le=LARGEST_COUNT)]
-Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
-Id = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
-
-
-Column = NDArray[Any]
+NOT_A_LOG = "this is not a log of Zeek, Suricata, NetFlow, AWS VPC flows or Argus, nor ECS JSON"
+_ZEEK_HEADER = re.compile(r'[\s"\ufeff]*#(?:separator|fields)\b', re.IGNORECASE)
+_ZEEK_ROW = re.compile(r"\d+\.\d+\WC[0-9A-Za-z]{10,}\W")
+_AWS_ROW = re.compile(r"(?:^| )eni-[0-9a-f]+ .*\d\.\d+\.\d+\.\d")
+_LOOKED_AT = 1 << 18  # characters of a document
 
 
-Reject = Callable[[int, RecordError], None]  # takes the number of the line
-PROTOCOLS = {"tcp": TCP, "udp": UDP, "icmp": ICMP, "ipv6-icmp": ICMP}
+def form_of(lines: Sequence[str]) -> Form | None:
+    """From the first lines that are not blank. None if they are not a sensor's."""
+    if any('"protocol_type"' in line for line in lines[:20]):
+        return None
+    if aws.default_columns(lines[0]) or any(_ZEEK_HEADER.match(line) or header_row(line) for line in lines):
+        return "columns"
+    if any(next(events_in(value), None) for value in _json_values(lines)):
+        return "json"
+    if _ZEEK_ROW.match(lines[0]):
+        raise OddflowError(
+            "this looks like a Zeek log without its header; the #separator and #fields lines say which "
+            "column is which, so keep them"
+        )
+    if _AWS_ROW.search(lines[0][:1024]):
+        raise OddflowError(
+            "this looks like an AWS flow log in a custom format; put the names of its fields in a first "
+            "line, as the files in S3 have them"
+        )
+    return None
+
+
+def _json_values(lines: Sequence[str]) -> Iterator[object]:
+    unfinished = ""
+    if is_document("\n".join(line[:256] for line in lines[:2])):
+        unfinished = "\n".join(line[:_LOOKED_AT] for line in lines)[:_LOOKED_AT]
+        _, lines, _ = split_document(unfinished, 1)
+    for line in lines:
+        with suppress(RecordError):
+            yield decode(line) if "{" in line else None
+    if unfinished:
+        from pydantic_core import from_json
+
+        with suppress(ValueError):
+            yield from_json(unfinished, allow_partial=True)
 
 
 class Reading(NamedTuple):
-    flows: Flows
+    flows: Flows  # in start order
     names: list[NameEvent]
 
 
-class LogParser(ABC):
-    def __init__(self) -> None:
-        self.skipped: Counter[str] = Counter()
+class Place(msgspec.Struct):
+    """Where a parser stands in a log."""
 
-    def read(self, chunk: Chunk, reject: Reject) -> Reading:
-        rows, names = [], []
-        for number, line in chunk.lines():
-            try:
-                if isinstance(row := self.parse(line), NameEvent):
-                    names.append(row)
-                elif row:
-                    rows.append(row)
-            except RecordError as error:
-                reject(number, error)
-        return Reading(self.flows(rows), names)
-
-    @abstractmethod
-    def parse(self, line: str) -> Sequence[Any] | None:
-        """The fields of one line, or None if it holds no connection."""
-
-    def flows(self, rows: Sequence[Any]) -> Flows:
-        return Flows.of(rows)
+    form: Form | None = None
+    header: Header | None = None
+    said: dict[str, str] = {}
+    unfinished: str | None = None
 
 
-def address(text: str, field: str) -> str:
-    try:
-        pack(text)
-    except ValueError as error:
-        raise RecordError(str(error), field) from None
-    return text
+class LogParser:
+    def __init__(self, place: Place) -> None:
+        self.form, self._last_line = place.form, 0
+        self._columns, self._json = DelimitedParser(), JsonParser()
+        self._columns.headers.header, self._columns.headers.said = place.header, place.said
+        self._json.unfinished = place.unfinished
 
+    def place(self) -> Place:
+        headers = self._columns.headers
+        return Place(self.form, headers.header, headers.said, self._json.unfinished)
 
-def columns_of(rows: Sequence[Sequence[Any]], types: str) -> list[Column]:
-    """`types` has NumPy's letter for each column."""
-    columns = zip(*rows, strict=True) if rows else [()] * len(types)
-    return [np.array(column, kind) for column, kind in zip(columns, types, strict=True)]
+    def read(self, block: Block, harvest: Harvest) -> None:
+        # A shipper may send several logs through one reader.
+        if block.content.startswith(b'{"'):
+            self.form = "json"
+        elif block.content.startswith((b"#separator", b"#fields")):
+            self.form = "columns"
+        self._last_line = block.first_line
+        (self._json if self.form == "json" else self._columns).read(block, harvest)
 
-
-def each(function: Callable[[Any], Any], column: Column, kind: str = "O") -> Column:
-    """The function of every value, called once for each distinct one."""
-    return np.fromiter(map(cache(function), column.tolist()), kind, len(column))
-
-
-def log_truth(text: str | None) -> int:
-    return {"benign": NORMAL, "malicious": ATTACK}.get((text or "").strip().lower(), UNLABELLED)
-
-
-def epoch_seconds(moment: str) -> float:
-    """ISO 8601; a time without an offset is UTC."""
-    parsed = datetime.datetime.fromisoformat(moment)
-    return (parsed if parsed.tzinfo else parsed.replace(tzinfo=datetime.UTC)).timestamp()
-
-
-def header_bytes(address: str) -> int:
-    """The IP header and the 8 bytes of a UDP or ICMP header."""
-    return 48 if ":" in address else 28
+    def finish(self, harvest: Harvest) -> None:
+        self._json.finish(self._last_line, harvest)

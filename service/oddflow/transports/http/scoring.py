@@ -105,9 +105,6 @@ def _read_lines(body: bytes, declared: bytes, schema: Schema) -> Iterator[Batch]
     head, text = peek(chunks(body[at : at + _SLICE_BYTES] for at in range(0, len(body), _SLICE_BYTES)))
     if declared == NDJSON or not head:
         return read_json_lines(text, schema)
-    kind = record_format(head) if schema.origin == "table" else recognise(head)
-    if kind == "table":
-        return read_table(head, text, schema)
-    if kind in ("json-lines", "json-document"):
-        return read_json_lines(text, schema)
-    raise RecordError("this is a sensor's log, not records; send it with `oddflow watch` or `oddflow replay`")
+    if recognise(head, schema.origin == "table") != "records":
+        raise RecordError("this is a sensor's log, not records; post it to /v1/flows, or use `oddflow watch`")
+    return read_table(head, text, schema) if record_format(head) == "table" else read_json_lines(text, schema)

@@ -1,0 +1,112 @@
+"""Opening one input, finding out what it holds, and reading it if it is a sensor's."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from oddflow.data.errors import OddflowError
+from oddflow.sources.formats import Head, peek, recognise
+from oddflow.sources.sensors import programs
+from oddflow.sources.sensors.harvest import Gathered, Harvest
+from oddflow.sources.sensors.parser import NOT_A_LOG, Form, LogParser, Place
+from oddflow.sources.text import CHUNK_BYTES, Block, file_blocks, line_blocks
+
+Binary = Literal["capture", "nfcapd", "parquet"]
+
+_BINARIES: dict[Binary, re.Pattern[bytes]] = {
+    "capture": re.compile(
+        rb"[\xd4\x4d][\xc3\x3c]\xb2\xa1|\xa1\xb2[\xc3\x3c][\xd4\x4d]|\n\r\r\n.{4}[\x4d\x1a][\x3c\x2b]",
+        re.DOTALL,
+    ),
+    "nfcapd": re.compile(rb"\x0c\xa5|\xa5\x0c"),
+    "parquet": re.compile(rb"PAR1[\x00-\x1f]"),
+}
+_ARCHIVES = {
+    "zip": re.compile(rb"PK[\x03\x05][\x04\x06]"),
+    "tar": re.compile(rb".{257}ustar[\0 ]", re.DOTALL),
+    "7z": re.compile(rb"7z\xbc\xaf"),
+    "rar": re.compile(rb"Rar!\x1a"),
+}
+
+
+class Opened(NamedTuple):
+    path: Path
+    title: Path  # as the user knows it, where `path` is a copy
+    form: Form | Binary | Literal["records", "table"]  # a table is Parquet that is no sensor's
+    head: Head
+    lines: Iterator[Block]
+    content: Iterator[bytes]  # of a file that is not text
+
+
+def open_input(path: Path, block_bytes: int = CHUNK_BYTES, expects_table: bool = False) -> Opened | None:
+    """None if it is empty."""
+    blocks = file_blocks(path, block_bytes)
+    start = next(blocks, b"")
+    content = chain([start], blocks)
+    if archive := next((name for name, sign in _ARCHIVES.items() if sign.match(start)), None):
+        raise OddflowError(f"this is a {archive} archive; unpack it, and give the folder or the files in it")
+    if binary := next((name for name, sign in _BINARIES.items() if sign.match(start)), None):
+        is_table = binary == "parquet" and (expects_table or _holds_records(path))
+        return Opened(path, path, "table" if is_table else binary, [], iter(()), content)
+    head, lines = peek(line_blocks(content))
+    return Opened(path, path, recognise(head, expects_table), head, lines, iter(())) if head else None
+
+
+def read_log(opened: Opened, harvest: Harvest) -> Iterator[Gathered]:
+    """Piece by piece, in the order of the file."""
+    match opened.form:
+        case "records" | "table":
+            raise OddflowError(NOT_A_LOG)
+        case "columns" | "json":
+            yield from _read_lines(opened.form, opened.lines, harvest)
+        case "parquet":
+            from oddflow.sources.sensors.parquet import read_parquet
+
+            with plain_file(opened) as path:
+                yield from read_parquet(path, harvest)
+        case _:
+            with plain_file(opened) as path:
+                print_lines = programs.capture_lines if opened.form == "capture" else programs.nfcapd_lines
+                yield from _read_lines("columns", line_blocks(print_lines(path)), harvest)
+
+
+@contextmanager
+def copied(content: Iterator[bytes]) -> Iterator[Path]:
+    """A temporary file with this content."""
+    with tempfile.NamedTemporaryFile() as file:
+        file.writelines(content)
+        file.flush()
+        yield Path(file.name)
+
+
+@contextmanager
+def plain_file(opened: Opened) -> Iterator[Path]:
+    """The file itself, unless it is compressed or a pipe."""
+    with nullcontext(opened.path) if _is_plain(opened.path) else copied(opened.content) as path:
+        yield path
+
+
+def _read_lines(form: Form, lines: Iterator[Block], harvest: Harvest) -> Iterator[Gathered]:
+    parser = LogParser(Place(form))
+    for block in lines:
+        parser.read(block, harvest)
+        yield harvest.take()
+    parser.finish(harvest)
+
+
+def _is_plain(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(16)
+    return any(sign.match(start) for sign in _BINARIES.values())
+
+
+def _holds_records(parquet: Path) -> bool:
+    from oddflow.sources.sensors.parquet import is_log
+
+    return _is_plain(parquet) and not is_log(parquet)

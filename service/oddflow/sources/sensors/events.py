@@ -1,0 +1,162 @@
+"""Logs in JSON. Events spelled like the first are decoded straight to their fields, the rest one by one."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import repeat
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from oddflow.data.errors import RecordError
+from oddflow.sources.sensors.envelopes import Event, Path, decode, events_in, is_document, split_document
+from oddflow.sources.sensors.harvest import Harvest
+from oddflow.sources.sensors.mappings import SENSORS
+from oddflow.sources.sensors.rows import ListedRows, Sensor, plain_name
+from oddflow.sources.text import Block
+
+_LINES_TRIED = 16  # to learn the spelling
+_UNDECODED = (msgspec.DecodeError, RecursionError, UnicodeError)
+
+
+class _Spelling(NamedTuple):
+    """A decoder that picks a sensor's fields out of a line."""
+
+    sensor: Sensor
+    decode: Callable[[Any], Any]
+    getters: dict[str, Callable[[Any], Any]]  # by plain name
+
+    def decode_all(self, texts: Sequence[bytes | str]) -> list[Any]:
+        decoded: list[Any] = []
+        remaining = iter(texts)
+        while len(decoded) < len(texts):
+            try:
+                decoded.extend(map(self.decode, remaining))
+            except _UNDECODED:
+                decoded.append(self.decode(b"{}"))
+        return decoded
+
+    def cells(self, name: str, items: Sequence[Any]) -> list[Any] | None:
+        return list(map(self.getters[name], items)) if name in self.getters else None
+
+
+class JsonParser:
+    def __init__(self) -> None:
+        self.unfinished: str | None = None  # of a document; None while each event is a line
+        self._spelling: _Spelling | None = None
+
+    def read(self, block: Block, harvest: Harvest) -> None:
+        if self.unfinished is None and is_document(block.content[:256].decode(errors="replace")):
+            self.unfinished = ""
+        texts: Sequence[bytes | str]
+        if self.unfinished is None:
+            texts = block.content.removesuffix(b"\n").split(b"\n")
+            lines = np.arange(len(texts)) + block.first_line
+            if not block.content.startswith(b"{"):
+                texts = [
+                    text if text.startswith(b"[{") else text[max(text.find(b"{"), 0) :] for text in texts
+                ]
+        else:
+            text = self.unfinished + block.chunk().text.removesuffix("\n") + "\n"
+            numbers, texts, rest = split_document(text, block.first_line - self.unfinished.count("\n"))
+            lines, self.unfinished = np.array(numbers, int), rest
+        self._spelling = self._spelling or _spelling_of_first(texts[:_LINES_TRIED])
+        others = np.arange(len(texts))
+        if spelling := self._spelling:
+            rows = ListedRows(spelling.decode_all(texts), lines, spelling.cells)
+            others = np.flatnonzero(~(known := rows.has(*spelling.sensor.anchor)))
+            harvest.add(spelling.sensor, rows.take(np.flatnonzero(known)) if len(others) else rows)
+            self._spelling = None if 2 * len(others) > len(texts) else spelling
+        _read_one_by_one([(int(lines[at]), texts[at]) for at in others.tolist()], harvest)
+
+    def finish(self, line: int, harvest: Harvest) -> None:
+        if self.unfinished:
+            harvest.reject(line, RecordError("the JSON ends in the middle of an object"))
+        self.unfinished = None
+
+
+def _read_one_by_one(numbered: Sequence[tuple[int, bytes | str]], harvest: Harvest) -> None:
+    found: dict[str, list[tuple[int, Event]]] = defaultdict(list)
+    for line, text in numbered:
+        try:
+            events = list(events_in(decode(text))) if text.strip() else None
+        except RecordError as error:
+            harvest.reject(line, error)
+            continue
+        for event in events or ():
+            found[event.sensor.title].append((line, event))
+        if events == []:
+            harvest.skipped["lines of JSON that hold no sensor's event"] += 1
+    for pairs in found.values():
+        items, lines = [event.values for _, event in pairs], np.array([line for line, _ in pairs])
+        harvest.add(pairs[0][1].sensor, ListedRows(items, lines, _cells_of_mappings))
+
+
+def _cells_of_mappings(name: str, items: Sequence[Any]) -> list[Any]:
+    return list(map(dict.get, items, repeat(name)))
+
+
+def _spelling_of_first(texts: Sequence[bytes | str]) -> _Spelling | None:
+    for text in texts:
+        with suppress(RecordError):
+            event = next(events_in(decode(text)), None)
+            if event and event.place is None:
+                return None
+            if event and any(plain_name(name) in event.values for name in event.sensor.anchor):
+                return _spelling_of(event)
+    return None
+
+
+def _spelling_of(event: Event) -> _Spelling | None:
+    """Fields that this event lacks are expected as the sensor spells them, with dots or nested as here."""
+    seen = _paths(event.original)
+    usual = {plain_name(name): name for field in reversed(event.sensor.fields()) for name in field.spellings}
+    shared = [name for name in usual if name in seen and not name.startswith("id.")]
+    if any(".".join(seen[name]) != usual[name] for name in shared):
+        return None
+    is_flat = any("." in key for name in shared for key in seen[name])
+    if is_flat and any(len(seen[name]) > 1 for name in shared):
+        return None
+    paths = {
+        name: seen.get(name, (own,) if is_flat else tuple(own.split("."))) for name, own in usual.items()
+    }
+    placed = tuple((name, (*(event.place or ()), *path)) for name, path in paths.items())
+    return _compiled(SENSORS.index(event.sensor), placed)
+
+
+def _paths(event: dict[str, Any], prefix: Path = ()) -> dict[str, Path]:
+    paths = {}
+    for key, value in event.items():
+        path = (*prefix, key)
+        paths[plain_name(".".join(path)[:512])] = path
+        if type(value) is dict and len(prefix) < 3:
+            paths.update(_paths(value, path))
+    return paths
+
+
+@lru_cache(maxsize=16)
+def _compiled(sensor: int, placed: tuple[tuple[str, Path], ...]) -> _Spelling | None:
+    getters: dict[str, Callable[[Any], Any]] = {}
+
+    def struct(fields: Sequence[tuple[str, Path]], route: str) -> Any:
+        by_key = defaultdict(list)
+        for name, (key, *rest) in fields:
+            by_key[key].append((name, tuple(rest)))
+        members: list[Any] = []
+        for at, within in enumerate(by_key.values()):
+            if deeper := [pair for pair in within if pair[1]]:
+                inner = struct(deeper, f"{route}f{at}.")
+                members.append((f"f{at}", inner, inner()))
+            else:
+                getters.update({name: attrgetter(f"{route}f{at}") for name, _ in within})
+                members.append((f"f{at}", Any, None))
+        keys = {f"f{at}": key for at, key in enumerate(by_key)}
+        return msgspec.defstruct("Event", members, rename=keys, frozen=True, gc=False)
+
+    try:
+        return _Spelling(SENSORS[sensor], msgspec.json.Decoder(struct(placed, "")).decode, getters)
+    except ValueError:  # a key with a quote in it, which msgspec cannot match
+        return None

@@ -1,0 +1,83 @@
+"""Argus's records, as `ra -c ,` prints them."""
+
+from typing import Any
+
+import numpy as np
+
+from oddflow.sources.sensors.halves import Halves, Sent, halves_of
+from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
+from oddflow.sources.sensors.tcp import ACK, ETHERNET, FLAGS, SYN, flags_of_letters, payload_of
+from oddflow.sources.sensors.values import ADDRESS, AMOUNT, PORT, PROTOCOL, SECONDS, TIME, TRUTH, WORD, Column
+
+_NOT_IP = ("man", "arp", "rarp", "llc", "ipx/spx", "stp", "lldp", "isis", "loop", "unas")
+_FLAGS_OF_WORDS = {"REQ": SYN, "ACC": SYN | (SYN | ACK) << 8}
+
+
+def _flags(cell: Any) -> int:
+    """From a state such as `FSPA_FSPA`: the source's in the low byte, the destination's in the high one."""
+    source, both, destination = str(cell).upper().partition("_")
+    if not both:
+        return _FLAGS_OF_WORDS.get(source, 0)
+    return flags_of_letters(source) | flags_of_letters(destination) << 8
+
+
+def _halves(row: Row) -> Halves:
+    sizes, packets = _each_way(row, "bytes"), _each_way(row, "packets")
+    packets[0] = np.where(np.isnan(packets[0]) & (sizes[1] == 0), row["packets"], packets[0])
+    packets[1] = np.where(np.isnan(packets[1]) & (sizes[1] == 0), 0, packets[1])
+    sides = []
+    for way, (side, flags) in enumerate((("src", row["flags"] & 0xFF), ("dst", row["flags"] >> 8))):
+        counted = np.where(np.isnan(packets[way]), row["packets"] / 2, packets[way])
+        ip_bytes = sizes[way] - ETHERNET * np.fmax(counted, 0)
+        estimate = payload_of(ip_bytes, counted, row["src_ip"], row["protocol"], flags)
+        stated = row[f"{side}_payload"]
+        sides.append(Sent(packets[way], np.where(np.isnan(stated), estimate, stated), flags))
+    icmp = {"icmp_type": row["src_port"] & 0xFF, "icmp_code": row["src_port"] >> 8}
+    is_sure = np.array(["?" not in arrow for arrow in row["direction"].tolist()])
+    return halves_of("argus", {**row, **icmp}, sides[0], sides[1], is_sure)
+
+
+def _each_way(row: Row, amount: str) -> list[Column]:
+    """Either direction follows from the other and the total."""
+    source, destination, total = row[f"src_{amount}"], row[f"dst_{amount}"], row[amount]
+    return [
+        np.where(np.isnan(source), np.maximum(total - destination, 0), source),
+        np.where(np.isnan(destination), np.maximum(total - source, 0), destination),
+    ]
+
+
+_PORT = PORT._replace(expected="a port number, as `ra -n` prints it", of_numbers=None, repeats=True)
+_FLOWS = Layout(
+    "flows",
+    {
+        "start": Field(
+            TIME._replace(expected="a date and time, as `ra -u` prints it"), "StartTime", required=True
+        ),
+        "end": Field(TIME, "LastTime"),
+        "duration": Field(SECONDS, "Dur"),
+        "protocol": Field(PROTOCOL, "Proto", required=True),
+        "src_ip": Field(ADDRESS, "SrcAddr", required=True),
+        "dst_ip": Field(ADDRESS, "DstAddr", required=True),
+        "src_port": Field(_PORT, "Sport"),
+        "dst_port": Field(_PORT, "Dport"),
+        "direction": Field(WORD, "Dir"),
+        "flags": Field(FLAGS._replace(expected="a state", read=_flags), "State"),
+        "packets": Field(AMOUNT, "TotPkts"),
+        "src_packets": Field(AMOUNT, "SrcPkts"),
+        "dst_packets": Field(AMOUNT, "DstPkts"),
+        "bytes": Field(AMOUNT, "TotBytes"),
+        "src_bytes": Field(AMOUNT, "SrcBytes"),
+        "dst_bytes": Field(AMOUNT, "DstBytes"),
+        "src_payload": Field(AMOUNT, "SAppBytes"),
+        "dst_payload": Field(AMOUNT, "DAppBytes"),
+        "truth": Field(TRUTH, "Label"),
+    },
+    _halves,
+)
+SENSOR = Sensor(
+    "Argus",
+    lambda found: "srcaddr" in found and ("starttime" in found or "sport" in found),
+    ("SrcAddr",),
+    (_FLOWS,),
+    lambda rows: [("records that are not IP", rows.says(["Proto"], _NOT_IP.__contains__)), (_FLOWS, True)],
+)

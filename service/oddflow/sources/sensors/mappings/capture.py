@@ -1,0 +1,31 @@
+"""The flows of a packet capture, as `sources.sensors.metering` prints them."""
+
+from oddflow.sources.sensors.halves import Halves, Sent, halves_of
+from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
+from oddflow.sources.sensors.tcp import FLAGS
+from oddflow.sources.sensors.values import ADDRESS, AMOUNT, PORT, PROTOCOL, TIME
+
+_MOMENT = 1e-6  # NFStream keeps milliseconds, within which the side that spoke first must stay first
+
+
+def _halves(row: Row) -> Halves:
+    sent, received = (Sent(*(row[f"{way}_{part}"] for part in Sent._fields)) for way in ("sent", "received"))
+    return halves_of("pcap", {**row, "reply_start": row["start"] + _MOMENT}, sent, received)
+
+
+_FIELDS = {
+    "start": Field(TIME, "captured_from", required=True),
+    "end": Field(TIME, "captured_until"),
+    "src_ip": Field(ADDRESS, "src_addr", required=True),
+    "src_port": Field(PORT, "src_port"),
+    "dst_ip": Field(ADDRESS, "peer_addr", required=True),
+    "dst_port": Field(PORT, "peer_port"),
+    "protocol": Field(PROTOCOL, "protocol"),
+    **{
+        f"{way}_{part}": Field(kind, f"{way}_{part}")
+        for way in ("sent", "received")
+        for part, kind in zip(Sent._fields, (AMOUNT, AMOUNT, FLAGS), strict=True)
+    },
+}
+HEADER = ",".join(field.spellings[0] for field in _FIELDS.values())
+SENSOR = Sensor("capture", lambda found: "capturedfrom" in found, (), (Layout("flows", _FIELDS, _halves),))

@@ -1,0 +1,82 @@
+"""NetFlow and IPFIX as nfdump prints them: its CSV before and since 1.7.5, and its JSON."""
+
+from collections.abc import Set
+from typing import Any
+
+import numpy as np
+
+from oddflow.sources.sensors.halves import Halves, Sent, halves_of
+from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
+from oddflow.sources.sensors.tcp import FLAGS, payload_of
+from oddflow.sources.sensors.values import (
+    ADDRESS,
+    AMOUNT,
+    CHECKSUM,
+    PORT,
+    PROTOCOL,
+    SECONDS,
+    TIME,
+    TRUTH,
+    port,
+)
+
+
+def _port_or_icmp(cell: Any) -> int:
+    """For ICMP, some versions print `type.code`."""
+    kind, dot, code = str(cell).partition(".")
+    return port(port(kind) * 256 + port(code)) if dot and port(kind) < 256 else port(cell)
+
+
+def icmp_of(row: Row) -> Row:
+    """An exporter that has no fields for ICMP's type and code packs both into the destination port."""
+    both = np.maximum(row["dst_port"], row.get("icmp_both", 0))
+    is_stated = row["icmp_type"] | row["icmp_code"] > 0
+    return {
+        "icmp_type": np.where(is_stated, row["icmp_type"], both >> 8),
+        "icmp_code": np.where(is_stated, row["icmp_code"], both & 0xFF),
+    }
+
+
+def _halves(row: Row) -> Halves:
+    """A record that counts both directions has their flags mixed, and these tell nothing."""
+    is_two_way = row["out_packets"] > 0
+    flags = np.where(is_two_way, 0, row["flags"])
+    sent, received = (
+        payload_of(row[f"{way}_bytes"], row[f"{way}_packets"], row["src_ip"], row["protocol"], pushed)
+        for way, pushed in (("in", flags), ("out", 0))
+    )
+    return halves_of(
+        "netflow",
+        {**row, **icmp_of(row), "observer": row["router"] ^ row["interface"]},
+        Sent(row["in_packets"], sent, flags),
+        Sent(row["out_packets"], received, np.zeros_like(flags)),
+        is_two_way,
+    )
+
+
+def _recognise(found: Set[str]) -> bool:
+    has_address = any(name in found for name in ("sa", "srcaddr", "src4addr", "src6addr"))
+    return has_address and any(name in found for name in ("ts", "firstseen", "first", "tfirst"))
+
+
+_FIELDS = {
+    "start": Field(TIME, "first", "t_first", "ts", "firstSeen", required=True),
+    "end": Field(TIME, "last", "t_last", "te", "lastSeen"),
+    "duration": Field(SECONDS, "td", "duration"),
+    "src_ip": Field(ADDRESS, "src4_addr", "src6_addr", "sa", "srcAddr", required=True),
+    "dst_ip": Field(ADDRESS, "dst4_addr", "dst6_addr", "da", "dstAddr", required=True),
+    "src_port": Field(PORT, "src_port", "sp"),
+    "dst_port": Field(PORT._replace(read=_port_or_icmp, of_numbers=None, repeats=True), "dst_port", "dp"),
+    "protocol": Field(PROTOCOL, "proto", "pr", required=True),
+    "icmp_type": Field(PORT, "icmp_type"),
+    "icmp_code": Field(PORT, "icmp_code"),
+    "flags": Field(FLAGS, "tcp_flags", "flg", "flags"),
+    "in_packets": Field(AMOUNT, "in_packets", "ipkt", "packets"),
+    "in_bytes": Field(AMOUNT, "in_bytes", "ibyt", "bytes"),
+    "out_packets": Field(AMOUNT, "out_packets", "opkt"),
+    "out_bytes": Field(AMOUNT, "out_bytes", "obyt"),
+    "router": Field(CHECKSUM, "ip4_router", "ip6_router", "ra", "routerIP"),
+    "interface": Field(CHECKSUM, "input_snmp", "in", "input"),
+    "truth": Field(TRUTH, "label"),
+}
+SENSOR = Sensor("nfdump", _recognise, ("src4_addr", "src6_addr"), (Layout("flows", _FIELDS, _halves),))

@@ -1,0 +1,119 @@
+"""The flow, dns and tls events of Suricata's eve.json."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oddflow.data.arrays import Mask
+from oddflow.data.flows import ICMP, SENSORS, TCP, UNMARKED, Flows
+from oddflow.sources.sensors import names
+from oddflow.sources.sensors.rows import Field, Layout, Row, Rows, Sensor
+from oddflow.sources.sensors.tcp import ETHERNET, HEX_FLAGS, OTH, PSH, SF, header_bytes, state_of
+from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, PORT, PROTOCOL, TIME, TRUTH, WORD, Column
+
+_DNS_PORTS = (53, 5353, 5355)
+
+
+def flows(row: Row, sensor: str = "suricata") -> Flows:
+    protocol, client, server = row["protocol"], row["src_flags"], row["dst_flags"]
+    has_flags = (protocol == TCP) & (client | server > 0)
+    overhead = ETHERNET + header_bytes(row["src_ip"], protocol)
+
+    def payload(side: str) -> Column:
+        """An estimate: Suricata counts whole frames."""
+        size = np.fmax(row[f"{side}_bytes"] - np.fmax(row[f"{side}_packets"], 0) * overhead, 0)
+        return np.where(has_flags & (row[f"{side}_flags"] & PSH == 0), 0.0, size)
+
+    sent, received = payload("src"), payload("dst")
+    # Without a handshake Suricata keeps no flags: as for a connection met midway, or an ACK or FIN probe.
+    unfollowed = np.where((row["dst_packets"] > 0) & (sent + received > 0), SF, OTH)
+    state = np.where(protocol == TCP, np.where(has_flags, state_of(client, server), unfollowed), SF)
+    return Flows(
+        start=row["start"],
+        duration=np.fmax(row["end"] - row["start"], 0),
+        src_ip=row["src_ip"],
+        src_port=np.where(protocol == ICMP, row["icmp_type"], row["src_port"]),
+        dst_ip=row["dst_ip"],
+        dst_port=np.where(protocol == ICMP, row["icmp_code"], row["dst_port"]),
+        protocol=protocol,
+        state=state.astype(np.uint8),
+        src_bytes=sent,
+        dst_bytes=received,
+        src_packets=row["src_packets"],
+        dst_packets=row["dst_packets"],
+        id=row["id"],
+        sensor=np.full(len(state), SENSORS.index(sensor), np.uint8),
+        src_mark=np.full(len(state), UNMARKED, np.int8),
+        dst_mark=np.full(len(state), UNMARKED, np.int8),
+        truth=row["truth"],
+    )
+
+
+def dns_names(row: Row) -> names.Names:
+    """Version 2 logs an answer from the client's side, and version 3 from the resolver's."""
+    is_from_server, is_to_server = (np.isin(row[port], _DNS_PORTS) for port in ("src_port", "dst_port"))
+    is_turned = np.where(is_from_server == is_to_server, row["type"] == "response", is_from_server)
+    client, server = np.where(is_turned, [row["server"], row["client"]], [row["client"], row["server"]])
+    return names.dns_names({**row, "client": client, "server": server})
+
+
+_PORTS = {"src_port": Field(PORT, "src_port"), "dst_port": Field(PORT, "dest_port")}
+FLOWS = Layout(
+    "flows",
+    {
+        "start": Field(TIME, "flow.start", required=True),  # `timestamp` is when the event was written
+        "end": Field(TIME, "flow.end"),
+        "id": Field(ID, "flow_id"),
+        "src_ip": Field(ADDRESS, "src_ip", required=True),
+        "dst_ip": Field(ADDRESS, "dest_ip", required=True),
+        **_PORTS,
+        "protocol": Field(PROTOCOL, "proto", required=True),
+        "icmp_type": Field(PORT, "icmp_type"),
+        "icmp_code": Field(PORT, "icmp_code"),
+        "src_packets": Field(AMOUNT, "flow.pkts_toserver"),
+        "dst_packets": Field(AMOUNT, "flow.pkts_toclient"),
+        "src_bytes": Field(AMOUNT, "flow.bytes_toserver"),
+        "dst_bytes": Field(AMOUNT, "flow.bytes_toclient"),
+        "src_flags": Field(HEX_FLAGS, "tcp.tcp_flags_ts"),
+        "dst_flags": Field(HEX_FLAGS, "tcp.tcp_flags_tc"),
+        "truth": Field(TRUTH, "label"),
+    },
+    flows,
+)
+_ENDS = {
+    "time": Field(TIME, "timestamp", required=True),
+    "id": Field(ID, "flow_id"),
+    "client": Field(names.SPELLED_ADDRESS, "src_ip", required=True),
+    "server": Field(names.SPELLED_ADDRESS, "dest_ip", required=True),
+}
+DNS = Layout(
+    "names",
+    {
+        **_ENDS,
+        **_PORTS,
+        "type": Field(WORD, "dns.type"),
+        "name": Field(names.NAME, "dns.rrname", "dns.queries"),
+        "answers": Field(names.ANSWERS, "dns.answers", "dns.grouped", "dns.rdata"),
+        "no_such_name": Field(names.NO_SUCH_NAME, "dns.rcode"),
+    },
+    dns_names,
+)
+TLS = Layout("names", {**_ENDS, "name": Field(names.NAME, "tls.sni")}, names.tls_names)
+
+
+def _sort(rows: Rows) -> Iterator[tuple[Layout | str, Mask | bool]]:
+    event_type = rows.read(Field(WORD, "event_type"))[0]
+    yield FLOWS, event_type == "flow"
+    # A query is read from its answer, which repeats the name.
+    yield DNS, (event_type == "dns") & rows.says(["dns.type"], ("answer", "response").__contains__)
+    yield TLS, (event_type == "tls") & rows.has("tls.sni")
+
+
+SENSOR = Sensor(
+    "Suricata",
+    lambda found: "eventtype" in found and ("timestamp" in found or "srcip" in found or len(found) == 1),
+    ("event_type",),
+    (FLOWS, DNS, TLS),
+    _sort,
+    ("event_type",),
+)

@@ -1,0 +1,153 @@
+"""Joining one-way records, and the slices of a long flow, into connections.
+
+Records of the same two ends are one connection until a silence parts them. Those of a connection that
+may go on wait here, added up for each direction and observer, so a long flow takes no more room than
+a short one.
+"""
+
+import io
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddflow.data import addresses
+from oddflow.data.arrays import Floats, Ints, Mask
+from oddflow.data.flows import TCP, Flows
+from oddflow.sources.sensors.halves import OPENS, Halves
+from oddflow.sources.sensors.sides import connections_of
+from oddflow.sources.sensors.tcp import ACK, FIN, RST, SYN
+
+SILENCE = 60.0  # seconds that end a connection, as in Zeek
+OPEN_TCP_SILENCE = 900.0  # longer than AWS's longest interval and than most keep-alives
+SILENCE_BEFORE_SYN = 5.0
+EXPORT_DELAY = 120.0  # how much later than its other half a record may arrive
+LONGEST_SLICE = 3600.0
+LONGEST_WAIT = 86400.0  # a connection that never ends is still reported
+MOST_WAITING = 200_000
+CUT_SHORT = "waits for the rest of a connection, to bound memory"
+
+
+class Stitcher:
+    def __init__(self, skipped: Counter[str], most_waiting: int = MOST_WAITING) -> None:
+        self._skipped, self._most_waiting = skipped, most_waiting
+        self._waiting: Halves | None = None
+        self._keys: NDArray[np.uint64] = np.zeros(0, np.uint64)  # of each waiting record
+        self._due: Floats = np.zeros(0)  # when its connection counts as over
+
+    def __len__(self) -> int:
+        return len(self._due)
+
+    def add_sorted(self, halves: Halves) -> Flows:
+        """No later record starts before the last of these. Gives the connections that are over."""
+        self._take_in(halves, has_delays=False)
+        return self._release(halves.start.item(-1))
+
+    def add_arrived(self, halves: Halves) -> Flows:
+        """Records in the order of export. The median keeps one wrong clock from ending every wait."""
+        self._take_in(halves, has_delays=True)
+        return self._release(float(np.median(halves.end)))
+
+    def flush(self) -> Flows:
+        return self._release(np.inf)
+
+    def to_bytes(self) -> bytes:
+        if not self._waiting:
+            return b""
+        np.savez(file := io.BytesIO(), due=self._due, **self._waiting.columns())
+        return file.getvalue()
+
+    def restore(self, content: bytes) -> None:
+        self._waiting, self._keys, self._due = None, self._keys[:0], self._due[:0]
+        if content:
+            columns = dict(np.load(io.BytesIO(content)))
+            self._due, self._waiting = columns.pop("due"), Halves(**columns)
+            self._keys = _keys(self._waiting)
+
+    def _take_in(self, halves: Halves, has_delays: bool) -> None:
+        kept = None
+        if self._waiting:
+            is_touched = np.isin(self._keys, _keys(halves))
+            halves, kept = Halves.joined([self._waiting[is_touched], halves]), ~is_touched
+        halves, connection = _added_up(*_by_connection(halves))
+        first = _firsts(connection)
+        due = _open_until(halves)
+        if has_delays:  # an exporter holds the next slice for as long as it held this one
+            due += EXPORT_DELAY + np.minimum(2 * (halves.end - halves.start), LONGEST_SLICE)
+        due = np.minimum(
+            np.maximum.reduceat(due, first), np.minimum.reduceat(halves.start, first) + LONGEST_WAIT
+        )
+        keys, due = _keys(halves), due[connection]
+        if self._waiting and kept is not None:
+            halves = Halves.joined([self._waiting[kept], halves])
+            keys, due = np.concatenate([self._keys[kept], keys]), np.concatenate([self._due[kept], due])
+        self._waiting, self._keys, self._due = halves, keys, due
+
+    def _release(self, clock: float) -> Flows:
+        is_over = self._due < clock
+        if (excess := len(self) - int(is_over.sum()) - self._most_waiting) > 0:
+            last = len(self) - self._most_waiting - 1
+            is_over = self._due <= np.partition(self._due, last)[last]
+            self._skipped[CUT_SHORT] += excess
+        if not self._waiting or not is_over.any():
+            return Flows.of([])
+        over, self._waiting = self._waiting[is_over], self._waiting[~is_over]
+        self._keys, self._due = self._keys[~is_over], self._due[~is_over]
+        over, connection = _by_connection(over)
+        return connections_of(over, connection, _is_backward(over))
+
+
+def _keys(halves: Halves) -> NDArray[np.uint64]:
+    ends = addresses.conversation_keys(halves.src_ip, halves.src_port, halves.dst_ip, halves.dst_port)
+    return np.asarray(ends + halves.protocol, np.uint64)
+
+
+def _is_backward(halves: Halves) -> Mask:
+    """True for one of the two directions, whichever is the client's."""
+    source, destination = addresses.keys(halves.src_ip), addresses.keys(halves.dst_ip)
+    return np.where(source == destination, halves.src_port > halves.dst_port, source > destination)
+
+
+def _open_until(halves: Halves) -> Floats:
+    is_attempt = (halves.flags & (OPENS | ACK) == OPENS) & ~(halves.payload > 0)
+    is_open = (halves.protocol == TCP) & (halves.flags & (FIN | RST) == 0) & ~is_attempt
+    return np.asarray(halves.end + np.where(is_open, OPEN_TCP_SILENCE, SILENCE))
+
+
+def _by_connection(halves: Halves) -> tuple[Halves, Ints]:
+    """In order of connection, and the number of each record's."""
+    keys = _keys(halves)
+    order = np.lexsort((halves.flags & SYN == 0, halves.start, keys))
+    halves, keys = halves[order], keys[order]
+    begins = np.concatenate([[True], keys[1:] != keys[:-1]])
+    ends = np.cumsum(begins)
+    later, has_syn = halves.start[1:], halves.flags[1:] & SYN > 0
+    begins[1:] |= later > _running_maximum(_open_until(halves), ends)[:-1]
+    begins[1:] |= has_syn & (later > _running_maximum(halves.end, ends)[:-1] + SILENCE_BEFORE_SYN)
+    return halves, np.cumsum(begins) - 1
+
+
+def _added_up(halves: Halves, connection: Ints) -> tuple[Halves, Ints]:
+    """One record for each connection, direction and observer."""
+    stream = (2 * connection + _is_backward(halves)).astype(np.int64) << 32 | halves.observer
+    order = np.argsort(stream, kind="stable")
+    halves, first = halves[order], _firsts(stream[order])
+    totals = replace(
+        halves[first],
+        end=np.maximum.reduceat(halves.end, first),
+        flags=np.bitwise_or.reduceat(halves.flags, first),
+        packets=np.add.reduceat(halves.packets, first),
+        payload=np.add.reduceat(halves.payload, first),
+        truth=np.maximum.reduceat(halves.truth, first),
+    )
+    return totals, connection[order][first]
+
+
+def _firsts(groups: Ints) -> Ints:
+    return np.flatnonzero(np.diff(groups, prepend=-1))
+
+
+def _running_maximum(values: Floats, groups: Ints) -> Floats:
+    """Within each of the rising groups. NumPy orders complex numbers by their real part first."""
+    return np.asarray(np.maximum.accumulate(groups + 1j * values).imag)
