@@ -64,6 +64,12 @@ def test_a_misspelt_column_is_refused(labelled, option):
         inferred(labelled, **option)
 
 
+@pytest.mark.parametrize("form", ["{} min", "({})", "{}M"])
+def test_amounts_with_units_do_not_pass_for_categories(labelled, form):
+    with pytest.raises(OddflowError, match="wait holds amounts"):
+        inferred(labelled.assign(wait=[form.format(at % 9) if at % 2 else str(at % 9) for at in range(340)]))
+
+
 def test_one_differing_row_makes_a_column_vary():
     rare = [0] * 3 * survey.SAMPLE_ROWS
     frame = pd.DataFrame({f"c{at}": [*rare[:at], 1, *rare[at:]] for at in range(0, len(rare), 9000)})
@@ -76,6 +82,8 @@ FORMS = {
         "Friday\n\n" + frame_of(text).to_csv(sep=";", decimal=",", index=False)
     ),
     "joined, quoted, with an index": lambda text: frame_of(text).to_csv(quoting=1),
+    "empty rows and rules": lambda text: text + "," * 19 + "\n" + "-," * 19 + "-\n",
+    "a typeset minus": lambda text: text.replace(",-", ",\N{MINUS SIGN}"),
     "JSON Lines": lambda text: "\n".join(map(json.dumps, frame_of(text).to_dict("records"))),
     "JSON array": lambda text: frame_of(text).to_json(orient="records"),
 }

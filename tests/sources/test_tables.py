@@ -14,6 +14,7 @@ from oddflow.data.truth import canonical_label
 from oddflow.sources.inputs import Inputs
 from oddflow.sources.labels import checking_labels
 from oddflow.sources.tables.frames import batch_of_table
+from oddflow.sources.tables.table import decimal_mark_in
 from oddflow.sources.text import chunks
 from tests.support.traffic import WEB, as_csv, batch_of, traffic, zeek_log
 
@@ -108,6 +109,22 @@ def test_every_form_reads_alike(tmp_path, form, rows):
 def test_a_frame_is_read_as_a_file_is(form):
     records = [{name: record[name] for name in FIELDS} for record in traffic(50)]
     assert contents(batch_of_table(form(records))) == contents(batch_of(records))
+
+
+@pytest.mark.parametrize(
+    ("text", "delimiter", "mark"),
+    [
+        ("1.234;7.7.2017;192.0.2.1", ";", ""),
+        ("1.234;19.013,128", ";", ","),
+        ("1,234;0.040", ";", "."),
+        ("1,234\t12,5", "\t", ","),
+        ('1,20,"0,04"', ",", ","),
+        ("1,20,192.0.2.1", ",", ""),
+        ("1,20.125", ",", "."),
+    ],
+)
+def test_only_an_unambiguous_number_shows_the_decimal_mark(text, delimiter, mark):
+    assert decimal_mark_in(text, delimiter) == mark
 
 
 def test_labels_are_reported_as_they_were_read():

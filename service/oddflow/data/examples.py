@@ -47,7 +47,9 @@ def all_under(schema: Schema, records: Iterable[Record]) -> list[Record]:
 def _stored_record(fields: Mapping[str, Any]) -> Record:
     beside = Record.__struct_fields__
     columns = tuple((name, type(value) is str) for name, value in fields.items() if name not in beside)
-    return msgspec.convert(fields, record_type(_schema_of(columns)))
+    schema = _schema_of(columns)
+    given = {name: fields[name] for name in beside if name in fields}
+    return record_type(schema)(*map(fields.get, schema.names), **given)  # as stored, so not checked again
 
 
 @lru_cache(maxsize=64)

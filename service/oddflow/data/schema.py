@@ -32,7 +32,7 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     coded: bool = False  # a category's values may be numbers, as ports are
 
     def spelling(self, value: str) -> str:
-        text = text_of(value) or EMPTY
+        text = text_of(value).rstrip(".") or EMPTY
         if self.coded and is_numeral(text):
             return text_of(float(text.replace(",", ".")))
         return text.upper() if self.upper_case else text.lower()

@@ -1,6 +1,7 @@
 """One set of rules for a value, whether it came in a file, a frame, a request or a log."""
 
 import re
+import unicodedata
 from typing import Any
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "null", "NULL", "None")
@@ -24,6 +25,8 @@ def text_of(value: str | bytes | float) -> str:
     elif isinstance(value, float) and value.is_integer():
         value = int(value)
     text = str(value).strip()
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     return wrapped[2].strip() if (wrapped := _WRAPPED.fullmatch(text)) else text
 
 

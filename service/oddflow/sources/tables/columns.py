@@ -38,6 +38,8 @@ def batch_from_table(table: Any, schema: Schema) -> Batch:
     numbers = np.empty((len(schema.numeric), table.num_rows))
     for at, feature in enumerate(schema.numeric):
         numbers[at] = _numbers(table[feature.name], feature)
+    if np.isnan(numbers[0]).any() and np.isnan(numbers).all(axis=0).any():
+        raise ValueError("perhaps an empty row")
     kinds, kind_of = _kinds(table, schema)
     batch = Batch.of_columns(np.ascontiguousarray(numbers.T), kinds, kind_of, schema=schema)
     if "id" in table.column_names:

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import compress, pairwise
 from statistics import median_low
 
@@ -36,6 +36,8 @@ _NAMED = {
     "NSL-KDD's difficulty": r"difficulty(_level)?",
 }
 _CODES = re.compile(r"(.*_)?((d|ds|dst|dest|destination|server)_?port|proto|protocol)|port|id_resp_p")
+_KINDS = re.compile(r"service|state|flag|type|code|version")  # these may mix numbers and words
+_MEASURE = re.compile(r"[($]?-?\d[\d.,]*(\s\D{1,8}|[-)%kKM]|[kKMG]?B|m?s)?")  # as in 9 min, (3) and 1.2M
 _ABOUT_LABELS = re.compile(r"attack|label|class|categor|threat|malic|anomal|intrusion|verdict")
 _MOMENT = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d(:\d\d)?)([ T.].*)?")
 _MAC = re.compile(r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}", re.IGNORECASE)
@@ -51,15 +53,17 @@ class _Column:
     @cached_property
     def decimal_mark(self) -> str | None:
         """None unless the cells are numbers."""
-        return next((mark for mark in ".," if self.mostly(lambda cell: _is_number(cell, mark))), None)  # noqa: B023
+        return next(
+            (mark for mark in ".," if self.share(partial(_is_number, decimal_mark=mark)) >= _MOSTLY), None
+        )
 
     def numbers(self, cells: Sequence[str]) -> list[float]:
         mark = self.decimal_mark or ""
         numbers = (number_of(cell, mark) for cell in cells if _is_number(cell, mark))
         return [number for number in numbers if number is not None and math.isfinite(number)]
 
-    def mostly(self, test: Callable[[str], object]) -> bool:
-        return sum(map(bool, map(test, self.filled))) >= _MOSTLY * len(self.filled)
+    def share(self, test: Callable[[str], object]) -> float:
+        return sum(map(bool, map(test, self.filled))) / len(self.filled)
 
 
 def infer_schema(
@@ -152,11 +156,13 @@ def _why_no_feature(column: _Column, table: Survey) -> str | None:
             if _counts_rows(column, numbers, table.rows)
             else None
         )
-    if column.mostly(_is_address):
+    if column.share(_is_address) >= _MOSTLY:
         return "an address"
-    if column.mostly(_MOMENT.fullmatch):
+    if column.share(_MOMENT.fullmatch) >= _MOSTLY:
         return "a time"
-    is_unique = len(column.counts) > max(20, len(column.cells) / 2)
+    is_unique = (
+        len(column.counts) > max(20, len(column.cells) / 2) and column.share(_MEASURE.fullmatch) <= 0.5
+    )
     return "an id or free text" if is_unique or max(map(len, column.counts)) > MAX_NAME_LENGTH else None
 
 
@@ -168,6 +174,12 @@ def _feature(column: _Column, truth: Sequence[int]) -> Feature:
     if column.decimal_mark and not is_code:
         middle = median_low(column.numbers(_spaced(usual)) or column.numbers(column.filled))
         return Feature(name, "number", float(f"{middle:.4g}"), weight=NUMBER_WEIGHT)
+    if not (is_code or _KINDS.search(column.words)) and column.share(_MEASURE.fullmatch) > 0.5:
+        odd = next((cell for cell in column.filled if not _is_number(cell, ".")), "")
+        raise OddflowError(
+            f"{column.name} holds amounts, but many are not plain numbers, such as {odd!r}. "
+            f"Write them so, or leave it out with --ignore-column {shlex.quote(column.name)}"
+        )
     coded = any(is_numeral(text_of(cell)) for cell in column.counts)
     example = text_of(Counter(usual).most_common(1)[0][0]) or EMPTY
     return Feature(name, "category", example, weight=CATEGORY_WEIGHT, coded=coded)

@@ -37,11 +37,11 @@ class Layout(NamedTuple):
         return Chunk(self.first_line, "".join(chunk.text.split("\n", above)[above:]))
 
     def is_row(self, line: str) -> bool:
-        """Not an empty row, a comment, or the header again where files were joined."""
+        """Not an empty row, a rule, a comment, or the header again where files were joined."""
         content = line.lstrip("\ufeff")
         if content.startswith(("#", "%")) and 2 * content.count(self.delimiter) < self.width - 1:
             return False  # a row may begin so too, with an id such as #1
-        return bool(content.strip(f"{self.delimiter}{self.quote} \t\x1a")) and content != self.header
+        return bool(content.strip(f"{self.delimiter}{self.quote} \t\x1a-=")) and content != self.header
 
 
 class _Line(NamedTuple):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from string import digits
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import RecordError
@@ -11,18 +12,24 @@ from oddflow.data.values import MISSING
 from oddflow.sources.tables.layout import Layout
 from oddflow.sources.text import FEW_LINES, Chunk
 
-# Only some numbers show the decimal mark: 1,234 could have either, but 0,040 and 12,5 cannot.
-_FRACTION = r"-?(?:0(?=[.,])|\d+(?=[.,](?:\d{1,2}|\d{4,})\b))([.,])\d+"
+# Only some numbers show the decimal mark: 1,234 could have either, but 0,040, 12,5 and 1.234,567 cannot.
+_SHOWS_MARK = r"-?(?:(?:0|\d{4,}|\d{1,3}(?:GROUP\d{3})+)MARK\d+|\d+MARK(?:\d{1,2}|\d{4,}))"
+_FRACTION = "|".join(
+    _SHOWS_MARK.replace("GROUP", f"[{grouping}]").replace("MARK", f"[{mark}]")
+    for mark, grouping in (".,", ",.")
+)
 
 
 def decimal_mark_in(text: str, delimiter: str) -> str:
     """Empty if no cell shows it."""
-    if delimiter == ",":
-        fraction = re.search(rf'"{_FRACTION}"|(?<![^,\s])-?\d+(\.)\d+(?![^,\s])', text)
-        return (fraction[1] or fraction[2]) if fraction else ""
     edge = rf'[^{re.escape(delimiter)}"\s]'
-    fraction = re.search(rf"(?<!{edge}){_FRACTION}(?!{edge})", text)
-    return fraction[1] if fraction else ""
+    cell = (
+        rf'"(?:{_FRACTION})(?=")|(?<!{edge})-?\d+\.\d+'
+        if delimiter == ","
+        else rf"(?<!{edge})(?:{_FRACTION})"
+    )
+    fraction = re.search(rf"(?:{cell})(?!{edge})", text)
+    return fraction[0].rstrip(digits)[-1] if fraction else ""
 
 
 class TableReader:
