@@ -3,7 +3,7 @@
 import re
 import sys
 
-from benchmarks import detection, http_speed, logs, operations, peers, speed, tables, validation
+from benchmarks import detection, http_speed, logs, operations, peers, release, speed, tables, validation
 from benchmarks.common import ROOT
 
 PAGE = ROOT / "docs/results.md"
@@ -21,6 +21,7 @@ TABLES = {
         ),
         *(logs.log_detection, logs.live_order, validation.detector_settings, validation.review_settings),
         *(http_speed.http, http_speed.http_batches, speed.library, speed.commands, speed.detector_speed),
+        release.against_release,
         *(logs.log_speed, operations.service, operations.failure_drills),
     )
 }

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from benchmarks.common import dataset, mappings
-from benchmarks.load import baseline_server, oddflow_server, wrk
+from benchmarks.load import baseline_server, oddflow_server, with_context, wrk
 from oddflow.data.records import to_json
 from oddflow.evaluation.datasets import is_of, where
 from oddflow.evaluation.markdown import Table
@@ -16,7 +16,8 @@ ROUNDS, SECONDS = 7, 2
 def streams():
     test = dataset("KDDTest+.txt")
     is_normal = is_of(test, ["normal"])
-    return {"all normal": mappings(where(test, is_normal)), "all attacks": mappings(where(test, ~is_normal))}
+    normal, attacks = mappings(where(test, is_normal)), mappings(where(test, ~is_normal))
+    return {"all normal": normal, "all normal, with addresses": with_context(normal), "all attacks": attacks}
 
 
 def http():

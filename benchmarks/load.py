@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,23 @@ class Load(NamedTuple):
     broken: int
 
 
+def with_context(records):
+    """As from a site of 200 hosts, which talk to 2,000 peers, the first few of them most."""
+    draw = random.Random(0)
+
+    def context(number):
+        peer = int(2000 ** draw.random())
+        return {
+            "time": 1.8e9 + number / 10,
+            "src_ip": f"10.1.0.{draw.randint(1, 200)}",
+            "src_port": draw.randint(32_768, 60_999),
+            "dst_ip": f"198.18.{peer // 250}.{peer % 250 + 1}",
+            "dst_port": (443, 443, 80, 53, 22)[peer % 5],
+        }
+
+    return [{**record, "context": context(number)} for number, record in enumerate(records)]
+
+
 def wrk(url, bodies, seconds, connections=32):
     with tempfile.TemporaryDirectory() as folder:
         (script := Path(folder, "script.lua")).write_text(SCRIPT)
@@ -64,8 +82,8 @@ def wrk(url, bodies, seconds, connections=32):
 
 
 @contextmanager
-def oddflow_server(*options):
-    with tempfile.TemporaryDirectory() as state, Server("--state", state, *options) as server:
+def oddflow_server(*options, **settings):
+    with tempfile.TemporaryDirectory() as state, Server("--state", state, *options, **settings) as server:
         server.process.cpu_affinity(CORES[:1])
         yield server
 

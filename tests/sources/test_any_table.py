@@ -85,6 +85,7 @@ FORMS = {
     "empty rows and rules": lambda text: text + "," * 19 + "\n" + "-," * 19 + "-\n",
     "a typeset minus": lambda text: text.replace(",-", ",\N{MINUS SIGN}"),
     "JSON Lines": lambda text: "\n".join(map(json.dumps, frame_of(text).to_dict("records"))),
+    "Parquet": lambda text: frame_of(text).to_parquet(),
     "JSON array": lambda text: frame_of(text).to_json(orient="records"),
 }
 
@@ -93,7 +94,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_one_schema_and_the_same_records(tmp_path, form, rows):
     def read(path, text):
-        path.write_text(text)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
         schema = infer_schema(survey.survey(survey.pieces_of_files([path])))
         return schema, Batch.joined(Inputs([path], pytest.fail, schema)).records()
 

@@ -1,12 +1,9 @@
 """A first pass over a table whose columns are not known: a bounded sample of its cells, as text."""
 
-import shutil
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +14,14 @@ from oddflow.data.errors import OddflowError, RecordError
 from oddflow.data.fields import numbered_apart
 from oddflow.data.records import decode_json
 from oddflow.data.values import plain, text_of
-from oddflow.sources.formats import peek
 from oddflow.sources.inputs import naming
+from oddflow.sources.logs import copied, open_input, plain_file
+from oddflow.sources.sensors.parquet import parquet_file
 from oddflow.sources.tables.columns import read_delimited
 from oddflow.sources.tables.frames import arrow_table
 from oddflow.sources.tables.layout import Layout, find_header
 from oddflow.sources.tables.reading import json_array_of, record_format
-from oddflow.sources.text import Chunk, file_chunks
+from oddflow.sources.text import Block, Chunk, file_blocks
 
 SAMPLE_ROWS = 20_000
 _PIECE_ROWS = 4096
@@ -81,22 +79,25 @@ def pieces_of_mappings(mappings: Iterable[Any]) -> Iterator[Any]:
 @contextmanager
 def rereadable(paths: Sequence[Path]) -> Iterator[list[Path]]:
     """The paths, with a copy in place of each pipe."""
-    with TemporaryDirectory() as folder, ExitStack() as stack:
-        copies = list(paths)
-        for at, path in enumerate(paths):
-            if str(path) == "-" or path.is_fifo() or path.is_char_device():
-                copies[at] = Path(folder, f"input-{at + 1}")
-                with copies[at].open("wb") as copy:
-                    pipe = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-                    shutil.copyfileobj(pipe, copy)
-        yield copies
+    with ExitStack() as stack:
+        yield [
+            path if path.is_file() or path.is_dir() else stack.enter_context(copied(file_blocks(path)))
+            for path in paths
+        ]
 
 
 def _pieces_of_file(path: Path) -> Iterator[Any]:
-    head, chunks = peek(file_chunks(path))
-    if not head:
+    if not (file := open_input(path, expects_table=True)):
         return
-    if (form := record_format(head)) == "table":
+    head, chunks = file.head, map(Block.chunk, file.lines)
+    if file.form == "table":
+        with plain_file(file) as plain_path, parquet_file(plain_path) as parquet:
+            yield from map(pa.table, parquet.iter_batches(_PIECE_ROWS, use_threads=False))
+    elif file.form != "records":
+        raise OddflowError("this holds packets or flows, not a table; train on it without --table")
+    elif (form := record_format(head)) == "table":
+        if head[0][1].startswith("#separator"):
+            raise OddflowError("this is a Zeek log, not a table; train on it without --table")
         layout = find_header(head)
         yield from (_cells(layout.below_header(chunk), layout) for chunk in chunks)
     elif form == "json-document":
