@@ -13,18 +13,15 @@ from oddflow.data.errors import OddflowError, RecordError
 from oddflow.data.flows import Flows, NameEvent
 from oddflow.data.kdd import KDD
 from oddflow.data.schema import Schema
-from oddflow.sources.copies import without_copies
+from oddflow.sources.flow_order import FLOW_ROWS, NO_CONNECTIONS, FlowOrder
 from oddflow.sources.folders import Folder, survey
 from oddflow.sources.logs import Opened, copied, open_input, plain_file, read_log
-from oddflow.sources.ordering import StartOrder, in_start_order
-from oddflow.sources.sensors.halves import Halves
+from oddflow.sources.ordering import in_start_order
 from oddflow.sources.sensors.harvest import Harvest
 from oddflow.sources.sensors.names import Names
 from oddflow.sources.sensors.rows import OTHER_EVENTS
-from oddflow.sources.sensors.stitching import Stitcher
 from oddflow.sources.text import Block, file_blocks
 
-FLOW_ROWS = 1 << 16  # at most, in one piece
 _RECORD_ROWS = 4096
 _NAME_ROWS = 8192
 
@@ -46,7 +43,7 @@ class Inputs:
 
     def __iter__(self) -> Iterator[Batch]:
         if self._name_files and not self.paths:
-            raise OddflowError("found DNS or TLS logs, but no connection log")
+            raise OddflowError(NO_CONNECTIONS)
         opened = filter(None, map(self._open, self.paths))
         for are_records, files in groupby(opened, lambda file: file.form in ("records", "table")):
             yield from (self._read_each if are_records else self._derive)(files)
@@ -101,35 +98,24 @@ class Inputs:
         return map(Deriver().derive, self._flows(files, _RECORD_ROWS, names_follow=False))
 
     def _flows(self, files: Iterable[Opened], rows: int, names_follow: bool) -> Iterator[Flows]:
-        flows: StartOrder[Flows] = StartOrder()
-        halves: StartOrder[Halves] = StartOrder()
-        is_empty, all_skipped = True, Counter[str]()
+        order, has_other_events = FlowOrder(may_hold_copies=len(self.paths) > 1), False
         for file in files:
-            total = Harvest(("flows",), partial(self.reject, file.title))
+            harvest = Harvest(("flows",), partial(self.reject, file.title))
             with naming(file.title):
-                for gathered in read_log(file, total):
-                    is_empty &= not (gathered.flows or gathered.halves)
-                    flows.add(*gathered.flows)
-                    halves.add(*gathered.halves)
-            self._has_names[file.title] = has_names = bool(total.passed_over["names"])
-            is_empty &= not (names_follow and has_names)
-            if has_names and not names_follow:
-                total.skipped[OTHER_EVENTS] += total.passed_over["names"]
-            self._tell_skipped(file.title, total)
-            all_skipped += total.skipped
-        if is_empty and all_skipped[OTHER_EVENTS] and not self.bad_rows:
-            raise OddflowError("found no connections; they are in Zeek's conn.log and Suricata's flow events")
-        stitcher = Stitcher(cut_short := Counter[str]())
-        for records in halves:
-            flows.add(*map(stitcher.add_sorted, records.pieces(FLOW_ROWS)))
-        flows.add(stitcher.flush())
-        for reason, count in cut_short.items():
-            self.report(f"skipped {count:,} {reason}")
-        pieces: Iterable[Flows] = (piece for part in flows for piece in part.pieces(FLOW_ROWS))
-        if len(self.paths) > 1:
-            pieces = without_copies(pieces, self._tell_copies)
-        for part in pieces:
+                for gathered in read_log(file, harvest):
+                    order.add(gathered)
+            self._has_names[file.title] = bool(harvest.passed_over["names"])
+            if not names_follow:
+                harvest.skipped += Counter({OTHER_EVENTS: harvest.passed_over["names"]})
+            self._tell_skipped(file.title, harvest)
+            has_other_events |= OTHER_EVENTS in harvest.skipped
+        has_names = names_follow and any(self._has_names.values())
+        if order.is_empty and has_other_events and not (has_names or self.bad_rows):
+            raise OddflowError(NO_CONNECTIONS)
+        for part in order:
             yield from part.pieces(rows)
+        for reason, count in order.skipped.items():
+            self.report(f"skipped {count:,} {reason}")
 
     def _names_in(self, file: Opened) -> Iterator[Names]:
         def reject(line: int, error: RecordError) -> None:
@@ -141,15 +127,12 @@ class Inputs:
                 for gathered in read_log(file, Harvest(("names",), reject)):
                     yield from gathered.names
 
-    def _tell_skipped(self, path: Path, total: Harvest) -> None:
-        for reason, count in total.skipped.items():
+    def _tell_skipped(self, path: Path, harvest: Harvest) -> None:
+        for reason, count in harvest.skipped.items():
             self.report(f"{path}: skipped {count:,} {reason}")
-        if words := total.unknown_labels.most_common(5):
+        if words := harvest.unknown_labels.most_common(5):
             seen = ", ".join(f"{word!r} ({count:,})" for word, count in words)
             self.report(f"{path}: rows with these labels count as unlabelled: {seen}")
-
-    def _tell_copies(self, count: int) -> None:
-        self.report(f"skipped {count:,} second copies of connections")
 
 
 @contextmanager
@@ -165,7 +148,7 @@ def _records_in(file: Opened, schema: Schema) -> Iterator[Batch]:
     from oddflow.sources.tables import reading
 
     if file.form == "table":
-        from oddflow.sources.sensors.parquet import parquet_file
+        from oddflow.sources.sensors.frames import parquet_file
         from oddflow.sources.tables.frames import batches_of_parquet
 
         with plain_file(file) as path, parquet_file(path) as parquet:

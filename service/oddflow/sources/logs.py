@@ -64,7 +64,7 @@ def read_log(opened: Opened, harvest: Harvest) -> Iterator[Gathered]:
         case "columns" | "json":
             yield from _read_lines(opened.form, opened.lines, harvest)
         case "parquet":
-            from oddflow.sources.sensors.parquet import read_parquet
+            from oddflow.sources.sensors.frames import read_parquet
 
             with plain_file(opened) as path:
                 yield from read_parquet(path, harvest)
@@ -107,6 +107,6 @@ def _is_plain(path: Path) -> bool:
 
 
 def _holds_records(parquet: Path) -> bool:
-    from oddflow.sources.sensors.parquet import is_log
+    from oddflow.sources.sensors.frames import is_log
 
     return _is_plain(parquet) and not is_log(parquet)

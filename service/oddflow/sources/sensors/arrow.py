@@ -49,9 +49,10 @@ class ArrowRows(Rows):
         arrays = [array for array in arrays if array.null_count < len(array)]
         if not arrays:
             return self.absent(field)
-        if len(arrays) == 1 or not arrays[0].null_count:
-            with suppress(ValueError):
+        with suppress(ValueError, NotImplementedError):
+            if len(arrays) == 1 or not arrays[0].null_count:
                 return _read_whole(field, arrays[0])
+            return _read_whole(field, pc.coalesce(*(array.cast(pa.string()) for array in arrays)))
         return read_column(field.kind, first_set(map(_cells, arrays)) or [], field.required)
 
 
@@ -61,8 +62,6 @@ def _read_whole(field: Field, array: Any) -> tuple[Column, Problems]:
         return _fixed_width(array), {}
     if field.kind.of_numbers and (numbers := _numbers(array)) is not None:
         return read_numbers(field.kind, numbers, array.null_count, field.required), {}
-    if pa.types.is_nested(array.type):
-        raise ValueError
     coded = array if array.type == CODED_TEXT else array.cast(pa.string()).dictionary_encode()
     distinct, codes = coded.dictionary.to_pylist(), _values(coded.indices, np.int32)
     if coded.null_count:

@@ -26,13 +26,14 @@ def _name(cell: Any) -> str:
 
 
 def _answers(cell: Any) -> tuple[str, ...]:
-    return tuple(filter(None, map(_spelled, _texts(cell))))
+    texts = cell.split(",") if type(cell) is str else _texts(cell)  # Zeek's columns join them with commas
+    return tuple(filter(None, map(_spelled, texts)))
 
 
 def _texts(cell: Any, depth: int = 0) -> Iterator[str]:
-    """Zeek joins answers with commas, and Suricata lists them or groups them by type."""
+    """Suricata lists answers, or groups them by type."""
     if type(cell) is str:
-        yield from (part.strip(" []'\"")[:64] for part in cell.split(","))
+        yield cell
     elif depth < 3 and type(cell) is list:
         for part in cell:
             yield from _texts(part, depth + 1)
@@ -41,10 +42,14 @@ def _texts(cell: Any, depth: int = 0) -> Iterator[str]:
             yield from _texts(cell.get(key), depth + 1)
 
 
-@lru_cache(maxsize=1 << 14)
 def _spelled(text: str) -> str | None:
+    return _spelled_if_address(text) if len(text) < 64 else None
+
+
+@lru_cache(maxsize=1 << 14)
+def _spelled_if_address(text: str) -> str | None:
     try:
-        return addresses.spell(addresses.pack(text))
+        return addresses.spell(addresses.pack(text.strip(" []'\"")))
     except ValueError:
         return None
 

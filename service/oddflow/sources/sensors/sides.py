@@ -12,6 +12,7 @@ from oddflow.sources.sensors.tcp import ACK, FIN, OTH, REJ, RST, S0, SF, SYN, st
 from oddflow.sources.sensors.values import Column
 
 _FIRST_UNPRIVILEGED, _FIRST_EPHEMERAL = 1024, 32768
+_RSTO, _S1 = STATES.index("RSTO"), STATES.index("S1")
 _MOST_TRIES = 3  # of a SYN that is refused
 
 
@@ -79,6 +80,8 @@ def _is_client(one: _Side, other: _Side, is_tcp: Mask) -> Mask:
     """The first sign on which the two differ decides."""
     has_handshake = one.flags & other.flags & SYN > 0
     is_two_way = one.is_seen & other.is_seen
+    # A lone empty packet from a server's port is backscatter or a probe; nobody here asked for it.
+    is_exchange = is_two_way | ~is_tcp | (one.payload > 0)
 
     def signs(side: _Side, facing: _Side) -> list[Column]:
         is_earlier = side.start < facing.start
@@ -86,7 +89,7 @@ def _is_client(one: _Side, other: _Side, is_tcp: Mask) -> Mask:
             side.flags & CLIENT > 0,
             side.flags & OPENS > 0,
             has_handshake & is_earlier,
-            side.port >= _FIRST_UNPRIVILEGED,
+            is_exchange & (side.port >= _FIRST_UNPRIVILEGED),
             is_tcp & is_two_way & (side.port >= _FIRST_EPHEMERAL),
             is_earlier,
             side.port > facing.port,
@@ -106,7 +109,9 @@ def _state(client: _Side, server: _Side) -> Column:
     has_payload = (client.payload > 0) | (server.payload > 0)
     # A client that sends an ACK was answered, even if the answer was not seen.
     is_one_sided = ~server.is_seen & (client.flags & (SYN | ACK) == SYN | ACK)
-    as_seen = np.where(client.flags & RST > 0, STATES.index("RSTO"), STATES.index("S1"))
+    as_seen = np.select(
+        [client.flags & FIN > 0, client.flags & RST > 0, client.payload > 0], [SF, _RSTO, _S1], OTH
+    )
     is_refused = (client.packets == server.packets) & (client.packets <= _MOST_TRIES)
     return np.select(
         [
@@ -119,7 +124,7 @@ def _state(client: _Side, server: _Side) -> Column:
         ],
         [
             OTH,
-            np.where(client.flags & FIN > 0, SF, as_seen),
+            as_seen,
             state_of(client.flags, server.flags),
             np.where(client.is_seen & server.is_seen, SF, OTH),
             S0,
