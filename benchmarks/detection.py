@@ -82,7 +82,7 @@ def floods():
     }.items():
         engine = Engine(bundle, Policy())
         result = measure(run_trial(engine, [flood]))
-        incidents = sum(live.tally.alerts > 0 for live in engine.triage.incidents.all())
+        incidents = sum(held.tally.alerts > 0 for held in engine.triage.groups.all())
         table.add(
             name,
             "KDD'99",

@@ -20,7 +20,7 @@ from oddflow.evaluation.markdown import Table, percent
 from oddflow.evaluation.papers.common import categories_in
 from oddflow.evaluation.trial import Analyst
 from oddflow.model.detectors.default import Default
-from oddflow.triage import review, triage
+from oddflow.triage import drafting, review
 
 HIDDEN_ATTACKS = (
     ("neptune", "pod", "ipsweep", "guess_passwd", "ftp_write", "buffer_overflow", "spy"),
@@ -46,7 +46,7 @@ REVIEW_SETTINGS = {
     "chosen": [],
     "largest group first": [(review, "DOUBT_POWER", 0)],
     "alerts only, no near misses": [(review, "NEAR_MISS_P_VALUE", 0)],
-    "labels reach only their members": [(triage, "LEAST_LABEL_SHARE", 0.01)],
+    "labels reach only their members": [(drafting, "LEAST_LABEL_SHARE", 0.01)],
 }
 
 

@@ -19,7 +19,7 @@ from oddflow.model.detectors import check_name
 from oddflow.model.explain import Explainer
 from oddflow.model.scorer import Scorer, Scores
 from oddflow.triage.grouping import MOST_ROWS
-from oddflow.triage.groups import JudgedRecords
+from oddflow.triage.held import JudgedRecords
 from oddflow.triage.space import EncodedSpace
 from oddflow.triage.triage import Triage
 
@@ -107,46 +107,64 @@ class Engine:
         )
 
     def _judge(self, batch: Batch, name: str) -> list[Verdict]:
-        triage, scorer, now = self.triage, self.scorers[name], time.time()
-        triage.expire(now)
+        scorer = self.scorers[name]
         rows, incomplete = self.bundle.encoder.encode(batch, scorer.detector.prototypes)
         synthetic = np.frombuffer(bytearray(batch.synthetic), bool)
-        scored = scorer.score_and_learn(rows, synthetic)
-        flagged = scored.p_values <= (
-            triage.effective_budget if name == self.detector else self.policy.budget
-        )
-        covered_by = triage.coverage.find(rows, batch.contexts, synthetic)
-        anomaly = flagged
-        if triage.coverage.labels:
-            anomaly = np.where(covered_by >= 0, triage.coverage.is_attack[covered_by], flagged)
-        seen = JudgedRecords(batch, rows, triage.position, now, scored.p_values, flagged, anomaly, covered_by)
-        incidents = triage.file(seen, synthetic, name)
-
-        numbers = anomaly.tolist(), _rounded(scored.scores), scored.p_values.tolist()
-        names, nothing = (repeat(name), repeat(self.bundle.id)), repeat(None)
-        verdicts = list(map(Verdict, batch.ids, *numbers, *names, nothing, incidents, nothing))
-        families = self._add_explanations(verdicts, seen, scored, name)
+        verdicts = self._decide(batch, rows, synthetic, scorer.score_and_learn(rows, synthetic), name)
         if incomplete:
             self._add_missing(verdicts, batch)
-        if triage.coverage.labels:
-            self._add_feedback(verdicts, seen)
-        if self.observer:
-            self.observer(Outcome(name, batch, rows, synthetic, scored, flagged, anomaly, families))
-            for shadow in self.shadows if name == self.detector else ():
+        if self.observer and name == self.detector:
+            for shadow in self.shadows:
                 scored = self.scorers[shadow].score_and_learn(rows, synthetic)
                 flagged = scored.p_values <= self.policy.budget
                 self.observer(Outcome(shadow, batch, rows, synthetic, scored, flagged, flagged, ()))
         return verdicts
 
+    def _decide(
+        self, batch: Batch, rows: Floats, synthetic: Mask, scored: Scores, name: str
+    ) -> list[Verdict]:
+        """Apply the threshold and the labels. The rows from where a label lapses are decided without it."""
+        triage, now = self.triage, time.time()
+        triage.expire(now)
+        verdicts: list[Verdict] = []
+        while True:
+            threshold = triage.effective_budget if name == self.detector else self.policy.budget
+            anomaly = flagged = scored.p_values <= threshold
+            coverage = triage.coverage
+            covered_by = coverage.find(batch, synthetic)
+            if coverage.labels:
+                anomaly = np.where(covered_by >= 0, coverage.is_attack[covered_by], flagged)
+            decided = scored.p_values, flagged, anomaly, covered_by, synthetic
+            judged = JudgedRecords(batch, rows, triage.position, now, *decided)
+            outgrown = triage.count_effects(judged) if coverage.labels else None
+            if outgrown is None:
+                return verdicts + self._conclude(judged, scored, name)
+            before, rest = slice(outgrown), slice(outgrown, None)
+            if outgrown:
+                verdicts += self._conclude(judged.part(before), _part(scored, before), name)
+            triage.lapse(coverage.labels[covered_by[outgrown]], now)
+            batch, rows, synthetic, scored = batch[rest], rows[rest], synthetic[rest], _part(scored, rest)
+
+    def _conclude(self, judged: JudgedRecords, scored: Scores, name: str) -> list[Verdict]:
+        batch, rows, _, _, p_values, flagged, anomaly, _, synthetic = judged
+        incidents = self.triage.file(judged, name)
+        numbers = anomaly.tolist(), _rounded(scored.scores), p_values.tolist()
+        names, nothing = (repeat(name), repeat(self.bundle.id)), repeat(None)
+        verdicts = list(map(Verdict, batch.ids, *numbers, *names, nothing, incidents, nothing))
+        families = self._add_explanations(verdicts, judged, scored, name) if any(numbers[0]) else []
+        if self.triage.coverage.labels:
+            self._add_feedback(verdicts, judged)
+        if self.observer:
+            self.observer(Outcome(name, batch, rows, synthetic, scored, flagged, anomaly, families))
+        return verdicts
+
     def _add_explanations(
-        self, verdicts: list[Verdict], seen: JudgedRecords, scored: Scores, name: str
+        self, verdicts: list[Verdict], judged: JudgedRecords, scored: Scores, name: str
     ) -> list[str | None]:
-        alerts = seen.anomaly.nonzero()[0]
-        if not len(alerts):
-            return []
+        alerts = judged.anomaly.nonzero()[0]
         explainer = self._explainer(name)
-        families = explainer.families(seen.rows[alerts])
-        reasons = explainer.reasons(seen.batch, seen.rows, scored.prototypes, alerts)
+        families = explainer.families(judged.rows[alerts])
+        reasons = explainer.reasons(judged.batch, judged.rows, scored.prototypes, alerts)
         for row, family, why in zip(alerts.tolist(), families, reasons, strict=True):
             verdict = verdicts[row]
             verdict.family, verdict.reasons = family, why
@@ -157,9 +175,9 @@ class Engine:
         for row in np.flatnonzero(missing.any(axis=1)).tolist():
             verdicts[row].missing = list(compress(batch.schema.numeric_names, missing[row].tolist()))
 
-    def _add_feedback(self, verdicts: list[Verdict], seen: JudgedRecords) -> None:
-        labels, changed = self.triage.coverage.labels, (seen.flagged != seen.anomaly).tolist()
-        for verdict, at, overturned in zip(verdicts, seen.covered_by.tolist(), changed, strict=True):
+    def _add_feedback(self, verdicts: list[Verdict], judged: JudgedRecords) -> None:
+        labels, changed = self.triage.coverage.labels, (judged.flagged != judged.anomaly).tolist()
+        for verdict, at, overturned in zip(verdicts, judged.covered_by.tolist(), changed, strict=True):
             if at >= 0:
                 verdict.feedback = AppliedLabel(labels[at].id, labels[at].label, overturned)
 
@@ -167,6 +185,10 @@ class Engine:
         if name not in self._explainers:
             self._explainers[name] = Explainer(self.bundle, self.bundle.detectors[name])
         return self._explainers[name]
+
+
+def _part(scored: Scores, rows: slice) -> Scores:
+    return Scores(scored.scores[rows], scored.p_values[rows], scored.prototypes[rows])
 
 
 def _rounded(scores: Floats) -> list[float]:

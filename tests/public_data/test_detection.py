@@ -41,7 +41,7 @@ def test_floods_are_found_grouped_and_leave_no_harm(shipped, data):
     engine = Engine(shipped, Policy())
     flood = measure(run_trial(engine, [data("kddcup.data_10_percent")]))
     assert flood.detection_rate >= 0.99 and flood.false_positive_rate <= 0.02
-    incidents = [live for live in engine.triage.incidents.all() if live.tally.alerts]
+    incidents = [held for held in engine.triage.groups.all() if held.tally.alerts]
     assert (
         sum(live.tally.alerts for live in incidents)
         == flood.confusion.tp + flood.confusion.fp

@@ -7,9 +7,9 @@ from oddflow.data.records import convert_record
 from oddflow.engine import Engine, Policy
 from oddflow.triage import audit
 from oddflow.triage.grouping import CAPACITY
-from oddflow.triage.groups import RETENTION_SECONDS
 from oddflow.triage.items import Draw
 from oddflow.triage.labels import training_examples
+from oddflow.triage.triage import RETENTION_SECONDS
 from tests.support.traffic import BACKUP, FLOOD, SCAN, WEB, batch_of, fit, noise, traffic
 
 
@@ -25,7 +25,7 @@ def judge(engine, record):
 def rule(engine, target, ruling, **terms):
     triage = engine.triage
     label = triage.draft(
-        triage.incidents.get(target) if isinstance(target, str) else convert_record(target), ruling, **terms
+        triage.groups.get(target) if isinstance(target, str) else convert_record(target), ruling, **terms
     )
     triage.apply([label])
     return label
@@ -33,17 +33,17 @@ def rule(engine, target, ruling, **terms):
 
 def test_a_flood_is_a_handful_of_incidents(engine):
     incidents = {verdict.incident for verdict in engine.judge(batch_of(traffic(400, label="dos") * 50))}
-    tallies = [engine.triage.incidents.get(each).tally for each in incidents]
+    tallies = [engine.triage.groups.get(each).tally for each in incidents]
     assert len(incidents) <= 3
     assert sum(tally.alerts for tally in tallies) == 20_000
-    assert sum(tally.addresses["203.0.113.66 src_ip"] for tally in tallies) == 20_000
+    assert sum(tally.sources["203.0.113.66"] for tally in tallies) == 20_000
 
 
 def test_incidents_are_bounded_in_number_and_in_age(engine):
     assert all(verdict.incident for verdict in engine.judge(batch_of(noise(CAPACITY + 1500))))
-    assert len(engine.triage.incidents.all()) == CAPACITY
+    assert len(engine.triage.groups.all()) <= CAPACITY + audit.MOST_PENDING
     engine.triage.retire(time.time() + RETENTION_SECONDS + 1)
-    assert engine.triage.incidents.all() == []
+    assert engine.triage.groups.all() == []
 
 
 def test_a_label_acts_at_once_on_similar_traffic_only_and_undoes_exactly(engine):
@@ -54,13 +54,13 @@ def test_a_label_acts_at_once_on_similar_traffic_only_and_undoes_exactly(engine)
 
     silenced = judge(engine, {**BACKUP, "src_bytes": BACKUP["src_bytes"] + 1000})
     assert (silenced.anomaly, silenced.feedback.id, silenced.feedback.changed) == (False, label.id, True)
-    assert engine.triage.incidents.get(silenced.incident).tally.suppressed == 1
-    assert incident not in [live.incident.id for live in engine.triage.queue(1000)]
+    assert engine.triage.groups.get(silenced.incident).tally.suppressed == 1
+    assert incident not in [held.group.id for held in engine.triage.queue(1000)]
     assert all(judge(engine, each).anomaly for each in (FLOOD, SCAN, {**BACKUP, "root_shell": 1}))
 
     engine.triage.apply([msgspec.structs.replace(label, undone=time.time())])
     assert [(each.anomaly, each.score, each.feedback) for each in engine.judge(stream)] == before
-    assert incident in [live.incident.id for live in engine.triage.queue(1000)]
+    assert incident in [held.group.id for held in engine.triage.queue(1000)]
 
 
 def test_an_attack_label_makes_quiet_traffic_alert(engine):
@@ -95,7 +95,7 @@ def test_a_label_on_demo_traffic_never_reaches_real_traffic(engine):
 def test_the_queue_holds_alerts_near_misses_and_audit_samples():
     engine = Engine(fit(traffic(1000, seed=1)), Policy())
     engine.judge(batch_of(traffic(3000)))
-    queue = [live.incident for live in engine.triage.queue(1000)]
+    queue = [held.group for held in engine.triage.queue(1000)]
     assert {(bool(each.draw), each.near_miss) for each in queue} >= {
         (False, False),
         (False, True),
@@ -114,9 +114,9 @@ def test_feedback_folds_into_training(engine):
 def audit_everything(engine, records):
     for piece in batch_of(records).pieces(1000):
         engine.judge(piece)
-        draws = [live for live in engine.triage.incidents.all() if live.incident.draw and not live.label]
+        draws = [held for held in engine.triage.groups.all() if held.group.draw and not held.label]
         ruling = "normal" if records[0]["label"] == "normal" else "attack"
-        engine.triage.apply([engine.triage.draft(live, ruling, scope=["10.0.0.1"]) for live in draws])
+        engine.triage.apply([engine.triage.draft(held, ruling) for held in draws])
 
 
 def test_the_audit_tightens_the_threshold_and_a_flood_never_loosens_it():

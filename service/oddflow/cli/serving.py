@@ -16,6 +16,9 @@ Shadows = Annotated[
     list[str] | None, option("shadow", "Also run this detector, for the metrics only. Repeatable.")
 ]
 Webhook = Annotated[str | None, option("webhook", "Post new incidents here, in Alertmanager's format.")]
+PublicUrl = Annotated[
+    str | None, option("public-url", "Where people reach the console, for the links in notifications.")
+]
 Host = Annotated[str, option("host", "The address to listen on.")]
 
 
@@ -30,6 +33,7 @@ def serve(
     detector: Detector = None,
     shadow: Shadows = None,
     webhook: Webhook = None,
+    public_url: PublicUrl = None,
     token: Token = None,
     token_file: TokenFile = None,
     score_token: Annotated[str | None, option("score-token", "A second token, which may only score.")] = None,
@@ -44,7 +48,7 @@ def serve(
     """Run the HTTP service and the triage page. Off loopback it needs a token, and makes one."""
     from oddflow.transports.http import launch
 
-    settings = _settings(model, detector, budget, frozen, shadow, state, webhook)
+    settings = _settings(model, detector, budget, frozen, shadow, state, webhook, public_url)
     listener = launch.Listener(host, port, workers, max_requests, tls_cert, tls_key)
     launch.serve(settings, listener, token_from(token, token_file), score_token)
 
@@ -72,6 +76,7 @@ def consume(
     detector: Detector = None,
     shadow: Shadows = None,
     webhook: Webhook = None,
+    public_url: PublicUrl = None,
     host: Host = "127.0.0.1",
     metrics_port: Annotated[
         int | None, option("metrics-port", "Serve /metrics here.", min=1, max=65535)
@@ -80,7 +85,7 @@ def consume(
     """Score records from NATS JetStream, and publish the verdicts."""
     from oddflow.transports.broker import consumer
 
-    settings = _settings(model, detector, budget, frozen, shadow, state, webhook)
+    settings = _settings(model, detector, budget, frozen, shadow, state, webhook, public_url)
     routing = consumer.Routing(nats, subject, verdicts, dead_letter, durable, replicas)
     consumer.run(settings, routing, (host, metrics_port) if metrics_port else None)
 
@@ -103,9 +108,10 @@ def _settings(
     shadows: list[str] | None,
     state: str | None,
     webhook: str | None,
+    public_url: str | None,
 ) -> "Settings":
     from oddflow.engine import Policy
     from oddflow.runtime.settings import Settings
 
     policy = Policy(detector, budget, frozen, shadows or ())
-    return Settings(model or defaults.shipped_bundle(), policy, state, webhook)
+    return Settings(model or defaults.shipped_bundle(), policy, state, webhook, public_url=public_url)

@@ -102,12 +102,12 @@ def _stored_examples(state: str | None) -> list["Record"]:
     if not state:
         return []
     from oddflow.runtime.state.database import Database
-    from oddflow.runtime.state.store import Store
+    from oddflow.runtime.state.store import stored_labels
     from oddflow.triage.labels import training_examples
 
     with closing(Database(state, create=False)) as database:
         database.prepare()
-        labels = Store(database).labels()
+        labels = stored_labels(database)
     examples = training_examples(labels)
     tell(
         f"folding in {len(examples)} of {len(labels)} labels; undone, scoped, expiring and demo ones stay out"

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ class Ends(NamedTuple):
     port: int | None  # the destination's
 
 
-def ends_of(context: Context | None) -> Ends | None:
+def ends_of(context: Mapping[str, Any] | None) -> Ends | None:
     if not context:
         return None
     try:
@@ -36,7 +37,7 @@ def ends_of(context: Context | None) -> Ends | None:
         return _ends(fields.get(source), fields.get(destination), port)
 
 
-def address_fields(context: Context) -> tuple[str, str]:
+def address_fields(context: Mapping[str, Any]) -> tuple[str, str]:
     """The fields of the source and the destination: by their names, or else the source comes first."""
     found = [field for field, value in _flattened(context).items() if _address(value)]
     destination = next(filter(_DESTINATION.search, found), "")
@@ -83,7 +84,7 @@ def _address(value: Any) -> str | None:
         return None
 
 
-def _flattened(context: Context) -> dict[str, Any]:
+def _flattened(context: Mapping[str, Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for field, value in context.items():
         if isinstance(value, dict):

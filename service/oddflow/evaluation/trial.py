@@ -70,8 +70,8 @@ def _reviewed(engine: Engine, batches: Iterable[Batch], analyst: Analyst) -> Ite
             yield replace(piece, ids=positions)
             if len(piece) < room:
                 continue
-            for live in engine.triage.queue(100):
-                if (known := truth[int(live.incident.example.id or "")]) != UNLABELLED:
+            for held in engine.triage.queue(100):
+                if (known := truth[int(held.group.example.id or "")]) != UNLABELLED:
                     is_attack = known == (NORMAL if slips.random() < analyst.error_rate else ATTACK)
-                    engine.triage.apply([engine.triage.draft(live, "attack" if is_attack else "normal")])
+                    engine.triage.apply([engine.triage.draft(held, "attack" if is_attack else "normal")])
                     break

@@ -91,11 +91,10 @@ def covering(row: Floats, table: Floats, reach: Floats, columns: Ints, out: Floa
 
 
 @kernel
-def find_covering(rows: Floats, table: Floats, reaches: Floats, group_of: Ints, found: Ints) -> None:
-    """`covering` for each row. Rows of different groups see different reaches; a negative one hides."""
+def find_covering(rows: Floats, table: Floats, reaches: Floats, found: Ints) -> None:
     columns, out = scratch(table), np.empty(table.shape[1], np.float32)
     for index in range(len(rows)):
-        found[index] = covering(rows[index], table, reaches[group_of[index]], columns, out)
+        found[index] = covering(rows[index], table, reaches, columns, out)
 
 
 @kernel

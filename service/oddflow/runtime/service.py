@@ -2,21 +2,20 @@
 
 import asyncio
 import gc
-import re
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, closing, suppress
-
-import msgspec
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, nullcontext, suppress
 
 from oddflow.data import defaults
 from oddflow.data.batch import Batch
-from oddflow.data.errors import NotFoundError, StorageError
-from oddflow.data.records import Record
-from oddflow.data.verdicts import Rejection, Ruling, Verdict
+from oddflow.data.errors import StorageError
+from oddflow.data.incidents import HostProfile
+from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.engine import Engine, Outcome
 from oddflow.model.bundle import Bundle
+from oddflow.runtime.casework import Casework
+from oddflow.runtime.labelling import Labelling
 from oddflow.runtime.logging import log
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import DriftWatch
@@ -28,23 +27,21 @@ from oddflow.runtime.state.store import Store
 from oddflow.runtime.sync import StateSync
 from oddflow.runtime.warming import warm_up
 from oddflow.runtime.webhook import Webhook, check_url
-from oddflow.triage.groups import HeldGroup
-from oddflow.triage.items import Label
-from oddflow.triage.views import IncidentView, incident_view
+from oddflow.triage.space import EncodedSpace
 
 TICK_SECONDS = 0.5
 _LONGEST_REST_SECONDS = 1.5
-_LAST_POSTS_SECONDS = 3
-_INCIDENT_ID = re.compile(r"i-[0-9a-f]{12}")
 
 
 def prepare(settings: Settings) -> Bundle:
     """Once, before any worker starts: refuse bad settings, make the tables, and compile the kernels."""
-    if settings.webhook:
-        check_url(settings.webhook)
+    for url, option in ((settings.webhook, "--webhook"), (settings.public_url, "--public-url")):
+        if url:
+            check_url(url, option)
     bundle = Bundle.load(settings.model)
     with closing(Database(settings.database)) as database:
         database.prepare()
+        Store(database, EncodedSpace(bundle), settings.home).open()
     warm_up(bundle, settings.policy)
     return bundle
 
@@ -59,14 +56,19 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.counters = Counters(settings.shared_folder)
-        self.sync = StateSync(Store(Database(settings.database)))
-        self.history = History(self.sync.store.database, self.counters)
         self.same_model = asyncio.Lock()  # a batch holds it, so that a reload comes before or after
         self._exchanging, self._reloading, self._stopping = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
         self._has_peers = bool(settings.shared_folder) or is_url(settings.state)
         self._next_exchange = 0.0
-        self._webhook = Webhook(settings.webhook, self._count_unsent) if settings.webhook else None
         self._adopt(self._new_engine(Bundle.load(settings.bundle_in_force)))
+        database, space = Database(settings.database), self.engine.triage.space
+        self.sync = StateSync(Store(database, space, settings.home, notifies=bool(settings.webhook)))
+        self.history = History(database, self.counters)
+        self.casework = Casework(self.sync, lambda: self.engine, self.catch_up, self._has_peers)
+        self.labelling = Labelling(self.casework)
+        self._webhook = None
+        if settings.webhook:
+            self._webhook = Webhook(settings.webhook, settings.public_url, self.casework, self.counters)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -80,21 +82,17 @@ class Service:
         chores = [self._keep_state, self._keep_history, self._publish_gauges, self._watch_drift]
         chores += [self._follow_reloads] if self.settings.shared_folder else []
         loops = [asyncio.create_task(self._repeat(chore)) for chore in chores]
-        posting = asyncio.create_task(self._webhook.run()) if self._webhook else None
-        try:
-            yield
-        finally:
-            self._stopping.set()
-            await asyncio.gather(*loops)
-            await self.exchange()
-            await self.history.save(self.engine, at_once=True)
-            with suppress(StorageError):
-                await self.sync.checkpoint(self.engine)
-            if self._webhook and posting:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._webhook.drain(), _LAST_POSTS_SECONDS)
-                posting.cancel()
-            self.sync.store.database.close()
+        with closing(self.sync.store.database):
+            async with self._webhook.running() if self._webhook else nullcontext():
+                try:
+                    yield
+                finally:
+                    self._stopping.set()
+                    await asyncio.gather(*loops)
+                    await self.exchange()
+                    await self.history.save(self.engine, at_once=True)
+                    with suppress(StorageError):
+                        await self.sync.checkpoint(self.engine)
 
     def answer(self, batch: Batch, detector: str | None = None) -> list[Verdict | Rejection]:
         """The engine's answers, with the refused rows counted."""
@@ -105,17 +103,22 @@ class Service:
 
     async def exchange(self) -> None:
         async with self._exchanging:
-            began_alerting = await self.sync.exchange(self.engine.triage)
-        self.counters.own["incidents_opened"] += len(began_alerting)
-        if self._webhook and began_alerting:
-            self._webhook.announce(
-                self.views([HeldGroup(each.incident, each.tally) for each in began_alerting])
-            )
+            with suppress(StorageError):
+                await self.sync.exchange(self.engine.triage)
+            opened, dropped = self.sync.take_counts(self.engine.triage)
+        self.counters.own["incidents_opened"] += opened
+        self.counters.own["incidents_dropped"] += dropped
 
     async def catch_up(self) -> None:
-        """Before answering an analyst, hear what other workers have stored."""
-        if self._has_peers and not self.sync.failing:
+        """Before answering an analyst, store this worker's counts and hear what others have stored."""
+        if not self.sync.failing:
             await self.exchange()
+
+    async def host_profiles(self) -> list[HostProfile]:
+        return []
+
+    async def host_profile(self, address: str) -> HostProfile | None:
+        return None
 
     async def reload(self) -> None:
         """Raises, and leaves the old model serving, if the configured bundle is unusable."""
@@ -123,44 +126,6 @@ class Service:
             await self._switch_to(await asyncio.to_thread(Bundle.load, self.settings.model))
             if self.settings.shared_folder:
                 self.engine.bundle.save(self.settings.bundle_in_force)
-
-    def views(self, lives: Sequence[HeldGroup]) -> list[IncidentView]:
-        held = [live for live in lives if self.engine.triage.space.holds(live.incident.example)]
-        explanations = self.engine.explain([live.incident.example for live in held])
-        by_id = {live.incident.id: explanation for live, explanation in zip(held, explanations, strict=True)}
-        return [incident_view(live, by_id.get(live.incident.id)) for live in lives]
-
-    async def incident(self, incident_id: str) -> HeldGroup:
-        # Another worker may have opened it a moment ago, and not stored it yet.
-        for wait in (0, TICK_SECONDS, TICK_SECONDS) if self._has_peers else (0,):
-            if not _INCIDENT_ID.fullmatch(incident_id):
-                break
-            await asyncio.sleep(wait)
-            await self.catch_up()
-            if live := self.engine.triage.incidents.get(incident_id):
-                return live
-            if stored := await self.sync.call(self.sync.store.incident, incident_id):
-                return self.engine.triage.incidents.get(stored.incident.id) or self.engine.triage.recall(
-                    stored
-                )
-        raise NotFoundError("no such incident; it may be past its retention")
-
-    async def give_label(
-        self,
-        target: HeldGroup | Record,
-        ruling: Ruling,
-        author: str | None,
-        expires: float | None,
-        scope: Sequence[str],
-    ) -> Label:
-        return await self._store_and_apply(self.engine.triage.draft(target, ruling, author, expires, scope))
-
-    async def undo_label(self, label_id: str) -> Label:
-        await self.catch_up()
-        label = self.engine.triage.history.get(label_id)
-        if label is None or label.undone:
-            raise NotFoundError("no such feedback, or it is undone already")
-        return await self._store_and_apply(msgspec.structs.replace(label, undone=time.time()))
 
     def note_gauges(self) -> None:
         own, normaliser = self.counters.own, self.engine.scorers[self.engine.detector].normaliser
@@ -171,17 +136,6 @@ class Service:
         )
         own["learned"], own["storage_failing"] = normaliser.learned, self.sync.failing
         own["heartbeat"] = time.time()
-
-    async def _store_and_apply(self, label: Label) -> Label:
-        await self.sync.call(self.sync.store.put_label, label)
-        self.engine.triage.apply([label])
-        log.info(
-            "feedback undone" if label.undone else "feedback",
-            id=label.id,
-            label=label.label,
-            author=label.author,
-        )
-        return label
 
     def _new_engine(self, bundle: Bundle) -> Engine:
         warm_up(bundle, self.settings.policy)
@@ -246,6 +200,3 @@ class Service:
         async with self._reloading:
             if Bundle.id_of(self.settings.bundle_in_force) != self.engine.bundle.id:
                 await self._switch_to(await asyncio.to_thread(Bundle.load, self.settings.bundle_in_force))
-
-    def _count_unsent(self, incidents: int) -> None:
-        self.counters.own["webhook_failures"] += incidents

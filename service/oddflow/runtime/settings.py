@@ -1,5 +1,6 @@
 """How a running service is set up. It is passed whole to each worker process."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +15,8 @@ class Settings:
     state: str | None = field(default=None, repr=False)
     webhook: str | None = field(default=None, repr=False)
     shared_folder: Path | None = None  # with several workers: their counters, and the bundle in force
+    home: Sequence[str] = ()
+    public_url: str | None = None  # of the console, for the links in notifications
 
     @property
     def bundle_in_force(self) -> Path:

@@ -2,29 +2,36 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
+
+import sqlalchemy as sql
 
 from oddflow.data.errors import StorageError
 from oddflow.engine import Engine
 from oddflow.runtime.logging import log
-from oddflow.runtime.state.store import Store
-from oddflow.triage.items import GroupUpdate, Label
+from oddflow.runtime.state.store import Changes, Store
+from oddflow.triage.items import Label
 from oddflow.triage.triage import Triage
 
 CHECKPOINT_SECONDS = 10
 PRUNE_SECONDS = 60
 
 Result = TypeVar("Result")
+Companion: TypeAlias = Callable[[], Callable[[sql.Connection], None] | None]
 
 
 class StateSync:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.failing = False
-        self._revision = 0
-        self._told: set[str] = set()  # incidents announced while they could not be stored
+        self.told: set[str] = set()  # incidents that were announced while they could not be stored
+        # Called as the gains are taken. What it returns is written in the same transaction as they are.
+        self.companion: Companion | None = None
+        self.revision = 0
         self._checkpointed = self._pruned = time.monotonic()
+        self._removed = self._opened = 0  # incidents
         self._saved: tuple[str, int] | None = None
 
     async def call(self, action: Callable[..., Result], *arguments: Any) -> Result:
@@ -36,23 +43,37 @@ class StateSync:
             self.failing = True
             raise
 
-    async def exchange(self, triage: Triage) -> list[GroupUpdate]:
-        """Store what the triage gained and take in the news. Returns the incidents that began to alert."""
-        gains, probing = triage.incidents.take_unsaved(), self.failing
+    async def exchange(self, triage: Triage) -> None:
+        """Store what the triage gained, and take in the news. If that raises, nothing is lost."""
+        self.store.space, triage.groups.is_stored = triage.space, True
+        overturned, triage.effects.unsaved = triage.effects.unsaved, Counter()
+        lapses, triage.unsaved_lapses = triage.unsaved_lapses, []
+        changes = Changes(
+            triage.groups.take_unsaved(), overturned, lapses, self.companion and self.companion()
+        )
+        probing, told = self.failing, set(self.told)
         try:
-            news = await self.call(self.store.exchange, gains, self._revision, triage.space, probing)
-        except StorageError:
-            triage.incidents.put_back(gains)
-            return self._never_stored(triage)
+            news = await self.call(self.store.exchange, changes, self.revision, probing, told)
+        except Exception:
+            triage.groups.put_back(changes.gains)
+            triage.effects.unsaved += overturned
+            triage.unsaved_lapses += lapses
+            raise
         if probing:
             log.info("storage works again")
             self.failing = False
-        self._revision = news.revision
-        triage.absorb(news.incidents)
+        self.revision = news.revision
+        self.told -= told
         if fresh := [label for label in news.labels if _is_news(label, triage.history.get(label.id))]:
             triage.apply(fresh)
-        told, self._told = self._told, set()
-        return [change for change in news.began_alerting if change.incident.id not in told]
+        triage.absorb(news.totals)
+
+    def take_counts(self, triage: Triage) -> tuple[int, int]:
+        """The incidents opened, and those dropped or removed, since the last call."""
+        stored = self.store.opened
+        counts = stored - self._opened, self._removed + triage.groups.dropped
+        self._opened, self._removed, triage.groups.dropped = stored, 0, 0
+        return counts
 
     async def restore(self, engine: Engine) -> None:
         if not engine.policy.frozen:
@@ -74,17 +95,11 @@ class StateSync:
         if now - self._pruned > PRUNE_SECONDS:
             self._pruned = now
             engine.triage.retire(time.time())
-            await self.call(self.store.prune, time.time())
-
-    def _never_stored(self, triage: Triage) -> list[GroupUpdate]:
-        """A failing disk must not also silence the webhook."""
-        alerts = {live.incident.id: live.tally.alerts for live in triage.incidents.all()}
-        unsaved = triage.incidents.take_unsaved()
-        triage.incidents.put_back(unsaved)
-        new = [gain for gain in unsaved if 0 < gain.tally.alerts == alerts.get(gain.incident.id)]
-        told, self._told = self._told, {gain.incident.id for gain in new}
-        return [gain for gain in new if gain.incident.id not in told]
+            if pruned := await self.call(self.store.prune, time.time()):
+                self._removed += pruned
+                log.info("removed incidents past their retention", incidents=pruned)
 
 
 def _is_news(label: Label, known: Label | None) -> bool:
-    return known is None or (label.undone is not None and known.undone is None)
+    """A label only ever gains an `undone` or a `lapsed`, so an older copy of it is no news."""
+    return known is None or bool((label.undone and not known.undone) or (label.lapsed and not known.lapsed))

@@ -1,120 +1,174 @@
-"""New incidents, posted in Alertmanager's format."""
+"""Posts what is in the outbox.
+
+A webhook hears of each incident once. Alertmanager forgets an alert that is not repeated, so it is told
+again while the incident goes on, and then of its end.
+"""
 
 import asyncio
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import httpx
-import tenacity
+import msgspec
 
-from oddflow.data.errors import OddflowError
+from oddflow.data.errors import AwayError, OddflowError, StorageError
 from oddflow.data.records import to_json
+from oddflow.runtime import alerts
+from oddflow.runtime.casework import Casework
 from oddflow.runtime.logging import log
-from oddflow.triage.views import IncidentView
+from oddflow.runtime.monitoring.counters import Counters
+from oddflow.runtime.retrying import may_pass, patiently
+from oddflow.runtime.state import outbox
+from oddflow.runtime.state.rows import Row
+from oddflow.runtime.state.search import Found
+from oddflow.triage.outline import outline_of_group
 
-MOST_WAITING = 1000
 ALERTS_PER_POST = 100
-RETRY_SECONDS = 600
+GIVE_UP_SECONDS = 86400
+RESEND_SECONDS = 30
+LIFETIME_SECONDS = 900  # of an alert that is not repeated; a restart must fit into it
+QUIET_SECONDS = 3600  # with no new record, after which an incident is over
+_POLL_SECONDS = 0.5
+_LAST_POSTS_SECONDS = 3
 
 
-def check_url(url: str) -> None:
+def check_url(url: str, option: str) -> None:
     try:
         valid = httpx.URL(url).scheme in ("http", "https")
     except httpx.InvalidURL:
         valid = False
     if not valid:
-        raise OddflowError("--webhook takes an http:// or https:// URL")
+        raise OddflowError(f"{option} takes an http:// or https:// URL")
 
 
 class Webhook:
-    """Alertmanager's own API gets a list of alerts. Any other URL gets what Alertmanager would send it."""
+    def __init__(self, url: str, console: str | None, casework: Casework, counters: Counters) -> None:
+        self._url, self._console, self._casework, self._counters = url, console, casework, counters
+        self._sync, self._store = casework.sync, casework.sync.store
+        self._is_alertmanager = httpx.URL(url).path.endswith("/api/v2/alerts")
+        self._sending = asyncio.Lock()
+        # What became of the claimed rows, until the store has it: a change of columns, or None to remove.
+        self._outcomes: dict[str, dict[str, Any] | None] = {}
 
-    def __init__(self, url: str, on_loss: Callable[[int], None]) -> None:
-        self._url, self._on_loss = url, on_loss
-        self._waiting: asyncio.Queue[dict[str, Any]] = asyncio.Queue(MOST_WAITING)
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        headers = {"content-type": "application/json"}
+        async with httpx.AsyncClient(timeout=outbox.LEASE_SECONDS / 4, headers=headers) as self._client:
+            posting = asyncio.create_task(self._keep_sending())
+            try:
+                yield
+            finally:
+                with suppress(TimeoutError, AwayError, StorageError):
+                    await asyncio.wait_for(self.send(), _LAST_POSTS_SECONDS)
+                posting.cancel()
 
-    def announce(self, incidents: Iterable[IncidentView]) -> None:
-        for incident in incidents:
-            if self._waiting.full():
-                self._on_loss(1)
-            else:
-                self._waiting.put_nowait(_alert(incident))
-
-    async def run(self) -> None:
-        async with httpx.AsyncClient(timeout=10, headers={"content-type": "application/json"}) as client:
-            while True:
-                alerts = [await self._waiting.get()]
-                alerts += [
-                    self._waiting.get_nowait() for _ in range(min(self._waiting.qsize(), ALERTS_PER_POST - 1))
-                ]
+    async def send(self) -> None:
+        """All that is due. Raises AwayError if the receiver may take it later."""
+        async with self._sending:
+            if self._sync.failing:
+                await self._send_unstored()
+                return
+            await self._sync.call(self._store_outcomes)
+            while rows := await self._sync.call(self._claim):
+                self._outcomes = {row.incident: {"due": row.due, "identity": row.identity} for row in rows}
                 try:
-                    await self._post(client, alerts)
-                except httpx.HTTPError as error:
-                    status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
-                    log.error(
-                        "webhook failed", incidents=len(alerts), cause=type(error).__name__, status=status
-                    )
-                    self._on_loss(len(alerts))
-                for _ in alerts:
-                    self._waiting.task_done()
+                    await self._send_claimed(rows)
+                finally:
+                    await self._sync.call(self._store_outcomes)
 
-    async def drain(self) -> None:
-        await self._waiting.join()
+    async def _keep_sending(self) -> None:
+        while True:
+            try:
+                await patiently(lambda problem: log.warning("webhook failed", cause=problem))(self.send)
+            except StorageError:
+                pass
+            except Exception:
+                log.exception("sending notifications failed")
+            await asyncio.sleep(_POLL_SECONDS)
 
-    @tenacity.retry(
-        retry=tenacity.retry_if_exception(lambda error: _may_pass(error)),
-        wait=tenacity.wait_exponential(0.25, max=30),
-        stop=tenacity.stop_after_delay(RETRY_SECONDS),
-        reraise=True,
-    )
-    async def _post(self, client: httpx.AsyncClient, alerts: list[dict[str, Any]]) -> None:
-        to_alertmanager = httpx.URL(self._url).path.endswith("/api/v2/alerts")
-        response = await client.post(
-            self._url, content=to_json(alerts if to_alertmanager else _notification(alerts))
-        )
-        response.raise_for_status()
+    async def _send_claimed(self, rows: Sequence[Row]) -> None:
+        now = time.time()
+        found = await self._sync.call(self._casework.search.listed, [row.incident for row in rows])
+        views = {view.id: view for view in await self._casework.views(found)}
+        quiet = {each.row.id for each in found if each.row and now - each.row.changed > QUIET_SECONDS}
+        sending = []
+        for row in rows:
+            view = views.get(row.incident)
+            if view and (row.identity or (view.status != "normal" and now - row.queued < GIVE_UP_SECONDS)):
+                sending.append((row, view))
+            else:
+                self._outcomes[row.incident] = None
+                if view and view.status != "normal":
+                    self._give_up(1, "the receiver was away for too long")
+        outcomes: dict[str, dict[str, Any] | None] = dict.fromkeys(view.id for _, view in sending)
+        body: Any = alerts.notification([view for _, view in sending], self._console)
+        if self._is_alertmanager:
+            body = []
+            for row, view in sending:
+                labels = msgspec.json.decode(row.identity) if row.identity else alerts.identity(view)
+                is_over = bool(row.identity) and (view.status == "normal" or view.id in quiet)
+                ends = now if is_over else now + LIFETIME_SECONDS
+                body.append(alerts.for_alertmanager(view, labels, self._console, row.queued, ends))
+                outcomes[view.id] = {
+                    "due": None if is_over else now + RESEND_SECONDS,
+                    "identity": to_json(labels),
+                }
+        if sending:
+            await self._post(body, new=sum(not row.identity for row, _ in sending))
+        self._outcomes |= outcomes
 
+    async def _send_unstored(self) -> None:
+        """A failing disk must not also silence the webhook. These groups began after it failed."""
+        groups, store, now = self._casework.engine().triage.groups, self._store, time.time()
+        new = [
+            held.total for held in groups.unsaved() if held.gain and 0 < held.gain.alerts == held.tally.alerts
+        ]
+        new = [total for total in new if total.group.id not in self._sync.told]
+        severe = [
+            Found(total) for total in new if outline_of_group(total, store.home, store.threshold).notify
+        ]
+        if views := await self._casework.views(severe[:ALERTS_PER_POST]):
+            body: Any = alerts.notification(views, self._console)
+            if self._is_alertmanager:
+                ends = now + LIFETIME_SECONDS
+                body = [
+                    alerts.for_alertmanager(each, alerts.identity(each), self._console, now, ends)
+                    for each in views
+                ]
+            await self._post(body, new=len(views))
+            self._sync.told.update(view.id for view in views)
 
-def _may_pass(error: BaseException) -> bool:
-    if isinstance(error, httpx.HTTPStatusError):
-        return error.response.is_server_error or error.response.status_code in (408, 429)
-    return isinstance(error, httpx.TransportError)
+    async def _post(self, body: Any, new: int) -> None:
+        """No message shows the URL, which may hold a secret."""
+        try:
+            response = await self._client.post(self._url, content=to_json(body))
+        except httpx.TransportError as error:
+            raise AwayError(type(error).__name__) from None
+        if may_pass(response.status_code):
+            raise AwayError(f"status {response.status_code}")
+        if response.is_success:
+            self._counters.own["notifications"] += new
+        else:
+            self._give_up(new, f"status {response.status_code}")
 
+    def _give_up(self, incidents: int, cause: str) -> None:
+        log.error("notifications were given up", incidents=incidents, cause=cause)
+        self._counters.own["webhook_failures"] += incidents
 
-def _alert(incident: IncidentView) -> dict[str, Any]:
-    family = incident.family or "unknown"
-    why = "; ".join(
-        f"{each.feature} is {each.value}, expected {each.expected}" for each in incident.reasons or ()
-    )
-    return {
-        "labels": {
-            "alertname": "OddflowIncident",
-            "incident": incident.id,
-            "family": family,
-            "severity": "info" if incident.synthetic else "warning",
-            "synthetic": str(incident.synthetic).lower(),
-        },
-        "annotations": {
-            "summary": f"New incident, family {family}; alerts so far: {incident.alerts}",
-            "description": why,
-            "addresses": ", ".join(each.address for each in incident.addresses),
-        },
-        "startsAt": incident.first_seen,
-    }
+    def _claim(self) -> Sequence[Row]:
+        with self._store.database.transaction() as connection:
+            if not outbox.due(connection, 1):
+                return []
+        with self._store.writing() as connection:
+            return outbox.claim(connection, ALERTS_PER_POST)
 
-
-def _notification(alerts: list[dict[str, Any]]) -> dict[str, Any]:
-    group = {"alertname": "OddflowIncident"}
-    firing = {"status": "firing", "endsAt": "0001-01-01T00:00:00Z", "generatorURL": ""}
-    return {
-        "version": "4",
-        "groupKey": '{}:{alertname="OddflowIncident"}',
-        "truncatedAlerts": 0,
-        "status": "firing",
-        "receiver": "oddflow",
-        "groupLabels": group,
-        "commonLabels": group,
-        "commonAnnotations": {},
-        "externalURL": "",
-        "alerts": [{**alert, **firing, "fingerprint": alert["labels"]["incident"][2:]} for alert in alerts],
-    }
+    def _store_outcomes(self) -> None:
+        if outcomes := self._outcomes:
+            with self._store.writing() as connection:
+                outbox.remove(connection, [key for key, change in outcomes.items() if change is None])
+                outbox.reschedule(
+                    connection, [{"key": key, **change} for key, change in outcomes.items() if change]
+                )
+            self._outcomes = {}

@@ -4,56 +4,58 @@ A record joins the nearest leader of its zone that reaches it, or becomes a lead
 so a group cannot creep towards other traffic. The outcome does not depend on how records are batched.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from oddflow.data.arrays import Floats, Ints, Mask, kernel
+from oddflow.data.arrays import Floats, Ints, kernel
 from oddflow.model.nearest import covering, distances, first_smallest, place, scratch
 from oddflow.triage.space import EncodedSpace, reach_at
 
 CAPACITY = 4000
 MOST_ROWS = 1024  # in one call; a slot touched this recently is not given away
 
-# Records of different zones never share a group. Demo traffic has its own set of zones.
+# Records of different zones never share a leader. Demo traffic has its own set of zones, and so do
+# records with addresses. Their rulings are kept apart by story, so they use only the first two.
 NO_ZONE, ALERT, NEAR_MISS, RULED_NORMAL, RULED_ATTACK = range(-1, 4)
-DEMO = 4
-# When the table is full, the longest idle leader goes. This many records of idleness are forgiven.
-_IDLENESS_FORGIVEN = np.array([10**7, 10**4, 10**5, 10**6, 0, 0, 0, 0, 10**9])
+DEMO, ADDRESSED, _ZONES = 4, 8, 16
 
-RECORDS, ALERTS, SUPPRESSED, SPREAD, LAST_SEEN = range(5)
+# When the table is full, the longest idle leader goes. Each is forgiven so many records of idleness.
+_FORGIVEN_IN_ZONE = {
+    ALERT: 10**7,
+    RULED_ATTACK: 10**6,
+    RULED_NORMAL: 10**5,
+    NEAR_MISS: 10**4,
+}
+_IDLENESS_FORGIVEN = np.array(
+    [0 if zone & DEMO else _FORGIVEN_IN_ZONE[zone % DEMO] for zone in range(_ZONES)]
+)
 
 
 class Leaders:
     def __init__(self, space: EncodedSpace) -> None:
         self._normal = space.detector.table
         self._table = np.zeros((space.width + 1, CAPACITY), np.float32)
-        self._reaches = np.full((2 * DEMO, CAPACITY), -1, np.float32)  # zone x slot
+        self._reaches = np.full((_ZONES, CAPACITY), -1, np.float32)  # zone x slot
         self._touched = np.zeros(CAPACITY, np.int64)
         self._size = np.zeros(1, np.int64)
         self.zones = np.full(CAPACITY, NO_ZONE, np.int8)
-        self.counts = np.zeros((CAPACITY, 5))  # since they were last collected
-
-    def rows(self, slots: Ints) -> Floats:
-        return np.ascontiguousarray(self._table[:-1, slots].T / -2)
+        self._state = self._normal, self._table, self._reaches, self.zones, self._touched, self._size
 
     def reach(self, slot: int) -> float:
         return self._reaches.item(self.zones.item(slot), slot)
 
-    def assign(self, rows: Floats, zone_of: Ints, position: int) -> tuple[Ints, Floats, Ints]:
-        """Each row's slot or -1, its squared distance from the leader, and the rows that became leaders."""
-        slots, gaps = np.empty(len(rows), np.int32), np.zeros(len(rows), np.float32)
-        founders = np.empty(len(rows), np.int64)
-        state = self._table, self._reaches, self.zones, self._touched, self._size
-        count = _assign(rows, zone_of, position, self._normal, *state, slots, gaps, founders)
-        return slots, gaps, founders[:count]
+    def assign(self, rows: Floats, zone_of: Ints, position: int) -> Iterable[tuple[int, int, int, float]]:
+        """For each row that has a zone: the row, its slot, whether it leads it, and its squared distance."""
+        found, gaps = np.empty((3, len(rows)), np.int32), np.empty(len(rows), np.float32)
+        count = _assign(rows, zone_of, position, *self._state, found, gaps)
+        return zip(*found[:, :count].tolist(), gaps.tolist(), strict=False) if count else ()
 
-    def count(self, slots: Ints, gaps: Floats, flagged: Mask, anomaly: Mask, now: float) -> None:
-        _count(slots, gaps, flagged, anomaly, now, self.counts)
-
-    def add(self, row: Floats, position: int) -> int:
-        """A slot for a leader that was not found here. It attracts nothing until it is given a zone."""
+    def add(self, row: Floats, zone: int, reach: float, position: int) -> int:
+        """A slot for a leader that was not found here."""
         slot = _claim(position, self.zones, self._touched, self._size)
         place(row, self._table, slot)
-        self.move(slot, NO_ZONE, 0)
+        self.move(slot, zone, reach)
         return slot
 
     def move(self, slot: int, zone: int, reach: float) -> None:
@@ -63,7 +65,7 @@ class Leaders:
 
     def release(self, slot: int) -> None:
         self.move(slot, NO_ZONE, 0)
-        self._touched[slot], self.counts[slot] = -(2**62), 0
+        self._touched[slot] = -(2**62)
 
 
 @kernel
@@ -77,31 +79,29 @@ def _assign(
     zones: Ints,
     touched: Ints,
     size: Ints,
-    slots: Ints,
+    found: Ints,
     gaps: Floats,
-    founders: Ints,
 ) -> int:
-    columns, founded = scratch(table), 0
+    columns, count = scratch(table), 0
     to_leaders, to_normal = np.empty(len(zones), np.float32), np.empty(normal.shape[1], np.float32)
     for index in range(len(rows)):
         row, zone = rows[index], zone_of[index]
-        slots[index] = -1
         if zone == NO_ZONE:
             continue
         slot = covering(row, table, reaches[zone], columns, to_leaders[: size[0]])
-        if slot >= 0:
-            gaps[index] = to_leaders[slot]
-        else:
+        leads = slot < 0
+        gaps[count] = 0 if leads else to_leaders[slot]
+        if leads:
             slot = _claim(position + index, zones, touched, size)
             distances(row, normal, columns, to_normal)
             place(row, table, slot)
             for other in range(len(reaches)):
                 reaches[other, slot] = -1
             zones[slot], reaches[zone, slot] = zone, reach_at(to_normal[first_smallest(to_normal)])
-            founders[founded] = index
-            founded += 1
-        slots[index], touched[slot] = slot, position + index
-    return founded
+        touched[slot] = position + index
+        found[0, count], found[1, count], found[2, count] = index, slot, leads
+        count += 1
+    return count
 
 
 @kernel
@@ -119,14 +119,3 @@ def _claim(position: int, zones: Ints, touched: Ints, size: Ints) -> int:
                 slot, least = each, worth
     touched[slot] = position
     return int(slot)
-
-
-@kernel
-def _count(slots: Ints, gaps: Floats, flagged: Mask, anomaly: Mask, now: float, counts: Floats) -> None:
-    for index, slot in enumerate(slots):
-        if slot >= 0:
-            counts[slot, RECORDS] += 1
-            counts[slot, ALERTS] += anomaly[index]
-            counts[slot, SUPPRESSED] += flagged[index] and not anomaly[index]
-            counts[slot, SPREAD] = max(counts[slot, SPREAD], gaps[index])
-            counts[slot, LAST_SEEN] = now

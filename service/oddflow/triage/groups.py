@@ -1,227 +1,268 @@
-"""The live incidents: who leads each group, what it has gathered, and what is still to be stored."""
+"""The groups that a worker holds: which one each suspicious record joins, and what is still to be stored."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import msgspec
 import numpy as np
 
-from oddflow.data.arrays import Floats, Ints, Mask
-from oddflow.data.batch import Batch
-from oddflow.data.incidents import Status
-from oddflow.model.nearest import find_covering, table_of
+from oddflow.data.arrays import Floats, Ints
+from oddflow.data.context import Ends, ends_of, time_of
 from oddflow.triage import grouping
-from oddflow.triage.addresses import is_address, texts_in
-from oddflow.triage.grouping import CAPACITY, DEMO, Leaders
-from oddflow.triage.items import Draw, GroupUpdate, Label, RecordGroup, Tally
-from oddflow.triage.labels import Coverage
+from oddflow.triage.grouping import CAPACITY, Leaders
+from oddflow.triage.held import HeldGroup, JudgedRecords
+from oddflow.triage.items import Draw, GroupUpdate, Label, RecordGroup, Story
+from oddflow.triage.rulings import Rulings
 from oddflow.triage.space import EncodedSpace
+from oddflow.triage.stories import QUIET_SECONDS, Stories
+from oddflow.triage.tally import Tally
 
-RETENTION_SECONDS = 30 * 86400
-MOST_UNSAVED = 2 * CAPACITY  # while storage is away, the oldest changes beyond this are dropped
-_MOST_PENDING_TEXTS = 20_000
-
-
-@dataclass(slots=True)
-class HeldGroup:
-    incident: RecordGroup
-    tally: Tally
-    slot: int = -1
-    label: Label | None = None  # the ruling that closed it
-
-    @property
-    def status(self) -> Status:
-        return self.label.label if self.label else "open"
-
-    @property
-    def has_alerted(self) -> bool:
-        """Or would have, but for a label."""
-        return bool(self.tally.alerts or self.tally.suppressed)
-
-
-class JudgedRecords(NamedTuple):
-    """A piece of the stream, once it is judged."""
-
-    batch: Batch
-    rows: Floats
-    position: int  # how many records came before it
-    now: float
-    p_values: Floats
-    flagged: Mask  # by the threshold alone
-    anomaly: Mask  # after feedback
-    covered_by: Ints
+MOST_HELD = 10_000
+MOST_UNSAVED = 50_000  # while storage is away; beyond this, the least suspicious groups are dropped
+_MOST_ARRIVALS = 50_000  # that wait to be added up
 
 
 class GroupIndex:
     def __init__(self, space: EncodedSpace) -> None:
         self.space = space
+        self.is_stored = False  # whether somebody calls `take_unsaved`
+        self.dropped = 0  # groups with alerts that were never stored
         self._leaders = Leaders(space)
-        self._live: dict[str, HeldGroup] = {}
-        self._ids = np.full(CAPACITY + 1, None, object)  # by slot; the last stands for no slot
-        self._texts: Counter[tuple[str, str, str]] = Counter()
-        self._unsaved: dict[str, GroupUpdate] = {}
+        self._held: dict[str, HeldGroup] = {}
+        self._led: list[HeldGroup | Stories | None] = [None] * CAPACITY  # what each slot's leader leads
+        self._unsaved: dict[str, HeldGroup] = {}
+        self._added_up_at = 0
 
-    def get(self, incident_id: str) -> HeldGroup | None:
-        self._collect()
-        return self._live.get(incident_id)
+    def get(self, group_id: str) -> HeldGroup | None:
+        return self._held.get(group_id)
 
     def all(self) -> list[HeldGroup]:
-        self._collect()
-        return list(self._live.values())
+        return list(self._held.values())
 
-    def gather(self, seen: JudgedRecords, zone_of: Ints, coverage: Coverage) -> list[str | None]:
-        """Group the rows that have a zone. Returns the incident of each alert, raised or suppressed."""
-        slots, gaps, founders = self._leaders.assign(seen.rows, zone_of, seen.position)
-        for row in founders.tolist():
-            slot, label = slots.item(row), seen.covered_by.item(row)
-            incident = self._describe(seen, row, self._leaders.reach(slot), None)
-            self._seat(
-                HeldGroup(
-                    incident, Tally(seen.now, seen.now), slot, coverage.labels[label] if label >= 0 else None
-                )
-            )
-        self._leaders.count(slots, gaps, seen.flagged, seen.anomaly, seen.now)
-        if any(seen.batch.contexts):
-            self._texts.update(
-                (incident_id, field, text)
-                for incident_id, context in zip(self._ids[slots].tolist(), seen.batch.contexts, strict=True)
-                if incident_id and context
-                for field, text in texts_in(context)
-            )
-            if len(self._texts) > _MOST_PENDING_TEXTS:
-                self._collect()
-        return self._ids[np.where(seen.flagged | seen.anomaly, slots, -1)].tolist()  # type: ignore[no-any-return]
-
-    def add_draw(self, seen: JudgedRecords, row: int, draw: Draw) -> str:
-        """An incident of one record, which nothing else ever joins."""
-        incident = self._describe(seen, row, self.space.reach(seen.batch.record(row)), draw)
-        live = HeldGroup(
-            incident, Tally(seen.now, seen.now), self._leaders.add(seen.rows[row], seen.position + row)
+    def gather(
+        self, judged: JudgedRecords, zones: Ints, ends: Sequence[Ends | None], labels: Sequence[Label]
+    ) -> list[str | None]:
+        """Group the rows that have a zone. Returns the group of each alert, raised or suppressed."""
+        group_ids: list[str | None] = [None] * len(zones)
+        assigned = self._leaders.assign(judged.rows, zones, judged.position)
+        if not assigned:
+            return group_ids
+        ids, contexts, now, led = judged.batch.ids, judged.batch.contexts, judged.now, self._led
+        p_values, flagged, anomaly = (
+            judged.p_values.tolist(),
+            judged.flagged.tolist(),
+            judged.anomaly.tolist(),
         )
-        self._seat(live)
-        self._gain(live, Tally(seen.now, seen.now, 1))
-        return incident.id
+        for row, slot, leads, gap in assigned:
+            time = time_of(context, now) if (context := contexts[row]) else now
+            if leads:
+                self._lead(slot, Stories(not flagged[row]) if ends[row] else None)
+            held = led[slot]
+            if held is None:
+                held = self._open(judged, row, slot, time, _label_of(judged, row, labels), None)
+            elif isinstance(held, Stories):
+                label = _label_of(judged, row, labels) if labels else None
+                held = self._join_story(held, judged, row, slot, time, label, ends[row], leads)
+            if not held.arrivals:
+                self._unsaved[held.group.id], held.changed = held, now
+            held.arrivals.append((time, p_values[row], ids[row], ends[row], flagged[row], anomaly[row]))
+            if held.vector is None:
+                held.gaps.append(gap)
+            else:
+                held.members.append(judged.rows[row].tobytes())
+            if flagged[row] or anomaly[row]:
+                group_ids[row] = held.group.id
+        if judged.position - self._added_up_at > _MOST_ARRIVALS:
+            self._added_up_at = judged.position
+            for held in self._unsaved.values():
+                held.add_up()
+        return group_ids
 
-    def rezone(
-        self, lives: Sequence[HeldGroup], coverage: Coverage, by_incident: Mapping[str, Label]
-    ) -> None:
-        """An incident is closed by its own label, or by one that covers its example."""
-        examples = [live.incident.example for live in lives]
-        rows = self._leaders.rows(np.array([live.slot for live in lives], int))
-        synthetic = np.array([example.synthetic for example in examples], bool)
-        found = coverage.find(rows, [example.context for example in examples], synthetic)
-        for live, at in zip(lives, found.tolist(), strict=True):
-            incident = live.incident
-            live.label = by_incident.get(incident.id)
-            if incident.draw:  # only its own label counts
-                continue
-            live.label = live.label or (coverage.labels[at] if at >= 0 else None)
-            zone = grouping.NEAR_MISS if incident.near_miss else grouping.ALERT
-            if live.label:
-                zone = grouping.RULED_ATTACK if live.label.label == "attack" else grouping.RULED_NORMAL
-            zone += DEMO * incident.example.synthetic
-            if zone != self._leaders.zones.item(live.slot):
-                self._leaders.move(live.slot, zone, incident.reach)
+    def add_draw(self, judged: JudgedRecords, row: int, draw: Draw) -> str:
+        """A group of one record, which nothing else ever joins."""
+        context = judged.batch.contexts[row]
+        time = time_of(context, judged.now)
+        held = self._new(judged, row, time, draw, None)
+        held.arrivals.append((time, 1.0, judged.batch.ids[row], ends_of(context), False, False))
+        self._held[held.group.id] = self._unsaved[held.group.id] = held
+        return held.group.id
+
+    def rule(self, groups: Sequence[HeldGroup], rulings: Rulings) -> None:
+        """Give each group its label, and so the records of that ruling."""
+        unsorted: set[Stories] = set()
+        for held, label in zip(groups, rulings.on_groups([held.total for held in groups]), strict=True):
+            status, held.label = held.status, label
+            if held.status != status and held.slot >= 0:
+                if isinstance(stories := self._led[held.slot], Stories):
+                    unsorted.add(stories)
+                else:
+                    self._leaders.move(held.slot, _zone(held), held.group.reach)
+        for stories in unsorted:
+            stories.sort_by_status()
+
+    def unsaved(self) -> list[HeldGroup]:
+        return list(self._unsaved.values())
 
     def take_unsaved(self) -> list[GroupUpdate]:
-        self._collect()
-        unsaved, self._unsaved = self._unsaved, {}
-        return list(unsaved.values())
+        unsaved, self._unsaved = self._unsaved.values(), {}
+        return [GroupUpdate(held.group, gain, held.changed) for held in unsaved if (gain := held.take_gain())]
 
-    def put_back(self, changes: Iterable[GroupUpdate]) -> None:
-        for change in changes:
-            self._note(change.incident, change.tally)
+    def put_back(self, gains: Iterable[GroupUpdate]) -> None:
+        for gain in gains:
+            held = self._held.get(gain.group.id) or self._unsaved.get(gain.group.id) or HeldGroup(gain)
+            held.put_back(gain.tally)
+            self._unsaved[gain.group.id] = held
 
-    def absorb(self, stored: Sequence[GroupUpdate], position: int) -> list[HeldGroup]:
-        """Take on stored totals, which include other workers' counts. Returns the incidents new here."""
-        self._collect()
+    def absorb(self, totals: Sequence[GroupUpdate], rulings: Rulings, position: int) -> None:
+        """Take on stored totals, which include other workers' counts and groups."""
         unknown = []
-        for change in stored:
-            live, unsaved = self._live.get(change.incident.id), self._unsaved.get(change.incident.id)
-            if change.merged_into:
-                self.drop(change.incident.id)
-            elif live:
-                live.tally = change.tally + (unsaved.tally if unsaved else None)
-            elif self.space.holds(change.incident.example):
-                unknown.append(
-                    HeldGroup(change.incident, change.tally + (unsaved.tally if unsaved else None))
-                )
-        for live, row in zip(
-            unknown, self.space.encode([live.incident.example for live in unknown]), strict=True
-        ):
-            live.slot = self._leaders.add(row, position - grouping.MOST_ROWS)
-            self._seat(live)
-        return [live for live in unknown if live.incident.id in self._live]
+        for total in totals:
+            held = self._held.get(total.group.id) or self._unsaved.get(total.group.id)
+            if total.merged_into:
+                self.drop(total.group.id)
+            elif held:
+                held.take_on(total)
+            elif self.space.holds(total.group.example):
+                unknown.append(total)
+        unknown.sort(key=lambda total: total.tally.first_seen)
+        rows = self.space.encode([total.group.example for total in unknown])
+        for total, label, row in zip(unknown, rulings.on_groups(unknown), rows, strict=True):
+            self._adopt(HeldGroup(total, label), row, position - grouping.MOST_ROWS)
 
-    def drop(self, incident_id: str) -> None:
-        if live := self.get(incident_id):
-            del self._live[incident_id]
-            self._ids[live.slot] = None
-            self._leaders.release(live.slot)
+    def drop(self, group_id: str) -> None:
+        """From memory. What it gained is still stored."""
+        if held := self._held.get(group_id):
+            self._forget(held)
+            if held.slot >= 0 and isinstance(stories := self._led[held.slot], Stories):
+                stories.remove(held)
+            elif held.slot >= 0:
+                self._led[held.slot] = None
+                self._leaders.release(held.slot)
 
-    def _describe(self, seen: JudgedRecords, row: int, reach: float, draw: Draw | None) -> RecordGroup:
-        example = msgspec.structs.replace(seen.batch.record(row), label=None)
+    def _join_story(
+        self,
+        stories: Stories,
+        judged: JudgedRecords,
+        row: int,
+        slot: int,
+        time: float,
+        label: Label | None,
+        ends: Ends | None,
+        leads: int,
+    ) -> HeldGroup:
+        assert ends
+        status = label.label if label else "open"
+        held = stories.current.get((status, ends[0], ends[1]))
+        if held is None or time - held.latest > QUIET_SECONDS:
+            found = stories.find(status, ends, time)
+            if isinstance(found, HeldGroup):
+                held = found
+            else:
+                held = self._open(judged, row, slot, time, label, found)
+                held.vector = None if leads else judged.rows[row].copy()
+        if time > held.latest:
+            held.latest = time
+        return held
+
+    def _open(
+        self,
+        judged: JudgedRecords,
+        row: int,
+        slot: int,
+        time: float,
+        label: Label | None,
+        story: Story | None,
+    ) -> HeldGroup:
+        held = self._new(judged, row, time, None, story, self._leaders.reach(slot))
+        held.label = label
+        self._seat(held, slot)
+        return held
+
+    def _new(
+        self,
+        judged: JudgedRecords,
+        row: int,
+        time: float,
+        draw: Draw | None,
+        story: Story | None,
+        reach: float = 0,
+    ) -> HeldGroup:
+        example = msgspec.structs.replace(judged.batch.record(row), label=None)
         # The same stream gets the same ids, from a file or over HTTP.
-        digest = hashlib.blake2b(repr((seen.position + row, example.id, draw)).encode(), digest_size=6)
-        digest.update(seen.rows[row].tobytes())
-        while (incident_id := f"i-{digest.hexdigest()}") in self._live:
+        digest = hashlib.blake2b(repr((judged.position + row, example.id, draw)).encode(), digest_size=6)
+        digest.update(judged.rows[row].tobytes())
+        if story:
+            digest.update(repr((story, time_of(example.context, 0))).encode())
+        while (group_id := f"i-{digest.hexdigest()}") in self._held:
             digest.update(b"again")
-        near_miss, labelled = not seen.flagged.item(row), seen.covered_by.item(row) >= 0
-        return RecordGroup(incident_id, example, seen.p_values.item(row), reach, near_miss, labelled, draw)
-
-    def _seat(self, live: HeldGroup) -> None:
-        if evicted := self._ids[live.slot]:
-            self._collect_slot(live.slot)
-            del self._live[evicted]
-        self._ids[live.slot] = live.incident.id
-        self._live[live.incident.id] = live
-
-    def _collect(self) -> None:
-        """Move what the scoring path counted into the tallies."""
-        addresses: dict[str, dict[str, int]] = {}
-        for (incident_id, field, text), count in self._texts.items():
-            if is_address(text):
-                addresses.setdefault(incident_id, {})[f"{text} {field}"] = count
-        self._texts.clear()
-        for slot in self._leaders.counts[:, grouping.RECORDS].nonzero()[0].tolist():
-            self._collect_slot(slot, addresses.get(self._ids[slot]))
-
-    def _collect_slot(self, slot: int, addresses: dict[str, int] | None = None) -> None:
-        records, alerts, suppressed, spread, last_seen = self._leaders.counts[slot].tolist()
-        if records:
-            self._leaders.counts[slot] = 0
-            live = self._live[self._ids[slot]]
-            counts = int(records), int(alerts), int(suppressed)
-            self._gain(live, Tally(live.tally.first_seen, last_seen, *counts, spread, addresses or {}))
-
-    def _gain(self, live: HeldGroup, gained: Tally) -> None:
-        live.tally += gained
-        self._note(live.incident, gained)
-
-    def _note(self, incident: RecordGroup, gained: Tally) -> None:
-        earlier = self._unsaved.get(incident.id)
-        self._unsaved[incident.id] = GroupUpdate(incident, earlier.tally + gained if earlier else gained)
-        if len(self._unsaved) > MOST_UNSAVED:
-            self._unsaved = dict(list(self._unsaved.items())[-CAPACITY:])
-
-
-def twins(space: EncodedSpace, new: Sequence[RecordGroup], others: Sequence[RecordGroup]) -> dict[str, str]:
-    """For each new incident that another worker opened at the same moment, the id of that one."""
-    others = [other for other in others if not other.draw and space.holds(other.example)]
-    new = [incident for incident in new if not incident.draw and space.holds(incident.example)]
-    if not (new and others):
-        return {}
-
-    def kinds(incidents: Sequence[RecordGroup]) -> Ints:
-        return np.array(
-            [each.near_miss + 2 * each.born_labelled + 4 * each.example.synthetic for each in incidents]
+        near_miss, labelled = not judged.flagged.item(row), judged.covered_by.item(row) >= 0
+        group = RecordGroup(
+            group_id, example, judged.p_values.item(row), reach, near_miss, labelled, draw, story
         )
+        return HeldGroup(GroupUpdate(group, Tally(time, time), judged.now))
 
-    reaches = np.where(np.arange(8)[:, None] == kinds(others), [other.reach for other in others], -1)
-    table, found = table_of(space.encode([other.example for other in others])), np.empty(len(new), np.int32)
-    rows = space.encode([incident.example for incident in new])
-    find_covering(rows, table, reaches.astype(np.float32), kinds(new), found)
-    return {incident.id: others[at].id for incident, at in zip(new, found.tolist(), strict=True) if at >= 0}
+    def _adopt(self, held: HeldGroup, row: Floats, position: int) -> None:
+        if held.group.draw:
+            self._held[held.group.id] = held
+            return
+        if held.group.story:
+            [(_, slot, leads, _)] = self._leaders.assign(
+                row[None], np.array([_zone(held)], np.int8), position
+            )
+            held.vector = None if leads else row.copy()
+        else:
+            slot, leads = self._leaders.add(row, _zone(held), held.group.reach, position), True
+        if leads:
+            self._lead(slot, Stories(held.group.near_miss) if held.group.story else None)
+        self._seat(held, slot)
+
+    def _lead(self, slot: int, stories: Stories | None) -> None:
+        """The slot has a new leader."""
+        before, self._led[slot] = self._led[slot], stories
+        for held in before.held.values() if isinstance(before, Stories) else filter(None, [before]):
+            self._forget(held)
+
+    def _seat(self, held: HeldGroup, slot: int) -> None:
+        if len(self._held) >= MOST_HELD:
+            stories = sorted((each for each in self._held.values() if each.group.story), key=_worth_holding)
+            for each in stories[: MOST_HELD // 10]:
+                self.drop(each.group.id)
+        if len(self._unsaved) >= MOST_UNSAVED:
+            self._shed_unsaved()
+        held.slot, self._held[held.group.id] = slot, held
+        if isinstance(led := self._led[slot], Stories):
+            led.add(held)
+        else:
+            self._led[slot] = held
+
+    def _forget(self, held: HeldGroup) -> None:
+        del self._held[held.group.id]
+        if not self.is_stored:
+            self._unsaved.pop(held.group.id, None)
+
+    def _shed_unsaved(self) -> None:
+        """Near misses go first. Then, of the rest, those with the fewest and weakest alerts."""
+        gone = [held for held in self._unsaved.values() if held.group.id not in self._held]
+        gone.sort(key=lambda held: (held.tally.flagged, -held.tally.least_p_value, -held.changed))
+        for held in gone[: MOST_UNSAVED // 10]:
+            del self._unsaved[held.group.id]
+            self.dropped += bool(held.tally.flagged)
+
+
+def _label_of(judged: JudgedRecords, row: int, labels: Sequence[Label]) -> Label | None:
+    at = judged.covered_by.item(row)
+    return labels[at] if at >= 0 else None
+
+
+def _worth_holding(held: HeldGroup) -> tuple[bool, int]:
+    return not held.group.near_miss, held.records
+
+
+def _zone(held: HeldGroup) -> int:
+    group = held.group
+    zone = grouping.NEAR_MISS if group.near_miss else grouping.ALERT
+    if group.story:
+        zone += grouping.ADDRESSED
+    elif held.label:
+        zone = grouping.RULED_ATTACK if held.label.label == "attack" else grouping.RULED_NORMAL
+    return zone + grouping.DEMO * group.example.synthetic

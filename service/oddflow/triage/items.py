@@ -1,41 +1,19 @@
-"""Incidents and labels as they are stored. They hold raw records, so they outlive any one model."""
+"""Groups and labels as they are stored. They hold raw records, so they outlive any one model."""
 
-from collections import Counter
+from typing import Literal, TypeAlias
 
 import msgspec
 
 from oddflow.data.examples import Example, HoldsExample
 from oddflow.data.verdicts import Ruling
+from oddflow.triage.cover import Cover
+from oddflow.triage.tally import Tally
 
-KEPT_ADDRESSES = 32
+Kind: TypeAlias = Literal["alert", "near-miss", "audit"]
+Story: TypeAlias = tuple[str | None, str | None]  # a source and a destination; either may be MANY
 
-
-class Tally(msgspec.Struct, frozen=True, gc=False):
-    """What has come into an incident. Tallies add up, whichever worker counted them."""
-
-    first_seen: float
-    last_seen: float
-    records: int = 0
-    alerts: int = 0
-    suppressed: int = 0  # would have alerted, but for a label
-    spread: float = 0.0  # the furthest member's squared distance from the example
-    addresses: dict[str, int] = {}  # keyed by "address field"
-
-    def __add__(self, other: "Tally | None") -> "Tally":
-        if other is None:
-            return self
-        addresses = self.addresses
-        if other.addresses:
-            addresses = dict((Counter(addresses) + Counter(other.addresses)).most_common(KEPT_ADDRESSES))
-        return Tally(
-            min(self.first_seen, other.first_seen),
-            max(self.last_seen, other.last_seen),
-            self.records + other.records,
-            self.alerts + other.alerts,
-            self.suppressed + other.suppressed,
-            max(self.spread, other.spread),
-            addresses,
-        )
+MANY = "*"
+HOUR = 3600
 
 
 class Draw(msgspec.Struct, frozen=True, gc=False):
@@ -50,7 +28,10 @@ class Draw(msgspec.Struct, frozen=True, gc=False):
 
 
 class RecordGroup(HoldsExample, frozen=True, gc=False):
-    """The records within `reach`, a squared distance, of the one that came first."""
+    """Alike records, and the one that came first. `reach` is a squared distance.
+
+    Records with addresses must also belong to the group's `story`.
+    """
 
     id: str
     example: Example
@@ -59,14 +40,45 @@ class RecordGroup(HoldsExample, frozen=True, gc=False):
     near_miss: bool
     born_labelled: bool = False
     draw: Draw | None = None
+    story: Story | None = None
 
 
-class Label(HoldsExample, frozen=True, gc=False):
-    """An analyst's ruling on the records within `reach` of an example."""
+class GroupUpdate(msgspec.Struct, gc=False):
+    """A group, and either what it gained since it was last stored or its total."""
+
+    group: RecordGroup
+    tally: Tally
+    changed: float  # by the clock
+    merged_into: str | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return "audit" if self.group.draw else "alert" if self.tally.flagged else "near-miss"
+
+
+class Size(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """How large an incident is. A label keeps the size of what was ruled."""
+
+    records: int = 1
+    seconds: float = 0
+    bytes_sent: float = 0
+    peers: int = 0
+    ports: int = 0
+
+    @property
+    def hours(self) -> float:
+        return max(self.seconds / HOUR, 1)
+
+
+class Label(HoldsExample, frozen=True):
+    """An analyst's ruling on what `cover` names, as far as it is within `reach` of the example.
+
+    A ruling on one of the hunter's incidents has no example.
+    """
 
     id: str
     label: Ruling
-    example: Example
+    example: Example | None
     reach: float
     created: float
     incident: str | None = None
@@ -76,11 +88,19 @@ class Label(HoldsExample, frozen=True, gc=False):
     expires: float | None = None
     scope: tuple[str, ...] = ()
     undone: float | None = None
+    note: str | None = None
+    cover: Cover = Cover()
+    # Each feature's weight in `reach`, as the model of the day had it.
+    scales: dict[str, float] = msgspec.field(default_factory=dict)
+    size: Size = Size()
+    also_rules: tuple[str, ...] = ()  # the incident's parts, or the incident that it is part of
+    names: tuple[str, ...] = ()  # of the peers
+    lapsed: float | None = None  # when what it covers outgrew what was ruled
 
+    @property
+    def incidents(self) -> tuple[str, ...]:
+        return (self.incident, *self.also_rules) if self.incident else ()
 
-class GroupUpdate(msgspec.Struct, gc=False):
-    """An incident, and either what it gained since it was last stored or its stored total."""
-
-    incident: RecordGroup
-    tally: Tally
-    merged_into: str | None = None
+    @property
+    def is_synthetic(self) -> bool:
+        return self.example is not None and self.example.synthetic

@@ -1,4 +1,4 @@
-"""Where incidents and labels live: the bundle's encoding, untouched by online adaptation."""
+"""Where records are compared: the bundle's encoding, untouched by online adaptation."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from oddflow.data.batch import Batch
 from oddflow.data.examples import all_under, under
 from oddflow.data.records import Record
 from oddflow.model.bundle import Bundle
+from oddflow.model.encoding import Encoder
 from oddflow.model.nearest import nearest
 
 # A group's squared radius is a share of its squared distance from normal traffic, within these bounds.
@@ -23,6 +24,7 @@ class EncodedSpace:
         self.bundle = bundle
         self.detector = bundle.detectors[bundle.first_detector].detector
         self.width = bundle.encoder.width
+        self.scales = _scales(bundle.encoder)
 
     def holds(self, record: Record) -> bool:
         return under(self.bundle.schema, record) is not None
@@ -34,6 +36,12 @@ class EncodedSpace:
 
     def reach(self, record: Record) -> float:
         return reach_at(nearest(self.encode([record]), self.detector.table)[0].item())
+
+
+def _scales(encoder: Encoder) -> dict[str, float]:
+    """Each feature's weight. A category's is that of its first value."""
+    first_columns = np.unique(encoder.feature_of, return_index=True)[1]
+    return dict(zip(encoder.schema.encoded_names, encoder.weights[first_columns].tolist(), strict=True))
 
 
 @kernel

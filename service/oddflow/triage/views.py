@@ -1,19 +1,26 @@
-"""Incidents and labels as the API shows them."""
+"""Incidents, hosts and labels as the API shows them."""
 
 import datetime
+import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import msgspec
 
+from oddflow.data.context import address_fields
 from oddflow.data.examples import Example
-from oddflow.data.incidents import Status
+from oddflow.data.incidents import Behaviour, Evidence, HostProfile, Incident, Timeline, moment
 from oddflow.data.verdicts import Explanation, Reason, Ruling
-from oddflow.triage.groups import HeldGroup
-from oddflow.triage.items import Label
+from oddflow.triage.cover import Cover
+from oddflow.triage.items import GroupUpdate, Kind, Label
+from oddflow.triage.outline import Outline, severity_scores
+from oddflow.triage.sentences import about_group, about_label
+from oddflow.triage.tally import Tally
 
-SHOWN_ADDRESSES = 10
+SHOWN = 10  # addresses, peers and ports
+
+LabelState: TypeAlias = Literal["in-force", "undone", "expired", "lapsed", "replaced"]
 
 
 class Address(msgspec.Struct):
@@ -22,46 +29,90 @@ class Address(msgspec.Struct):
     records: int
 
 
-class IncidentView(msgspec.Struct):
-    """Similar suspicious records. An audit sample is one random record, shown without its verdict."""
+class Covers(msgspec.Struct):
+    """What is empty or null is not limited."""
 
-    id: str
-    incident: str  # the same, under the name that verdicts and feedback use
-    kind: Literal["alert", "near-miss", "audit"]
-    status: Status
-    feedback: str | None
-    synthetic: bool
-    records: int
-    alerts: int
-    suppressed: int
-    first_seen: datetime.datetime
-    last_seen: datetime.datetime
-    addresses: list[Address]
-    example: Example
-    score: float | None = None
-    p_value: float | None = None
-    family: str | None = None
-    reasons: list[Reason] | None = None
+    hosts: tuple[str, ...]
+    peers: tuple[str, ...]
+    ports: tuple[int, ...]
+    protocol: str | None
+    service: str | None
+    behaviours: tuple[Behaviour, ...]
 
 
 class LabelView(msgspec.Struct):
-    """`suppressed` counts the alerts that the label silenced, in the incidents still held."""
+    """It has silenced `suppressed` alerts and caused `raised` ones, and now rules `incidents`."""
 
     id: str
     label: Ruling
     incident: str | None
     author: str | None
+    note: str | None
     scope: tuple[str, ...]
+    covers: Covers
+    summary: str
+    audit: bool
     created: datetime.datetime
     expires: datetime.datetime | None
     undone: datetime.datetime | None
+    lapsed: datetime.datetime | None
+    state: LabelState
     in_force: bool
     suppressed: int
-    example: Example
+    raised: int
+    incidents: int
+    example: Example | None
+
+
+class IncidentView(Incident, kw_only=True):
+    """One host doing one thing, or alike records. An audit sample is shown without its verdict."""
+
+    incident: str  # the id, under the name that verdicts and feedback use
+    kind: Kind = "alert"
+    feedback: str | None = None
+    synthetic: bool = False
+    alerts: int = 0
+    suppressed: int = 0
+    addresses: Sequence[Address] = ()
+    example: Example | None = None
+    score: float | None = None
+    p_value: float | None = None
+    family: str | None = None
+    reasons: list[Reason] | None = None
+    part_of: str | None = None
+    reopened: str | None = None
+    rulings: Sequence[LabelView] = ()
+    parts: Sequence[str] = ()
+
+
+class Host(msgspec.Struct, kw_only=True):
+    """`severity` and `summary` are those of its worst incident that is not ruled normal."""
+
+    address: str
+    severity: float = 0.0
+    open_incidents: int = 0
+    behaviours: list[Behaviour] = []
+    last_seen: datetime.datetime
+    summary: str | None = None
+
+
+class HostRow(Host, kw_only=True):
+    incidents: int = 0
+
+
+class HostView(Host, kw_only=True):
+    incidents: list[IncidentView]
+    total_incidents: int
+    profile: HostProfile | None
 
 
 class IncidentPage(msgspec.Struct):
     items: list[IncidentView]
+    total: int
+
+
+class HostPage(msgspec.Struct):
+    items: list[HostRow]
     total: int
 
 
@@ -70,51 +121,108 @@ class LabelPage(msgspec.Struct):
     total: int
 
 
-def incident_view(live: HeldGroup, explanation: Explanation | None) -> IncidentView:
-    incident, tally = live.incident, live.tally
-    commonest = Counter(tally.addresses).most_common(SHOWN_ADDRESSES)
+class Preview(IncidentPage):
+    """The stored incidents that a label would rule, the most severe first. `partial`: there may be more."""
+
+    covers: Covers
+    summary: str
+    open: int
+    records: int
+    partial: bool
+
+
+def host_incident_view(incident: Incident) -> IncidentView:
+    sides = ("dst_ip", "src_ip") if incident.direction == "inbound" else ("src_ip", "dst_ip")
+    ends = incident.host, incident.peers[0] if max(incident.peer_count, len(incident.peers)) == 1 else None
+    addresses = [Address(end, side, incident.records) for end, side in zip(ends, sides, strict=True) if end]
+    return IncidentView(**msgspec.structs.asdict(incident), incident=incident.id, addresses=addresses)
+
+
+def group_view(total: GroupUpdate, outline: Outline, explanation: Explanation | None) -> IncidentView:
+    group, tally = total.group, total.tally
+    explained = explanation._asdict() if explanation and not group.draw else {}
+    summary = about_group(total, explained.get("reasons", ()))
+    evidence = Evidence("odd-connections", outline.severity, summary, severity_scores(tally))
     return IncidentView(
-        incident.id,
-        incident.id,
-        "audit" if incident.draw else "alert" if live.has_alerted else "near-miss",
-        live.status,
-        live.label.id if live.label else None,
-        incident.example.synthetic,
-        tally.records,
-        tally.alerts,
-        tally.suppressed,
-        _moment(tally.first_seen),
-        _moment(tally.last_seen),
-        [Address(*key.partition(" ")[::2], records) for key, records in commonest],
-        incident.example,
-        *(explanation if explanation and not incident.draw else ()),
+        id=group.id,
+        incident=group.id,
+        kind=total.kind,
+        severity=outline.severity,
+        notify=outline.notify,
+        behaviours=list(outline.behaviours),
+        host=outline.host,
+        peers=list(outline.peers[:SHOWN]),
+        ports=list(outline.ports[:SHOWN]),
+        summary=summary,
+        first_seen=moment(tally.first_seen),
+        last_seen=moment(tally.last_seen),
+        records=tally.records,
+        record_ids=list(tally.record_ids.values()),
+        protocol=outline.protocol,
+        direction=outline.direction,
+        peer_count=outline.peer_count,
+        port_count=outline.port_count,
+        evidence=[] if group.draw else [evidence],
+        timeline=_timeline(tally),
+        synthetic=group.example.synthetic,
+        alerts=tally.alerts,
+        suppressed=tally.suppressed,
+        addresses=_addresses(total),
+        example=group.example,
+        **explained,
     )
 
 
-def label_views(
-    labels: Sequence[Label], in_force: Sequence[Label], lives: Sequence[HeldGroup]
-) -> list[LabelView]:
-    current, suppressed = {label.id for label in in_force}, Counter[str]()
-    for live in lives:
-        if live.label:
-            suppressed[live.label.id] += live.tally.suppressed
-    return [
-        LabelView(
-            label.id,
-            label.label,
-            label.incident,
-            label.author,
-            label.scope,
-            _moment(label.created),
-            _moment(label.expires) if label.expires else None,
-            _moment(label.undone) if label.undone else None,
-            label.id in current,
-            suppressed[label.id],
-            label.example,
-        )
-        for label in labels
+def label_view(label: Label, is_in_force: bool, overturned: int, incidents: int) -> LabelView:
+    return LabelView(
+        id=label.id,
+        label=label.label,
+        incident=label.incident,
+        author=label.author,
+        note=label.note,
+        scope=label.scope,
+        covers=covers_view(label.cover),
+        summary=about_label(label),
+        audit=bool(label.draw),
+        created=moment(label.created),
+        expires=moment(label.expires) if label.expires else None,
+        undone=moment(label.undone) if label.undone else None,
+        lapsed=moment(label.lapsed) if label.lapsed else None,
+        state="in-force" if is_in_force else _why_not_in_force(label),
+        in_force=is_in_force,
+        suppressed=overturned * (label.label == "normal"),
+        raised=overturned * (label.label == "attack"),
+        incidents=incidents,
+        example=label.example,
+    )
+
+
+def covers_view(cover: Cover) -> Covers:
+    hosts = cover.hosts or cover.either
+    return Covers(hosts, cover.peers, cover.ports, cover.protocol, cover.service, cover.behaviours)
+
+
+def _why_not_in_force(label: Label) -> LabelState:
+    if label.undone or label.lapsed:
+        return "undone" if label.undone else "lapsed"
+    return "expired" if label.expires and label.expires <= time.time() else "replaced"
+
+
+def _addresses(total: GroupUpdate) -> list[Address]:
+    sides = total.tally.sources, total.tally.destinations
+    if not any(sides):
+        return []
+    fields = address_fields(total.group.example.context or {})
+    addresses = [
+        Address(address, field or usual, records)
+        for side, field, usual in zip(sides, fields, ("src_ip", "dst_ip"), strict=True)
+        for address, records in Counter(side).most_common(SHOWN)
     ]
+    return sorted(addresses, key=lambda each: -each.records)[:SHOWN]
 
 
-def _moment(seconds: float) -> datetime.datetime:
-    return datetime.datetime.fromtimestamp(seconds, datetime.UTC)
+def _timeline(tally: Tally) -> Timeline | None:
+    if not tally.timeline:
+        return None
+    steps = range(min(tally.timeline), max(tally.timeline) + 1)
+    return Timeline(moment(steps[0] * tally.step), tally.step, [tally.timeline.get(at, 0) for at in steps])

@@ -54,6 +54,8 @@ BLOCK = np.dtype(
         ("seconds", "f8", (len(ROUTES), len(SECONDS_BOUNDS) + 2)),
         ("rejected", "i8", len(REFUSALS)),
         ("incidents_opened", "i8"),
+        ("incidents_dropped", "i8"),
+        ("notifications", "i8"),
         ("webhook_failures", "i8"),
         # The rest are gauges, which count only while the heartbeat is fresh.
         ("heartbeat", "f8"),

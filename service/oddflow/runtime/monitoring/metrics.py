@@ -13,21 +13,23 @@ from oddflow.runtime.monitoring import counters as layout
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import signals
 from oddflow.runtime.monitoring.rates import audited_rate, drifted, rates
+from oddflow.runtime.state.search import IncidentTotals
 from oddflow.version import __version__
 
 # Rows of label values, each followed by the sample's value.
 Samples = Iterable[Sequence[Any]]
 
 
-def exposition(engine: Engine, counters: Counters) -> bytes:
+def exposition(engine: Engine, counters: Counters, incidents: IncidentTotals) -> bytes:
     registry = CollectorRegistry()
-    registry.register(Snapshot(engine, counters))
+    registry.register(Snapshot(engine, counters, incidents))
     return generate_latest(registry)
 
 
 class Snapshot(Collector):
-    def __init__(self, engine: Engine, counters: Counters) -> None:
+    def __init__(self, engine: Engine, counters: Counters, incidents: IncidentTotals) -> None:
         self._engine, self._blocks, self._living = engine, counters.blocks(), counters.living()
+        self._incidents = incidents
         used = self._total_by_detector("verdicts", layout.DETECTOR_NAMES)
         always = (engine.detector, *engine.shadows)
         self._names = [name for name, verdicts in used if name in always or verdicts.any()]
@@ -97,9 +99,9 @@ class Snapshot(Collector):
         outcomes = normal.total - normal.hits, normal.hits, attack.total - attack.hits, attack.hits
         samples = [(triage.detector, *pair) for pair in zip(layout.OUTCOMES, outcomes, strict=True)]
         yield _gauge("audit_labels", "The latest labelled audit samples", ("detector", "outcome"), samples)
-        statuses = [live.status for live in triage.incidents.all() if live.has_alerted]
-        by_status = [(status, statuses.count(status)) for status in ("open", "normal", "attack")]
-        yield _gauge("incidents", "Incidents held, by their label", ("status",), by_status)
+        yield _gauge("incidents", "Incidents, by their label", ("status",), self._incidents.by_status.items())
+        dropped = [[self._total("incidents_dropped")]]
+        yield _counter("incidents_dropped", "Incidents removed by retention, or never stored", (), dropped)
         yield _counter(
             "incidents_opened", "Incidents that began to alert", (), [[self._total("incidents_opened")]]
         )

@@ -34,7 +34,7 @@ def rates(blocks: Sequence[Any], detector: str, triage: Triage) -> Rates:
         reviewed = {
             label.incident: label
             for label in reversed(triage.labels[:AUDIT_WINDOW])
-            if not label.example.synthetic
+            if not label.is_synthetic
         }.values()
         confirmed = sum(label.alerts for label in reviewed if label.label == "attack")
         precision = precision.plus(Rate(confirmed, sum(label.alerts for label in reviewed)))

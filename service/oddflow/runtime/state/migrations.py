@@ -26,6 +26,7 @@ def _to_schema_2(connection: sql.Connection) -> None:
     connection.execute(sql.text(copy), {"now": time.time()})
     connection.exec_driver_sql("DROP TABLE oddflow_incidents")
     connection.exec_driver_sql("ALTER TABLE oddflow_labels ADD COLUMN overturned BIGINT NOT NULL DEFAULT 0")
+    connection.exec_driver_sql("ALTER TABLE oddflow_meta ADD COLUMN threshold DOUBLE PRECISION")
 
 
 STEPS: dict[int, Callable[[sql.Connection], None]] = {2: _to_schema_2}

@@ -1,156 +1,228 @@
-"""Reading and writing the shared state. Every call blocks, so the service makes them in threads."""
+"""Writing the shared state. Every call blocks, so the service makes them in threads."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import msgspec
 import sqlalchemy as sql
 
+from oddflow.data.incidents import Incident
 from oddflow.data.records import to_json
+from oddflow.hunting.budget import USUAL_THRESHOLD
+from oddflow.runtime.state import outbox, retention
 from oddflow.runtime.state.database import Database
-from oddflow.runtime.state.tables import checkpoints, groups, labels, meta
-from oddflow.triage.grouping import CAPACITY
-from oddflow.triage.groups import RETENTION_SECONDS, twins
-from oddflow.triage.items import GroupUpdate, Label, RecordGroup, Tally
+from oddflow.runtime.state.gains import add_gains, is_listed, put_totals
+from oddflow.runtime.state.listing import Listing
+from oddflow.runtime.state.rows import bodies_of, total_in, upsert
+from oddflow.runtime.state.tables import checkpoints, groups, host_incidents, incidents, labels, meta
+from oddflow.runtime.state.upgrading import upgraded_groups, upgraded_label
+from oddflow.triage.groups import MOST_HELD
+from oddflow.triage.items import GroupUpdate, Label
+from oddflow.triage.outline import HomeAddresses, outline_of_group
+from oddflow.triage.rulings import Rulings
 from oddflow.triage.space import EncodedSpace
-
-MOST_INCIDENTS = 20_000
+from oddflow.triage.views import group_view
 
 Checkpoint = dict[str, list[list[float]]]  # each detector's normaliser
 
 _label = msgspec.json.Decoder(Label).decode
-_incident = msgspec.json.Decoder(RecordGroup).decode
-_tally = msgspec.json.Decoder(Tally).decode
+
+
+class Changes(NamedTuple):
+    """What a worker has to store."""
+
+    gains: Sequence[GroupUpdate] = ()
+    overturned: Mapping[str, int] = Counter()  # verdicts, by label
+    lapses: Sequence[Label] = ()
+    companion: Callable[[sql.Connection], None] | None = None  # must be stored with these, or not at all
 
 
 class News(NamedTuple):
-    """What was stored after a worker last looked, its own changes included."""
+    """What others stored after a worker last looked."""
 
     revision: int
     labels: list[Label]
-    incidents: list[GroupUpdate]
-    began_alerting: list[GroupUpdate]  # those whose first alert this worker stored
+    totals: list[GroupUpdate]
 
 
 class Store:
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(
+        self, database: Database, space: EncodedSpace, home: Sequence[str] = (), notifies: bool = False
+    ) -> None:
+        self.database, self.space, self.home = database, space, HomeAddresses(home)
+        self.threshold = USUAL_THRESHOLD
+        self.opened = 0  # incidents that this process listed
+        self._notifies = notifies
+        self._rulings, self._revision = Rulings([], space), 0
+        self._lock = threading.Lock()
 
-    def labels(self) -> list[Label]:
-        with self.database.transaction() as connection:
-            return _labels_since(connection, 0)
+    @contextmanager
+    def writing(self, told: Collection[str] = ()) -> Iterator[sql.Connection]:
+        """A transaction that holds the write lock, and knows every label. `told` need no notification."""
+        with self._lock:
+            with self.database.transaction() as connection:
+                connection.execute(meta.update().values(revision=meta.c.revision + 1))
+                revision, threshold = connection.execute(sql.select(meta.c.revision, meta.c.threshold)).one()
+                self._listing = listing = Listing(
+                    connection, self._rulings, self.home, threshold or self.threshold
+                )
+                self._next_revision = revision
+                news = _labels_since(connection, self._revision)
+                if news or self._is_behind():
+                    listing.rulings = Rulings([*self._rulings.history.values(), *news], self.space)
+                    listing.withdraw_stale_labels()
+                yield connection
+                if self._notifies:
+                    outbox.queue(connection, [each for each in listing.announced if each not in told])
+            self._rulings, self._revision, self.threshold = listing.rulings, revision, listing.threshold
+            self.opened += listing.opened
 
-    def put_label(self, label: Label) -> None:
-        """On disk when it returns."""
-        with self.database.transaction() as connection:
-            row = {"id": label.id, "revision": _next_revision(connection), "body": to_json(label)}
-            connection.execute(labels.delete().where(labels.c.id == label.id))
-            connection.execute(labels.insert(), row)
+    def open(self) -> None:
+        """Once, before any worker starts. Raises if a label or a recent group cannot be read."""
+        with self.writing() as connection:
+            totals = upgraded_groups(connection)
+            history = self._listing.rulings.history.values()
+            upgraded = [new for old in history if (new := upgraded_label(old, self.space, self.home)) != old]
+            self._put_labels(upgraded)
+            put_totals(connection, totals, self._next_revision)
+            listed = list(filter(is_listed, totals))
+            self._listing.put(listed, are_news=False)
+            if listed:
+                connection.execute(incidents.update().values(announced=incidents.c.notify))
+                ruled = zip(listed, self._listing.rulings.on(listed), strict=True)
+                for total, label in ruled:
+                    _count_overturned(connection, {label.id: total.tally.suppressed} if label else {})
+            _totals_since(connection, 0)
 
-    def incident(self, incident_id: str) -> GroupUpdate | None:
-        """A stored incident, or the one that it was merged into."""
-        with self.database.transaction() as connection:
-            found = _stored(connection, [incident_id]).get(incident_id)
-            if found and found.merged_into:
-                return _stored(connection, [found.merged_into]).get(found.merged_into)
-            return found
+    def put_label(self, label: Label, check: Callable[[Rulings], None]) -> None:
+        """On disk when it returns. `check` may refuse it, by raising, in view of all other labels."""
+        with self.writing():
+            check(self._listing.rulings)
+            self._put_labels([label])
+            self._listing.apply(label)
 
-    def exchange(
-        self, gains: Sequence[GroupUpdate], since: int, space: EncodedSpace, probe: bool = False
-    ) -> News:
-        """Add this worker's gains to the totals and fetch the news. `probe` writes even with no gains."""
-        with self.database.transaction() as connection:
-            if gains or probe:
-                revision = _next_revision(connection)
-            else:
+    def undo_label(self, label_id: str) -> Label | None:
+        with self.writing():
+            label = self._listing.rulings.history.get(label_id)
+            if label is None or label.undone:
+                return None
+            self._put_labels([undone := msgspec.structs.replace(label, undone=time.time())])
+            for replaced in self._listing.rulings.own_labels(label.incident):
+                self._listing.apply(replaced)
+            return undone
+
+    def put_host_incidents(
+        self, connection: sql.Connection, changed: Sequence[Incident], threshold: float
+    ) -> None:
+        """Within `writing`. The hunter's incidents are totals, so storing one twice does no harm."""
+        listing = self._listing
+        if threshold != listing.threshold:
+            connection.execute(meta.update().values(threshold=threshold))
+            listing.threshold = threshold
+        latest = list({incident.id: incident for incident in changed}.values())
+        upsert(connection, host_incidents, [{"id": each.id, "body": to_json(each)} for each in latest])
+        self._lapse([label for incident in latest for label in listing.rulings.outgrown_by(incident)])
+        listing.put(latest, are_news=True)
+
+    def exchange(self, changes: Changes, since: int, probe: bool = False, told: Collection[str] = ()) -> News:
+        """Store this worker's changes and fetch the news. `probe` writes even if there are none."""
+        if not (any(changes) or probe or self._is_behind()):
+            with self.database.transaction() as connection:
                 revision = connection.execute(sql.select(meta.c.revision)).scalar_one()
-            if revision == since:
-                return News(revision, [], [], [])
-            recent = groups.select().where(groups.c.revision > since)
-            rows = connection.execute(recent.order_by(groups.c.changed.desc()).limit(CAPACITY)).all()
-            changed = {row.id: _change(row) for row in reversed(rows)}
-            unheard_of = [
-                changed[row.id].incident for row in rows if row.opened > since and not row.merged_into
+                if revision == since:
+                    return News(revision, [], [])
+                heard = [total for total, _ in _totals_since(connection, since)]
+                return News(revision, _labels_since(connection, since), heard)
+        with self.writing(told) as connection:
+            self._lapse(changes.lapses)
+            _count_overturned(connection, changes.overturned)
+            recent = _totals_since(connection, since)
+            unheard_of = [total.group for total, opened in recent if opened > since and not total.merged_into]
+            written = add_gains(connection, changes.gains, unheard_of, self._next_revision, self.space)
+            self._listing.put([each for each in written.values() if is_listed(each)], are_news=True)
+            if changes.companion:
+                changes.companion(connection)
+            heard = [written.get(total.group.id, total) for total, _ in recent]
+            merged = [total for total in written.values() if total.merged_into]
+            heard += merged + [written[key] for key in {total.merged_into for total in merged} if key]
+            totals = list({total.group.id: total for total in heard}.values())
+            return News(self._next_revision, _labels_since(connection, since), totals)
+
+    def ruled_attacks(self) -> set[str]:
+        with self.database.transaction() as connection:
+            return set(connection.scalars(sql.select(incidents.c.id).where(incidents.c.status == "attack")))
+
+    def unfit_for_training(self) -> list[Incident]:
+        """Incidents with addresses that are ruled attacks, or are open and have ever been severe."""
+        row = incidents.c
+        is_unfit = (row.status == "attack") | ((row.status == "open") & row.notify)
+        with self.database.transaction() as connection:
+            listed = connection.execute(incidents.select().where(is_unfit, ~row.synthetic)).all()
+            return [
+                body
+                if isinstance(body, Incident)
+                else group_view(body, outline_of_group(body, self.home, self.threshold), None)
+                for body in bodies_of(connection, listed)
+                if isinstance(body, Incident) or body.group.story
             ]
-            written, began_alerting = _add(connection, gains, unheard_of, revision, space)
-            return News(
-                revision, _labels_since(connection, since), list((changed | written).values()), began_alerting
-            )
 
     def checkpoint(self, model: str) -> Checkpoint:
         with self.database.transaction() as connection:
             body = connection.scalar(sql.select(checkpoints.c.body).where(checkpoints.c.model == model))
-        return msgspec.json.decode(body, type=Checkpoint) if body else {}
+            return msgspec.json.decode(body, type=Checkpoint) if body else {}
 
     def put_checkpoint(self, model: str, checkpoint: Checkpoint) -> None:
-        with self.database.transaction() as connection:
-            _next_revision(connection)
-            connection.execute(checkpoints.delete().where(checkpoints.c.model == model))
-            connection.execute(checkpoints.insert(), {"model": model, "body": to_json(checkpoint)})
+        with self.writing() as connection:
+            upsert(connection, checkpoints, [{"model": model, "body": to_json(checkpoint)}])
 
-    def prune(self, now: float) -> None:
-        with self.database.transaction() as connection:
-            _next_revision(connection)
-            newest = sql.select(groups.c.id).order_by(groups.c.changed.desc()).limit(MOST_INCIDENTS)
-            too_old = groups.c.changed < now - RETENTION_SECONDS
-            connection.execute(groups.delete().where(too_old | groups.c.id.not_in(newest)))
+    def prune(self, now: float) -> int:
+        with self.writing() as connection:
+            return retention.prune(connection, now, self._listing.threshold)
+
+    def _is_behind(self) -> bool:
+        """Whether its rulings are out of date for a reason other than a new label."""
+        rulings = self._rulings
+        return not self._revision or rulings.next_expiry <= time.time() or rulings.space is not self.space
+
+    def _put_labels(self, changed: Sequence[Label]) -> None:
+        if changed:
+            listing = self._listing
+            rows = [
+                {"id": each.id, "revision": self._next_revision, "body": to_json(each)} for each in changed
+            ]
+            upsert(listing.connection, labels, rows)
+            listing.rulings = listing.rulings.plus(changed)
+            listing.withdraw_stale_labels()
+
+    def _lapse(self, outgrown: Sequence[Label]) -> None:
+        """The stored label may have been undone meanwhile."""
+        stored = [self._listing.rulings.history.get(label.id) for label in outgrown]
+        now = time.time()
+        self._put_labels(
+            [msgspec.structs.replace(each, lapsed=now) for each in stored if each and not each.lapsed]
+        )
 
 
-def _next_revision(connection: sql.Connection) -> int:
-    connection.execute(meta.update().values(revision=meta.c.revision + 1))
-    return int(connection.execute(sql.select(meta.c.revision)).scalar_one())
+def stored_labels(database: Database) -> list[Label]:
+    with database.transaction() as connection:
+        return _labels_since(connection, 0)
 
 
 def _labels_since(connection: sql.Connection, since: int) -> list[Label]:
     return list(map(_label, connection.scalars(sql.select(labels.c.body).where(labels.c.revision > since))))
 
 
-def _change(row: sql.Row[Any]) -> GroupUpdate:
-    return GroupUpdate(_incident(row.body), _tally(row.tally), row.merged_into)
+def _totals_since(connection: sql.Connection, since: int) -> list[tuple[GroupUpdate, int]]:
+    """Each with the revision that first stored it. At start-up, the latest that a worker can hold."""
+    recent = groups.select().where(groups.c.revision > since).order_by(groups.c.revision.desc())
+    return [(total_in(row), row.opened) for row in connection.execute(recent.limit(MOST_HELD))]
 
 
-def _stored(connection: sql.Connection, ids: Sequence[str]) -> dict[str, GroupUpdate]:
-    rows = connection.execute(groups.select().where(groups.c.id.in_(ids))) if ids else ()
-    return {row.id: _change(row) for row in rows}
-
-
-def _add(
-    connection: sql.Connection,
-    gains: Sequence[GroupUpdate],
-    unheard_of: Sequence[RecordGroup],
-    revision: int,
-    space: EncodedSpace,
-) -> tuple[dict[str, GroupUpdate], list[GroupUpdate]]:
-    stored = _stored(connection, [gain.incident.id for gain in gains])
-    merges = twins(space, [gain.incident for gain in gains if gain.incident.id not in stored], unheard_of)
-    merges |= {key: change.merged_into for key, change in stored.items() if change.merged_into}
-    stored |= _stored(connection, list(merges.values()))
-    written: dict[str, GroupUpdate] = {}
-    for gain in gains:
-        key = gain.incident.id
-        if merges.get(key) in stored:
-            written[key], key = GroupUpdate(gain.incident, gain.tally, merges[key]), merges[key]
-        before = written.get(key) or stored.get(key)
-        written[key] = GroupUpdate(before.incident, before.tally + gain.tally) if before else gain
-    old, new = [], []
-    for key, change in written.items():
-        row = {
-            "revision": revision,
-            "changed": change.tally.last_seen,
-            "merged_into": change.merged_into,
-            "tally": to_json(change.tally),
-        }
-        if key in stored:
-            old.append({**row, "key": key})
-        else:
-            new.append({**row, "id": key, "opened": revision, "body": to_json(change.incident)})
-    if old:
-        connection.execute(groups.update().where(groups.c.id == sql.bindparam("key")), old)
-    if new:
-        connection.execute(groups.insert(), new)
-    began_alerting = [
-        change
-        for key, change in written.items()
-        if change.tally.alerts and not change.merged_into and not (key in stored and stored[key].tally.alerts)
-    ]
-    return written, began_alerting
+def _count_overturned(connection: sql.Connection, overturned: Mapping[str, int]) -> None:
+    if changes := [{"key": label, "more": verdicts} for label, verdicts in overturned.items() if verdicts]:
+        counting = labels.update().where(labels.c.id == sql.bindparam("key"))
+        connection.execute(counting.values(overturned=labels.c.overturned + sql.bindparam("more")), changes)

@@ -15,9 +15,11 @@ from sqlalchemy import (
     String,
     Table,
     Text,
+    text,
 )
 
 TABLES = MetaData()
+_IS_PART = text("part_of IS NOT NULL")
 
 # One row. Every write first raises `revision`, which locks it, so revisions commit in order.
 meta = Table(
@@ -25,6 +27,7 @@ meta = Table(
     TABLES,
     Column("schema", Integer, primary_key=True, autoincrement=False),
     Column("revision", BigInteger, nullable=False),
+    Column("threshold", Double),  # the severity from which an incident notifies, as the hunter last set it
 )
 labels = Table(
     "oddflow_labels",
@@ -78,14 +81,16 @@ incidents = Table(
     Column("synthetic", Boolean, nullable=False),
     Column("behaviours", Integer, nullable=False),  # a bit for each
     Column("host", LargeBinary),
-    Column("peer", LargeBinary),  # the main one
+    Column("at_home", Boolean, nullable=False),  # whether the host is a home address
+    Column("peer", LargeBinary),  # if it has just one; several are in `further_addresses`
     Column("names", Text),  # of the peers, in lower case
     Column("first_seen", Double, nullable=False),
     Column("last_seen", Double, nullable=False),
     Column("records", BigInteger, nullable=False),
     Column("changed", Double, nullable=False),  # by the clock; retention counts from it
-    Index("oddflow_incidents_by_host", "host", "part_of", "status", "severity"),
+    Index("oddflow_incidents_by_host", "host", "at_home", "part_of", "status", "severity"),
     Index("oddflow_incidents_by_peer", "peer"),
+    Index("oddflow_incidents_by_whole", "part_of", sqlite_where=_IS_PART, postgresql_where=_IS_PART),
 )
 further_addresses = Table(
     "oddflow_further_addresses",

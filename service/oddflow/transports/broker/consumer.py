@@ -113,5 +113,6 @@ class _OnLoop(Collector):
         return asyncio.run_coroutine_threadsafe(self._snapshot(), self._loop).result(5)
 
     async def _snapshot(self) -> list[Metric]:
+        incidents = await self._service.casework.totals()
         self._service.note_gauges()
-        return list(Snapshot(self._service.engine, self._service.counters).collect())
+        return list(Snapshot(self._service.engine, self._service.counters, incidents).collect())

@@ -3,12 +3,23 @@
 import time
 from typing import Any, Self
 
+import msgspec
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
+from oddflow.data.context import YEAR_9000
 from oddflow.data.errors import RecordError
 from oddflow.data.verdicts import Ruling
+from oddflow.triage.cover import Widening
+from oddflow.triage.drafting import Terms
+from oddflow.triage.views import LabelView
 
-_YEAR_9000 = 221_845_392_000
+
+class Conflict(msgspec.Struct):
+    """`current` is the ruling that the incident has now."""
+
+    error: str
+    field: str
+    current: LabelView | None
 
 
 class Feedback(BaseModel):
@@ -22,9 +33,18 @@ class Feedback(BaseModel):
     record: dict[str, Any] | None = Field(None, description="A ConnectionRecord, as `/v1/score` takes it")
     author: str | None = Field(None, max_length=128)
     expires: AwareDatetime | None = Field(None, description="When the label lapses")
+    note: str | None = Field(None, max_length=2000)
     scope: list[str] = Field(
-        [], max_length=64, description="Addresses or CIDR blocks; a record's `context` must hold one"
+        [], max_length=64, description="Addresses or CIDR blocks, in place of the host and peers"
     )
+    widen: list[Widening] = Field([], max_length=3, description="Cover any host, any peer or any port")
+    replaces: str | None = Field(
+        None, max_length=64, description="The ruling that you saw on it; null for none"
+    )
+
+    def terms(self) -> Terms:
+        expires = self.expires.timestamp() if self.expires else None
+        return Terms(self.label, self.author, expires, self.scope, self.widen, self.note)
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
@@ -35,6 +55,6 @@ class Feedback(BaseModel):
             raise RecordError(first["msg"], str(first["loc"][0])[:64] if first["loc"] else None) from None
         if (feedback.incident is None) == (feedback.record is None):
             raise RecordError("give either `incident` or `record`", "incident")
-        if feedback.expires and not time.time() < feedback.expires.timestamp() < _YEAR_9000:
+        if feedback.expires and not time.time() < feedback.expires.timestamp() < YEAR_9000:
             raise RecordError("must be in the future, and before the year 9000", "expires")
         return feedback

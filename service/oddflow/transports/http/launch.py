@@ -60,6 +60,10 @@ def serve(settings: Settings, listener: Listener, token: str | None, score_token
         bundle = prepare(settings)
         host = f"[{listener.host}]" if ":" in listener.host else listener.host
         url = f"{'https' if listener.certificate else 'http'}://{host}:{listening.getsockname()[1]}"
+        if not settings.public_url:
+            is_any = listener.host in ("0.0.0.0", "::", "")
+            reachable = url.replace(f"//{host}:", f"//{socket.gethostname()}:") if is_any else url
+            settings = replace(settings, public_url=reachable)
         log.info("serving", url=url, model=bundle.id, workers=listener.workers)
         if listener.workers == 1:
             server = uvicorn.Server(_config(partial(_app, settings, access, listener), listener, listening))

@@ -11,12 +11,23 @@ from fastapi.openapi.utils import get_openapi
 from oddflow.data.records import record_type, to_json_lines
 from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.model.bundle import Bundle
-from oddflow.transports.http.feedback import Feedback
+from oddflow.transports.http.feedback import Conflict, Feedback
 from oddflow.transports.http.overview import ModelView, StatusView
-from oddflow.triage.views import IncidentPage, LabelPage
+from oddflow.triage.views import HostPage, HostView, IncidentPage, LabelPage, Preview
 from oddflow.version import __version__
 
-_STRUCTS = Verdict, Rejection, IncidentPage, LabelPage, ModelView, StatusView
+_STRUCTS = (
+    Verdict,
+    Rejection,
+    IncidentPage,
+    HostPage,
+    HostView,
+    LabelPage,
+    Preview,
+    Conflict,
+    ModelView,
+    StatusView,
+)
 _REFUSALS = {
     401: "A token is needed",
     403: "This token, Host or Origin may not make this call",

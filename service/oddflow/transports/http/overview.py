@@ -7,6 +7,7 @@ from oddflow.model.bundle import Provenance
 from oddflow.model.calibration import smallest_budget
 from oddflow.runtime.monitoring.rates import drifted, rates
 from oddflow.runtime.service import Service
+from oddflow.runtime.state.search import IncidentTotals
 from oddflow.triage.audit import Rate
 
 
@@ -97,7 +98,7 @@ def model_view(service: Service) -> ModelView:
     )
 
 
-def status_view(service: Service) -> StatusView:
+def status_view(service: Service, incidents: IncidentTotals) -> StatusView:
     engine, triage = service.engine, service.engine.triage
     recent = rates(service.counters.blocks(), engine.detector, triage)
     return StatusView(
@@ -110,7 +111,7 @@ def status_view(service: Service) -> StatusView:
         _measured(recent.detection_rate),
         _measured(recent.precision),
         recent.synthetic,
-        sum(live.has_alerted and not live.label for live in triage.incidents.all()),
+        incidents.open,
         service.sync.failing,
         _drift(service),
     )

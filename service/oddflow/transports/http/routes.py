@@ -3,29 +3,23 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
-from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 
 from oddflow.data.errors import OddflowError, RecordError
-from oddflow.data.incidents import Status
-from oddflow.data.records import convert_record, to_json
 from oddflow.data.verdicts import Rejection
 from oddflow.runtime.monitoring.metrics import exposition
 from oddflow.runtime.service import Service
-from oddflow.transports.http.feedback import Feedback
-from oddflow.transports.http.openapi import FEEDBACK_BODY, answers, document
+from oddflow.transports.http.incidents import incident_routes
+from oddflow.transports.http.labels import label_routes
+from oddflow.transports.http.openapi import answers, document
 from oddflow.transports.http.overview import ModelView, StatusView, model_view, status_view
-from oddflow.transports.http.wire import refusal
-from oddflow.triage.views import IncidentPage, IncidentView, LabelPage, LabelView, label_views
-
-Limit = Annotated[int, Query(ge=0, le=5000)]
-Offset = Annotated[int, Query(ge=0)]
+from oddflow.transports.http.wire import json_response, refusal
 
 _PAGE = Path(__file__).parent / "page"
 _PAGE_FILES = {
@@ -48,7 +42,7 @@ def application(service: Service) -> FastAPI:
 
     async def refuse(_: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):
-            return _json(Rejection(error.detail), error.status_code, error.headers)
+            return json_response(Rejection(error.detail), error.status_code, error.headers)
         if isinstance(error, RequestValidationError):
             error = RecordError(error.errors()[0]["msg"], str(error.errors()[0]["loc"][-1]))
         assert isinstance(error, OddflowError)
@@ -65,75 +59,10 @@ def application(service: Service) -> FastAPI:
         redirect_slashes=False,
         exception_handlers=handlers,
     )
-    for router in (_triage, _feedback, _model, _operations):
+    for router in (incident_routes, label_routes, _model, _operations):
         app.include_router(router(service))
     app.openapi = lambda: document(app, service.engine.bundle)  # type: ignore[method-assign]
     return app
-
-
-def _triage(service: Service) -> APIRouter:
-    router = APIRouter(prefix="/v1", tags=["triage"])
-
-    @router.get("/incidents", responses=answers(IncidentPage))
-    async def list_incidents(
-        limit: Limit = 100, offset: Offset = 0, status: Status | None = None
-    ) -> Response:
-        """Groups of similar alerts, newest first."""
-        await service.catch_up()
-        held = service.engine.triage.incidents.all()
-        lives = [live for live in held if live.has_alerted and status in (None, live.status)]
-        lives.sort(key=lambda live: (live.tally.first_seen, live.incident.id), reverse=True)
-        return _json(IncidentPage(service.views(lives[offset : offset + limit]), len(lives)))
-
-    @router.get("/incidents/{incident_id}", responses=answers(IncidentView, 404))
-    async def get_incident(incident_id: str) -> Response:
-        return _json(service.views([await service.incident(incident_id)])[0])
-
-    @router.get("/review", responses=answers(IncidentPage))
-    async def review_queue(limit: Limit = 20) -> Response:
-        """What is most worth a label, first: alerts, near misses and random audit samples."""
-        await service.catch_up()
-        triage = service.engine.triage
-        waiting = sum(not live.label for live in triage.incidents.all())
-        return _json(IncidentPage(service.views(triage.queue(limit)), waiting))
-
-    return router
-
-
-def _feedback(service: Service) -> APIRouter:
-    router = APIRouter(prefix="/v1/feedback", tags=["feedback"])
-
-    def views(*labels: Any) -> list[LabelView]:
-        triage = service.engine.triage
-        return label_views(labels, triage.labels, triage.incidents.all())
-
-    @router.post("", responses=answers(LabelView, 404), openapi_extra=FEEDBACK_BODY)
-    async def give_feedback(request: Request) -> Response:
-        """Stored durably, and in force, by the time this answers."""
-        given = Feedback.parse(await request.body())
-        target = (
-            await service.incident(given.incident or "")
-            if given.record is None
-            else convert_record(given.record, service.engine.bundle.schema)
-        )
-        expires = given.expires.timestamp() if given.expires else None
-        return _json(
-            views(await service.give_label(target, given.label, given.author, expires, given.scope))[0]
-        )
-
-    @router.get("", responses=answers(LabelPage))
-    async def list_feedback(limit: Limit = 1000, offset: Offset = 0, undone: bool = False) -> Response:
-        """Newest first. `undone=true` includes the labels that were taken back."""
-        await service.catch_up()
-        labels = [label for label in service.engine.triage.history.values() if undone or not label.undone]
-        labels.sort(key=lambda label: label.created, reverse=True)
-        return _json(LabelPage(views(*labels[offset : offset + limit]), len(labels)))
-
-    @router.delete("/{feedback_id}", responses=answers(LabelView, 404))
-    async def undo_feedback(feedback_id: str) -> Response:
-        return _json(views(await service.undo_label(feedback_id))[0])
-
-    return router
 
 
 def _model(service: Service) -> APIRouter:
@@ -141,18 +70,18 @@ def _model(service: Service) -> APIRouter:
 
     @router.get("/model", responses=answers(ModelView))
     async def get_model() -> Response:
-        return _json(model_view(service))
+        return json_response(model_view(service))
 
     @router.post("/model/reload", responses=answers(ModelView))
     async def reload_model() -> Response:
         """Swap in the bundle at the configured path. If that is unusable, the old one goes on serving."""
         await service.reload()
-        return _json(model_view(service))
+        return json_response(model_view(service))
 
     @router.get("/status", responses=answers(StatusView))
     async def get_status() -> Response:
         """Recent rates, with confidence intervals."""
-        return _json(status_view(service))
+        return json_response(status_view(service, await service.casework.totals()))
 
     return router
 
@@ -169,8 +98,11 @@ def _operations(service: Service) -> APIRouter:
 
     @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     async def metrics() -> Response:
+        incidents = await service.casework.totals()
         service.note_gauges()
-        return Response(exposition(service.engine, service.counters), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(
+            exposition(service.engine, service.counters, incidents), media_type=CONTENT_TYPE_PLAIN_0_0_4
+        )
 
     async def page(request: Request) -> Response:
         name, media_type = _PAGE_FILES[request.scope["path"]]
@@ -179,7 +111,3 @@ def _operations(service: Service) -> APIRouter:
     for path in _PAGE_FILES:
         router.add_api_route(path, page, include_in_schema=False)
     return router
-
-
-def _json(content: msgspec.Struct, status: int = 200, headers: Any = None) -> Response:
-    return Response(to_json(content), status, headers, "application/json")

@@ -1,8 +1,10 @@
 """Responses and refusals, as every part of the server sends them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import msgspec
+from starlette.responses import Response
 from starlette.types import Send
 
 from oddflow.data.errors import NotFoundError, OddflowError, StorageError, TooLargeError
@@ -41,6 +43,12 @@ class Reply(NamedTuple):
         headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body)), *extra]
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
+
+
+def json_response(
+    content: msgspec.Struct, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(to_json(content), status, headers, "application/json")
 
 
 def refusal(error: OddflowError, counters: Counters) -> Reply:

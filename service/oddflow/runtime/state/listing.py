@@ -1,0 +1,165 @@
+"""Keeping each incident's searchable row true to its body and to the labels."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sql
+
+from oddflow.data.addresses import pack
+from oddflow.data.incidents import Incident
+from oddflow.runtime.state import outbox
+from oddflow.runtime.state.rows import Body, Row, bodies_of, id_of, rows_with, upsert
+from oddflow.runtime.state.search import behaviour_bits, label_candidates
+from oddflow.runtime.state.tables import further_addresses, incidents
+from oddflow.triage.items import Label
+from oddflow.triage.outline import (
+    SLACK_SECONDS,
+    HomeAddresses,
+    Outline,
+    outline_of_group,
+    outline_of_incident,
+)
+from oddflow.triage.rulings import Rulings, status_under
+
+Columns = dict[str, Any]
+
+
+@dataclass
+class Listing:
+    """It lasts for one transaction, which holds the write lock."""
+
+    connection: sql.Connection
+    rulings: Rulings
+    home: HomeAddresses
+    threshold: float
+    opened: int = 0  # incidents that it listed for the first time
+    announced: list[str] = field(default_factory=list)  # those that now need a notification
+
+    def put(self, bodies: Sequence[Body], are_news: bool) -> None:
+        """Only news can notify. A ruling or an upgrade changes rows quietly."""
+        hunted = [body for body in bodies if isinstance(body, Incident)]
+        groups = [body for body in bodies if not isinstance(body, Incident)]
+        wholes = self._write(hunted)
+        related = {row.id: row for row in self._groups_near(wholes)}
+        for total in groups:
+            related.pop(total.group.id, None)
+        parts = self._write(groups + bodies_of(self.connection, list(related.values())))
+        changed = {id_of(body) for body in bodies}
+        if are_news:
+            self._announce([row for row in wholes + parts if row["id"] in changed], parts)
+        outbox.wake(self.connection, [row["id"] for row in wholes + parts if row["announced"]], are_news)
+
+    def apply(self, label: Label) -> None:
+        """A new label."""
+        self.put(bodies_of(self.connection, label_candidates(self.connection, label)), are_news=False)
+
+    def withdraw_stale_labels(self) -> None:
+        """Those that were undone or replaced, or have lapsed or expired."""
+        used = self.connection.scalars(sql.select(incidents.c.label).where(incidents.c.label > "").distinct())
+        stale = set(used) - {label.id for label in self.rulings.in_force}
+        self.put(bodies_of(self.connection, rows_with(self.connection, incidents.c.label, stale)), False)
+
+    def _write(self, bodies: Sequence[Body]) -> list[Columns]:
+        if not bodies:
+            return []
+        before = {row.id: row for row in rows_with(self.connection, incidents.c.id, list(map(id_of, bodies)))}
+        outlines = [
+            outline._replace(notify=True) if outline.id in before and before[outline.id].notify else outline
+            for outline in map(self._outline, bodies)
+        ]
+        rows = [
+            _columns(outline, label, before.get(outline.id))
+            for outline, label in zip(outlines, self.rulings.on(bodies), strict=True)
+        ]
+        self._fold(outlines, rows)
+        upsert(self.connection, incidents, rows)
+        self._write_further_addresses(outlines, before)
+        self.opened += len(rows) - len(before)
+        return rows
+
+    def _outline(self, body: Body) -> Outline:
+        if isinstance(body, Incident):
+            return outline_of_incident(body)
+        return outline_of_group(body, self.home, self.threshold)
+
+    def _fold(self, outlines: Sequence[Outline], rows: Sequence[Columns]) -> None:
+        """Make each group part of the hunter's incident that tells its story, if they are ruled alike."""
+        groups = [pair for pair in zip(outlines, rows, strict=True) if pair[0].host and not pair[0].hunted]
+        if not groups:
+            return
+        is_recent = incidents.c.last_seen >= min(group.last_seen for group, _ in groups) - SLACK_SECONDS
+        hosts, peers = {row["host"] for _, row in groups}, {None, *(row["peer"] for _, row in groups)}
+        near = rows_with(self.connection, incidents.c.host, hosts, incidents.c.hunted, is_recent)
+        listed = {row.id: row for row in near if row.peer in peers}
+        wholes: dict[tuple[str | None, str], list[Outline]] = {}
+        for whole in map(self._outline, bodies_of(self.connection, list(listed.values()))):
+            wholes.setdefault((whole.host, listed[whole.id].status), []).append(whole)
+        for group, row in groups:
+            fitting = [each for each in wholes.get((group.host, row["status"]), ()) if each.takes_in(group)]
+            row["part_of"] = max(fitting, key=lambda whole: whole.severity).id if fitting else None
+
+    def _groups_near(self, wholes: Sequence[Columns]) -> list[Row]:
+        """The groups that are part of these incidents of the hunter's, or might now be."""
+        if not wholes:
+            return []
+        is_recent = incidents.c.last_seen >= min(row["first_seen"] for row in wholes) - SLACK_SECONDS
+        ends, ids = {(row["host"], row["peer"]) for row in wholes}, {row["id"] for row in wholes}
+        near = rows_with(
+            self.connection, incidents.c.host, {host for host, _ in ends}, ~incidents.c.hunted, is_recent
+        )
+        return [row for row in near if row.part_of in ids or ends & {(row.host, row.peer), (row.host, None)}]
+
+    def _announce(self, rows: Sequence[Columns], parts: Sequence[Columns]) -> None:
+        """A story is announced once, even if one of its groups came before the hunter's incident."""
+        due = [row for row in rows if row["notify"] and row["status"] != "normal" and not row["announced"]]
+        due = [row for row in due if not row["part_of"]]
+        told_already = {row["part_of"] for row in parts if row["announced"]}
+        self.announced += [row["id"] for row in due if row["id"] not in told_already]
+        if due:
+            marking = incidents.update().where(incidents.c.id == sql.bindparam("key")).values(announced=True)
+            self.connection.execute(marking, [{"key": row["id"]} for row in due])
+
+    def _write_further_addresses(self, outlines: Sequence[Outline], before: Collection[str]) -> None:
+        wanted = {
+            (outline.id, pack(address))
+            for outline in outlines
+            for address in (*outline.other_hosts, *(outline.peers if outline.peer_count > 1 else ()))
+        }
+        known = {incident for incident, _ in wanted if incident in before}
+        stored = {tuple(row) for row in rows_with(self.connection, further_addresses.c.incident, known)}
+        incident, address = further_addresses.c
+        removal = further_addresses.delete().where(
+            incident == sql.bindparam("i"), address == sql.bindparam("a")
+        )
+        if gone := [{"i": key, "a": packed} for key, packed in stored - wanted]:
+            self.connection.execute(removal, gone)
+        if new := [{"incident": key, "address": packed} for key, packed in wanted - stored]:
+            self.connection.execute(further_addresses.insert(), new)
+
+
+def _columns(outline: Outline, label: Label | None, before: Row | None) -> Columns:
+    status = status_under(label)
+    is_unchanged = before and (before.records, before.last_seen) == (outline.records, outline.last_seen)
+    return {
+        "id": outline.id,
+        "hunted": outline.hunted,
+        "part_of": None,
+        "status": status,
+        "label": label and label.id,
+        "severity": outline.severity,
+        "notify": outline.notify,
+        # An incident that opens again may notify again.
+        "announced": bool(before and before.announced and not (status == "open" != before.status)),
+        "synthetic": outline.synthetic,
+        "behaviours": behaviour_bits(outline.behaviours),
+        "host": pack(outline.host) if outline.host else None,
+        "at_home": bool(outline.host and (outline.hunted or outline.direction)),
+        "peer": pack(outline.peers[0]) if outline.peer_count == 1 and outline.peers else None,
+        "names": " ".join(outline.names).lower().replace("\0", "") or None,
+        "first_seen": outline.first_seen,
+        "last_seen": outline.last_seen,
+        "records": outline.records,
+        "changed": before.changed if before and is_unchanged else time.time(),
+    }

@@ -1,0 +1,225 @@
+"""Finding incidents and hosts. It only reads, so it never waits for a writer."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import sqlalchemy as sql
+
+from oddflow.data.addresses import pack, spell
+from oddflow.data.incidents import Behaviour, Status, moment
+from oddflow.runtime.state.database import Database
+from oddflow.runtime.state.rows import Body, Row, bodies_of, id_of, rows_with, stored_groups
+from oddflow.runtime.state.tables import further_addresses, incidents, labels, outbox
+from oddflow.triage.cover import span
+from oddflow.triage.items import Label
+from oddflow.triage.views import HostRow
+
+Sort: TypeAlias = Literal["first_seen", "last_seen", "severity", "records"]
+
+MOST_CANDIDATES = 4000  # of the stored incidents that a new label might rule
+_BEHAVIOURS: tuple[Behaviour, ...] = get_args(Behaviour)
+_BITS = {behaviour: 1 << at for at, behaviour in enumerate(_BEHAVIOURS)}  # stored, so new ones go last
+_MOST_BLOCKS = 64
+_DAY = 86400
+
+_row = incidents.c
+_IS_WHOLE = _row.part_of.is_(None)
+_COUNT = sql.func.count()
+
+
+@dataclass(frozen=True)
+class Filters:
+    status: Status | None = None
+    behaviour: Behaviour | None = None
+    notify: bool | None = None
+    address: str | None = None  # or a block
+    host: str | None = None
+    text: str | None = None  # an id, or part of a name
+    since: float | None = None
+    until: float | None = None
+    sort: Sort = "first_seen"
+
+
+class Found(NamedTuple):
+    body: Body
+    row: Row | None = None  # near misses, audit samples and unsaved groups have none
+    parts: Sequence[str] = ()
+
+
+class IncidentTotals(NamedTuple):
+    open: int = 0
+    open_notifying: int = 0
+    by_behaviour: dict[str, int] = {}  # noqa: RUF012
+    by_status: dict[str, int] = {}  # noqa: RUF012
+    waiting_notifications: int = 0
+
+
+class Search:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def page(self, filters: Filters, limit: int, offset: int) -> tuple[list[Found], int]:
+        with self._database.transaction() as connection:
+            rows = (
+                connection.execute(_ordered(filters, _row).limit(limit).offset(offset)).all() if limit else []
+            )
+            total = offset + len(rows)
+            if not (0 < len(rows) < limit):
+                total = connection.execute(sql.select(_COUNT).where(*_conditions(filters))).scalar_one()
+            return _with_bodies(connection, rows), total
+
+    def ids(self, filters: Filters) -> list[str]:
+        with self._database.transaction() as connection:
+            return list(connection.scalars(_ordered(filters, [_row.id])))
+
+    def listed(self, ids: Sequence[str]) -> list[Found]:
+        """In the order of the ids."""
+        with self._database.transaction() as connection:
+            rows = {row.id: row for row in rows_with(connection, _row.id, ids)}
+            return _with_bodies(connection, [rows[each] for each in ids if each in rows])
+
+    def one(self, incident_id: str) -> Found | None:
+        """Any stored incident or group, or the one that it was merged into."""
+        with self._database.transaction() as connection:
+            total = stored_groups(connection, [incident_id]).get(incident_id)
+            if total and total.merged_into:
+                incident_id = total.merged_into
+                total = stored_groups(connection, [incident_id]).get(incident_id)
+            for found in _with_bodies(connection, rows_with(connection, _row.id, [incident_id])):
+                parts = connection.scalars(sql.select(_row.id).where(_row.part_of == incident_id))
+                return found._replace(parts=parts.all())
+            return Found(total) if total else None
+
+    def candidates(self, label: Label) -> list[Found]:
+        with self._database.transaction() as connection:
+            return _with_bodies(connection, label_candidates(connection, label))
+
+    def hosts(self, block: str | None) -> list[str]:
+        """Every home host that has an incident, the worst first."""
+        worst = sql.func.max(sql.case((_row.status == "normal", 0.0), else_=_row.severity))
+        query = sql.select(_row.host).where(_row.at_home, _IS_WHOLE).group_by(_row.host)
+        if block:
+            query = query.where(_row.host.between(*span(block)))
+        with self._database.transaction() as connection:
+            return list(map(spell, connection.scalars(query.order_by(worst.desc(), _row.host))))
+
+    def host_rows(self, addresses: Collection[str]) -> dict[str, tuple[HostRow, str | None]]:
+        """Of those that have an incident: its row, still without a summary, and its worst incident."""
+        columns = _row.host, _row.status, _row.behaviours
+        is_chosen = _row.host.in_(list(map(pack, addresses))) & _IS_WHOLE
+        totals = sql.select(*columns, _COUNT, sql.func.max(_row.severity), sql.func.max(_row.last_seen))
+        hosts: dict[str, HostRow] = {}
+        with self._database.transaction() as connection:
+            kinds = connection.execute(totals.where(is_chosen).group_by(*columns)).all()
+            for packed, status, bits, number, severity, last in sorted(kinds, key=lambda kind: -kind[4]):
+                host = hosts.setdefault(spell(packed), HostRow(address=spell(packed), last_seen=moment(last)))
+                host.incidents, host.last_seen = host.incidents + number, max(host.last_seen, moment(last))
+                host.open_incidents += number * (status == "open")
+                if status != "normal":
+                    host.severity = max(host.severity, severity)
+                    host.behaviours = list(dict.fromkeys(host.behaviours + _behaviours_in(bits)))
+            worst = sql.select(_row.host, _row.id, _row.severity).where(is_chosen, _row.status != "normal")
+            worst = worst.where(_row.severity.in_({host.severity for host in hosts.values()}))
+            worst_of = {
+                spell(packed): incident
+                for packed, incident, severity in connection.execute(worst)
+                if spell(packed) in hosts and severity == hosts[spell(packed)].severity
+            }
+        return {address: (host, worst_of.get(address)) for address, host in hosts.items()}
+
+    def label_effects(self, ids: Collection[str]) -> dict[str, tuple[int, int]]:
+        """For each label, the verdicts that it overturned and the incidents that it rules."""
+        ruled = sql.select(_row.label, _COUNT).where(_row.label.in_(ids), _IS_WHOLE).group_by(_row.label)
+        overturned = sql.select(labels.c.id, labels.c.overturned).where(labels.c.id.in_(ids))
+        with self._database.transaction() as connection:
+            rules = dict(connection.execute(ruled).tuples().all())
+            return {
+                label: (verdicts, rules.get(label, 0)) for label, verdicts in connection.execute(overturned)
+            }
+
+    def totals(self) -> IncidentTotals:
+        columns = _row.status, _row.notify, _row.behaviours
+        with self._database.transaction() as connection:
+            kinds = connection.execute(sql.select(*columns, _COUNT).where(_IS_WHOLE).group_by(*columns)).all()
+            waiting = connection.execute(sql.select(_COUNT).where(outbox.c.identity.is_(None))).scalar_one()
+        by_status, by_behaviour = dict.fromkeys(get_args(Status), 0), dict.fromkeys(get_args(Behaviour), 0)
+        notifying = 0
+        for status, notify, bits, number in kinds:
+            by_status[status] += number
+            if status == "open":
+                notifying += number * notify
+                for behaviour in _behaviours_in(bits):
+                    by_behaviour[behaviour] += number
+        return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, waiting)
+
+    def notified_by_day(self, days: int) -> list[tuple[float, int, int]]:
+        """For the latest days of traffic that had any: its start, how many, and those not ruled attacks."""
+        day = sql.func.floor(_row.first_seen / _DAY).label("day")
+        benign = sql.func.sum(sql.case((_row.status == "attack", 0), else_=1))
+        query = sql.select(day, _COUNT, benign).where(_row.notify, _IS_WHOLE, ~_row.synthetic).group_by("day")
+        with self._database.transaction() as connection:
+            latest = connection.execute(query.order_by(day.desc()).limit(days)).all()
+        return [(float(at) * _DAY, notified, others) for at, notified, others in reversed(latest)]
+
+
+def label_candidates(connection: sql.Connection, label: Label) -> list[Row]:
+    """The incidents that it was given on, and the latest of those that it might cover."""
+    own = rows_with(connection, _row.id, label.incidents)
+    if label.draw:
+        return own
+    query = incidents.select().where(_row.synthetic == label.is_synthetic)
+    cover = label.cover
+    if sides := [side for side in (cover.hosts, cover.peers, cover.either) if 0 < len(side) <= _MOST_BLOCKS]:
+        query = query.where(*(sql.or_(*map(_involves, side)) for side in sides))
+    near = connection.execute(query.order_by(_row.changed.desc()).limit(MOST_CANDIDATES))
+    return own + [row for row in near if row.id not in label.incidents]
+
+
+def behaviour_bits(behaviours: Iterable[Behaviour]) -> int:
+    return sum({_BITS[behaviour] for behaviour in behaviours})
+
+
+def _behaviours_in(bits: int) -> list[Behaviour]:
+    return [behaviour for behaviour, bit in _BITS.items() if bits & bit]
+
+
+def _with_bodies(connection: sql.Connection, rows: Sequence[Row]) -> list[Found]:
+    by_id = {row.id: row for row in rows}
+    return [Found(body, by_id[id_of(body)]) for body in bodies_of(connection, rows)]
+
+
+def _ordered(filters: Filters, columns: Iterable[Any]) -> sql.Select[Any]:
+    order: list[Any] = [_row[filters.sort].desc(), _row.id.desc()]
+    if filters.sort == "severity":
+        order.insert(0, _row.synthetic)
+    return sql.select(*columns).where(*_conditions(filters)).order_by(*order)
+
+
+def _conditions(filters: Filters) -> list[Any]:
+    conditions: list[Any] = [_IS_WHOLE]
+    if filters.status:
+        conditions.append(_row.status == filters.status)
+    if filters.behaviour:
+        conditions.append(_row.behaviours.bitwise_and(_BITS[filters.behaviour]) != 0)
+    if filters.notify is not None:
+        conditions.append(_row.notify == filters.notify)
+    if filters.address:
+        conditions.append(_involves(filters.address))
+    if filters.host:
+        conditions.append(_row.host.between(*span(filters.host)))
+    if filters.text:
+        text = filters.text.lower().replace("\0", "")
+        whole = sql.select(_row.part_of).where(_row.id == text).correlate(None).scalar_subquery()
+        conditions.append(_row.names.contains(text, autoescape=True) | (_row.id == text) | (_row.id == whole))
+    if filters.since is not None:
+        conditions.append(_row.last_seen >= filters.since)
+    if filters.until is not None:
+        conditions.append(_row.first_seen <= filters.until)
+    return conditions
+
+
+def _involves(block: str) -> Any:
+    low, high = span(block)
+    further = sql.select(further_addresses.c.incident).where(further_addresses.c.address.between(low, high))
+    return _row.host.between(low, high) | _row.peer.between(low, high) | _row.id.in_(further)

@@ -1,0 +1,136 @@
+"""The routes that read incidents and hosts."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from oddflow.data.addresses import pack, spell
+from oddflow.data.errors import RecordError
+from oddflow.data.incidents import Behaviour, Status
+from oddflow.hunting.export import as_csv, as_ecs
+from oddflow.runtime.service import Service
+from oddflow.runtime.state.search import Filters, Sort
+from oddflow.transports.http.openapi import answers
+from oddflow.transports.http.wire import json_response
+from oddflow.triage.cover import block
+from oddflow.triage.views import HostPage, HostView, IncidentPage, IncidentView
+
+MOST_ITEMS = 5000
+_EXPORTS = {"csv": ("text/csv", "csv"), "ecs": ("application/x-ndjson", "ndjson")}
+
+Limit = Annotated[int, Field(ge=0, le=MOST_ITEMS)]
+Offset = Annotated[int, Field(ge=0, le=2**31)]
+Text = Annotated[str, Field(max_length=256)]
+
+
+class Parameters(BaseModel):
+    # A misspelt filter that was ignored would give a wrong answer that looks right.
+    model_config = ConfigDict(extra="forbid")
+
+
+class Matching(Parameters):
+    status: Status | None = None
+    behaviour: Behaviour | None = None
+    notify: bool | None = None
+    address: Text | None = Field(None, description="An address or a CIDR block, as host or peer")
+    host: Text | None = Field(None, description="The same, as host only")
+    q: Text | None = Field(
+        None, description="An address, a block, an incident's id, or part of a peer's name"
+    )
+    since: AwareDatetime | None = Field(None, description="An incident that overlaps the span matches")
+    until: AwareDatetime | None = None
+    sort: Sort = Field("first_seen", description="Descending")
+
+    def filters(self) -> Filters:
+        address, text = self.address and block(self.address, "address"), (self.q or "").strip()
+        if text and not address:
+            try:
+                address, text = block(text, "q"), ""
+            except RecordError:
+                address = None
+        since, until = (each.timestamp() if each else None for each in (self.since, self.until))
+        host = self.host and block(self.host, "host")
+        return Filters(self.status, self.behaviour, self.notify, address, host, text, since, until, self.sort)
+
+
+class IncidentQuery(Matching):
+    limit: Limit = 100
+    offset: Offset = 0
+
+
+class ExportQuery(Matching):
+    format: Literal["csv", "ecs"] = "csv"
+
+
+class ReviewQuery(Parameters):
+    limit: Limit = 20
+
+
+class HostQuery(Parameters):
+    address: Text | None = Field(None, description="An address or a CIDR block")
+    limit: Limit = 100
+    offset: Offset = 0
+
+
+def incident_routes(service: Service) -> APIRouter:
+    router, casework = APIRouter(prefix="/v1", tags=["triage"]), service.casework
+    downloads: dict[Any, Any] = {
+        "description": "Done",
+        "content": {media: {} for media, _ in _EXPORTS.values()},
+    }
+
+    @router.get("/incidents", responses=answers(IncidentPage))
+    async def list_incidents(query: Annotated[IncidentQuery, Query()]) -> Response:
+        """Newest first, unless `sort` says otherwise."""
+        return json_response(await casework.incidents(query.filters(), query.limit, query.offset))
+
+    @router.get(
+        "/incidents/export", response_class=Response, responses=answers(IncidentPage) | {"200": downloads}
+    )
+    async def export_incidents(query: Annotated[ExportQuery, Query()]) -> Response:
+        """Every match, as CSV or as JSON Lines in Elastic Common Schema."""
+        pieces = casework.export(query.filters())
+        first = await anext(pieces)  # so that a failure still gets its status
+
+        async def content() -> AsyncIterator[bytes]:
+            yield as_csv(first) if query.format == "csv" else as_ecs(first)
+            async for piece in pieces:
+                yield as_csv(piece, header=False) if query.format == "csv" else as_ecs(piece)
+
+        media_type, suffix = _EXPORTS[query.format]
+        headers = {"content-disposition": f'attachment; filename="incidents.{suffix}"'}
+        return StreamingResponse(content(), headers=headers, media_type=media_type)
+
+    @router.get("/incidents/{incident_id}", responses=answers(IncidentView, 404))
+    async def get_incident(incident_id: str) -> Response:
+        """With its history of rulings."""
+        return json_response(await service.labelling.with_history(incident_id))
+
+    @router.get("/review", responses=answers(IncidentPage))
+    async def review_queue(query: Annotated[ReviewQuery, Query()]) -> Response:
+        """What is most worth a label, first: alerts, near misses and random audit samples."""
+        return json_response(await casework.review(query.limit))
+
+    @router.get("/hosts", responses=answers(HostPage))
+    async def list_hosts(query: Annotated[HostQuery, Query()]) -> Response:
+        """Home hosts, the worst first."""
+        within = query.address and block(query.address, "address")
+        await service.catch_up()
+        return json_response(
+            await casework.hosts(await service.host_profiles(), within, query.limit, query.offset)
+        )
+
+    @router.get("/hosts/{address}", responses=answers(HostView, 404))
+    async def get_host(address: str) -> Response:
+        """One host's most severe incidents, and its usual behaviour."""
+        try:
+            address = spell(pack(address))
+        except ValueError as error:
+            raise RecordError(str(error), "address") from None
+        await service.catch_up()
+        return json_response(await casework.host(address, await service.host_profile(address)))
+
+    return router

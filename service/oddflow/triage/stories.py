@@ -1,0 +1,106 @@
+"""Alike records with addresses, told apart by who connected to whom.
+
+Each conversation is a story of its own, so that a new address is news. Once there are several, the
+rest share a wider story, so that a spray or a spoofed flood makes a handful of groups and not thousands.
+A source that stands out from such a crowd gets its own story again.
+"""
+
+from collections import Counter
+from typing import TypeAlias
+
+from oddflow.data.context import Ends
+from oddflow.data.incidents import Status
+from oddflow.triage.held import HeldGroup
+from oddflow.triage.items import HOUR, MANY, Story
+
+QUIET_SECONDS = 6 * HOUR  # a story that has been quiet for longer is over
+FAN = 3  # stories of one source, or small ones of one destination, before the rest share one
+CROWD = 16  # small stories of any addresses, likewise
+SMALL = 10  # a story is small until it has so many records
+STANDS_OUT = 5  # times the mean records of a crowd's members
+FEW_MEMBERS = 8  # so few are no crowd
+MOST_STORIES = 64  # beyond which none is taken out of a crowd
+_MOST_MEMBERS = 1024
+
+Key: TypeAlias = tuple[Status, str | None, str | None]  # records of different rulings never share a story
+
+
+class Stories:
+    """The stories under one leader."""
+
+    __slots__ = ("_crowds", "_near_misses", "current", "held")
+
+    def __init__(self, near_misses: bool) -> None:
+        self.held: dict[str, HeldGroup] = {}
+        self.current: dict[Key, HeldGroup] = {}  # those that take new records
+        self._near_misses = near_misses
+        self._crowds: dict[Key, Counter[object]] = {}  # each member's records; under None, the total
+
+    def find(self, status: Status, ends: Ends, time: float) -> HeldGroup | Story:
+        """For a conversation with no story yet: the wider group that it joins, or the story to open."""
+        source, destination, _ = ends
+        if sweep := self._going_on((status, source, MANY), time):
+            # One source's alerts are one incident. Its near misses are mostly habits, each worth a label.
+            is_habit = self._near_misses and self._stands_out((status, source, MANY), destination)
+            return (source, destination) if is_habit else sweep
+        for key in ((status, MANY, destination), (status, MANY, MANY)):
+            if crowd := self._going_on(key, time):
+                if not self._stands_out(key, (source, destination) if self._near_misses else source):
+                    return crowd
+                return self._story_for(status, ends, time, is_alone=True)
+        return self._story_for(status, ends, time, is_alone=False)
+
+    def add(self, held: HeldGroup) -> None:
+        self.held[held.group.id] = self.current[_key(held)] = held
+
+    def remove(self, held: HeldGroup) -> None:
+        del self.held[held.group.id]
+        if self.current.get(_key(held)) is held:
+            del self.current[_key(held)]
+            self._crowds.pop(_key(held), None)
+
+    def sort_by_status(self) -> None:
+        """After a ruling. Of two groups with one story, the one that began first takes the new records."""
+        self.current = {_key(held): held for held in self.held.values()}
+        for held in reversed(self.held.values()):
+            if held.latest >= self.current[_key(held)].latest - QUIET_SECONDS:
+                self.current[_key(held)] = held
+
+    def _going_on(self, key: Key, time: float) -> HeldGroup | None:
+        held = self.current.get(key)
+        return held if held and time - held.latest <= QUIET_SECONDS else None
+
+    def _story_for(self, status: Status, ends: Ends, time: float, is_alone: bool) -> Story:
+        self.current = {key: held for key, held in self.current.items() if self._going_on(key, time)}
+        self._crowds = {key: crowd for key, crowd in self._crowds.items() if key in self.current}
+        others = {key[1:]: held.records for key, held in self.current.items() if key[0] == status}
+        if sum(source == ends.source for source, _ in others) >= FAN:
+            return ends.source, MANY
+        if not is_alone:
+            sizes = [
+                records for (_, destination), records in others.items() if destination == ends.destination
+            ]
+            if sum(records < SMALL for records in sizes) >= FAN or len(sizes) >= CROWD:
+                return MANY, ends.destination
+            if (
+                sum(records < SMALL for records in others.values()) >= CROWD
+                or len(others) >= 2 * MOST_STORIES
+            ):
+                return MANY, MANY
+        return ends.source, ends.destination
+
+    def _stands_out(self, key: Key, member: object) -> bool:
+        crowd = self._crowds.get(key)
+        if crowd is None or len(crowd) > _MOST_MEMBERS:
+            crowd = self._crowds[key] = Counter()
+        crowd[None] += 1
+        records = crowd[member,] = crowd[member,] + 1
+        if records < SMALL or len(self.current) >= MOST_STORIES + (records >= 100 * SMALL) * MOST_STORIES:
+            return False
+        members = len(crowd) - 1
+        return members <= FEW_MEMBERS or records >= STANDS_OUT * crowd[None] / members
+
+
+def _key(held: HeldGroup) -> Key:
+    assert held.group.story
+    return held.status, *held.group.story
