@@ -98,6 +98,11 @@ def examples(start=NOON):
         "TunnelDomain": generated.dns_tunnel(*tunnel, letters=30),
         "GeneratedNames": _generated_names(start),
         "Sweep": generated.sweep(rng, HOST, OTHERS, start),
+        "AnsweredSweep": made_of(
+            "sweep",
+            HOST,
+            [Flow(start + at, 1, HOST, 5000, peer, 80, 6, 1, 90, 400) for at, peer in enumerate(OTHERS)],
+        ),
         "PortScan": generated.port_scan(rng, HOST, NEIGHBOUR, start),
         "Guessing": generated.guessing(rng, HOST, NEIGHBOUR, start, port=902),
         "Spraying": generated.spraying(rng, HOST, OTHERS[:30], start, port=3389),

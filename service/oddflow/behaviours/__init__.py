@@ -10,11 +10,11 @@ from oddflow.behaviours.lateral_movement import LateralMovement
 from oddflow.behaviours.long_connection import LongConnection
 from oddflow.behaviours.odd_connections import Flood, FloodFromMany, OddConnections
 from oddflow.behaviours.port_scan import PortScan
-from oddflow.behaviours.sweep import Sweep
+from oddflow.behaviours.sweep import AnsweredSweep, Sweep
 from oddflow.behaviours.upload import Upload
 
 BEHAVIOURS: tuple[Behaviour, ...] = (
     *(Beacon(), LongConnection(), Upload(), DnsTunnel(), TunnelDomain(), GeneratedNames()),
-    *(Sweep(), PortScan(), Guessing(), Spraying(), LateralMovement()),
+    *(Sweep(), AnsweredSweep(), PortScan(), Guessing(), Spraying(), LateralMovement()),
     *(OddConnections(), Flood(), FloodFromMany(), BackgroundScanning()),
 )

@@ -7,6 +7,7 @@ import numpy as np
 from oddflow.behaviours.base import Behaviour, Scores, Subjects, growth, is_housekeeping, log_ramp, ramp
 from oddflow.behaviours.words import Phrases, count, duration
 from oddflow.data.arrays import Floats, Mask
+from oddflow.data.flows import ICMP
 from oddflow.data.incidents import Technique
 from oddflow.features.ports import LOGIN_PORTS
 from oddflow.features.summaries.conversations import GAP_BINS, GAP_EDGES
@@ -59,7 +60,7 @@ class Beacon(Behaviour):
             "never far away": 3.9 * np.maximum(presence - rhythm.strength, 0),
             "persistent": 0.7 * log_ramp(rhythm.gaps * rhythm.period, 600, 3 * 3600),
             "alike in size": 0.8 * ramp(rows["alike"] / (rows["records"] - 1), 0.2, 0.8),
-            "unanswered": 0.5 * ramp(rows["probes"] / rows["records"], 0.3, 0.8),
+            "unanswered": 0.5 * ramp(_unanswered(rows), 0.3, 0.8),
             "as before": -1.0 * (1 - growth(rows, "records")),
             "may be older than the log": -2 * newness[:, PEER] * doubt,
             "inside the site": -1.0 * (rows["direction"] == INTERNAL),
@@ -73,11 +74,11 @@ class Beacon(Behaviour):
 
     def describe(self, subject: Subjects) -> str:
         said, [[gaps], [share], [period], _] = Phrases(subject), rhythm_of(subject.rows)
-        records, probes = said.row["records"], said.row["probes"]
+        records, [unanswered] = said.row["records"], _unanswered(subject.rows)
         manner = (
             "irregularly, " if share < 0.7 else "in bursts " if records > 1.5 * (gaps / share + 1) else ""
         )
-        failing = f" {probes / records:.0%} of the calls got no answer." if 2 * probes >= records else ""
+        failing = f" {unanswered:.0%} of the calls got no answer." if unanswered >= 0.5 else ""
         return (
             f"{said.source} called {said.endpoint} {count(records, 'time')} {said.span}, "
             f"{manner}about every {duration(period)}.{failing}"
@@ -96,6 +97,11 @@ def rhythm_of(rows: Rows) -> Rhythm:
         in_band[best], 1
     )
     return Rhythm(in_band[best], share[best], np.clip(exact, rough / 1.19, rough * 1.19), strength[best])
+
+
+def _unanswered(rows: Rows) -> Floats:
+    """The share of the calls. A ping counts as a probe even when it is answered."""
+    return np.where(rows["protocol"] == ICMP, rows["dst_bytes"] == 0, rows["probes"] / rows["records"])
 
 
 def _presence(rows: Rows) -> Floats:

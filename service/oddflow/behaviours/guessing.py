@@ -3,6 +3,7 @@
 import numpy as np
 
 from oddflow.behaviours.base import Behaviour, Scores, Subjects, growth, log_ramp, ramp
+from oddflow.behaviours.sweep import only_greets
 from oddflow.behaviours.words import Phrases, count, size
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.flows import TCP
@@ -40,10 +41,12 @@ class Guessing(Behaviour):
         is_web = np.isin(rows["port"], WEB_PORTS)
         is_quick = rows["gaps"][:, GAP_EDGES[:-1] > QUICK_SECONDS].sum(axis=1) < 0.4 * rows["records"]
         before = rows["attempts"] / np.maximum(rows["past_attempts"], 1e-3)
+        is_handshake = ~is_web & (rows["src_bytes"] >= HANDSHAKE_BYTES * rows["attempts"].astype(float))
         scores = {
             "many attempts": 1.7 + 2.8 * log_ramp(rows["attempts"], LEAST_ATTEMPTS, 400),
             "quick": log_ramp(HOUR * rows["attempts"] / (rows["latest"] - rows["first"] + 1), 10, 150),
             "login service": 1.0 * is_login - 2.5 * (is_web | (~is_login & (direction == OUTBOUND))),
+            "size of a handshake": 0.6 * (is_handshake & ~is_login),
             "from a home host": 0.7 * (direction != INBOUND),
             "new port for this host": 0.8
             * subjects.familiarity.newness[:, OWN_PORT]
@@ -52,7 +55,6 @@ class Guessing(Behaviour):
             "others try as hard": -1.2 * np.log2(1 + rivals),
         }
         # Outwards, on a port that is no known login, only the size of a handshake tells it from a beacon.
-        is_handshake = ~is_web & (rows["src_bytes"] >= HANDSHAKE_BYTES * rows["attempts"].astype(float))
         is_plausible = is_login | (
             is_quick & (rows["dst_bytes"] > 0) & (is_handshake | (direction != OUTBOUND))
         )
@@ -84,14 +86,14 @@ class Spraying(Behaviour):
     reads = "logins"
 
     def may_show(self, rows: Rows) -> Mask:
-        return np.asarray(rows["members"] >= LEAST_TARGETS)
+        return np.asarray((rows["members"] >= LEAST_TARGETS) & ~only_greets(rows))
 
     def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
         rows = subjects.rows
         is_login, is_internal = np.isin(rows["port"], LOGIN_PORTS), rows["direction"] == INTERNAL
         scores = {
             "many hosts": 2.3 + 2.3 * log_ramp(rows["members"], LEAST_TARGETS, 60),
-            "login service": 1.0 * is_login - 1.0 * np.isin(rows["port"], WEB_PORTS),
+            "login service": 1.0 * is_login,
             "inside the site": 1.0 * is_internal - 2.0 * (rows["direction"] == INBOUND),
             "never called before": 1.0 * ramp(rows["new_members"] / rows["members"], 0.3, 0.9),
             "more than before": 2.0 * growth(rows, "members", 5),
@@ -108,13 +110,13 @@ class Spraying(Behaviour):
 
 
 def _rivals(subjects: Subjects) -> Floats:
-    """How many other sources have tried each row's port at least a third as often, now or before."""
+    """How many other sources have tried each row's port at least half as often, now or before."""
     table, rows = subjects.site.conversations, subjects.rows
     tries = np.maximum(table.rows["attempts"], table.rows["past_attempts"])
-    trying = np.flatnonzero(tries >= LEAST_ATTEMPTS / 3)
+    trying = np.flatnonzero(tries >= LEAST_ATTEMPTS / 2)
     # The upper half of a number names the target, and the lower counts tries, so one sorted list answers all.
     ranked = np.sort(_targets(table.take(trying)) | tries[trying].astype(np.uint64))
-    least, most = (_targets(rows) | each for each in (rows["attempts"] // 3, np.uint32(2**32 - 1)))
+    least, most = (_targets(rows) | each for each in (rows["attempts"] // 2, np.uint32(2**32 - 1)))
     return np.asarray(np.searchsorted(ranked, most, "right") - np.searchsorted(ranked, least) - 1.0)
 
 

@@ -33,12 +33,13 @@ class LateralMovement(Behaviour):
 
     def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
         rows, (newness, hosts, *_) = subjects.rows, subjects.familiarity
+        is_control = ~np.isin(rows["port"], _FILE_SHARING_PORTS)
         scores = {
-            "first use": 2.0,
-            "remote control": 1.0 * ~np.isin(rows["port"], _FILE_SHARING_PORTS),
-            "no host used it before": 2.0 * newness[:, SERVICE],
+            "first use": 2.2,
+            "remote control": 1.0 * is_control,
+            "new service": 2.0 * newness[:, SERVICE],
             "no other host uses it": 1.2 - 1.2 * log_ramp(hosts[:, SERVICE], 1, 3),
-            "new port for this host": 1.0 * newness[:, OWN_PORT],
+            "new port for this host": (1 + 0.8 * is_control) * newness[:, OWN_PORT],
             "new peer for this host": 1.0 * newness[:, OWN_PEER],
             "much sent": 1.3 * log_ramp(rows["src_bytes"], 1e4, 1e6),
         }

@@ -6,11 +6,12 @@ from oddflow.behaviours.base import Behaviour, Scores, Subjects, growth, is_hous
 from oddflow.behaviours.words import Phrases
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.incidents import Technique
-from oddflow.features.ports import LOGIN_PORTS
+from oddflow.features.ports import LOGIN_PORTS, PLAIN_LOGIN_PORTS, WEB_PORTS
 from oddflow.features.summaries.home import INBOUND, INTERNAL
 from oddflow.features.summaries.table import Rows
 
 LEAST_AT_HOME, LEAST_OUTSIDE = 10, 15  # addresses
+GREETING_BYTES = 150
 LEAST_SHARE = 0.4  # of the host's peers on that port; a browser finds a few dead servers too
 
 
@@ -49,14 +50,51 @@ class Sweep(Behaviour):
 
     def describe(self, subject: Subjects) -> str:
         said, [answered] = Phrases(subject), subject.site.fans_of(subject.rows, probes=False)["members"]
+        usual = f"It has real traffic on that port with {answered:,}. " if answered else ""
         where = "home" if said.row["direction"] == INTERNAL else "outside"
         return (
             f"{said.source} probed {said.port} on {said.row['members']:,} {where} addresses "
-            f"{said.span}, and exchanged data with {answered:,}. "
+            f"{said.span}. {usual}"
             + said.against_past(
                 "members", lambda past: f"{past:,.0f}", "It had probed none on that port before."
             )
         )
+
+
+class AnsweredSweep(Sweep):
+    """The same where the addresses answer, and are asked only for a banner or a page."""
+
+    reads = "logins"
+
+    def may_show(self, rows: Rows) -> Mask:
+        return np.asarray(
+            (rows["members"] >= _least(rows)) & (rows["direction"] != INBOUND) & only_greets(rows)
+        )
+
+    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+        rows = subjects.rows
+        scores = {
+            "many addresses": 2.2 + 2.8 * log_ramp(rows["members"] / _least(rows), 1, 16),
+            "never called before": 1.2 * ramp(rows["new_members"] / rows["members"], 0.3, 0.9),
+            "inside the site": 1.0 * (rows["direction"] == INTERNAL),
+            "more than before": 2.2 * growth(rows, "members", 5),
+        }
+        return np.ones(len(rows), bool), scores
+
+    def describe(self, subject: Subjects) -> str:
+        said = Phrases(subject)
+        return (
+            f"{said.source} briefly called {said.port} on {said.row['members']:,} addresses {said.span}. "
+            + said.against_past("members", lambda past: f"{past:,.0f}", "It had never done so.")
+        )
+
+
+def only_greets(rows: Rows) -> Mask:
+    """Whether brief exchanges are too small to be logins, or are with web servers."""
+    is_tiny = rows["src_bytes"] < GREETING_BYTES * rows["records"].astype(float)
+    return np.asarray(
+        (is_tiny & ~np.isin(rows["port"], PLAIN_LOGIN_PORTS)) | np.isin(rows["port"], WEB_PORTS)
+    )
 
 
 def _least(rows: Rows) -> Floats:

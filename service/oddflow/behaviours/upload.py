@@ -30,7 +30,7 @@ class Upload(Behaviour):
         scores = {
             "large": 1 + 2.5 * log_ramp(sent, LEAST_BYTES, 1e9),
             "one-sided": log_ramp(sent / (rows["dst_bytes"] + 1), LEAST_RATIO, 30),
-            "more than this host sends": 1.5 * log_ramp(sent / (_usual(subjects) + 1), 0.5, 10),
+            "more than this host sends": 2.5 * log_ramp(sent / (_usual(subjects) + LEAST_BYTES), 0.5, 100),
             "as before": -1.5 * (1 - growth(rows, "src_bytes")),
         }
         return np.ones(len(rows), bool), scores

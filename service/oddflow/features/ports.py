@@ -27,6 +27,8 @@ LOGIN_PORTS = _ports_of(
     *("FTP", "SSH", "Telnet", "SMB", "RDP", "VNC", "WinRM", "POP3", "IMAP"),
     *("SQL Server", "Oracle", "MySQL", "PostgreSQL", "Redis", "MongoDB"),
 )
+# Those of them that take one in a few bytes, with no handshake.
+PLAIN_LOGIN_PORTS = _ports_of(_TCP, "FTP", "Telnet", "POP3", "IMAP", "VNC", "Redis")
 # UDP services that run on a timer by design.
 HOUSEKEEPING_PORTS = _ports_of(
     _UDP, "DNS", "DHCP", "NTP", "NetBIOS", "SNMP", "syslog", "SSDP", "STUN", "NAT-PMP", "mDNS"

@@ -13,7 +13,8 @@ from oddflow.features.summaries.table import Keys, Rows, Table, address_keys, ke
 KINDS = 10
 PEER, NETWORK, WIDE_NETWORK, PORT, SERVICE, OWN_PORT, OWN_PEER, _NAME, _DOMAIN, _NAMING = range(KINDS)
 
-SETTLED_AFTER = 6 * HOUR  # what the site has used for this long is not new
+# What came to the site in the last half day is new, and after a day it is not.
+NEW_FOR, SETTLED_AFTER = 12 * HOUR, 24 * HOUR
 # With less history, "never seen before" means less.
 DOUBTED_UNTIL, TRUSTED_AFTER = HOUR / 4, 4 * HOUR
 LEAST_TRUST = 0.1
@@ -32,8 +33,8 @@ class Familiarity(NamedTuple):
 
     newness: Floats  # 0 for what was in use before, up to 1 for what came with this conversation
     hosts: Floats  # how many use it, this one included
-    is_first: Mask  # nothing in the site's history used it before
-    history: Floats  # how long that history was
+    is_recent: Mask  # it came to the site no more than half a day before
+    history: Floats  # how long the site had been watched by then
 
 
 class Usage(Table):
@@ -61,12 +62,15 @@ class Usage(Table):
         trust = np.interp(
             np.log1p(found["history"]), np.log([DOUBTED_UNTIL, TRUSTED_AFTER]), [LEAST_TRUST, 1]
         )
-        recency = np.clip(1.1 - age / SETTLED_AFTER, 0, 1) * ~found["in_baseline"]
+        recency = np.interp(age, [NEW_FOR, SETTLED_AFTER], [1, 0]) * ~found["in_baseline"]
         newness = np.where(found["key"] > 0, trust * recency, LEAST_TRUST)
         bits = np.bitwise_count(found["hosts"] | _bits(conversations["src_ip"])[:, None])
         hosts = np.round(-64 * np.log1p(-np.minimum(bits, 63.5) / 64))  # hosts may share a bit
         # A name says more than an address, once the site has had names for long enough to know its own.
-        by_name = (conversations["is_named"] * (1 - recency[:, _NAMING]))[:, None]
+        has_had_names = np.interp(age[:, _NAMING], [DOUBTED_UNTIL, TRUSTED_AFTER], [0, 1])
+        by_name = (conversations["is_named"] * np.maximum(has_had_names, found["in_baseline"][:, _NAMING]))[
+            :, None
+        ]
         for measure in (newness, hosts):
             of_names = measure[:, [_NAME, _DOMAIN, _DOMAIN]]
             measure[:, : WIDE_NETWORK + 1] += by_name * (of_names - measure[:, : WIDE_NETWORK + 1])
