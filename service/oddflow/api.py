@@ -54,7 +54,7 @@ class Model:
         frozen: bool = False,
     ) -> None:
         self.bundle = bundle
-        self._engine = Engine(bundle, Policy(detector, budget, frozen))
+        self._engine = Engine(bundle, Policy(detector, budget, frozen)).for_verdicts_only()
         self._scorer = self._engine.scorers[self._engine.detector]
         self._one_row = OneRow(bundle.schema)
         self._last: _Scored | None = None  # spares `learn_one` a second scoring

@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress, repeat
-from typing import NamedTuple
+from math import isfinite
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -58,6 +59,11 @@ class Engine:
         self.triage = Triage(EncodedSpace(bundle), self.detector, policy.budget, policy.frozen, audit_seed)
         self.observer: Callable[[Outcome], None] | None = None
         self._explainers: dict[str, Explainer] = {}
+
+    def for_verdicts_only(self) -> Self:
+        """Records are still grouped, for their incident's id, but nothing about the groups is counted."""
+        self.triage.groups.keeps_tallies = False
+        return self
 
     def named(self, detector: str | None) -> str:
         """The detector that was asked for, or else the deciding one."""
@@ -192,4 +198,6 @@ def _part(scored: Scores, rows: slice) -> Scores:
 
 
 def _rounded(scores: Floats) -> list[float]:
+    if len(scores) == 1 and isfinite(score := scores.item()):
+        return [round(score * 10_000) / 10_000]
     return (np.rint(scores * np.float64(10_000)) / 10_000).tolist()  # type: ignore[no-any-return]

@@ -16,7 +16,9 @@ def score(
     from oddflow.engine import Engine, Policy
     from oddflow.model.bundle import Bundle
 
-    engine = Engine(Bundle.load(model or defaults.shipped_bundle()), Policy(detector, budget, frozen))
+    engine = Engine(
+        Bundle.load(model or defaults.shipped_bundle()), Policy(detector, budget, frozen)
+    ).for_verdicts_only()
     with reading(files, engine.bundle.schema) as inputs:
         for batch in inputs:
             verdicts = engine.judge(batch)

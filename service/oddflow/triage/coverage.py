@@ -73,7 +73,8 @@ class Coverage:
 
     def find(self, batch: Batch, synthetic: Mask) -> Ints:
         """Each row's index into `labels`, or -1."""
-        found = np.full(len(synthetic), -1, np.int32)
+        found = np.empty(len(synthetic), np.int32)
+        found.fill(-1)
         if not self.labels:
             return found
         if len(self._unlimited) == len(self.labels):

@@ -40,6 +40,7 @@ class Leaders:
         self._touched = np.zeros(CAPACITY, np.int64)
         self._size = np.zeros(1, np.int64)
         self.zones = np.full(CAPACITY, NO_ZONE, np.int8)
+        self._found, self._gaps = np.empty((3, MOST_ROWS), np.int32), np.empty(MOST_ROWS, np.float32)
         self._state = self._normal, self._table, self._reaches, self.zones, self._touched, self._size
 
     def reach(self, slot: int) -> float:
@@ -47,9 +48,8 @@ class Leaders:
 
     def assign(self, rows: Floats, zone_of: Ints, position: int) -> Iterable[tuple[int, int, int, float]]:
         """For each row that has a zone: the row, its slot, whether it leads it, and its squared distance."""
-        found, gaps = np.empty((3, len(rows)), np.int32), np.empty(len(rows), np.float32)
-        count = _assign(rows, zone_of, position, *self._state, found, gaps)
-        return zip(*found[:, :count].tolist(), gaps.tolist(), strict=False) if count else ()
+        count = _assign(rows, zone_of, position, *self._state, self._found, self._gaps)
+        return zip(*self._found[:, :count].tolist(), self._gaps[:count].tolist(), strict=True)
 
     def add(self, row: Floats, zone: int, reach: float, position: int) -> int:
         """A slot for a leader that was not found here."""

@@ -14,17 +14,19 @@ from oddflow.triage.held import HeldGroup, JudgedRecords
 from oddflow.triage.items import Draw, GroupUpdate, Label, RecordGroup, Story
 from oddflow.triage.rulings import Rulings
 from oddflow.triage.space import EncodedSpace
-from oddflow.triage.stories import QUIET_SECONDS, Stories
+from oddflow.triage.stories import Stories
 from oddflow.triage.tally import Tally
 
 MOST_HELD = 10_000
 MOST_UNSAVED = 50_000  # while storage is away; beyond this, the least suspicious groups are dropped
-_MOST_ARRIVALS = 50_000  # that wait to be added up
+# A group's arrivals are added up when it has so many, and every group's after so many records.
+_ADDED_UP_AT_ONCE, _MOST_ARRIVALS = 128, 200_000
 
 
 class GroupIndex:
     def __init__(self, space: EncodedSpace) -> None:
         self.space = space
+        self.keeps_tallies = True  # a caller that wants only verdicts saves their cost
         self.is_stored = False  # whether somebody calls `take_unsaved`
         self.dropped = 0  # groups with alerts that were never stored
         self._leaders = Leaders(space)
@@ -45,33 +47,40 @@ class GroupIndex:
         """Group the rows that have a zone. Returns the group of each alert, raised or suppressed."""
         group_ids: list[str | None] = [None] * len(zones)
         assigned = self._leaders.assign(judged.rows, zones, judged.position)
-        if not assigned:
-            return group_ids
         ids, contexts, now, led = judged.batch.ids, judged.batch.contexts, judged.now, self._led
         p_values, flagged, anomaly = (
             judged.p_values.tolist(),
             judged.flagged.tolist(),
             judged.anomaly.tolist(),
         )
+        keeps_tallies = self.keeps_tallies
         for row, slot, leads, gap in assigned:
             time = time_of(context, now) if (context := contexts[row]) else now
             if leads:
                 self._lead(slot, Stories(not flagged[row]) if ends[row] else None)
             held = led[slot]
-            if held is None:
-                held = self._open(judged, row, slot, time, _label_of(judged, row, labels), None)
-            elif isinstance(held, Stories):
+            if not isinstance(held, HeldGroup):
                 label = _label_of(judged, row, labels) if labels else None
-                held = self._join_story(held, judged, row, slot, time, label, ends[row], leads)
-            if not held.arrivals:
-                self._unsaved[held.group.id], held.changed = held, now
-            held.arrivals.append((time, p_values[row], ids[row], ends[row], flagged[row], anomaly[row]))
-            if held.vector is None:
-                held.gaps.append(gap)
-            else:
-                held.members.append(judged.rows[row].tobytes())
+                found = held and held.find(label.label if label else "open", ends[row], time)
+                if isinstance(found, HeldGroup):
+                    held = found
+                else:
+                    held = self._new(judged, row, time, None, found, self._leaders.reach(slot))
+                    held.label, held.vector = label, None if leads else judged.rows[row].copy()
+                    self._seat(held, slot)
+            held.records += 1
             if flagged[row] or anomaly[row]:
                 group_ids[row] = held.group.id
+            if keeps_tallies:
+                if not held.arrivals:
+                    self._unsaved[held.group.id], held.changed = held, now
+                held.arrivals.append((time, p_values[row], ids[row], ends[row], flagged[row], anomaly[row]))
+                if held.vector is not None:
+                    held.measure(judged.rows[row])
+                elif gap > held.spread:
+                    held.spread = gap
+                if not held.records % _ADDED_UP_AT_ONCE:
+                    held.add_up()
         if judged.position - self._added_up_at > _MOST_ARRIVALS:
             self._added_up_at = judged.position
             for held in self._unsaved.values():
@@ -83,6 +92,7 @@ class GroupIndex:
         context = judged.batch.contexts[row]
         time = time_of(context, judged.now)
         held = self._new(judged, row, time, draw, None)
+        held.records = 1
         held.arrivals.append((time, 1.0, judged.batch.ids[row], ends_of(context), False, False))
         self._held[held.group.id] = self._unsaved[held.group.id] = held
         return held.group.id
@@ -138,45 +148,6 @@ class GroupIndex:
             elif held.slot >= 0:
                 self._led[held.slot] = None
                 self._leaders.release(held.slot)
-
-    def _join_story(
-        self,
-        stories: Stories,
-        judged: JudgedRecords,
-        row: int,
-        slot: int,
-        time: float,
-        label: Label | None,
-        ends: Ends | None,
-        leads: int,
-    ) -> HeldGroup:
-        assert ends
-        status = label.label if label else "open"
-        held = stories.current.get((status, ends[0], ends[1]))
-        if held is None or time - held.latest > QUIET_SECONDS:
-            found = stories.find(status, ends, time)
-            if isinstance(found, HeldGroup):
-                held = found
-            else:
-                held = self._open(judged, row, slot, time, label, found)
-                held.vector = None if leads else judged.rows[row].copy()
-        if time > held.latest:
-            held.latest = time
-        return held
-
-    def _open(
-        self,
-        judged: JudgedRecords,
-        row: int,
-        slot: int,
-        time: float,
-        label: Label | None,
-        story: Story | None,
-    ) -> HeldGroup:
-        held = self._new(judged, row, time, None, story, self._leaders.reach(slot))
-        held.label = label
-        self._seat(held, slot)
-        return held
 
     def _new(
         self,

@@ -11,6 +11,8 @@ from oddflow.triage.items import GroupUpdate, Label
 from oddflow.triage.rulings import status_under
 from oddflow.triage.tally import Arrival, Tally
 
+_MEASURED_AT_ONCE = 32
+
 
 class JudgedRecords(NamedTuple):
     """A piece of the stream, once it is judged."""
@@ -34,7 +36,7 @@ class JudgedRecords(NamedTuple):
 
 
 class HeldGroup:
-    """The scoring path only appends to its lists. They are added up when somebody asks for the tally."""
+    """The scoring path only appends arrivals. They are added up when somebody asks for the tally."""
 
     def __init__(self, total: GroupUpdate, label: Label | None = None) -> None:
         self.group, self._tally, self.changed = total.group, total.tally, total.changed
@@ -43,17 +45,14 @@ class HeldGroup:
         self.slot = -1  # of its leader
         self.vector: Floats | None = None  # its example, encoded, unless that is the leader
         self.arrivals: list[Arrival] = []
-        self.gaps: list[float] = []  # of each arrival: its squared distance from the leader,
-        self.members: list[bytes] = []  # or, if the group has a `vector`, its own
+        self.records = total.tally.records
+        self.spread = 0.0  # of the arrivals
+        self._members: list[bytes] = []  # encoded, until their distances from `vector` are taken
         self._gain: Tally | None = None  # since it was last stored
 
     @property
     def status(self) -> Status:
         return status_under(self.label)
-
-    @property
-    def records(self) -> int:
-        return self._tally.records + len(self.arrivals)
 
     @property
     def tally(self) -> Tally:
@@ -69,10 +68,17 @@ class HeldGroup:
         self.add_up()
         return self._gain
 
+    def measure(self, row: Floats) -> None:
+        """For a group whose example is not the leader, and so has a `vector`."""
+        self._members.append(row.tobytes())
+        if len(self._members) >= _MEASURED_AT_ONCE:
+            self._measure_members()
+
     def add_up(self) -> None:
         if self.arrivals:
-            gained = Tally.of(self.arrivals, self._spread())
-            self.arrivals, self.gaps, self.members = [], [], []
+            self._measure_members()
+            gained = Tally.of(self.arrivals, self.spread)
+            self.arrivals = []
             self._tally += gained
             self._gain = self._gain + gained if self._gain else gained
 
@@ -86,10 +92,11 @@ class HeldGroup:
     def take_on(self, stored: GroupUpdate) -> None:
         """The stored total includes other workers' counts."""
         self._tally = stored.tally + self.gain
-        self.latest, self.changed = self._tally.last_seen, max(self.changed, stored.changed)
+        self.records, self.latest = self._tally.records, self._tally.last_seen
+        self.changed = max(self.changed, stored.changed)
 
-    def _spread(self) -> float:
-        if self.vector is None or not self.members:
-            return max(self.gaps, default=0.0)
-        gaps = np.frombuffer(b"".join(self.members), np.float32).reshape(-1, len(self.vector)) - self.vector
-        return float(np.einsum("ij,ij->i", gaps, gaps).max())
+    def _measure_members(self) -> None:
+        if self.vector is not None and self._members:
+            members, self._members = np.frombuffer(b"".join(self._members), np.float32), []
+            gaps = members.reshape(-1, len(self.vector)) - self.vector
+            self.spread = max(self.spread, float(np.einsum("ij,ij->i", gaps, gaps).max()))

@@ -5,7 +5,6 @@ rest share a wider story, so that a spray or a spoofed flood makes a handful of 
 A source that stands out from such a crowd gets its own story again.
 """
 
-from collections import Counter
 from typing import TypeAlias
 
 from oddflow.data.context import Ends
@@ -19,8 +18,10 @@ CROWD = 16  # small stories of any addresses, likewise
 SMALL = 10  # a story is small until it has so many records
 STANDS_OUT = 5  # times the mean records of a crowd's members
 FEW_MEMBERS = 8  # so few are no crowd
-MOST_STORIES = 64  # beyond which none is taken out of a crowd
+MOST_STORIES = 64  # beyond which only a LARGE one is taken out of a crowd, and as many again
+LARGE = 1000
 _MOST_MEMBERS = 1024
+_TOTAL = object()
 
 Key: TypeAlias = tuple[Status, str | None, str | None]  # records of different rulings never share a story
 
@@ -34,20 +35,30 @@ class Stories:
         self.held: dict[str, HeldGroup] = {}
         self.current: dict[Key, HeldGroup] = {}  # those that take new records
         self._near_misses = near_misses
-        self._crowds: dict[Key, Counter[object]] = {}  # each member's records; under None, the total
+        self._crowds: dict[Key, dict[object, int]] = {}  # each member's records, and their _TOTAL
 
-    def find(self, status: Status, ends: Ends, time: float) -> HeldGroup | Story:
-        """For a conversation with no story yet: the wider group that it joins, or the story to open."""
+    def find(self, status: Status, ends: Ends | None, time: float) -> HeldGroup | Story:
+        """The group that a record joins, or the story that it opens."""
+        assert ends
         source, destination, _ = ends
-        if sweep := self._going_on((status, source, MANY), time):
+        for key in (
+            (status, source, destination),
+            (status, source, MANY),
+            (status, MANY, destination),
+            (status, MANY, MANY),
+        ):
+            held = self.current.get(key)
+            if held is None or time - held.latest > QUIET_SECONDS:
+                continue
+            if key[1] == MANY:
+                if self._stands_out(key, (source, destination) if self._near_misses else source):
+                    return self._story_for(status, ends, time, is_alone=True)
             # One source's alerts are one incident. Its near misses are mostly habits, each worth a label.
-            is_habit = self._near_misses and self._stands_out((status, source, MANY), destination)
-            return (source, destination) if is_habit else sweep
-        for key in ((status, MANY, destination), (status, MANY, MANY)):
-            if crowd := self._going_on(key, time):
-                if not self._stands_out(key, (source, destination) if self._near_misses else source):
-                    return crowd
-                return self._story_for(status, ends, time, is_alone=True)
+            elif key[2] == MANY and self._near_misses and self._stands_out(key, destination):
+                return source, destination
+            if time > held.latest:
+                held.latest = time
+            return held
         return self._story_for(status, ends, time, is_alone=False)
 
     def add(self, held: HeldGroup) -> None:
@@ -66,12 +77,10 @@ class Stories:
             if held.latest >= self.current[_key(held)].latest - QUIET_SECONDS:
                 self.current[_key(held)] = held
 
-    def _going_on(self, key: Key, time: float) -> HeldGroup | None:
-        held = self.current.get(key)
-        return held if held and time - held.latest <= QUIET_SECONDS else None
-
     def _story_for(self, status: Status, ends: Ends, time: float, is_alone: bool) -> Story:
-        self.current = {key: held for key, held in self.current.items() if self._going_on(key, time)}
+        self.current = {
+            key: held for key, held in self.current.items() if time - held.latest <= QUIET_SECONDS
+        }
         self._crowds = {key: crowd for key, crowd in self._crowds.items() if key in self.current}
         others = {key[1:]: held.records for key, held in self.current.items() if key[0] == status}
         if sum(source == ends.source for source, _ in others) >= FAN:
@@ -92,13 +101,13 @@ class Stories:
     def _stands_out(self, key: Key, member: object) -> bool:
         crowd = self._crowds.get(key)
         if crowd is None or len(crowd) > _MOST_MEMBERS:
-            crowd = self._crowds[key] = Counter()
-        crowd[None] += 1
-        records = crowd[member,] = crowd[member,] + 1
-        if records < SMALL or len(self.current) >= MOST_STORIES + (records >= 100 * SMALL) * MOST_STORIES:
+            crowd = self._crowds[key] = {_TOTAL: 0}
+        crowd[_TOTAL] += 1
+        records = crowd[member] = crowd.get(member, 0) + 1
+        if records < SMALL or len(self.current) >= (2 if records >= LARGE else 1) * MOST_STORIES:
             return False
         members = len(crowd) - 1
-        return members <= FEW_MEMBERS or records >= STANDS_OUT * crowd[None] / members
+        return members <= FEW_MEMBERS or records >= STANDS_OUT * crowd[_TOTAL] / members
 
 
 def _key(held: HeldGroup) -> Key:
