@@ -13,7 +13,8 @@ import httpx
 import nats
 import yaml
 
-from oddflow.transports.broker.jetstream import Message, connected
+from oddflow.transports.broker.connecting import Servers
+from oddflow.transports.broker.wire import Message
 from tests.support.processes import Process, eventually, free_port, program
 
 
@@ -50,7 +51,7 @@ class Postgres:
 
 
 @contextmanager
-def jetstream(folder, size=1):
+def jetstream(folder, size=1, more=()):
     """Yields the servers' URLs, joined by commas, and their processes."""
     ports, routes = ([free_port() for _ in range(size)] for _ in range(2))
     with ExitStack() as stack:
@@ -67,7 +68,7 @@ def jetstream(folder, size=1):
                     "--routes",
                     peers,
                 ]
-            nodes.append(stack.enter_context(Process(program("nats-server"), *options)))
+            nodes.append(stack.enter_context(Process(program("nats-server"), *options, *more)))
         for node in nodes:
             node.wait_for_log("Server is ready")
         yield ",".join(f"nats://127.0.0.1:{port}" for port in ports), nodes
@@ -75,9 +76,9 @@ def jetstream(folder, size=1):
 
 def publish(urls, bodies_by_id):
     async def send():
-        async with connected(urls, print) as broker:
+        async with Servers(urls).connected(print) as broker:
             await broker.stream_for("oddflow.records")
-            messages = [Message("oddflow.records", body, key) for key, body in bodies_by_id]
+            messages = [Message("oddflow.records", body, key.encode()) for key, body in bodies_by_id]
             for start in range(0, len(messages), 1000):
                 await broker.publish(messages[start : start + 1000])
 
@@ -112,11 +113,11 @@ def is_drained(urls):
     return info and info.delivered.stream_seq and not (info.num_pending or info.num_ack_pending)
 
 
-def read_stream(urls, subject):
+def read_stream(urls, subject, count=None):
     async def read(context):
         total = (await context.stream_info(await context.find_stream_name_by_subject(subject))).state.messages
         subscription = await context.subscribe(subject, ordered_consumer=True)
-        return [json.loads((await subscription.next_msg(10)).data) for _ in range(total)]
+        return [json.loads((await subscription.next_msg(10)).data) for _ in range(count or total)]
 
     return eventually(lambda: ask(urls, read))
 

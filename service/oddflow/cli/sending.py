@@ -10,6 +10,7 @@ from oddflow.data import defaults
 
 Url = Annotated[str, option("url", "The service.")]
 Authority = Annotated[Path | None, option("ca-file", "Trust this PEM certificate authority.")]
+Credentials = Annotated[Path | None, option("creds", "A NATS credentials file.")]
 
 
 def replay(
@@ -51,6 +52,7 @@ def watch(
     token: Token = None,
     token_file: TokenFile = None,
     ca_file: Authority = None,
+    creds: Credentials = None,
 ) -> None:
     """Follow a growing log, and print each alert as JSON Lines."""
     import asyncio
@@ -59,7 +61,9 @@ def watch(
     from oddflow.transports.client import Endpoint
 
     if nats:
-        sink = sinks.to_broker(nats, subject, tell)
+        from oddflow.transports.broker.connecting import Servers
+
+        sink = sinks.to_broker(Servers(nats, ca_file, creds), subject, tell)
     else:
         sink = sinks.to_service(Endpoint(url, token_from(token, token_file), ca_file), emit, tell)
     place = position or watch.position_file(file, subject if nats else url)

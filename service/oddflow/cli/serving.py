@@ -1,9 +1,11 @@
 """`serve` and `consume`, the two long-running services, and `compile`, which readies them."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from oddflow.cli.options import Budget, Detector, Frozen, Model, Subject, Token, TokenFile, option, token_from
+from oddflow.cli.sending import Authority, Credentials
 from oddflow.data import defaults
 
 if TYPE_CHECKING:
@@ -81,13 +83,17 @@ def consume(
     metrics_port: Annotated[
         int | None, option("metrics-port", "Serve /metrics here.", min=1, max=65535)
     ] = None,
+    ca_file: Authority = None,
+    creds: Credentials = None,
 ) -> None:
     """Score records from NATS JetStream, and publish the verdicts."""
-    from oddflow.transports.broker import consumer
+    from oddflow.transports.broker.connecting import Servers
+    from oddflow.transports.broker.consumer import RecordConsumer, Routing
+    from oddflow.transports.broker.worker import work
 
     settings = _settings(model, detector, budget, frozen, shadow, state, webhook, public_url)
-    routing = consumer.Routing(nats, subject, verdicts, dead_letter, durable, replicas)
-    consumer.run(settings, routing, (host, metrics_port) if metrics_port else None)
+    job = partial(RecordConsumer, Routing(subject, verdicts, dead_letter, durable, replicas))
+    work(job, settings, Servers(nats, ca_file, creds), (host, metrics_port) if metrics_port else None)
 
 
 def compile_kernels() -> None:

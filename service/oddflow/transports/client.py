@@ -73,7 +73,9 @@ class Client:
             kind = OddflowError if "CERTIFICATE_VERIFY_FAILED" in str(error) else AwayError
             raise kind(f"cannot reach {self._service}: {str(error) or type(error).__name__}") from None
         if may_pass(response.status_code):
-            raise AwayError(f"{self._service} answered {response.status_code}")
+            refusal = _answer(response.content)
+            cause = f": {refusal.error}" if isinstance(refusal, Rejection) else ""
+            raise AwayError(f"{self._service} answered {response.status_code}{cause}")
         if response.status_code == 401:
             raise OddflowError(f"{self._service} needs its token: set ODDFLOW_TOKEN or --token-file")
         return response

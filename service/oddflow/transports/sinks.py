@@ -18,6 +18,7 @@ from oddflow.transports.client import BATCH_ROWS, Client, Endpoint
 from oddflow.transports.watch import Sink
 
 if TYPE_CHECKING:
+    from oddflow.transports.broker.connecting import Servers
     from oddflow.transports.broker.jetstream import Broker
 
 
@@ -65,11 +66,11 @@ class _BrokerSink(_RecordSink):
         self._broker, self._subject = broker, subject
 
     async def deliver(self, parcel: Batch) -> None:
-        from oddflow.transports.broker.jetstream import Message
+        from oddflow.transports.broker.wire import Message
 
         records = parcel.records()
         # The id leaves out the features, so that a connection sent again after a restart is dropped.
-        ids = (hashlib.sha256(to_json([each.id, each.context])).hexdigest()[:32] for each in records)
+        ids = (hashlib.sha256(to_json([each.id, each.context])).hexdigest()[:32].encode() for each in records)
         await self._broker.publish(
             [Message(self._subject, to_json(each), key) for each, key in zip(records, ids, strict=True)]
         )
@@ -84,9 +85,7 @@ async def to_service(
 
 
 @asynccontextmanager
-async def to_broker(servers: str, subject: str, tell: Callable[[str], None]) -> AsyncIterator[Sink]:
-    from oddflow.transports.broker.jetstream import connected
-
-    async with connected(servers, tell) as broker:
+async def to_broker(servers: "Servers", subject: str, tell: Callable[[str], None]) -> AsyncIterator[Sink]:
+    async with servers.connected(tell) as broker:
         await broker.stream_for(subject)
         yield _BrokerSink(broker, subject)

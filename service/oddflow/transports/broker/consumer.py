@@ -5,114 +5,112 @@ the record again, and the verdict stream drops the second copy by its message id
 """
 
 import asyncio
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-
-import nats
-import uvloop
-from nats.aio.msg import Msg
-from prometheus_client import CollectorRegistry, Metric, start_http_server
-from prometheus_client.registry import Collector
+import math
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import permutations
 
 from oddflow.data.batch import Batch
-from oddflow.data.errors import OddflowError
+from oddflow.data.errors import AwayError, OddflowError
 from oddflow.data.records import MAX_RECORD_BYTES, parse_record, to_json
 from oddflow.data.verdicts import Rejection
-from oddflow.runtime.logging import configure_logging, log
-from oddflow.runtime.monitoring.metrics import Snapshot
-from oddflow.runtime.service import Service, prepare
-from oddflow.runtime.settings import Settings
-from oddflow.runtime.stopping import until_signalled
-from oddflow.transports.broker.jetstream import MESSAGE_ID, Message, connected
+from oddflow.runtime.logging import log
+from oddflow.runtime.service import Service
+from oddflow.transports.broker.durable import Durable
+from oddflow.transports.broker.jetstream import Broker, covers
+from oddflow.transports.broker.pulling import Puller
+from oddflow.transports.broker.wire import Message, Received
 
-FETCH_RECORDS = 500
+FETCH_RECORDS = 1000
+CHECK_SECONDS = 5  # between looks at the durable, and between log lines about bad records
 
 
 @dataclass(frozen=True)
 class Routing:
-    servers: str = field(repr=False)
     records: str
     verdicts: str
     dead_letter: str
     durable: str
     replicas: int
 
-
-def run(settings: Settings, routing: Routing, metrics: tuple[str, int] | None) -> None:
-    if len({routing.records, routing.verdicts, routing.dead_letter}) < 3:
-        raise OddflowError("records, verdicts and dead letters each need a subject of their own")
-    configure_logging()
-    prepare(settings)
-    uvloop.run(_consume(Service(settings), routing, metrics))
+    def __post_init__(self) -> None:
+        if any(covers(*pair) for pair in permutations((self.records, self.verdicts, self.dead_letter), 2)):
+            raise OddflowError("records, verdicts and dead letters each need a subject of their own")
 
 
-async def _consume(service: Service, routing: Routing, metrics: tuple[str, int] | None) -> None:
-    if metrics:
-        registry = CollectorRegistry()
-        registry.register(_OnLoop(service))
-        start_http_server(metrics[1], metrics[0], registry)
-    async with (
-        service.running(),
-        until_signalled() as stopping,
-        connected(routing.servers, log.warning) as broker,
-    ):
-        stream = await broker.stream_for(routing.records, routing.replicas)
-        for subject in (routing.verdicts, routing.dead_letter):
-            await broker.stream_for(subject, routing.replicas)
-        subscription = await broker.subscribe(routing.records, stream, routing.durable)
-        log.info("consuming", subject=routing.records, model=service.engine.bundle.id)
+class RecordConsumer:
+    def __init__(self, routing: Routing, service: Service, broker: Broker) -> None:
+        self._routing, self._service, self._broker = routing, service, broker
+        self._id_endings: dict[str, bytes] = {}  # by subject
+        self._dead, self._last_error, self._told_at = 0, "", -math.inf
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        routing, broker = self._routing, self._broker
+        outputs = routing.verdicts, routing.dead_letter
+        durable = Durable(broker, routing.durable, routing.records, outputs, routing.replicas)
+        await durable.ensure()
+        for subject in outputs:
+            # A stream drops a second message with the same id, even if its subject is another.
+            is_shared = await broker.stream_for(subject, routing.replicas) == durable.stream
+            self._id_endings[subject] = b".answer" if is_shared else b""
+        log.info("consuming", subject=routing.records, model=self._service.engine.bundle.id)
         while not stopping.is_set():
-            try:
-                messages = await subscription.fetch(FETCH_RECORDS, timeout=1)
-                await broker.publish(_answers(service, messages, routing))
-                for message in messages:
-                    await message.ack()
-            except TimeoutError:
-                continue
-            except nats.errors.Error as error:  # what was not acknowledged comes again
-                log.warning("the broker is away", cause=str(error))
-                await asyncio.sleep(1)
+            await self._consume(durable, stopping)
+
+    async def _consume(self, durable: Durable, stopping: asyncio.Event) -> None:
+        """Until it is stopped, or the subject has moved to another stream."""
+        stream, checked_at = durable.stream, time.monotonic()
+        storing = asyncio.create_task(asyncio.sleep(0))
+        async with self._broker.client.inbox() as inbox:
+            puller = Puller(self._broker, inbox, stream, durable.name, FETCH_RECORDS)
+            while durable.stream == stream and not (stopping.is_set() and puller.is_idle):
+                try:
+                    messages = await puller.pull(wants_more=not stopping.is_set())
+                except AwayError as error:
+                    log.warning("the broker is away", cause=str(error))
+                    messages = await asyncio.sleep(1, [])
+                await asyncio.sleep(0)  # so that the broker has work while these are scored
+                answers = self._answers(messages)
+                await storing
+                storing = asyncio.create_task(self._store(answers, messages))
+                self._tell_of_dead_letters()
+                if not stopping.is_set() and (not messages or time.monotonic() > checked_at + CHECK_SECONDS):
+                    await durable.ensure()
+                    checked_at = time.monotonic()
+            await storing
+
+    async def _store(self, answers: Sequence[Message], messages: Sequence[Received]) -> None:
+        if messages:
+            await self._broker.publish(answers)
+            with suppress(AwayError), self._broker.translated("cannot acknowledge"):  # they then come again
+                await self._broker.client.acknowledge(messages)
+
+    def _answers(self, messages: Sequence[Received]) -> list[Message]:
+        if not messages:
+            return []
+        schema, answers = self._service.engine.bundle.schema, []
+        batch = Batch.parse(enumerate(message.body for message in messages), parse_record, schema)
+        for message, answer in zip(messages, self._service.answer(batch), strict=True):
+            subject, body = self._routing.verdicts, answer
+            if isinstance(answer, Rejection):
+                subject, body = self._routing.dead_letter, _letter(message, answer)  # type: ignore[assignment]
+                self._dead, self._last_error = self._dead + 1, answer.error
+            # The time tells a stream from an earlier one of the same name.
+            key = message.id or b"%b-%d-%d" % message.place
+            answers.append(Message(subject, to_json(body), key + self._id_endings[subject]))
+        return answers
+
+    def _tell_of_dead_letters(self) -> None:
+        if self._dead and time.monotonic() > self._told_at + CHECK_SECONDS:
+            subject = self._routing.dead_letter
+            log.warning(
+                "records were refused", count=self._dead, subject=subject, last_error=self._last_error
+            )
+            self._dead, self._told_at = 0, time.monotonic()
 
 
-def _answers(service: Service, messages: Sequence[Msg], routing: Routing) -> list[Message]:
-    batch = Batch.parse(
-        ((message.metadata.sequence.stream, message.data) for message in messages),
-        parse_record,
-        service.engine.bundle.schema,
-    )
-    answers = []
-    for message, answer in zip(messages, service.answer(batch), strict=True):
-        if isinstance(answer, Rejection):
-            record = message.data[:MAX_RECORD_BYTES].decode(errors="replace")
-            letter = {
-                "error": answer.error,
-                "field": answer.field,
-                "sequence": message.metadata.sequence.stream,
-                "record": record,
-            }
-            answers.append(Message(routing.dead_letter, to_json(letter), _identity(message)))
-        else:
-            answers.append(Message(routing.verdicts, to_json(answer), _identity(message)))
-    return answers
-
-
-def _identity(message: Msg) -> str:
-    if given := (message.headers or {}).get(MESSAGE_ID):
-        return given
-    stored = message.metadata  # the time tells a stream from an earlier one of the same name
-    return f"{stored.stream}-{stored.sequence.stream}-{stored.timestamp.timestamp():.0f}"
-
-
-class _OnLoop(Collector):
-    """The exporter has its own thread, and the engine belongs to the event loop."""
-
-    def __init__(self, service: Service) -> None:
-        self._service, self._loop = service, asyncio.get_running_loop()
-
-    def collect(self) -> Iterable[Metric]:
-        return asyncio.run_coroutine_threadsafe(self._snapshot(), self._loop).result(5)
-
-    async def _snapshot(self) -> list[Metric]:
-        incidents = await self._service.casework.totals()
-        self._service.note_gauges()
-        return list(Snapshot(self._service.engine, self._service.counters, incidents).collect())
+def _letter(message: Received, refusal: Rejection) -> dict[str, object]:
+    record = message.body[:MAX_RECORD_BYTES].decode(errors="replace")
+    return {"error": refusal.error, "field": refusal.field, "sequence": message.place[1], "record": record}

@@ -1,108 +1,117 @@
-"""A connection that outlasts the broker's absences, and publishing that is safe to repeat."""
+"""Finding or making streams, and publishing that is safe to repeat."""
 
-import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TypeVar
 
+import msgspec
 import nats
-from nats.aio.client import Client
-from nats.js.api import ConsumerConfig, PubAck, StreamConfig
-from nats.js.client import JetStreamContext
+from nats.js.api import StreamConfig
 from nats.js.errors import APIError, NotFoundError
 
 from oddflow.data.errors import AwayError, OddflowError
 from oddflow.runtime.retrying import patiently
+from oddflow.transports.broker.wire import BulkClient, Message, Received
 
-MESSAGE_ID = "Nats-Msg-Id"
 WAIT_SECONDS = 3
-ACK_SECONDS = 15  # an unacknowledged record then goes to another consumer
 # For the streams that oddflow makes.
 DUPLICATE_WINDOW_SECONDS = 600
 RETENTION_SECONDS = 7 * 86400
 _CLUSTER_REPLICAS = 3
-_NO_PEERS_YET = 10005  # JetStream's code while a cluster is still forming
+_TOO_FEW_PEERS = (10005, 10023)  # JetStream's codes, also while a cluster is still forming
+_NO_CLUSTER = 10074
 
-
-class Message(NamedTuple):
-    subject: str
-    body: bytes
-    id: str  # the stream drops a second message with the same one
+Result = TypeVar("Result")
 
 
 class Broker:
-    def __init__(self, client: Client, tell: Callable[[str], None]) -> None:
-        self._client, self._tell = client, tell
-        self._jetstream = client.jetstream(timeout=WAIT_SECONDS)
+    def __init__(self, client: BulkClient, named_servers: int, tell: Callable[[str], None]) -> None:
+        self.client, self.tell, self._named_servers = client, tell, named_servers
+        self.jetstream = client.jetstream(timeout=WAIT_SECONDS)
+        self._replicas: dict[str, int] = {}  # as asked for, by subject
+
+    async def insist(self, action: str, attempt: Callable[[], Awaitable[Result]]) -> Result:
+        """Until it works, or the broker refuses it."""
+
+        async def once() -> Result:
+            with self.translated(action):
+                return await attempt()
+
+        return await patiently(self.tell)(once)
+
+    @contextmanager
+    def translated(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except (nats.errors.Error, TimeoutError) as error:
+            if self.client.is_closed:
+                raise OddflowError(f"NATS closed the connection: {self.client.last_error}") from None
+            is_refusal = isinstance(error, nats.errors.MaxPayloadError) or (
+                isinstance(error, APIError)
+                and (
+                    error.err_code == _NO_CLUSTER
+                    or (error.code == 400 and error.err_code not in _TOO_FEW_PEERS)
+                )
+            )
+            raise (OddflowError if is_refusal else AwayError)(
+                f"{action}: {str(error) or 'no answer'}"
+            ) from None
 
     async def stream_for(self, subject: str, replicas: int = 0) -> str:
         """The stream that holds the subject. If there is none, it is made."""
-
-        async def find_or_make() -> str:
-            with _translated(f"cannot find or make a stream for {subject}"):
-                with suppress(NotFoundError):
-                    return str(await self._jetstream.find_stream_name_by_subject(subject))
-                name = re.sub(r"\W", "_", subject).upper()
-                copies = replicas or min(len(self._client.servers), _CLUSTER_REPLICAS)
-                limits = {"duplicate_window": DUPLICATE_WINDOW_SECONDS, "max_age": RETENTION_SECONDS}
-                await self._jetstream.add_stream(
-                    StreamConfig(name=name, subjects=[subject], num_replicas=copies), **limits
-                )
-                return name
-
-        return await patiently(self._tell)(find_or_make)
-
-    async def subscribe(self, subject: str, stream: str, durable: str) -> JetStreamContext.PullSubscription:
-        async def join() -> JetStreamContext.PullSubscription:
-            with _translated(f"cannot join the consumer {durable}"):
-                config = ConsumerConfig(ack_wait=ACK_SECONDS, max_ack_pending=20_000)
-                return await self._jetstream.pull_subscribe(subject, durable, stream, config)
-
-        return await patiently(self._tell)(join)
+        if not re.fullmatch(r"[^\s.]+(\.[^\s.]+)*", subject):
+            raise OddflowError(f"{subject!r} is not a NATS subject")
+        self._replicas[subject] = replicas
+        return await self.insist(f"cannot find or make a stream for {subject}", lambda: self._stream(subject))
 
     async def publish(self, messages: Sequence[Message]) -> None:
         """Returns once the streams have stored every one."""
 
         async def attempt() -> None:
-            receipts: list[asyncio.Future[PubAck]] = []
+            async with self.client.inbox() as receipts:
+                await self.client.publish_all(messages, receipts)
+                while len(receipts.messages) < len(messages):
+                    if not await receipts.wait(WAIT_SECONDS):
+                        raise TimeoutError
+            if refusal := next(filter(None, map(_refusal, receipts.messages)), None):
+                for subject in self._replicas:  # a stream may have been deleted
+                    await self._stream(subject)
+                raise AwayError(f"cannot publish: {refusal}")
+
+        await self.insist("cannot publish", attempt)
+
+    async def _stream(self, subject: str) -> str:
+        with suppress(NotFoundError):
+            return str(await self.jetstream.find_stream_name_by_subject(subject))
+        name, asked = re.sub(r"\W+", "_", subject).strip("_").upper(), self._replicas[subject]
+        # The client knows a server once for each of its names and addresses, so this is only a ceiling.
+        copies = asked or min(len(self.client.servers), _CLUSTER_REPLICAS)
+        while True:
+            config = StreamConfig(name=name, subjects=[subject], num_replicas=copies)
             try:
-                with _translated("cannot publish", all_may_pass=True):
-                    for subject, body, key in messages:
-                        receipts.append(
-                            await self._jetstream.publish_async(subject, body, headers={MESSAGE_ID: key})
-                        )
-                    await asyncio.wait_for(asyncio.gather(*receipts), WAIT_SECONDS)
-            finally:
-                for receipt in receipts:
-                    receipt.cancel()
-
-        await patiently(self._tell)(attempt)
-
-
-@asynccontextmanager
-async def connected(servers: str, tell: Callable[[str], None]) -> AsyncIterator[Broker]:
-    async def report(error: Exception) -> None:
-        tell(f"NATS: {error or type(error).__name__}")
-
-    try:
-        urls = [url if "://" in url else f"nats://{url}" for url in map(str.strip, servers.split(","))]
-        client = await nats.connect(urls, error_cb=report, max_reconnect_attempts=-1, ping_interval=5)
-    except (nats.errors.Error, ValueError) as error:
-        raise OddflowError(f"cannot connect to NATS: {error}") from None
-    try:
-        yield Broker(client, tell)
-    finally:
-        with suppress(nats.errors.Error, OSError):
-            await client.flush(WAIT_SECONDS)
-        await client.close()
+                await self.jetstream.add_stream(
+                    config, duplicate_window=DUPLICATE_WINDOW_SECONDS, max_age=RETENTION_SECONDS
+                )
+            except APIError as error:
+                least = {_NO_CLUSTER: 1, **dict.fromkeys(_TOO_FEW_PEERS, self._named_servers)}
+                if asked or copies <= least.get(error.err_code or 0, copies):
+                    raise
+                copies -= 1
+            else:
+                self.tell(f"made the stream {name}; replicas: {copies}")
+                return name
 
 
-@contextmanager
-def _translated(action: str, all_may_pass: bool = False) -> Iterator[None]:
-    try:
-        yield
-    except (nats.errors.Error, TimeoutError) as error:
-        is_refusal = isinstance(error, APIError) and error.code == 400 and error.err_code != _NO_PEERS_YET
-        kind = OddflowError if is_refusal and not all_may_pass else AwayError
-        raise kind(f"{action}: {str(error) or 'no answer'}") from None
+def covers(pattern: str, subject: str) -> bool:
+    """Whether a subject with wildcards takes in another."""
+    tokens = ({"*": r"[^.>]+", ">": ".+"}.get(token, re.escape(token)) for token in pattern.split("."))
+    return bool(re.fullmatch(r"\.".join(tokens), subject))
+
+
+def _refusal(receipt: Received) -> str | None:
+    if not receipt.body:
+        return "no stream holds the subject"
+    if b'"error"' in receipt.body and (error := msgspec.json.decode(receipt.body).get("error")):
+        return str(error.get("description"))
+    return None
