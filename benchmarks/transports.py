@@ -20,7 +20,9 @@ RECORDS = 100_000
 
 def watch_speed():
     """From launch to exit. `watch` and its service are two processes, and may use two cores."""
-    table = Table("Connections", "`score`, a second", "`watch`, a second", "Share", "`watch` of 0.1.0, a second")
+    table = Table(
+        "Connections", "`score`, a second", "`watch`, a second", "Share", "`watch` of 0.1.0, a second"
+    )
     text, rows = text_of(f"{LARGE}.conn.log"), len(dataset(f"{LARGE}.conn.log"))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -29,17 +31,26 @@ def watch_speed():
         for copies in (1, 4):
             log.write_bytes(text * copies)
             timings = [
-                (_finish("score", log, "--model", bundle), _watch(log, bundle), _watch(log, bundle, released()))
+                (
+                    _finish("score", log, "--model", bundle),
+                    _watch(log, bundle),
+                    _watch(log, bundle, released()),
+                )
                 for _ in range(ROUNDS if copies == 1 else 1)
             ]
             score, watch, old = rows * copies / np.median(timings, axis=0)
-            table.add(f"{rows * copies:,}", f"{score:,.0f}", f"{watch:,.0f}", f"{watch / score:.0%}", f"{old:,.0f}")
+            table.add(
+                f"{rows * copies:,}", f"{score:,.0f}", f"{watch:,.0f}", f"{watch / score:.0%}", f"{old:,.0f}"
+            )
     return table
 
 
 def consume_speed():
     """One consumer and one broker node, until every verdict is stored and every record acknowledged."""
-    table, records = Table("`consume`", "Records a second", "Its CPU time a record"), mappings(dataset("KDDTest+.txt"))
+    table, records = (
+        Table("`consume`", "Records a second", "Its CPU time a record"),
+        mappings(dataset("KDDTest+.txt")),
+    )
     bodies = [(str(at), to_json(records[at % len(records)])) for at in range(RECORDS)]
     now, old = np.median([(_consume(bodies), _consume(bodies, released())) for _ in range(ROUNDS)], axis=0)
     for name, (elapsed, cpu) in {f"this version, {old[0] / now[0]:.1f}x": now, "0.1.0": old}.items():
@@ -55,8 +66,13 @@ def _finish(*arguments, env=None):
 
 
 def _watch(log, bundle, env=None):
-    with tempfile.TemporaryDirectory() as state, Server("--state", state, "--model", bundle, env=env) as server:
-        return _finish("watch", log, "--once", "--url", server.url, "--position", f"{state}/position", env=env)
+    with (
+        tempfile.TemporaryDirectory() as state,
+        Server("--state", state, "--model", bundle, env=env) as server,
+    ):
+        return _finish(
+            "watch", log, "--once", "--url", server.url, "--position", f"{state}/position", env=env
+        )
 
 
 def _consume(bodies, env=None):
@@ -65,5 +81,7 @@ def _consume(bodies, env=None):
         with Process(*ODDFLOW, "consume", "--nats", urls, "--state", name, env=env) as consumer:
             consumer.wait_for_log("consuming")
             before = sum(consumer.process.cpu_times()[:2])
-            elapsed = seconds(lambda: eventually(lambda: time.sleep(0.05) or systems.is_drained(urls), 300), 1)
+            elapsed = seconds(
+                lambda: eventually(lambda: time.sleep(0.05) or systems.is_drained(urls), 300), 1
+            )
             return elapsed, sum(consumer.process.cpu_times()[:2]) - before

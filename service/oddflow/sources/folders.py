@@ -59,6 +59,14 @@ def role_of(path: Path) -> Product | None:
     return flows and "flows"
 
 
+def holds_flows(path: Path) -> bool | None:
+    """By its content, for a file whose name does not say. None if it has none yet."""
+    if _INTERIM.search(name := path.name.lower()) or _NOT_LOGS.search(name):
+        return False
+    content = _content_of(path, has_named_logs=True)
+    return None if content == "empty" else content == "flows"
+
+
 def survey(folder: Path, report: Callable[[str], None]) -> Folder:
     """A folder with any sensor's log stands for its logs, and says so. Any other stands for all its files."""
     groups: dict[str, list[Path]] = defaultdict(list)

@@ -173,3 +173,32 @@ def test_the_position_stays_small_and_a_file_from_long_ago_is_reported(tmp_path)
     assert reader.catch_up() == list(range(1, 400))
     os.utime(write(archive(tmp_path, 0), json_log([0])).parent)
     assert len(reader.catch_up()) == 399 and reader.follower.losses == {"files that came too late": 1}
+
+
+def test_a_folders_logs_are_known_by_name_or_by_content_and_count_once(tmp_path):
+    write(tmp_path / "conn.log", HUNDREDS[0])
+    for name in ("json_streaming_conn.log", "conn.json", "conn_long.log"):
+        write(tmp_path / name, json_log(range(100)))
+    write(tmp_path / "stderr.log", "listening on eth0\n" * 3)
+    write(tmp_path / "branch/office.txt", "")
+    reader = Reader(tmp_path)
+    assert reader.catch_up() == list(range(100))
+    write(tmp_path / "branch/office.txt", HUNDREDS[1])
+    assert reader.catch_up() == list(range(200))
+    assert [" second copy " in note for note in reader.notes] == [True, True]
+
+
+def test_one_way_records_are_stitched_across_files_and_a_restart(tmp_path):
+    header = "version srcaddr dstaddr srcport dstport protocol packets bytes start end action log-status\n"
+    ends = "10.0.0.1 192.0.2.1 50000 443", "192.0.2.1 10.0.0.1 443 50000"
+    reader = Reader(tmp_path)
+    for minute, each in enumerate(ends):
+        row = f"2 {each} 6 10 5000 1798884000 1798884030 ACCEPT OK\n"
+        write(
+            tmp_path / f"2027/01/02/1_vpcflowlogs_eu-west-1_fl-1_20270102T100{minute}Z_0a.log.gz",
+            header + row,
+        )
+        assert reader.catch_up() == []
+        reader.restart()
+    flows = reader.follower.flush()
+    assert (flows.src_packets.tolist(), flows.dst_packets.tolist(), reader.notes) == ([10], [10], [])

@@ -1,5 +1,6 @@
 """A log, or a folder of logs, as flows and names, for as long as it grows."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -18,6 +19,8 @@ from oddflow.sources.following.starting import first_position
 from oddflow.sources.inputs import naming
 from oddflow.sources.sensors.parser import Reading
 from oddflow.sources.sensors.reader import SensorReader
+
+SILENCE_SECONDS = 1200  # after which one-way records stop waiting for their other half
 
 
 class Follower:
@@ -41,6 +44,8 @@ class Follower:
         self._lines = LineFollower(self._listing, position, self._lose)
         self._source: tuple[Path, bytes] | None = None  # the file and header that the reader has
         self._is_proven = any(not mark.is_history for mark in position.marks)
+        self._read_at = time.monotonic()
+        self._copies_told: set[str] = set()
         self.bad_rows = 0
         self.losses: Counter[str] = Counter()  # of files, by reason
 
@@ -64,10 +69,16 @@ class Follower:
 
     def read(self) -> Reading | None:
         """About a mebibyte of text, or one file that is not text. None if there is nothing new just now."""
-        if not (piece := self._lines.read()):
-            return None
+        piece = self._lines.read()
+        for series in self._listing.second_copies - self._copies_told:
+            self._tell(f"{self._listing.path / series} is left out, as a second copy of the log beside it")
+            self._copies_told.add(series)
+        if not piece:
+            is_abandoned = self._reader.waiting and time.monotonic() > self._read_at + SILENCE_SECONDS
+            return Reading(self.flush(), []) if is_abandoned else None
+        self._read_at = time.monotonic()
         try:
-            reading = self._read_lines(piece) if piece.text else self._read_whole(piece.path)
+            reading = self._read_lines(piece) if piece.text else self._read_whole(piece)
         except (OddflowError, OSError) as error:
             lines, self._source = piece.text.count(b"\n"), None
             if lines > 1 and not (self._is_proven or self._listing.is_folder):
@@ -110,13 +121,9 @@ class Follower:
             text, first_line = piece.header + text, first_line - piece.header.count(b"\n")
         return self._reader.read(text, partial(self._reject, piece), first_line)
 
-    def _read_whole(self, path: Path) -> Reading:
-        def reject(line: int, error: Exception) -> None:
-            self.bad_rows += 1
-            self._tell(f"{path}: line {line}: {error}")
-
-        with naming(path):
-            readings = list(self._reader.read_file(path, reject))
+    def _read_whole(self, piece: Piece) -> Reading:
+        with naming(piece.path):
+            readings = list(self._reader.read_file(piece.path, partial(self._reject, piece)))
         flows = Flows.joined([each.flows for each in readings]).by_start()
         return Reading(flows, [name for each in readings for name in each.names])
 

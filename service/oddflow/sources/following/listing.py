@@ -1,15 +1,19 @@
 """Which files belong to what is followed, and in which order."""
 
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from oddflow.sources.folders import holds_flows, role_of
 from oddflow.sources.following.names import COMPRESSED, DAY_FOLDER, HOLDING_FOLDER, name_of, place_of
 
 _CLOCK_GRAIN_SECONDS = 2  # a folder can change twice within one tick of its file system's clock
+_SECOND_COPY = re.compile(r"(^|/)(?:json_streaming_|json[_.-])?(conn|dns|ssl)(?:[._-]json)?\.(?:log|json)$")
+_ROTATION_SECONDS = 86400
 
 
 class Entry(NamedTuple):
@@ -38,13 +42,17 @@ class Listing:
         self._name = name_of(Path(path.name))
         self._roles = ("flows", "names") if names else ("flows",)
         self._known: dict[Path, _Contents] = {}
+        self._holds_flows: dict[str, bool | None] = {}  # of each log whose name does not say
+        self._is_undecided = False  # of a file in the folder that is being listed
         self.is_folder = False
+        self.second_copies: set[str] = set()  # logs that are left out
 
     def entries(self) -> list[Entry]:
         if not self.is_folder and self.path.is_dir():
             self.is_folder, self._known = True, {}
         folders = self._walk(self.path, set()) if self.is_folder else self._places_of_rotations()
-        return sorted(entry for folder in folders for entry in self._contents(folder).entries)
+        entries = sorted(entry for folder in folders for entry in self._contents(folder).entries)
+        return self._without_second_copies(entries) if self.is_folder else entries
 
     def starting_point(self, entries: list[Entry]) -> Entry | None:
         """Of a named log. If the name has no file, that is the latest with a date in the same place."""
@@ -55,6 +63,24 @@ class Listing:
             if each.stamp and each.path.parent == self.path.parent and each.path.suffix == self.path.suffix
         ]
         return max(named or dated, default=None)
+
+    def _without_second_copies(self, entries: list[Entry]) -> list[Entry]:
+        """Zeek can write each log a second time, in JSON. That is left out while the first goes on."""
+        latest = {entry.series: entry for entry in entries}
+        firsts = {series: _SECOND_COPY.sub(r"\1\2.log", series) for series in latest}
+        ends = {
+            series: _time_of(latest[first]) + _ROTATION_SECONDS
+            for series, first in firsts.items()
+            if first != series and first in latest
+        }
+        self.second_copies = set(ends)
+        return [each for each in entries if each.series not in ends or _time_of(each) > ends[each.series]]
+
+    def _role_by_content(self, series: str, path: Path) -> str | None:
+        if self._holds_flows.get(series) is None:
+            self._holds_flows[series] = holds_flows(path)
+        self._is_undecided |= self._holds_flows[series] is None
+        return "flows" if self._holds_flows[series] else None
 
     def _walk(self, folder: Path, seen: set[tuple[int, int]]) -> Iterator[Path]:
         """Follows links, such as Zeek's `current`."""
@@ -83,9 +109,12 @@ class Listing:
                 is_fresh = time.time() - status.st_ctime < _CLOCK_GRAIN_SECONDS
                 with os.scandir(folder) as found:
                     children = [each for each in found if not each.name.startswith(".")]
-                entries = (self._entry(Path(each)) for each in children if each.is_file())
+                self._is_undecided = False
+                entries = [self._entry(Path(each)) for each in children if each.is_file()]
                 folders = sorted(Path(each) for each in children if not each.is_file())
-                is_settled = not is_fresh and all(each.is_dir() or each.is_file() for each in children)
+                is_settled = not (is_fresh or self._is_undecided) and all(
+                    each.is_dir() or each.is_file() for each in children
+                )
                 known = _Contents(changed if is_settled else None, list(filter(None, entries)), folders)
                 self._known[folder] = known
             return known
@@ -95,11 +124,11 @@ class Listing:
 
     def _entry(self, path: Path) -> Entry | None:
         if self.is_folder:
-            if role_of(path) not in self._roles:
-                return None
             relative = path.relative_to(self.path)
             name = name_of(relative)
             series, is_live = str(place_of(relative.parent) / name.log), not name.is_rotated
+            if (role_of(path) or self._role_by_content(series, path)) not in self._roles:
+                return None
         else:
             is_beside = path.parent == self.path.parent
             name = name_of(Path(path.name) if is_beside else Path(path.parent.name, path.name))
@@ -111,6 +140,12 @@ class Listing:
         is_compressed = path.suffix in COMPRESSED
         is_live = is_live and not is_compressed
         return Entry(series, is_live, not name.stamp, name.stamp, -name.age, is_compressed, path)
+
+
+def _time_of(entry: Entry) -> float:
+    with suppress(OSError):
+        return entry.stamp or entry.path.stat().st_mtime
+    return time.time()
 
 
 def _as_typed(path: Path) -> Path:
@@ -131,10 +166,3 @@ def _linked_from(folder: Path) -> Iterator[Path]:
         logs = folder.resolve().parent.parent / "logs"
         if (logs / "current").samefile(folder) and not logs.samefile(folder.parent):
             yield logs
-
-
-def role_of(path: Path) -> str | None:
-    word = path.name.replace("_", ".").partition(".")[0]
-    if word in ("conn", "eve") or word.startswith("eve-"):
-        return "flows"
-    return "names" if word in ("dns", "ssl") else None

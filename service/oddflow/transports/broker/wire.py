@@ -1,7 +1,7 @@
 """nats-py's client, with a way to send and receive messages by the thousand.
 
 nats-py spends several tasks, futures and objects on each message, which costs far more than a verdict.
-It still connects, authenticates, reconnects and parses. This rests on a few of its private names, so
+It still connects, authenticates, and reconnects. This rests on a few of its private names, so
 pyproject.toml admits only the versions that were tested.
 """
 
@@ -9,36 +9,37 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple
 
+import msgspec
 import nats
+from msgspec.structs import astuple
 from nats.aio.client import Client
+from nats.protocol.parser import Parser
 
 _MESSAGE_ID = re.compile(rb"\r\nNats-Msg-Id: *([^\r]+)")
 _STATUS = re.compile(rb"NATS/1\.0 (\d{3}.*?)\r\n")
 
 
-class Message(NamedTuple):
+class Message(msgspec.Struct, gc=False):
     subject: str
     body: bytes
     id: bytes  # the stream drops a second message with the same one
 
 
-class Received(NamedTuple):
-    subject: bytes
+class Received(msgspec.Struct, gc=False):
     reply: bytes
+    headers: bytes
     body: bytes
-    headers: bytes | None
 
     @property
     def id(self) -> bytes | None:
-        found = _MESSAGE_ID.search(self.headers) if self.headers else None
+        found = _MESSAGE_ID.search(self.headers)
         return found[1] if found else None
 
     @property
     def status(self) -> str:
         """Of a message from the server itself, such as `408 Request Timeout`."""
-        found = _STATUS.match(self.headers) if self.headers else None
+        found = _STATUS.match(self.headers)
         return found[1].decode() if found else ""
 
     @property
@@ -63,10 +64,41 @@ class Inbox:
         return self.arrival.is_set()
 
 
+class _Sorter(Parser):
+    """Puts the inboxes' messages straight into them, and passes every other frame on."""
+
+    def __init__(self, client: Client, inboxes: dict[int, Inbox]) -> None:
+        super().__init__(client)
+        self._inboxes = inboxes
+
+    def reset(self) -> None:
+        super().reset()
+        self._rest = b""
+
+    async def parse(self, data: bytes = b"") -> None:
+        data, at = self._rest + data, 0
+        while (start := data.find(b"\r\n", at) + 2) > 1:
+            words, end, inbox = data[at:start].split(), start, None
+            if (has_headers := data.startswith(b"HMSG", at)) or data.startswith(b"MSG", at):
+                end, inbox = start + int(words[-1]) + 2, self._inboxes.get(int(words[2]))
+                if end > len(data):
+                    break
+            if inbox:
+                body = start + int(words[-2]) if has_headers else start
+                reply = words[3] if len(words) > 4 + has_headers else b""
+                inbox.messages.append(Received(reply, data[start:body], data[body : end - 2]))
+                inbox.arrival.set()
+            else:
+                await super().parse(data[at:end])
+            at = end
+        self._rest = data[at:]
+
+
 class BulkClient(Client):
     def __init__(self) -> None:
         super().__init__()
-        self._inboxes: dict[int, Inbox] = {}
+        self._inboxes: dict[int, Inbox] = {}  # by the number of their subscription
+        self._ps = _Sorter(self, self._inboxes)
 
     @asynccontextmanager
     async def inbox(self) -> AsyncIterator[Inbox]:
@@ -83,9 +115,10 @@ class BulkClient(Client):
 
     async def publish_all(self, messages: Iterable[Message], receipts: Inbox) -> None:
         frames = []
-        for subject, body, key in messages:
+        largest = self.max_payload
+        for subject, body, key in map(astuple, messages):
             headers = b"NATS/1.0\r\nNats-Msg-Id: %b\r\n\r\n" % key
-            if (size := len(headers) + len(body)) > self.max_payload:
+            if (size := len(headers) + len(body)) > largest:
                 raise nats.errors.MaxPayloadError
             frames.append(
                 b"HPUB %b %b.r %d %d\r\n%b%b\r\n"
@@ -101,10 +134,3 @@ class BulkClient(Client):
             raise nats.errors.ConnectionReconnectingError
         await self._send_command(b"".join(frames))
         await self._flush_pending()
-
-    async def _process_msg(self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
-        if inbox := self._inboxes.get(sid):
-            inbox.messages.append(Received(subject, reply, data, headers))
-            inbox.arrival.set()
-        else:
-            await super()._process_msg(sid, subject, reply, data, headers)
