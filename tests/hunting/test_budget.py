@@ -24,7 +24,7 @@ def test_a_noisy_past_raises_the_threshold_until_it_would_have_kept_the_budget()
     past = beacons(30, NOON - DAY, first=50)
     hunter = hunter_after(*beacons(30), baseline=past)
     assert hunter.threshold > USUAL_THRESHOLD and notifying(hunter) <= 12
-    assert notifying(hunter_after(*beacons(30), baseline=past, incidents_per_day=40)) == 30
+    assert notifying(hunter_after(*beacons(30), baseline=past, incidents_per_day=100)) == 30
 
 
 def test_incidents_ruled_attacks_do_not_raise_it():

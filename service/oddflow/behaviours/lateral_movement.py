@@ -13,6 +13,7 @@ from oddflow.features.summaries.table import Rows
 from oddflow.features.summaries.usage import OWN_PEER, OWN_PORT, SERVICE
 
 LEAST_BYTES = 3000  # more than a greeting
+LOGIN_BYTES = 4500
 _FILE_SHARING_PORTS = (135, 139, 445)
 
 
@@ -34,6 +35,7 @@ class LateralMovement(Behaviour):
     def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
         rows, (newness, hosts, *_) = subjects.rows, subjects.familiarity
         is_control = ~np.isin(rows["port"], _FILE_SHARING_PORTS)
+        exchanges = rows["records"].astype(float) - rows["probes"]
         scores = {
             "first use": 2.2,
             "remote control": 1.0 * is_control,
@@ -41,6 +43,7 @@ class LateralMovement(Behaviour):
             "no other host uses it": 1.2 - 1.2 * log_ramp(hosts[:, SERVICE], 1, 3),
             "new port for this host": (1 + 0.8 * is_control) * newness[:, OWN_PORT],
             "new peer for this host": 1.0 * newness[:, OWN_PEER],
+            "no more than a login": -1.5 * (rows["src_bytes"] + rows["dst_bytes"] < LOGIN_BYTES * exchanges),
             "much sent": 1.3 * log_ramp(rows["src_bytes"], 1e4, 1e6),
         }
         return np.ones(len(rows), bool), scores

@@ -49,7 +49,6 @@ class Finding(msgspec.Struct, gc=False):
     name: str  # the peer's, or the domain that was asked about
     is_stranger: bool  # the host had not talked to this peer before
     evidence: list[Evidence]  # the most severe first
-    peer_sentence: str = ""
 
     @property
     def severity(self) -> float:
@@ -73,8 +72,6 @@ def find(site: Site, summary: str, at: Ints, dropped: Counter[str]) -> list[Find
                 if not finding.evidence or evidence.severity > finding.severity:
                     finding.theme = behaviour.theme
                 finding.evidence = sorted([*finding.evidence, evidence], key=lambda each: -each.severity)
-                if behaviour.weighs_peer:
-                    finding.peer_sentence = describe_peer(subject)
     table.rows["was_reported"][table.locate(np.array(list(findings), np.uint64))] = True
     return list(findings.values())
 
@@ -96,13 +93,17 @@ def _weigh(behaviour: Behaviour, subjects: Subjects, dropped: Counter[str]) -> l
             Evidence(
                 behaviour.name,
                 severities.item(index),
-                behaviour.describe(subjects.one(index)),
+                _sentence(behaviour, subjects.one(index)),
                 {name: points for name, points in zip(scores, parts[index].tolist(), strict=True) if points},
                 behaviour.technique,
             ),
         )
         for index in chosen.tolist()
     ]
+
+
+def _sentence(behaviour: Behaviour, subject: Subjects) -> str:
+    return behaviour.describe(subject) + (f" {describe_peer(subject)}" if behaviour.weighs_peer else "")
 
 
 def _finding(subject: Subjects, behaviour: Behaviour) -> Finding:

@@ -91,10 +91,7 @@ def _evidence(ranked: Sequence[Finding]) -> list[Evidence]:
 
 def _summary(ranked: Sequence[Finding], evidence: Sequence[Evidence]) -> str:
     main, first = ranked[0], evidence[0]
-    sentences = [
-        first.sentence,
-        main.peer_sentence if "rare peer" in first.scores or "new peer" in first.scores else "",
-    ]
+    sentences = [first.sentence]
     if also := list(
         dict.fromkeys(_ALSO[each.behaviour] for each in evidence if each.behaviour != first.behaviour)
     ):
@@ -105,7 +102,7 @@ def _summary(ranked: Sequence[Finding], evidence: Sequence[Evidence]) -> str:
         sentences.append(
             f"In all, the incident has {count(records, 'record')}, until {last:%Y-%m-%d %H:%M} UTC."
         )
-    return " ".join(filter(None, sentences))
+    return " ".join(sentences)
 
 
 def _record_ids(findings: Sequence[Finding]) -> list[str]:
