@@ -39,6 +39,8 @@ def test_the_demo_says_that_it_is_made_up():
     assert "made up" in done.stderr and "6 would notify" in done.stdout
 
 
-def test_a_log_with_no_home_address_asks_for_one():
-    assert "--home" in oddflow("hunt", "-", stdin=zeek_log(range(50)), status=1).stderr
+def test_with_no_home_address_one_is_guessed_unless_it_was_named():
+    log = zeek_log(range(50), scan=True)
+    assert "198.51.100.0/24 counts as home" in oddflow("hunt", "-", stdin=log).stderr
+    assert "check --home" in oddflow("hunt", "-", "--home", "10.0.0.0/8", stdin=log, status=1).stderr
     assert "--home takes" in oddflow("hunt", "--demo", "--home", "office", status=1).stderr

@@ -41,12 +41,12 @@ def hunt(
     notes: list[str] = []
     oddness = _oddness(hunter, baseline, bundle, notes, show)
     flows_before, hours_before = hunter.flow_count, hunter.history_hours
-    for flows, names in _in_step(logs):
+    for flows, names in _in_step(logs, hunter, notes):
         hunter.observe(flows, oddness.p_values(flows) if oddness and len(flows) else None, names)
         show(f"hunting: {hunter.flow_count - flows_before:,} flows")
     incidents, read, dropped = hunter.incidents(), hunter.flow_count - flows_before, hunter.dropped
     if dropped[NO_HOME] and dropped[NO_HOME] + dropped[CHATTER] == read:
-        raise OddflowError(f"none of the {read:,} flows has a home address; name yours with --home CIDR")
+        raise OddflowError(f"none of the {read:,} flows has a home address; check --home")
     hours = duration(HOUR * (hunter.history_hours - hours_before))
     notes.insert(0, f"Read {count(read, 'flow')} over {hours}.")
     notes += [f"Left out {number:,} {reason}." for reason, number in dropped.most_common()]
@@ -67,7 +67,7 @@ def _oddness(
     from oddflow.hunting.oddness import Oddness
 
     def watched(logs: Logs) -> Iterator[Flows]:
-        for flows, names in _in_step(logs):
+        for flows, names in _in_step(logs, hunter, notes):
             hunter.observe(flows, names=names)
             show(f"baseline: {hunter.flow_count:,} flows")
             if len(flows):
@@ -88,10 +88,12 @@ def _oddness(
         return None
 
 
-def _in_step(logs: Logs) -> Iterator[tuple[Flows, list[NameEvent]]]:
+def _in_step(logs: Logs, hunter: Hunter, notes: list[str]) -> Iterator[tuple[Flows, list[NameEvent]]]:
     """Each piece of flows, with the names up to its end. Last come the names that are later than any flow."""
     batches, waiting, time = iter(logs.names), list[NameEvent](), attrgetter("time")
     for flows in filter(len, logs.flows):
+        if not hunter.flow_count and (block := hunter.home.guess(flows)):
+            notes.append(f"No address is private or marked as local, so {block} counts as home; see --home.")
         until, due = flows.start.max() + EARLY_SECONDS, list[NameEvent]()
         while not waiting or waiting[0].time <= until:
             ready = bisect_right(waiting, until, key=time)

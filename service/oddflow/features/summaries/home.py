@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddflow.data.addresses import Addresses, Block, is_ipv4, within
+from oddflow.data.addresses import Addresses, Block, is_ipv4, to_texts, within
 from oddflow.data.arrays import Ints, Mask
 from oddflow.data.errors import OddflowError
 from oddflow.data.flows import HOME, ICMP, UDP, Flows
@@ -15,7 +15,7 @@ from oddflow.features.summaries.table import address_keys
 OUTBOUND, INBOUND, INTERNAL = range(3)
 DIRECTIONS = ("outbound", "inbound", "internal")
 
-NO_HOME = "flows with no home address at either end"
+NO_HOME = "flows with no home address at either end; --home names the site's own"
 NO_TIME = "flows whose time is before 1970 or past the year 5000"
 LAST_TIME = 1e11
 CHATTER = "multicast, broadcast or link-local flows, or ICMP notices"
@@ -36,10 +36,11 @@ _ECHO_REQUESTS = (8, 128)
 class Home:
     def __init__(self, blocks: Sequence[str] = ()) -> None:
         self._blocks = _blocks([part for block in blocks for part in block.split(",")])
+        self._defaults = _PRIVATE
 
     def holds(self, addresses: Addresses) -> Mask:
         """For addresses that no sensor has marked."""
-        return within(addresses, self._blocks or _PRIVATE)
+        return within(addresses, self._blocks or self._defaults)
 
     def sides(self, flows: Flows) -> tuple[Mask, Mask]:
         """Whether each source is home, and each destination.
@@ -54,6 +55,18 @@ class Home:
         return np.where(is_marked, marked_source, source), np.where(
             is_marked, marked_destination, destination
         )
+
+    def guess(self, flows: Flows) -> Block | None:
+        """If nothing says what is home, take and return the network of the address with the most peers."""
+        if self._blocks or self._defaults is not _PRIVATE or np.any(self.sides(flows)):
+            return None
+        flows = flows[~within(flows.dst_ip, _NOT_ONE_HOST)]
+        pairs = dict.fromkeys(zip(to_texts(flows.src_ip), to_texts(flows.dst_ip), strict=True))
+        for address, _ in Counter(address for pair in pairs for address in pair).most_common(1):
+            block = ipaddress.ip_network((address, 64 if ":" in address else 24), strict=False)
+            self._defaults = [*_PRIVATE, block]
+            return block
+        return None
 
     def select(self, flows: Flows, left_out: Counter[str]) -> tuple[Mask, Ints]:
         """Which flows are between two hosts, one of them home; and the direction of every flow."""
