@@ -10,11 +10,17 @@ if TYPE_CHECKING:
     from oddflow.api import Model
     from oddflow.estimators.river import RiverDetector
     from oddflow.estimators.sklearn import OutlierDetector
+    from oddflow.hunting.frames import hunt
 
-__all__ = ["Model", "OddflowError", "OutlierDetector", "RecordError", "RiverDetector", "__version__"]
+__all__ = ["Model", "OddflowError", "OutlierDetector", "RecordError", "RiverDetector", "__version__", "hunt"]
 
 # Imported on first use, so that `oddflow --help` does not wait for NumPy and Numba.
-_MODULE_OF = {"Model": "api", "OutlierDetector": "estimators.sklearn", "RiverDetector": "estimators.river"}
+_MODULE_OF = {
+    "Model": "api",
+    "hunt": "hunting.frames",
+    "OutlierDetector": "estimators.sklearn",
+    "RiverDetector": "estimators.river",
+}
 
 
 def __getattr__(name: str) -> Any:
