@@ -91,18 +91,23 @@ def live_order():
     return table
 
 
+def write_repeated(path, copies):
+    """The large log so many times over, each copy three days later."""
+    lines = text_of(f"{LARGE}.conn.log").decode().splitlines(True)
+    with path.open("w") as out:
+        for days in range(0, 3 * copies, 3):
+            parts = (line.partition(".") for line in lines)
+            out.writelines(f"{int(a) + 86400 * days if a.isdigit() else a}{b}{c}" for a, b, c in parts)
+    return path
+
+
 def log_speed():
     table = Table("`oddflow score` on", "Connections", "Seconds", "A second, start-up included", "Peak MB")
-    text, rows = text_of(f"{LARGE}.conn.log").decode(), len(dataset(f"{LARGE}.conn.log"))
+    rows = len(dataset(f"{LARGE}.conn.log"))
     with tempfile.TemporaryDirectory() as folder:
         run([*ODDFLOW, "train", data_file(f"{LARGE}.conn.log"), "--out", f"{folder}/bundle"])
         for copies in (1, 10, 20):
-            with Path(folder, "conn.log").open("w") as out:
-                for days in range(0, 3 * copies, 3):
-                    parts = (line.partition(".") for line in text.splitlines(True))
-                    out.writelines(
-                        f"{int(a) + 86400 * days if a.isdigit() else a}{b}{c}" for a, b, c in parts
-                    )
+            write_repeated(Path(folder, "conn.log"), copies)
             elapsed, megabytes = run(
                 [*ODDFLOW, "score", f"{folder}/conn.log", "--model", f"{folder}/bundle"], 3
             )
