@@ -28,6 +28,15 @@ def test_score_one_and_learn_one_give_the_scores_of_the_verdicts():
     assert scores != Model.load().score_many(RECORDS).tolist()
 
 
+def test_one_by_one_or_many_at_once_gives_the_same_verdicts():
+    records = [{**each, "synthetic": at % 7 == 0} for at, each in enumerate(traffic(1500))]
+    records[5]["src_bytes"] = records[1200]["context"] = None
+    model = Model.load()
+    verdicts = [*map(model.judge_one, records[:300]), *model.judge_many(records[300:600])]
+    verdicts += map(model.judge_one, records[600:])
+    assert verdicts == Model.load().judge_many(records)
+
+
 def test_learn_one_learns_the_record_that_it_is_given():
     told, plain = Model.load(), Model.load()
     for record in RECORDS:

@@ -1,6 +1,7 @@
 """oddflow as a library."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -8,18 +9,19 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 
 from oddflow.data import defaults
-from oddflow.data.arrays import Floats, Mask
-from oddflow.data.batch import Batch, OneRow
+from oddflow.data.arrays import Floats
+from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
 from oddflow.data.kdd import KDD
-from oddflow.data.records import convert_record
-from oddflow.data.schema import Schema
+from oddflow.data.records import Strict
+from oddflow.data.schema import ORIGIN_OF, Schema
 from oddflow.data.verdicts import Verdict
 from oddflow.engine import Engine, Policy
 from oddflow.model.bundle import Bundle
-from oddflow.model.scorer import Scores
+from oddflow.model.single import SingleScorer
 from oddflow.sources.labels import checking_labels
 from oddflow.sources.tables.frames import batch_of_mappings, batch_of_table
+from oddflow.triage.held import JudgedRecords
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -27,8 +29,9 @@ if TYPE_CHECKING:
 Fields: TypeAlias = Mapping[str, Any]
 Records: TypeAlias = "Iterable[Fields] | DataFrame | Batch"
 
-
-_Scored: TypeAlias = tuple[Fields, Floats, Scores, Mask]  # the mask: whether learning skips it
+# The columns of one record's verdict, indexed by a bool.
+_MASKS = np.array([False]), np.array([True])
+_FIRST, _NO_LABEL = np.zeros(1, np.int64), np.full(1, -1, np.int32)
 
 
 class Model:
@@ -56,8 +59,10 @@ class Model:
         self.bundle = bundle
         self._engine = Engine(bundle, Policy(detector, budget, frozen)).for_verdicts_only()
         self._scorer = self._engine.scorers[self._engine.detector]
-        self._one_row = OneRow(bundle.schema)
-        self._last: _Scored | None = None  # spares `learn_one` a second scoring
+        self._convert, self._sources = Strict(bundle.schema).convert, set(filter(bundle.accepts, ORIGIN_OF))
+        self._single = SingleScorer(bundle.encoder, self._scorer)
+        self._last: Fields | None = None  # what was scored last, which spares `learn_one` a second scoring
+        self._is_synthetic, self._p_values = False, np.zeros(1)
 
     @classmethod
     def load(
@@ -109,14 +114,20 @@ class Model:
 
     def score_one(self, record: Fields) -> float:
         """The score, which rises with suspicion. Nothing is learned."""
-        self._last = self._score(record)
-        return self._last[2].scores.item()
+        self._last = None
+        checked = self._convert(record)
+        if checked.source not in self._sources:
+            raise self.bundle.wrong_source(checked.source)
+        self._last, self._is_synthetic = {**record}, checked.synthetic
+        return self._single.score(checked)
 
     def learn_one(self, record: Fields) -> None:
         """Let the normaliser see the record. It takes in only what looks normal."""
-        last, self._last = self._last, None
-        _, rows, scored, skip = last if last and last[0] == record else self._score(record)
-        self._scorer.learn(rows, scored, skip)
+        if self._last is None or self._last != record:
+            self.score_one(record)
+        self._last = None
+        if not self._is_synthetic:
+            self._single.learn()
 
     def score_many(self, records: Records) -> Floats:
         """The scores of mappings, or of a data frame's rows. Nothing is learned."""
@@ -128,33 +139,54 @@ class Model:
         )
 
     def judge_one(self, record: Fields) -> Verdict:
+        """The engine's steps, without those for labels and shadows, which a `Model` never has."""
         self._last = None
-        return self._engine.judge(Batch.of([convert_record(record, self.bundle.schema)]))[0]
+        checked, single, engine = self._convert(record), self._single, self._engine
+        if checked.source not in self._sources:
+            raise self.bundle.wrong_source(checked.source)
+        score = single.score(checked)
+        self._p_values[0] = p_value = single.p_value()
+        anomaly = p_value <= engine.triage.effective_budget
+        batch, flagged = single.one.take_the_rest(checked), _MASKS[anomaly]
+        decided = self._p_values, flagged, flagged, _NO_LABEL, _MASKS[checked.synthetic]
+        judged = JudgedRecords(batch, single.row, engine.triage.position, time.time(), *decided)
+        [incident] = engine.triage.file(judged, engine.detector)
+        family = reasons = None
+        if anomaly:
+            [(family, reasons)] = engine.explainer(engine.detector).explain(
+                batch, single.row, single.prototypes, _FIRST
+            )
+        numbers = round(score * 10_000) / 10_000, p_value
+        verdict = Verdict(
+            checked.id, anomaly, *numbers, engine.detector, self.bundle.id, family, incident, reasons
+        )
+        if single.is_incomplete:
+            engine.add_missing([verdict], batch)
+        if not checked.synthetic:
+            single.learn()
+        return verdict
 
     def judge_many(self, records: Records) -> list[Verdict]:
         """The verdicts that `judge_one` would give in turn. If any record is bad, none is judged."""
         self._last = None
-        return self._engine.judge(_batch(records, self.bundle.schema))
+        self._single.flush()
+        verdicts = self._engine.judge(_batch(records, self.bundle.schema))
+        self._single.flush()
+        return verdicts
 
     def __getstate__(self) -> tuple[Bundle, Policy, list[list[float]]]:
+        self._last = None
+        self._single.flush()
         return self.bundle, self._engine.policy, self._scorer.normaliser.checkpoint()
 
     def __setstate__(self, state: tuple[Bundle, Policy, list[list[float]]]) -> None:
         bundle, policy, learned = state
         Model.__init__(self, bundle, detector=policy.detector, budget=policy.budget, frozen=policy.frozen)
         self._scorer.normaliser.restore(learned)
-
-    def _score(self, fields: Fields) -> _Scored:
-        record = convert_record(fields, self.bundle.schema)
-        self.bundle.check_sources([record.source])
-        rows = self._encode(self._one_row.holding(record))
-        return {**fields}, rows, self._scorer.score(rows), _SKIP[record.synthetic]
+        self._single.flush()
 
     def _encode(self, batch: Batch) -> Floats:
         return self.bundle.encoder.encode(batch, self._scorer.detector.prototypes)[0]
-
-
-_SKIP = np.array([False]), np.array([True])
 
 
 def _is_frame(records: Any) -> bool:

@@ -97,20 +97,13 @@ class Engine:
         batch, scorer, explainer = (
             Batch.of(all_under(self.bundle.schema, records), (), self.bundle.schema),
             self.scorers[self.detector],
-            self._explainer(self.detector),
+            self.explainer(self.detector),
         )
         rows = self.bundle.encoder.encode(batch, scorer.detector.prototypes)[0]
         scored = scorer.score(rows)
-        reasons = explainer.reasons(batch, rows, scored.prototypes, np.arange(len(rows)))
-        return list(
-            map(
-                Explanation,
-                _rounded(scored.scores),
-                scored.p_values.tolist(),
-                explainer.families(rows),
-                reasons,
-            )
-        )
+        explained = explainer.explain(batch, rows, scored.prototypes, np.arange(len(rows)))
+        numbers = zip(_rounded(scored.scores), scored.p_values.tolist(), strict=True)
+        return [Explanation(*pair, *why) for pair, why in zip(numbers, explained, strict=True)]
 
     def _judge(self, batch: Batch, name: str) -> list[Verdict]:
         scorer = self.scorers[name]
@@ -118,7 +111,7 @@ class Engine:
         synthetic = np.frombuffer(bytearray(batch.synthetic), bool)
         verdicts = self._decide(batch, rows, synthetic, scorer.score_and_learn(rows, synthetic), name)
         if incomplete:
-            self._add_missing(verdicts, batch)
+            self.add_missing(verdicts, batch)
         if self.observer and name == self.detector:
             for shadow in self.shadows:
                 scored = self.scorers[shadow].score_and_learn(rows, synthetic)
@@ -168,15 +161,12 @@ class Engine:
         self, verdicts: list[Verdict], judged: JudgedRecords, scored: Scores, name: str
     ) -> list[str | None]:
         alerts = judged.anomaly.nonzero()[0]
-        explainer = self._explainer(name)
-        families = explainer.families(judged.rows[alerts])
-        reasons = explainer.reasons(judged.batch, judged.rows, scored.prototypes, alerts)
-        for row, family, why in zip(alerts.tolist(), families, reasons, strict=True):
-            verdict = verdicts[row]
-            verdict.family, verdict.reasons = family, why
-        return families
+        explained = self.explainer(name).explain(judged.batch, judged.rows, scored.prototypes, alerts)
+        for row, why in zip(alerts.tolist(), explained, strict=True):
+            verdicts[row].family, verdicts[row].reasons = why
+        return [family for family, _ in explained]
 
-    def _add_missing(self, verdicts: list[Verdict], batch: Batch) -> None:
+    def add_missing(self, verdicts: list[Verdict], batch: Batch) -> None:
         missing = np.isnan(batch.numbers) & self.bundle.encoder.observed
         for row in np.flatnonzero(missing.any(axis=1)).tolist():
             verdicts[row].missing = list(compress(batch.schema.numeric_names, missing[row].tolist()))
@@ -187,7 +177,7 @@ class Engine:
             if at >= 0:
                 verdict.feedback = AppliedLabel(labels[at].id, labels[at].label, overturned)
 
-    def _explainer(self, name: str) -> Explainer:
+    def explainer(self, name: str) -> Explainer:
         if name not in self._explainers:
             self._explainers[name] = Explainer(self.bundle, self.bundle.detectors[name])
         return self._explainers[name]

@@ -98,11 +98,13 @@ def consume(
 
 def compile_kernels() -> None:
     """Compile the numeric loops now, rather than on first use."""
+    from oddflow.api import Model as Library
     from oddflow.engine import Policy
-    from oddflow.model.bundle import Bundle
     from oddflow.runtime.warming import warm_up, warm_up_readers
 
-    warm_up(Bundle.load(defaults.shipped_bundle()), Policy())
+    library = Library.load()
+    library.score_one(library.bundle.schema.example)
+    warm_up(library.bundle, Policy())
     warm_up_readers()
 
 

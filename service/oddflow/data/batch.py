@@ -2,9 +2,11 @@
 
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from math import nan
+from itertools import chain, starmap
+from math import isnan
 from operator import itemgetter
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -13,8 +15,18 @@ from msgspec.structs import astuple
 
 from oddflow.data.arrays import Floats, Ints
 from oddflow.data.errors import RecordError
+from oddflow.data.fields import check_categories
 from oddflow.data.kdd import KDD
-from oddflow.data.records import Context, Record, record_type
+from oddflow.data.records import (
+    Context,
+    Record,
+    Text,
+    json_renames_label,
+    parse_loosely,
+    parse_record,
+    parse_valid,
+    record_type,
+)
 from oddflow.data.schema import Categories, Schema, Source
 
 Item = TypeVar("Item")
@@ -27,14 +39,18 @@ class _Places:
     def __init__(self, schema: Schema) -> None:
         self.numbers = [schema.names.index(name) for name in schema.numeric_names]
         self.categories = [schema.names.index(name) for name in schema.category_names]
-        self._numbers_of, self.categories_of = _picker(self.numbers), _picker(self.categories)
-        self._pack = struct.Struct(f"{len(self.numbers)}d").pack
+        self.numbers_of, self.categories_of = _picker(self.numbers), _picker(self.categories)
+        self.extras_of = itemgetter(slice(len(schema.features), None))
+        self.pack = struct.Struct(f"{len(self.numbers)}d").pack
 
-    def packed_numbers(self, values: tuple[Any, ...]) -> bytes:
+    def number_table(self, rows: Sequence[tuple[Any, ...]]) -> Floats:
+        shape = len(rows), len(self.numbers)
         try:
-            return self._pack(*self._numbers_of(values))
-        except struct.error:
-            return self._pack(*[nan if number is None else number for number in self._numbers_of(values)])
+            return np.ndarray(
+                shape, np.float64, bytearray().join(starmap(self.pack, map(self.numbers_of, rows)))
+            )
+        except struct.error:  # some are missing
+            return np.fromiter(chain.from_iterable(map(self.numbers_of, rows)), np.float64).reshape(shape)
 
 
 def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
@@ -64,15 +80,11 @@ class Batch:
     def of(cls, records: Sequence[Record], bad_rows: Sequence[BadRow] = (), schema: Schema = KDD) -> Self:
         """The records are of one schema. `schema` counts only if there are none."""
         schema = records[0].schema if records else schema
-        places, features = _Places(schema), len(schema.features)
-        packed = bytearray()
-        kinds, extras = [], []
-        for values in map(astuple, records):
-            packed += places.packed_numbers(values)
-            kinds.append(places.categories_of(values))
-            extras.append(values[features:])
-        ids, labels, sources, contexts, synthetic = zip(*extras, strict=True) if extras else [()] * 5
-        numbers = np.ndarray((len(kinds), len(places.numbers)), np.float64, packed)
+        places, rows = _Places(schema), list(map(astuple, records))
+        numbers, kinds = places.number_table(rows), list(map(places.categories_of, rows))
+        ids, labels, sources, contexts, synthetic = (
+            zip(*map(places.extras_of, rows), strict=True) if rows else [()] * 5
+        )
         kind_of = np.arange(len(kinds))
         return cls(numbers, kinds, kind_of, ids, labels, sources, contexts, synthetic, bad_rows, schema)
 
@@ -120,6 +132,19 @@ class Batch:
                 bad_rows.append(BadRow(len(records), line, error.with_traceback(None)))
         return cls.of(records, bad_rows, schema)
 
+    @classmethod
+    def of_json(cls, texts: Sequence[Text], lines: Iterable[int], schema: Schema = KDD) -> Self:
+        """As `parse` with `parse_record`, and quicker. `lines` numbers the texts."""
+        if texts and json_renames_label(texts[0], schema):
+            return cls.parse(zip(lines, texts, strict=False), parse_loosely, schema)
+        if records := parse_valid(texts, schema):
+            batch = cls.of(records)
+            with suppress(RecordError):
+                for kind in set(batch.kinds):
+                    check_categories(kind, schema)
+                return batch
+        return cls.parse(zip(lines, texts, strict=False), parse_record, schema)
+
     def __len__(self) -> int:
         return len(self.numbers)
 
@@ -166,7 +191,18 @@ class Batch:
         return (self[start : start + size] for start in range(0, len(self), size))
 
     def record(self, row: int) -> Record:
-        return self[row : row + 1].records()[0]
+        values: list[Any] = [None if isnan(number) else number for number in self.numbers[row].tolist()]
+        categories = self.schema.canonical(self.kinds[self.kind_of.item(row)])
+        for at, value in zip(_Places(self.schema).categories, categories, strict=True):
+            values.insert(at, value)
+        return record_type(self.schema)(
+            *values,
+            id=self.ids[row],
+            label=self.labels[row],
+            source=self.sources[row],
+            context=self.contexts[row],
+            synthetic=self.synthetic[row],
+        )
 
     def records(self) -> list[Record]:
         schema, places, struct = self.schema, _Places(self.schema), record_type(self.schema)
@@ -184,15 +220,24 @@ class Batch:
 
 
 class OneRow:
-    """A batch of one record's features, refilled for each record. A new one costs as much as scoring it."""
+    """A batch of one record, refilled for each. A new one costs as much as scoring it."""
 
     def __init__(self, schema: Schema) -> None:
         numbers, self._places = np.zeros((1, len(schema.numeric))), _Places(schema)
         self._bytes = numbers.data.cast("B")
-        self._batch = Batch.of_columns(numbers, [], np.zeros(1, int), schema=schema)
+        self.batch = Batch.of_columns(numbers, [], np.zeros(1, int), schema=schema)
 
-    def holding(self, record: Record) -> Batch:
-        values, batch = astuple(record), self._batch
-        self._bytes[:] = self._places.packed_numbers(values)
-        batch.kinds = (self._places.categories_of(values),)
+    def take_features(self, record: Record) -> Batch:
+        values, places = astuple(record), self._places
+        try:
+            self._bytes[:] = places.pack(*places.numbers_of(values))
+        except struct.error:
+            self.batch.numbers[:] = places.number_table([values])
+        self.batch.kinds = (places.categories_of(values),)
+        return self.batch
+
+    def take_the_rest(self, record: Record) -> Batch:
+        batch = self.batch
+        batch.ids, batch.labels, batch.sources = (record.id,), (record.label,), (record.source,)
+        batch.contexts, batch.synthetic = (record.context,), (record.synthetic,)
         return batch

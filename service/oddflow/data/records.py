@@ -1,8 +1,7 @@
 """One record of a schema, and reading it from JSON or a mapping."""
 
-import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from operator import attrgetter
 from typing import Annotated, Any, ClassVar, Literal, cast
@@ -11,10 +10,9 @@ import msgspec
 from msgspec import Meta
 
 from oddflow.data.errors import RecordError
-from oddflow.data.fields import absent, find_fields
+from oddflow.data.fields import check_categories, renames_label, tidied
 from oddflow.data.kdd import KDD
-from oddflow.data.schema import ORIGIN_OF, Categories, Feature, Schema, Source
-from oddflow.data.values import EMPTY, is_numeral, number_of, plain, text_of
+from oddflow.data.schema import ORIGIN_OF, Feature, Schema, Source
 
 MAX_RECORD_BYTES = 64 * 1024
 MAX_CONTEXT_BYTES = 2048
@@ -75,11 +73,11 @@ def record_type(schema: Schema) -> type[Record]:
 
 
 @lru_cache(maxsize=64)
-class _Strict:
+class Strict:
     """The quick way in, for records that are written just as the schema says."""
 
     def __init__(self, schema: Schema) -> None:
-        self.struct = record_type(schema)
+        self.schema, self.struct = schema, record_type(schema)
         self.decode = msgspec.json.Decoder(self.struct).decode
         attributes = dict(
             zip(self.struct.__struct_encode_fields__, self.struct.__struct_fields__, strict=True)
@@ -90,11 +88,17 @@ class _Strict:
         )
         self._check = lru_cache(maxsize=4096)(lambda values: check_categories(values[:-2], schema))
 
-    def checked(self, record: Record) -> Record:
+    def convert(self, fields: Mapping[str, Any]) -> Record:
+        try:
+            record = msgspec.convert(fields, self.struct)
+        except msgspec.ValidationError:
+            return interpret(fields, self.schema)
         self._check(self._categories(record))
-        if record.context and len(to_json(record.context)) > MAX_CONTEXT_BYTES:
-            raise RecordError(f"may be at most {MAX_CONTEXT_BYTES} bytes", "context")
-        return record
+        return _with_small_context(record) if record.context else record
+
+    def checked(self, record: Record, may_be_large: bool = True) -> Record:
+        self._check(self._categories(record))
+        return _with_small_context(record) if may_be_large and record.context else record
 
 
 ConnectionRecord = record_type(KDD)
@@ -106,73 +110,48 @@ _BARE_WORDS = re.compile(rb"(?<=[:\s])(NaN|-?Infinity)(?=\s*[,}])")
 
 def parse_record(text: Text, schema: Schema = KDD) -> Record:
     if len(text) <= MAX_RECORD_BYTES:
-        strict = _Strict(schema)
+        strict = Strict(schema)
         try:
-            return strict.checked(strict.decode(text))
+            return strict.checked(strict.decode(text), len(text) > MAX_CONTEXT_BYTES)
         except (msgspec.DecodeError, RecursionError, UnicodeError):
             pass
-    return _parse_loosely(text, schema)
+    return parse_loosely(text, schema)
 
 
 def convert_record(fields: Mapping[str, Any], schema: Schema = KDD) -> Record:
-    strict = _Strict(schema)
-    try:
-        return strict.checked(msgspec.convert(fields, strict.struct))
-    except msgspec.ValidationError:
-        return interpret(fields, schema)
+    return Strict(schema).convert(fields)
 
 
 def interpret(fields: Mapping[str, Any], schema: Schema, decimal_mark: str = "") -> Record:
-    """The slow way in: names in any spelling, and each value by the rules of `data.values`."""
-    if not isinstance(fields, Mapping):
-        raise RecordError(f"expected an object with a record's fields, got {type(fields).__name__}")
-    places, given = find_fields(tuple(map(str, fields)), schema), list(fields.values())
-    if lacking := absent(places, schema):
-        raise absence(lacking)
-    values = {name: plain(given[at]) for name, at in places.items()}
-    for feature in schema.features:
-        values[feature.name] = _feature_value(values[feature.name], feature, schema, decimal_mark)
-    for name in values.keys() & {"id", "label", "source"}:
-        if isinstance(values[name], int | float):
-            values[name] = text_of(values[name]) if values[name] == values[name] else None
-        if values[name] in (None, ""):
-            del values[name]
-    taken = set(places.values())
-    values |= {
-        name: plain(value)
-        for at, (name, value) in enumerate(fields.items())
-        if name in ("context", "synthetic") and value is not None and at not in taken
-    }
-    strict = _Strict(schema)
+    """The slow way in, for names in any spelling and values in any form."""
+    values = tidied(fields, schema, decimal_mark)
+    strict = Strict(schema)
     try:
         return strict.checked(msgspec.convert(values, strict.struct))
     except msgspec.ValidationError as error:
         raise field_error(error) from None
 
 
-def converter_like(first: Any, schema: Schema) -> Callable[[Mapping[str, Any], Schema], Record]:
-    """The quick way passes over other keys, so it does not suit a stream whose label has another name."""
-    return interpret if _renames_label(first, schema) else convert_record
+def parse_loosely(text: Text, schema: Schema) -> Record:
+    return interpret(_decode_one(text), schema)
 
 
-def parser_like(first: Text, schema: Schema) -> Callable[[Text, Schema], Record]:
-    """As `converter_like`, for JSON."""
+def parse_valid(texts: Sequence[Text], schema: Schema) -> list[Record] | None:
+    """Many in one step, but for `check_categories`. None unless the quick way suits them all."""
+    longest = max(map(len, texts), default=0)
     try:
-        return _parse_loosely if _renames_label(_decode_one(first), schema) else parse_record
+        records = list(map(Strict(schema).decode, texts)) if longest <= MAX_RECORD_BYTES else None
+        return list(map(_with_small_context, records)) if records and longest > MAX_CONTEXT_BYTES else records
+    except (msgspec.DecodeError, RecordError, RecursionError, UnicodeError):
+        return None
+
+
+def json_renames_label(text: Text, schema: Schema) -> bool:
+    """The quick way passes over other keys, so it does not suit a stream whose label has another name."""
+    try:
+        return renames_label(_decode_one(text), schema)
     except RecordError:
-        return parse_record
-
-
-def check_categories(values: Categories, schema: Schema) -> None:
-    for feature, text in zip(schema.categorical, map(text_of, values), strict=True):
-        if not text and schema.origin != "table":
-            raise RecordError("is empty", feature.name)
-        if is_numeral(text) and not feature.coded:
-            raise RecordError(
-                f"expected a name such as {feature.example!r}, got the code {text}. Codes differ between "
-                "files, so use the data from before its categories were encoded",
-                feature.name,
-            )
+        return False
 
 
 def decode_json(text: Text, decoder: msgspec.json.Decoder[Any] = _anything) -> Any:
@@ -194,11 +173,6 @@ def decode_json(text: Text, decoder: msgspec.json.Decoder[Any] = _anything) -> A
         raise RecordError(f"not valid JSON ({error})") from None
 
 
-def absence(names: Sequence[str]) -> RecordError:
-    first, *others = names
-    return RecordError(f"is absent, as are {', '.join(others)}" if others else "is absent", first)
-
-
 def field_error(error: msgspec.ValidationError) -> RecordError:
     """msgspec's message, with the field set apart."""
     message = str(error)
@@ -216,32 +190,7 @@ def _decode_one(text: Text) -> Any:
     return decode_json(text)
 
 
-def _parse_loosely(text: Text, schema: Schema) -> Record:
-    return interpret(_decode_one(text), schema)
-
-
-def _renames_label(fields: Any, schema: Schema) -> bool:
-    if not isinstance(fields, Mapping):
-        return False
-    names = tuple(map(str, fields))
-    try:
-        at = find_fields(names, schema).get("label")
-    except RecordError:
-        return False
-    return at is not None and names[at] != "label"
-
-
-def _feature_value(value: Any, feature: Feature, schema: Schema, decimal_mark: str) -> Any:
-    if feature.kind == "category":
-        if schema.origin == "table" and (value in (None, "") or value != value):
-            return EMPTY
-        return text_of(value) if isinstance(value, int | float) else value
-    is_open = feature.kind == "number"  # flow meters write NaN and Infinity where they divided by zero
-    if isinstance(value, str):
-        try:
-            value = None if is_open and value == "-" else number_of(value, decimal_mark)
-        except ValueError as error:
-            raise RecordError(str(error), feature.name) from None
-    if is_open and isinstance(value, float) and not math.isfinite(value):
-        return None
-    return float(value) if isinstance(value, bool) else value
+def _with_small_context(record: Record) -> Record:
+    if record.context and len(to_json(record.context)) > MAX_CONTEXT_BYTES:
+        raise RecordError(f"may be at most {MAX_CONTEXT_BYTES} bytes", "context")
+    return record

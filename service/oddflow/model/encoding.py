@@ -39,10 +39,11 @@ class Encoder:
             raise ValueError("its schema does not fit its encoding")
         self.feature_of = np.repeat(np.arange(len(sizes)), sizes)  # each column's feature
         self._compressed = _compressed(schema)
+        self.arrays = self._compressed, weights, observed  # for `encode_rows`
         self._starts = np.cumsum(sizes)[self.numbers - 1 : -1].tolist()
         self._indexes = [{name: at for at, name in enumerate(known)} for known in vocabularies]
         self._pack_columns = struct.Struct(f"{len(vocabularies)}q").pack
-        self._columns = lru_cache(maxsize=4096)(self._look_up)
+        self.columns_of = lru_cache(maxsize=4096)(self._look_up)
 
     @classmethod
     def fit(cls, normal: Batch, others: Sequence[Batch], schema: Schema) -> Self:
@@ -66,10 +67,11 @@ class Encoder:
 
     def encode(self, batch: Batch, typical: Floats) -> tuple[Floats, int]:
         """The vectors, and how many had missing values. Those take them from the nearest of `typical`."""
-        columns_of_kind = np.frombuffer(b"".join(map(self._columns, batch.kinds)), np.int64)
+        columns_of_kind = np.frombuffer(b"".join(map(self.columns_of, batch.kinds)), np.int64)
         rows = np.zeros((len(batch.numbers), len(self.weights)), np.float32)
-        model = self._compressed, self.weights, self.observed, typical
-        return rows, _encode(batch.numbers, columns_of_kind, len(batch.kinds), batch.kind_of, *model, rows)
+        return rows, encode_rows(
+            batch.numbers, columns_of_kind, len(batch.kinds), batch.kind_of, *self.arrays, typical, rows
+        )
 
     def encode_complete(self, batch: Batch) -> Floats:
         """The vectors of rows that have no missing values."""
@@ -122,7 +124,7 @@ _LOG1P = np.log1p(np.arange(1024))
 
 
 @kernel
-def _encode(
+def encode_rows(
     numbers: Floats,
     columns_of_kind: Ints,
     kinds: int,

@@ -1,7 +1,5 @@
 """Why a record is suspicious: the features furthest from its prototype, and the nearest known attack."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, kernel
@@ -9,7 +7,7 @@ from oddflow.data.batch import Batch
 from oddflow.data.verdicts import Reason
 from oddflow.model.bundle import Bundle, Fitted
 from oddflow.model.encoding import Encoder
-from oddflow.model.nearest import nearest, table_of
+from oddflow.model.nearest import distances, first_smallest, scratch, table_of
 
 MAX_REASONS = 3
 LEAST_SHARE = 0.1  # of the squared distance, for any reason but the first
@@ -20,35 +18,31 @@ LEAST_DISTANCE = 1.0
 
 class Explainer:
     def __init__(self, bundle: Bundle, fitted: Fitted) -> None:
-        self._schema, self._names = bundle.schema, np.array(bundle.schema.encoded_names, object)
-        self._feature_of = bundle.encoder.feature_of
-        self._prototypes = fitted.detector.prototypes
-        self._commonest = int(fitted.baseline.quotas.argmax())
-        self._expected = _in_own_units(self._prototypes, bundle.encoder)
-        self._attack_table = table_of(bundle.attack_centres)
-        self._families = np.array(bundle.attack_families, object)
+        prototypes, commonest = fitted.detector.prototypes, int(fitted.baseline.quotas.argmax())
+        self._model = prototypes, commonest, bundle.encoder.feature_of, table_of(bundle.attack_centres)
+        self._schema, self._expected = bundle.schema, _in_own_units(prototypes, bundle.encoder).tolist()
+        self._families = [*bundle.attack_families, None]
 
-    def reasons(self, batch: Batch, rows: Floats, prototypes: Ints, chosen: Ints) -> list[list[Reason]]:
-        """For each chosen row, its reasons, strongest first."""
-        found = np.empty((3, MAX_REASONS * len(chosen)), np.int64)
-        ends, numbers = np.zeros(len(chosen) + 1, np.int64), np.empty(found.shape[1])
-        model = self._prototypes, self._commonest, self._feature_of
-        _rank_features(batch.numbers, rows, prototypes, chosen, *model, found, numbers, ends)
-        row_of, against, features = found[:, : ends[-1]]
-        values = numbers[: len(features)].tolist()
-        first_category = batch.numbers.shape[1]
-        for at in (features >= first_category).nonzero()[0].tolist():
-            categories = self._schema.canonical(batch.kinds[batch.kind_of.item(row_of.item(at))])
-            values[at] = categories[features.item(at) - first_category]
-        reasons = list(
-            map(Reason, self._names[features].tolist(), values, self._expected[against, features].tolist())
-        )
-        return [reasons[start:end] for start, end in pairwise(ends.tolist())]
-
-    def families(self, rows: Floats) -> list[str | None]:
-        if not len(self._families):
-            return [None] * len(rows)
-        return list(self._families[nearest(rows, self._attack_table)[1]].tolist())
+    def explain(
+        self, batch: Batch, rows: Floats, prototypes: Ints, chosen: Ints
+    ) -> list[tuple[str | None, list[Reason]]]:
+        """For each chosen row, the family of the nearest known attack, and its reasons, strongest first."""
+        found = np.empty((len(chosen), 3 + MAX_REASONS), np.int64)
+        _rank_features(batch.numbers, rows, prototypes, chosen, *self._model, found)
+        names, numbers, number = self._schema.encoded_names, batch.numbers.shape[1], batch.numbers.item
+        explained = []
+        for row, attack, against, *features in found.tolist():
+            expected, reasons = self._expected[against], []
+            for feature in features:
+                if feature < 0:
+                    break
+                if feature < numbers:
+                    value = number(row, feature)
+                else:
+                    value = self._schema.canonical(batch.kinds[batch.kind_of.item(row)])[feature - numbers]
+                reasons.append(Reason(names[feature], value, expected[feature]))
+            explained.append((self._families[attack], reasons))
+        return explained
 
 
 def _in_own_units(prototypes: Floats, encoder: Encoder) -> np.ndarray:
@@ -70,26 +64,28 @@ def _rank_features(
     prototypes: Floats,
     commonest: int,
     feature_of: Ints,
+    attacks: Floats,
     found: Ints,
-    values: Floats,
-    ends: Ints,
 ) -> None:
-    parts, count = np.empty(feature_of[-1] + 1, np.float32), 0
+    """A row of `found` has the record's index, its nearest attack, its prototype, and its features or -1."""
+    parts, columns = np.empty(feature_of[-1] + 1, np.float32), scratch(attacks)
+    to_attacks = np.empty(attacks.shape[1], np.float32)
+    found[:] = -1
     for at, index in enumerate(chosen):
         against = prototype_of[index]
         total = _split_distance(numbers[index], rows[index], prototypes[against], feature_of, parts)
         if total < LEAST_DISTANCE:
             against = commonest
             total = _split_distance(numbers[index], rows[index], prototypes[against], feature_of, parts)
+        found[at, 0], found[at, 2] = index, against
+        if len(to_attacks):
+            distances(rows[index], attacks, columns, to_attacks)
+            found[at, 1] = first_smallest(to_attacks)
         for rank in range(MAX_REASONS):
             feature = int(np.argmax(parts))
             if parts[feature] <= (LEAST_SHARE * total if rank else -1):
                 break
-            found[0, count], found[1, count], found[2, count] = index, against, feature
-            values[count] = numbers[index, min(feature, numbers.shape[1] - 1)]
-            parts[feature] = -1
-            count += 1
-        ends[at + 1] = count
+            found[at, 3 + rank], parts[feature] = feature, -1
 
 
 @kernel

@@ -83,7 +83,7 @@ class Normaliser:
     def apply(self, rows: Floats) -> Floats:
         """The rows, mapped to the training space."""
         mapped = rows.copy()
-        _apply(mapped, self.state)
+        map_rows(mapped, self.state)
         return mapped
 
     def learn(
@@ -113,7 +113,7 @@ class Normaliser:
 
 
 @kernel
-def _apply(rows: Floats, state: Floats) -> None:
+def map_rows(rows: Floats, state: Floats) -> None:
     for index in range(len(rows)):
         for column in range(state.shape[1]):
             # No bytes and no errors mean the same on every network, so zero stays zero, and a sign stays.

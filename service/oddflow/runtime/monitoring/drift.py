@@ -54,9 +54,7 @@ class DriftWatch:
         return means
 
     def read(self, blocks: Floats) -> Mask:
-        """Which signals drifted in these blocks. Call it in a thread: the first blocks import river."""
-        if not len(blocks):
-            return np.zeros(len(self._signals), bool)
+        """Which signals drifted in these blocks. Call it in a thread: the first call imports river."""
         from river.drift import ADWIN
 
         self._detectors = self._detectors or [ADWIN(clock=4) for _ in self._signals]

@@ -1,13 +1,14 @@
 """A JSON array of records. It is cut into its elements, so that a bad one is refused on its own."""
 
 from collections.abc import Iterator
+from itertools import count
 
 import msgspec
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import TooLargeError
 from oddflow.data.kdd import KDD
-from oddflow.data.records import decode_json, parser_like
+from oddflow.data.records import decode_json
 from oddflow.data.schema import Schema
 
 _BATCH_ROWS = 1024
@@ -24,5 +25,4 @@ def read_json_array(text: bytes, most: int, schema: Schema = KDD) -> Iterator[Ba
     if len(elements) > most:
         raise too_many
     for first in range(0, len(elements), _BATCH_ROWS):
-        piece = elements[first : first + _BATCH_ROWS]
-        yield Batch.parse(enumerate(piece, first + 1), parser_like(piece[0], schema), schema)
+        yield Batch.of_json(elements[first : first + _BATCH_ROWS], count(first + 1), schema)

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oddflow.data.errors import OddflowError, RecordError
-from oddflow.data.fields import absent, find_fields, spellings, squeeze
-from oddflow.data.records import MAX_RECORD_BYTES, check_categories
+from oddflow.data.fields import absent, check_categories, find_fields, spellings, squeeze
+from oddflow.data.records import MAX_RECORD_BYTES
 from oddflow.data.schema import Schema
 from oddflow.data.values import is_numeral, text_of
 from oddflow.sources.text import Chunk

@@ -8,7 +8,6 @@ from typing import Literal
 from oddflow.data.batch import Batch
 from oddflow.data.errors import TooLargeError
 from oddflow.data.kdd import KDD
-from oddflow.data.records import parser_like
 from oddflow.data.schema import Schema
 from oddflow.sources.tables.json_array import read_json_array
 from oddflow.sources.tables.layout import Head, find_layout
@@ -31,7 +30,8 @@ def read_table(head: Head, chunks: Iterable[Chunk], schema: Schema = KDD) -> Ite
 def read_json_lines(chunks: Iterable[Chunk], schema: Schema = KDD) -> Iterator[Batch]:
     for chunk in chunks:
         if lines := list(chunk.lines()):
-            yield Batch.parse(lines, parser_like(lines[0][1], schema), schema)
+            numbers, texts = zip(*lines, strict=True)
+            yield Batch.of_json(texts, numbers, schema)
 
 
 def read_json_document(chunks: Iterable[Chunk], schema: Schema = KDD) -> Iterator[Batch]:

@@ -16,7 +16,7 @@ from oddflow.data.records import decode_json
 from oddflow.data.values import plain, text_of
 from oddflow.sources.inputs import naming
 from oddflow.sources.logs import copied, open_input, plain_file
-from oddflow.sources.sensors.parquet import parquet_file
+from oddflow.sources.sensors.frames import parquet_file
 from oddflow.sources.tables.columns import read_delimited
 from oddflow.sources.tables.frames import arrow_table
 from oddflow.sources.tables.layout import Layout, find_header
