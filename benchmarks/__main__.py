@@ -3,7 +3,18 @@
 import re
 import sys
 
-from benchmarks import detection, http_speed, logs, operations, peers, release, speed, tables, validation
+from benchmarks import (
+    detection,
+    http_speed,
+    logs,
+    operations,
+    peers,
+    release,
+    speed,
+    tables,
+    unlabelled,
+    validation,
+)
 from benchmarks.common import ROOT
 
 PAGE = ROOT / "docs/results.md"
@@ -14,6 +25,7 @@ TABLES = {
             detection.regimes,
             peers.peers,
             tables.any_table,
+            unlabelled.rulings,
             detection.detectors,
             detection.budgets,
             detection.floods,

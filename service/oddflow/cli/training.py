@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -39,6 +40,12 @@ def train(
     feedback: Annotated[
         str | None, option("feedback", "Fold in the labels of this state folder or URL.")
     ] = None,
+    suspects: Annotated[
+        Path | None, option("suspects", "Write the suspicious groups of the input to this CSV file.")
+    ] = None,
+    rulings: Annotated[
+        Path | None, option("rulings", "That file, with normal or attack in its label column.")
+    ] = None,
     select: Annotated[
         Literal["relevance", "lasso"] | None, option("select", "Select features by label.")
     ] = None,
@@ -54,13 +61,17 @@ def train(
     ] = "aitchison",
 ) -> None:
     """Fit detectors on labelled, normal-only or unlabelled traffic, and write a bundle."""
+    from oddflow.cli.suspects import describe, examples_of, labelled_rows, write_suspects
     from oddflow.model.calibration import smallest_budget
     from oddflow.model.detectors import Options
     from oddflow.model.training import trainer
     from oddflow.model.training.sample import Sample
     from oddflow.sources.labels import checking_labels
 
-    _check_destination(out, files)
+    _check_destination("--out", out, [*files, *filter(None, [rulings])])
+    if suspects:
+        _check_destination("--suspects", suspects, [*files, out])
+    ruled = labelled_rows(rulings) if rulings else []
     options, examples = Options(seed, clusters, width, normal_percent, start), _stored_examples(feedback)
     plan = trainer.Plan(
         detector or [defaults.DETECTOR], budget, options, None, select, keep_features, examples
@@ -69,7 +80,13 @@ def train(
         with progress() as show:
             batches = inputs if ignore_labels else checking_labels(inputs, tell, label_column)
             sample = Sample(_counted(batches, show), seed, ignore_labels)
-            bundle = trainer.train(sample, plan, _checksums(inputs.paths), lambda stage: show(stage, True))
+            plan = replace(plan, rulings=examples_of(ruled, sample))
+            screening, checksums = trainer.screened(sample, plan, bool(suspects)), _checksums(inputs.paths)
+            bundle = trainer.train(sample, plan, checksums, lambda stage: show(stage, True), screening)
+        if suspects:
+            write_suspects(suspects, screening, sample)
+        for line in describe(screening, sample, suspects):
+            tell(line)
         bundle.save(out)
         rows = bundle.provenance.rows
         tell(
@@ -91,11 +108,11 @@ def fetch_data(
     fetch(data, mirror, tell)
 
 
-def _check_destination(out: Path, files: list[Path]) -> None:
+def _check_destination(name: str, out: Path, others: list[Path]) -> None:
     if out.is_dir() or not out.parent.is_dir():
-        raise OddflowError(f"--out {out}: expected a file in a folder that exists")
-    if out.exists() and any(file.exists() and file.samefile(out) for file in files):
-        raise OddflowError(f"--out {out} is one of the training files")
+        raise OddflowError(f"{name} {out}: expected a file in a folder that exists")
+    if any(file == out or (out.exists() and file.exists() and file.samefile(out)) for file in others):
+        raise OddflowError(f"{name} {out} is one of the training files, or is named twice")
 
 
 def _stored_examples(state: str | None) -> list["Record"]:

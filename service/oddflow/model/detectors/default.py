@@ -70,25 +70,24 @@ class Default(Detector):
 
     def scaled_to(self, normal: Floats) -> Self:
         """The logarithm bends well below the far end of these rows, and breadth is 1 at theirs."""
-        distances, breadths = np.empty((2, len(normal)), np.float32)
-        _measure(normal, *self._arrays, distances, breadths, np.empty(len(normal), np.int32))
-        usual, broad = np.quantile(breadths, [0.5, 0.99])
+        distances = replace(self, scales=_none()).score(normal)[0]
+        usual, broad = np.quantile(find_breadths(normal, self.overall), [0.5, 0.99])
         scales = [np.quantile(distances, 0.98) / 4, usual, 1 / max(broad - usual, 1)]
         return replace(self, scales=np.array([scales], np.float32))
 
     def score(self, rows: Floats) -> tuple[Floats, Ints]:
         scores, found = np.empty(len(rows), np.float32), np.empty(len(rows), np.int32)
-        _score(rows, *self._arrays, self.scales, scores, found)
+        _score(rows, *self._arrays, scores, found)
         return scores, found
 
     @cached_property
-    def _arrays(self) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats]:
-        attacks = table_of(self.attack_centres)
-        return self.table, self.prototypes, self.strictness, self.penalties, attacks, self.pull, self.overall
+    def _arrays(self) -> tuple[Floats, ...]:
+        centres = self.table, self.prototypes, self.strictness, self.penalties
+        return *centres, table_of(self.attack_centres), self.pull, self.overall, self.scales
 
 
 def overall_of(rows: Floats, numbers: int | None) -> Floats:
-    """What `breadth_of` measures against. A category counts by the odds against it, if the row has it."""
+    """What `find_breadths` measures against. A category counts by the odds against it, if a row has it."""
     mean, spread = rows.mean(axis=0, dtype=np.float64), rows.std(axis=0, dtype=np.float64)
     scale = 1 / np.maximum(spread, LEAST_SPREAD)
     if numbers is not None:
@@ -99,13 +98,16 @@ def overall_of(rows: Floats, numbers: int | None) -> Floats:
 
 
 @kernel
-def breadth_of(row: Floats, overall: Floats) -> float:
-    """Roughly, how many columns are far from their mean: none can count for more than MOST_BREADTH."""
-    breadth = np.float32(0)
-    for column in range(len(row)):
-        far = (row[column] - overall[0, column]) * overall[1, column]
-        breadth += min(far * far, MOST_BREADTH)
-    return float(breadth)
+def find_breadths(rows: Floats, overall: Floats) -> Floats:
+    """Roughly, how many columns of each row are far from their mean: none adds more than MOST_BREADTH."""
+    breadths = np.empty(len(rows), np.float32)
+    for index in range(len(rows)):
+        breadth = np.float32(0)
+        for column in range(rows.shape[1]):
+            far = (rows[index, column] - overall[0, column]) * overall[1, column]
+            breadth += min(far * far, MOST_BREADTH)
+        breadths[index] = breadth
+    return breadths
 
 
 def _strictness(rows: Floats, centres: Floats) -> Floats:
@@ -131,32 +133,10 @@ def _score(
     scores: Floats,
     found: Ints,
 ) -> None:
-    breadths = np.empty(len(rows), np.float32)
-    _measure(rows, normal, centres, strictness, penalties, attacks, pull, overall, scores, breadths, found)
-    if len(scales):
-        unit, usual, slope = scales[0, 0], scales[0, 1], scales[0, 2]
-        for index in range(len(rows)):
-            scores[index] = np.log1p(scores[index] / unit) * (1 + slope * max(breadths[index] - usual, 0))
-
-
-@kernel
-def _measure(
-    rows: Floats,
-    normal: Floats,
-    centres: Floats,
-    strictness: Floats,
-    penalties: Floats,
-    attacks: Floats,
-    pull: Floats,
-    overall: Floats,
-    distances: Floats,
-    breadths: Floats,
-    found: Ints,
-) -> None:
     to_attack = np.zeros(len(rows), np.float32)
     if attacks.shape[1]:
         find_nearest(rows, attacks, to_attack, found)
-    find_nearest(rows, normal, distances, found)
+    find_nearest(rows, normal, scores, found)
     for index in range(len(rows)):
         centre = found[index]
         if len(strictness):
@@ -164,7 +144,11 @@ def _measure(
             for column in range(rows.shape[1]):
                 near = abs(rows[index, column] - centres[centre, column]) * strictness[centre, column]
                 gap += near * min(near, LINEAR_BEYOND)
-            distances[index], breadths[index] = gap, breadth_of(rows[index], overall)
-        distances[index] += penalties[centre]
+            scores[index] = gap
+        scores[index] += penalties[centre]
         if attacks.shape[1]:
-            distances[index] /= (np.float32(1) + to_attack[index]) ** pull[0]
+            scores[index] /= (np.float32(1) + to_attack[index]) ** pull[0]
+    if len(scales):
+        unit, usual, slope = scales[0, 0], scales[0, 1], scales[0, 2]
+        for index, breadth in enumerate(find_breadths(rows, overall)):
+            scores[index] = np.log1p(scores[index] / unit) * (1 + slope * max(breadth - usual, 0))

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddflow.data.arrays import Floats, Ints
 from oddflow.data.batch import Batch
@@ -12,6 +14,7 @@ from oddflow.data.errors import OddflowError
 from oddflow.data.kdd import KDD, schema_for
 from oddflow.data.schema import ORIGIN_OF, Categories, Source
 from oddflow.data.truth import canonical_label
+from oddflow.model.detectors import Regime
 
 BASELINE_ROWS = 120_000
 ROWS_PER_ATTACK = 1000
@@ -22,9 +25,17 @@ class Rows(NamedTuple):
     numbers: Floats
     kind_of: Ints
     keys: Floats  # random; the smallest stay, which samples uniformly
+    places: Ints  # in the stream, from 0
+    ids: NDArray[Any]
+    contexts: NDArray[Any]
 
-    def take(self, index: Ints) -> "Rows":
-        return Rows(self.numbers[index], self.kind_of[index], self.keys[index])
+    @classmethod
+    def of(cls, batch: Batch, kind_of: Ints, keys: Floats, first_place: int) -> "Rows":
+        ids, contexts = (np.fromiter(column, object, len(batch)) for column in (batch.ids, batch.contexts))
+        return cls(batch.numbers, kind_of, keys, first_place + np.arange(len(batch)), ids, contexts)
+
+    def take(self, index: Ints | slice) -> "Rows":
+        return self._make(column[index] for column in self)
 
 
 class Sample:
@@ -45,7 +56,7 @@ class Sample:
                 raise OddflowError(
                     "the input mixes ready-made records with log-derived ones; train on one kind"
                 )
-            rows = Rows(batch.numbers, known[batch.kind_of], random.random(len(batch)))
+            rows = Rows.of(batch, known[batch.kind_of], random.random(len(batch)), self.counts.total())
             names = {
                 label: None if ignore_labels else self._name(label) for label in dict.fromkeys(batch.labels)
             }
@@ -62,14 +73,26 @@ class Sample:
         return sorted(name for name in self.counts if name is not None and name != "normal")
 
     def rows(self, name: str | None) -> Rows:
-        empty = Rows(np.empty((0, len(self._read_as.numeric))), np.empty(0, int), np.empty(0))
+        empty = Rows.of(Batch.of([], (), self._read_as), np.empty(0, int), np.empty(0), 0)
         rows = joined([empty, *self._parts.get(name, [])])
         return rows.take(np.sort(np.argsort(rows.keys)[: _limit(name)]))
 
+    @property
+    def regime(self) -> Regime:
+        if self.counts[None] > self.counts["normal"]:
+            return "unlabelled"
+        return "labelled" if self.attack_types else "normal-only"
+
+    @cached_property
+    def baseline(self) -> Rows:
+        """The rows to learn normal traffic from."""
+        rows = joined([self.rows("normal"), *[self.rows(None)] * (self.regime == "unlabelled")])
+        return rows.take(np.argsort(rows.places))
+
     def batch(self, rows: Rows) -> Batch:
-        return Batch.of_columns(
-            rows.numbers, self.kinds, rows.kind_of, source=self.source, schema=self.schema
-        )
+        ids, contexts = rows.ids.tolist(), rows.contexts.tolist()
+        columns = rows.numbers, self.kinds, rows.kind_of
+        return Batch.of_columns(*columns, ids=ids, contexts=contexts, source=self.source, schema=self.schema)
 
     def _name(self, label: str | None) -> str | None:
         name = canonical_label(label)
