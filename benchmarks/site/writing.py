@@ -16,8 +16,13 @@ _DNS = _ENDS + "query:string rcode:count rcode_name:string answers:vector[string
 
 
 def write_zeek(flows, path):
-    with Path(path).open("w") as log:
-        log.write(conn_header())
+    Path(path).unlink(missing_ok=True)
+    return append_zeek(flows, path)
+
+
+def append_zeek(flows, path):
+    with Path(path).open("a") as log:
+        log.write("" if log.tell() else conn_header())
         for piece in flows.pieces(100_000):
             log.writelines(conn_lines(piece))
     return path

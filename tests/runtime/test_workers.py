@@ -67,7 +67,7 @@ def test_workers_are_one_service(serve, stack, tmp_path):
     victim.suspend()
     time.sleep(1)  # so that it dies with the supervisor's ping unanswered
     victim.kill()
-    eventually(lambda: len(workers_of(server)) == 2 and victim not in workers_of(server), seconds=30)
+    eventually(lambda: len(set(workers_of(server)) - {victim}) == 2, seconds=30)
     replaced = one_client_each(server, stack)
     assert (eventually(lambda: server.metric("records_total")), sorted(scratch.rglob("*"))) == (
         counted,

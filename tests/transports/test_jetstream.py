@@ -13,7 +13,8 @@ from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 from oddflow.data.records import to_json
 from oddflow.engine import Policy
-from oddflow.runtime.service import Service, prepare
+from oddflow.runtime.preparing import prepare
+from oddflow.runtime.service import Service
 from oddflow.runtime.settings import Settings
 from oddflow.transports.broker.connecting import Servers
 from oddflow.transports.broker.consumer import RecordConsumer, Routing

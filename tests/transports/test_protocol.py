@@ -12,7 +12,8 @@ import uvloop
 
 from oddflow.data import defaults
 from oddflow.engine import Policy
-from oddflow.runtime.service import Service, prepare
+from oddflow.runtime.preparing import prepare
+from oddflow.runtime.service import Service
 from oddflow.runtime.settings import Settings
 from oddflow.transports.http.accepting import AcceptingProtocol
 from oddflow.transports.http.access import Access

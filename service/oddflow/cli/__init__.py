@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from oddflow.cli import evaluating, hunting, scoring, sending, serving, training
+from oddflow.cli import evaluating, hunting, models, scoring, sending, serving, training
 from oddflow.cli.options import tell
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
@@ -35,6 +35,7 @@ for command in (
     training.fetch_data,
 ):
     app.command()(command)
+app.add_typer(models.app, name="model")
 app.command("compile")(serving.compile_kernels)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oddflow.cli.options import emit, option, progress, reading, tell, visible
+from oddflow.cli.options import Home, IncidentsPerDay, emit, option, progress, reading, tell, visible
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 
@@ -20,11 +20,9 @@ def hunt(
     baseline: Annotated[
         list[Path] | None, option("baseline", "Earlier logs, which say what is usual. Repeatable.")
     ] = None,
-    home: Annotated[list[str] | None, option("home", "A CIDR block of the site's own. Repeatable.")] = None,
+    home: Home = None,
     model: Annotated[Path | None, option("model", "A bundle trained on logs, for odd connections.")] = None,
-    incidents_per_day: Annotated[
-        float, option("incidents-per-day", "How many benign incidents may notify.")
-    ] = defaults.INCIDENTS_PER_DAY,
+    incidents_per_day: IncidentsPerDay = defaults.INCIDENTS_PER_DAY,
     as_json: Annotated[bool, option("json", "Print every incident as JSON Lines.")] = False,
     as_csv: Annotated[bool, option("csv", "Print every incident as CSV.")] = False,
     report: Annotated[Path | None, option("report", "Also write a self-contained HTML page.")] = None,

@@ -34,6 +34,8 @@ Table = Annotated[bool, option("table", "Take the features from the file's heade
 IgnoredColumns = Annotated[
     list[str] | None, option("ignore-column", "With --table: leave it out. Repeatable.")
 ]
+Home = Annotated[list[str] | None, option("home", "A CIDR block of the site's own. Repeatable.")]
+IncidentsPerDay = Annotated[float, option("incidents-per-day", "How many benign incidents may notify.")]
 Frozen = Annotated[bool, option("frozen", "Turn online adaptation off.")]
 Token = Annotated[
     str | None, option("token", "The bearer token. Prefer the variable: others can see arguments.")

@@ -1,10 +1,23 @@
 """`serve` and `consume`, the two long-running services, and `compile`, which readies them."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from oddflow.cli.options import Budget, Detector, Frozen, Model, Subject, Token, TokenFile, option, token_from
+from oddflow.cli.options import (
+    Budget,
+    Detector,
+    Frozen,
+    Home,
+    IncidentsPerDay,
+    Model,
+    Subject,
+    Token,
+    TokenFile,
+    option,
+    token_from,
+)
 from oddflow.cli.sending import Authority, Credentials
 from oddflow.data import defaults
 
@@ -25,6 +38,21 @@ Host = Annotated[str, option("host", "The address to listen on.")]
 
 
 def serve(
+    follow: Annotated[
+        list[Path] | None,
+        option("follow", "A sensor's log, or its folder of logs, to read as it grows. Repeatable."),
+    ] = None,
+    learn: Annotated[
+        bool,
+        option(
+            "learn", "Train on the flows that come, and retrain daily. --follow without --model implies it."
+        ),
+    ] = False,
+    learn_hours: Annotated[
+        float, option("learn-hours", "Of traffic, in its own time, before the first training.")
+    ] = defaults.LEARN_HOURS,
+    home: Home = None,
+    incidents_per_day: IncidentsPerDay = defaults.INCIDENTS_PER_DAY,
     model: Model = None,
     state: State = None,
     host: Host = "127.0.0.1",
@@ -38,7 +66,9 @@ def serve(
     public_url: PublicUrl = None,
     token: Token = None,
     token_file: TokenFile = None,
-    score_token: Annotated[str | None, option("score-token", "A second token, which may only score.")] = None,
+    score_token: Annotated[
+        str | None, option("score-token", "A second token, which may only score and send flows.")
+    ] = None,
     tls_cert: Annotated[
         Path | None, option("tls-cert", "Serve HTTPS with this PEM certificate chain.")
     ] = None,
@@ -51,6 +81,16 @@ def serve(
     from oddflow.transports.http import launch
 
     settings = _settings(model, detector, budget, frozen, shadow, state, webhook, public_url)
+    learn = learn or bool(follow and not model)
+    settings = replace(
+        settings,
+        model=model if learn else settings.model,
+        follow=follow or (),
+        learn=learn,
+        learn_hours=learn_hours,
+        home=home or (),
+        incidents_per_day=incidents_per_day,
+    )
     listener = launch.Listener(host, port, workers, max_requests, tls_cert, tls_key)
     launch.serve(settings, listener, token_from(token, token_file), score_token)
 

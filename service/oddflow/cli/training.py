@@ -87,7 +87,8 @@ def train(
             write_suspects(suspects, screening, sample)
         for line in describe(screening, sample, suspects):
             tell(line)
-        bundle.save(out)
+        if kept := bundle.save_keeping_earlier(out):
+            tell(f"kept the bundle that was there as {kept}")
         rows = bundle.provenance.rows
         tell(
             f"wrote {out}: model {bundle.id}, {bundle.provenance.regime}, from {rows['read']:,} rows; "

@@ -29,5 +29,13 @@ class StorageError(OddflowError):
     """The state database cannot be read or written just now."""
 
 
+class BusyError(OddflowError):
+    """Too much is waiting already; the same call may succeed later."""
+
+
+class LearningError(OddflowError):
+    """There is no bundle to score with yet."""
+
+
 class AwayError(OddflowError):
     """A service or a broker did not answer, and may later."""

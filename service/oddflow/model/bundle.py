@@ -124,6 +124,16 @@ class Bundle:
     def save(self, path: Path) -> None:
         write_atomically(path, self.content)
 
+    def save_keeping_earlier(self, path: Path) -> Path | None:
+        """What `path` held stays beside it, with its id in its name."""
+        earlier, kept = path.read_bytes() if path.is_file() else b"", None
+        if earlier and earlier != self.content:
+            name = hashlib.sha256(earlier[:-_DIGEST_LENGTH]).hexdigest()[:8]
+            kept = path.with_name(f"{path.stem}.{name}{path.suffix}")
+            write_atomically(kept, earlier, path.stat().st_mode & 0o777)
+        self.save(path)
+        return kept
+
     @classmethod
     def load(cls, path: Path) -> Self:
         try:

@@ -7,43 +7,33 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, nullcontext, suppress
 
+import numpy as np
+
 from oddflow.data import defaults
 from oddflow.data.batch import Batch
 from oddflow.data.errors import StorageError
-from oddflow.data.incidents import HostProfile
 from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.engine import Engine, Outcome
 from oddflow.model.bundle import Bundle
 from oddflow.runtime.casework import Casework
+from oddflow.runtime.flows.desk import FlowDesk
 from oddflow.runtime.labelling import Labelling
+from oddflow.runtime.learning.models import Models
 from oddflow.runtime.logging import log
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import DriftWatch
 from oddflow.runtime.monitoring.history import History
+from oddflow.runtime.preparing import stand_in, warmed
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.state.database import Database
 from oddflow.runtime.state.location import is_url
 from oddflow.runtime.state.store import Store
 from oddflow.runtime.sync import StateSync
-from oddflow.runtime.warming import warm_up
-from oddflow.runtime.webhook import Webhook, check_url
+from oddflow.runtime.webhook import Webhook
 from oddflow.triage.space import EncodedSpace
 
 TICK_SECONDS = 0.5
 _LONGEST_REST_SECONDS = 1.5
-
-
-def prepare(settings: Settings) -> Bundle:
-    """Once, before any worker starts: refuse bad settings, make the tables, and compile the kernels."""
-    for url, option in ((settings.webhook, "--webhook"), (settings.public_url, "--public-url")):
-        if url:
-            check_url(url, option)
-    bundle = Bundle.load(settings.model)
-    with closing(Database(settings.database)) as database:
-        database.prepare()
-        Store(database, EncodedSpace(bundle), settings.home).open()
-    warm_up(bundle, settings.policy)
-    return bundle
 
 
 def _shorten_pauses() -> None:
@@ -57,12 +47,15 @@ class Service:
         self.settings = settings
         self.counters = Counters(settings.shared_folder)
         self.same_model = asyncio.Lock()  # a batch holds it, so that a reload comes before or after
-        self._exchanging, self._reloading, self._stopping = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
+        self._exchanging, self._stopping = asyncio.Lock(), asyncio.Event()
         self._has_peers = bool(settings.shared_folder) or is_url(settings.state)
         self._next_exchange = 0.0
-        self._adopt(self._new_engine(Bundle.load(settings.bundle_in_force)))
-        database, space = Database(settings.database), self.engine.triage.space
+        given = Bundle.load(settings.given_bundle) if settings.given_bundle else None
+        database, space = Database(settings.database), EncodedSpace(given or stand_in())
         self.sync = StateSync(Store(database, space, settings.home, notifies=bool(settings.webhook)))
+        self.models = Models(settings, self.sync, given, self._switch_to)
+        self._adopt(self._new_engine(self.models.serving))
+        self.flows = FlowDesk(settings, self.sync, self.models, lambda: self.engine, self.exchange)
         self.history = History(database, self.counters)
         self.casework = Casework(self.sync, lambda: self.engine, self.catch_up, self._has_peers)
         self.labelling = Labelling(self.casework)
@@ -77,15 +70,17 @@ class Service:
             await self.sync.restore(self.engine)
         await self.history.restore(self.engine)
         await self.exchange()
+        await self.models.keep_given()
         await self._publish_gauges()
         _shorten_pauses()
         chores = [self._keep_state, self._keep_history, self._publish_gauges, self._watch_drift]
-        chores += [self._follow_reloads] if self.settings.shared_folder else []
+        chores += [self.flows.tick, self._follow_models]
         loops = [asyncio.create_task(self._repeat(chore)) for chore in chores]
         with closing(self.sync.store.database):
             async with self._webhook.running() if self._webhook else nullcontext():
                 try:
-                    yield
+                    async with self.flows.running():
+                        yield
                 finally:
                     self._stopping.set()
                     await asyncio.gather(*loops)
@@ -96,9 +91,12 @@ class Service:
 
     def answer(self, batch: Batch, detector: str | None = None) -> list[Verdict | Rejection]:
         """The engine's answers, with the refused rows counted."""
+        self.models.check_ready()
         answers = self.engine.answer(batch, detector)
         if refused := sum(type(each) is Rejection for each in answers):
             self.counters.rejected("invalid", refused)
+            batch = batch.take(np.flatnonzero(list(map(self.engine.bundle.accepts, batch.sources))))
+        self.flows.gathering.add(batch)
         return answers
 
     async def exchange(self) -> None:
@@ -112,20 +110,8 @@ class Service:
     async def catch_up(self) -> None:
         """Before answering an analyst, store this worker's counts and hear what others have stored."""
         if not self.sync.failing:
+            await self.flows.catch_up()
             await self.exchange()
-
-    async def host_profiles(self) -> list[HostProfile]:
-        return []
-
-    async def host_profile(self, address: str) -> HostProfile | None:
-        return None
-
-    async def reload(self) -> None:
-        """Raises, and leaves the old model serving, if the configured bundle is unusable."""
-        async with self._reloading:
-            await self._switch_to(await asyncio.to_thread(Bundle.load, self.settings.model))
-            if self.settings.shared_folder:
-                self.engine.bundle.save(self.settings.bundle_in_force)
 
     def note_gauges(self) -> None:
         own, normaliser = self.counters.own, self.engine.scorers[self.engine.detector].normaliser
@@ -137,10 +123,10 @@ class Service:
         own["learned"], own["storage_failing"] = normaliser.learned, self.sync.failing
         own["heartbeat"] = time.time()
 
-    def _new_engine(self, bundle: Bundle) -> Engine:
-        warm_up(bundle, self.settings.policy)
+    def _new_engine(self, serving: Bundle | None) -> Engine:
+        bundle, policy = warmed(serving, self.settings.policy)
         # A lone worker draws the audit samples that `oddflow score` does, and so gives the same incident ids.
-        return Engine(bundle, self.settings.policy, audit_seed=None if self._has_peers else 0)
+        return Engine(bundle, policy, audit_seed=None if self._has_peers else 0)
 
     def _adopt(self, engine: Engine) -> None:
         self.engine, self._drift = engine, DriftWatch(engine.bundle, engine.detector)
@@ -152,8 +138,6 @@ class Service:
             self._drift.observe(outcome)
 
     async def _switch_to(self, bundle: Bundle) -> None:
-        if bundle.id == self.engine.bundle.id:
-            return
         engine = await asyncio.to_thread(self._new_engine, bundle)
         with suppress(StorageError):
             await self.sync.checkpoint(self.engine)
@@ -196,7 +180,6 @@ class Service:
         if drift is self._drift:
             self.counters.own["drifted_at"][0, moved.nonzero()[0]] = time.time()
 
-    async def _follow_reloads(self) -> None:
-        async with self._reloading:
-            if Bundle.id_of(self.settings.bundle_in_force) != self.engine.bundle.id:
-                await self._switch_to(await asyncio.to_thread(Bundle.load, self.settings.bundle_in_force))
+    async def _follow_models(self) -> None:
+        if self._has_peers or not self.flows.is_owner:
+            await self.models.follow()

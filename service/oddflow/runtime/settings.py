@@ -4,26 +4,46 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from oddflow.data import defaults
 from oddflow.engine import Policy
 from oddflow.runtime.state.location import default_state
 
 
 @dataclass(frozen=True)
 class Settings:
-    model: Path
+    model: Path | None  # None: it starts with no bundle, and learns one
     policy: Policy = field(default_factory=Policy)
     state: str | None = field(default=None, repr=False)
     webhook: str | None = field(default=None, repr=False)
-    shared_folder: Path | None = None  # with several workers: their counters, and the bundle in force
-    home: Sequence[str] = ()
+    shared_folder: Path | None = None  # with several workers: their counters, and the given bundle
     public_url: str | None = None  # of the console, for the links in notifications
+    follow: Sequence[Path] = ()
+    learn: bool = False
+    learn_hours: float = defaults.LEARN_HOURS
+    home: Sequence[str] = ()
+    incidents_per_day: float = defaults.INCIDENTS_PER_DAY
+    partition: tuple[int, int] | None = None  # which of how many shares of the home hosts it hunts through
 
     @property
-    def bundle_in_force(self) -> Path:
+    def given_bundle(self) -> Path | None:
         """A replacement worker must load what the others serve, not what has since been put at `model`."""
-        return self.shared_folder / "bundle" if self.shared_folder else self.model
+        return self.shared_folder / "bundle" if self.shared_folder and self.model else self.model
 
     @property
     def database(self) -> str:
         """Where labels and incidents are kept."""
         return self.state or default_state(self.model)
+
+    @property
+    def pipeline(self) -> str:
+        """The name of its journal of flows."""
+        return _pipeline(*self.partition) if self.partition else "main"
+
+    @property
+    def other_pipelines(self) -> list[str]:
+        index, count = self.partition or (0, 1)
+        return [_pipeline(other, count) for other in range(count) if other != index]
+
+
+def _pipeline(index: int, count: int) -> str:
+    return f"partition {index} of {count}"

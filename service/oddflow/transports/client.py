@@ -63,10 +63,23 @@ class Client:
         half = len(batch) // 2
         return await self.score(batch[:half]) + await self.score(batch[half:])
 
+    async def ask(self, method: str, path: str, **request: Any) -> Any:
+        """The JSON answer of any other call. It is tried once."""
+        response = await self._send(method, path, **request)
+        if response.is_success and response.headers.get("content-type") == "application/json":
+            return response.json()
+        cause = getattr(
+            _answer(response.content), "error", f"status {response.status_code}; is this oddflow?"
+        )
+        raise OddflowError(f"{self._service} refused: {cause}")
+
     async def _post(self, body: bytes) -> httpx.Response:
+        headers = {"content-type": "application/x-ndjson"}
+        return await self._send("POST", "v1/score/batch", content=body, headers=headers)
+
+    async def _send(self, method: str, path: str, **request: Any) -> httpx.Response:
         try:
-            headers = {"content-type": "application/x-ndjson"}
-            response = await self._http.post("v1/score/batch", content=body, headers=headers)
+            response = await self._http.request(method, path, **request)
         except httpx.LocalProtocolError:  # its message would show the token
             raise OddflowError("the token has characters that HTTP does not allow") from None
         except httpx.TransportError as error:

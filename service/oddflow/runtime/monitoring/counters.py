@@ -20,7 +20,7 @@ from oddflow.data.truth import ATTACK, FAMILIES, NORMAL, truths
 from oddflow.engine import Outcome
 from oddflow.model.detectors import DETECTORS
 
-Route = Literal["score", "batch", "other"]
+Route = Literal["score", "batch", "flows", "other"]
 Refusal = Literal["invalid", "too_large", "unauthorised", "overloaded"]
 ROUTES, REFUSALS = get_args(Route), get_args(Refusal)
 DETECTOR_NAMES, FAMILY_NAMES = tuple(DETECTORS), (*FAMILIES, "unknown")

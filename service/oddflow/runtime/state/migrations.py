@@ -13,7 +13,11 @@ from oddflow.data.errors import OddflowError
 from oddflow.runtime.state.tables import TABLES, groups, meta
 
 # The other modules that declare a table on `TABLES`.
-TABLE_MODULES: tuple[str, ...] = ("oddflow.runtime.monitoring.history",)
+TABLE_MODULES: tuple[str, ...] = (
+    "oddflow.runtime.monitoring.history",
+    "oddflow.runtime.state.journal",
+    "oddflow.runtime.state.shelf",
+)
 
 _SETUP_LOCK = int.from_bytes(b"oddflow")
 

@@ -7,7 +7,8 @@ from typing import Protocol
 import uvloop
 
 from oddflow.runtime.logging import configure_logging, log
-from oddflow.runtime.service import Service, prepare
+from oddflow.runtime.preparing import prepare
+from oddflow.runtime.service import Service
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.stopping import until_signalled
 from oddflow.transports.broker.connecting import Servers

@@ -29,8 +29,8 @@ class Access:
                 return
             if not (given and compare_digest(given, self.score_token)):
                 raise HttpError(401, "send a valid token, as `Authorization: Bearer TOKEN`")
-            if path not in ("/v1/score", "/v1/score/batch"):
-                raise HttpError(403, "this token may only score")
+            if path not in ("/v1/score", "/v1/score/batch", "/v1/flows"):
+                raise HttpError(403, "this token may only score and send flows")
 
 
 def is_loopback(host: str) -> bool:

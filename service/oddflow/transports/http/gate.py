@@ -20,7 +20,7 @@ BACKLOG_FACTOR = 8  # a record that came whole costs less to score than to refus
 PATIENCE_SECONDS = 10  # a request slower than this gives up its place once another needs it
 
 _PROBES = frozenset(("/healthz", "/readyz"))
-_ROUTES: dict[str, Route] = {"/v1/score": "score", "/v1/score/batch": "batch"}
+_ROUTES: dict[str, Route] = {"/v1/score": "score", "/v1/score/batch": "batch", "/v1/flows": "flows"}
 
 
 class Gate:
@@ -68,8 +68,9 @@ class Gate:
         if self._requests >= self._max_requests:
             self._evict_slow()
             raise HttpError(503, f"busy: at most {self._max_requests} requests at once; try again")
-        _check_encoding(headers)
         route = _ROUTES.get(scope["path"], "other") if scope["method"] == "POST" else "other"
+        if (route, headers.get(b"content-encoding", b"").lower()) != ("flows", b"gzip"):
+            _check_encoding(headers)
         task, started = asyncio.current_task(), perf_counter()
         self._requests += 1
         try:
@@ -112,7 +113,7 @@ class Gate:
             self._reading.pop(task, None)
 
     def _make_room(self, task: Any, route: Route, size: int) -> None:
-        if route != "batch":
+        if route not in ("batch", "flows"):
             if size > MAX_RECORD_BYTES:
                 raise TooLargeError(f"the body may be at most {MAX_RECORD_BYTES >> 10} KiB")
             return
@@ -136,7 +137,7 @@ class Gate:
 
 def _check_encoding(headers: Headers) -> None:
     if headers.get(b"content-encoding", b"identity") != b"identity":
-        raise HttpError(415, "send the body uncompressed")
+        raise HttpError(415, "send the body uncompressed; only /v1/flows takes gzip")
 
 
 def _replaying(body: bytes) -> Receive:

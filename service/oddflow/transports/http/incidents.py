@@ -120,7 +120,7 @@ def incident_routes(service: Service) -> APIRouter:
         within = query.address and block(query.address, "address")
         await service.catch_up()
         return json_response(
-            await casework.hosts(await service.host_profiles(), within, query.limit, query.offset)
+            await casework.hosts(await service.flows.profiles(), within, query.limit, query.offset)
         )
 
     @router.get("/hosts/{address}", responses=answers(HostView, 404))
@@ -131,6 +131,6 @@ def incident_routes(service: Service) -> APIRouter:
         except ValueError as error:
             raise RecordError(str(error), "address") from None
         await service.catch_up()
-        return json_response(await casework.host(address, await service.host_profile(address)))
+        return json_response(await casework.host(address, await service.flows.profile(address)))
 
     return router

@@ -18,7 +18,8 @@ from uvicorn.supervisors import Multiprocess
 
 from oddflow.data.errors import OddflowError
 from oddflow.runtime.logging import configure_logging, log
-from oddflow.runtime.service import Service, prepare
+from oddflow.runtime.preparing import prepare
+from oddflow.runtime.service import Service
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.state.location import local_folder
 from oddflow.transports.http.accepting import AcceptingProtocol
@@ -64,7 +65,7 @@ def serve(settings: Settings, listener: Listener, token: str | None, score_token
             is_any = listener.host in ("0.0.0.0", "::", "")
             reachable = url.replace(f"//{host}:", f"//{socket.gethostname()}:") if is_any else url
             settings = replace(settings, public_url=reachable)
-        log.info("serving", url=url, model=bundle.id, workers=listener.workers)
+        log.info("serving", url=url, model=bundle and bundle.id, workers=listener.workers)
         if listener.workers == 1:
             server = uvicorn.Server(_config(partial(_app, settings, access, listener), listener, listening))
             server.run([listening])
@@ -73,7 +74,8 @@ def serve(settings: Settings, listener: Listener, token: str | None, score_token
             return
         with tempfile.TemporaryDirectory(prefix="oddflow-") as folder:
             settings = replace(settings, shared_folder=Path(folder))
-            bundle.save(settings.bundle_in_force)
+            if bundle and settings.given_bundle:
+                bundle.save(settings.given_bundle)
             _Supervisor(
                 _config(partial(_worker, settings, access, listener), listener, listening),
                 sockets=[listening],

@@ -11,8 +11,10 @@ from fastapi.openapi.utils import get_openapi
 from oddflow.data.records import record_type, to_json_lines
 from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.model.bundle import Bundle
+from oddflow.model.comparison import Comparison
+from oddflow.runtime.flows.posting import Receipt
 from oddflow.transports.http.feedback import Conflict, Feedback
-from oddflow.transports.http.overview import ModelView, StatusView
+from oddflow.transports.http.overview import KeptPage, ModelView, StatusView
 from oddflow.triage.views import HostPage, HostView, IncidentPage, LabelPage, Preview
 from oddflow.version import __version__
 
@@ -27,6 +29,9 @@ _STRUCTS = (
     Conflict,
     ModelView,
     StatusView,
+    Receipt,
+    KeptPage,
+    Comparison,
 )
 _REFUSALS = {
     401: "A token is needed",
@@ -63,6 +68,26 @@ FEEDBACK_BODY = {
     "requestBody": {
         "required": True,
         "content": _as_json(Feedback.model_json_schema()),
+    }
+}
+ROLLBACK_BODY = {"requestBody": {"content": _as_json({"type": "object", "properties": {"to": _TEXT}})}}
+_ZEEK_LINE = {
+    "ts": 1798761600.0,
+    "uid": "CxT4",
+    "id.orig_h": "10.0.0.5",
+    "id.orig_p": 50211,
+    "id.resp_h": "203.0.113.50",
+    "id.resp_p": 443,
+    "proto": "tcp",
+    "conn_state": "SF",
+}
+FLOWS_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            **_as_json({"type": "array", "items": {"type": "object"}}, example=[_ZEEK_LINE]),
+            "application/x-ndjson": {"schema": {**_TEXT, "example": to_json_lines([_ZEEK_LINE]).decode()}},
+        },
     }
 }
 

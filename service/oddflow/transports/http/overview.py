@@ -1,10 +1,15 @@
 """The service as a whole, as `/v1/model` and `/v1/status` show it."""
 
+import datetime
+from typing import Literal
+
 import msgspec
 
 from oddflow.data.schema import Schema
 from oddflow.model.bundle import Provenance
 from oddflow.model.calibration import smallest_budget
+from oddflow.runtime.flows.status import FlowsView
+from oddflow.runtime.learning.schedule import LearningView
 from oddflow.runtime.monitoring.rates import drifted, rates
 from oddflow.runtime.service import Service
 from oddflow.runtime.state.search import IncidentTotals
@@ -34,18 +39,39 @@ class Normalisation(msgspec.Struct):
     features: dict[str, Statistics]
 
 
-class ModelView(msgspec.Struct):
-    id: str
-    detector: str
-    detectors: list[str]
-    shadows: list[str]
+class ModelView(msgspec.Struct, omit_defaults=True):
+    """`learning` is null without `--learn`. What follows it is left out until there is a bundle."""
+
+    state: Literal["learning", "ready"]
+    id: str | None
     budget: float
-    effective_budget: float
-    smallest_budget: float
-    provenance: Provenance
-    schema: Schema
-    normalisation: Normalisation
-    drift: Drift
+    learning: LearningView | None
+    detector: str | None = None
+    detectors: list[str] | None = None
+    shadows: list[str] | None = None
+    effective_budget: float | None = None
+    smallest_budget: float | None = None
+    provenance: Provenance | None = None
+    schema: Schema | None = None
+    normalisation: Normalisation | None = None
+    drift: Drift | None = None
+
+
+class KeptView(msgspec.Struct):
+    """A bundle that was `refused` never took over; `reason` says why."""
+
+    id: str
+    in_force: bool
+    origin: str
+    kept: datetime.datetime
+    refused: bool
+    reason: str
+    rows: int
+
+
+class KeptPage(msgspec.Struct):
+    items: list[KeptView]
+    total: int
 
 
 class Measured(msgspec.Struct):
@@ -61,7 +87,7 @@ class Measured(msgspec.Struct):
 class StatusView(msgspec.Struct):
     """`synthetic` says that only demo traffic has come, and that the rates describe it."""
 
-    model: str
+    model: str | None
     detector: str
     budget: float
     effective_budget: float
@@ -73,10 +99,14 @@ class StatusView(msgspec.Struct):
     open_incidents: int
     storage_failing: bool
     drift: Drift
+    flows: FlowsView
 
 
 def model_view(service: Service) -> ModelView:
     engine, triage = service.engine, service.engine.triage
+    learning = service.flows.learning_view()
+    if service.models.learning:
+        return ModelView("learning", None, triage.budget, learning)
     scorer = engine.scorers[engine.detector]
     live = scorer.normaliser
     columns = (
@@ -84,11 +114,13 @@ def model_view(service: Service) -> ModelView:
     )
     features = dict(zip(engine.bundle.schema.numeric_names, map(Statistics, *columns), strict=True))
     return ModelView(
+        "ready",
         engine.bundle.id,
+        triage.budget,
+        learning,
         engine.detector,
         list(engine.scorers),
         engine.shadows,
-        triage.budget,
         triage.effective_budget,
         smallest_budget(len(scorer.calibration)),
         engine.bundle.provenance,
@@ -102,7 +134,7 @@ def status_view(service: Service, incidents: IncidentTotals) -> StatusView:
     engine, triage = service.engine, service.engine.triage
     recent = rates(service.counters.blocks(), engine.detector, triage)
     return StatusView(
-        engine.bundle.id,
+        None if service.models.learning else engine.bundle.id,
         engine.detector,
         triage.budget,
         triage.effective_budget,
@@ -114,6 +146,7 @@ def status_view(service: Service, incidents: IncidentTotals) -> StatusView:
         incidents.open,
         service.sync.failing,
         _drift(service),
+        service.flows.view(),
     )
 
 

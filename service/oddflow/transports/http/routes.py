@@ -15,10 +15,12 @@ from oddflow.data.errors import OddflowError, RecordError
 from oddflow.data.verdicts import Rejection
 from oddflow.runtime.monitoring.metrics import exposition
 from oddflow.runtime.service import Service
+from oddflow.transports.http.flows import flow_routes
 from oddflow.transports.http.incidents import incident_routes
 from oddflow.transports.http.labels import label_routes
+from oddflow.transports.http.models import model_routes
 from oddflow.transports.http.openapi import answers, document
-from oddflow.transports.http.overview import ModelView, StatusView, model_view, status_view
+from oddflow.transports.http.overview import StatusView, status_view
 from oddflow.transports.http.wire import json_response, refusal
 
 _PAGE = Path(__file__).parent / "page"
@@ -59,28 +61,20 @@ def application(service: Service) -> FastAPI:
         redirect_slashes=False,
         exception_handlers=handlers,
     )
-    for router in (incident_routes, label_routes, _model, _operations):
+    for router in (incident_routes, label_routes, flow_routes, model_routes, _status, _operations):
         app.include_router(router(service))
     app.openapi = lambda: document(app, service.engine.bundle)  # type: ignore[method-assign]
     return app
 
 
-def _model(service: Service) -> APIRouter:
+def _status(service: Service) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["model"])
-
-    @router.get("/model", responses=answers(ModelView))
-    async def get_model() -> Response:
-        return json_response(model_view(service))
-
-    @router.post("/model/reload", responses=answers(ModelView))
-    async def reload_model() -> Response:
-        """Swap in the bundle at the configured path. If that is unusable, the old one goes on serving."""
-        await service.reload()
-        return json_response(model_view(service))
 
     @router.get("/status", responses=answers(StatusView))
     async def get_status() -> Response:
         """Recent rates, with confidence intervals."""
+        await service.flows.catch_up()
+        await service.flows.refresh()  # first, so that the totals cover all the flows that it counts
         return json_response(status_view(service, await service.casework.totals()))
 
     return router

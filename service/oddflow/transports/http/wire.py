@@ -7,7 +7,14 @@ import msgspec
 from starlette.responses import Response
 from starlette.types import Send
 
-from oddflow.data.errors import NotFoundError, OddflowError, StorageError, TooLargeError
+from oddflow.data.errors import (
+    BusyError,
+    LearningError,
+    NotFoundError,
+    OddflowError,
+    StorageError,
+    TooLargeError,
+)
 from oddflow.data.records import to_json
 from oddflow.data.verdicts import Rejection
 from oddflow.runtime.monitoring.counters import Counters, Refusal
@@ -53,8 +60,8 @@ def json_response(
 
 def refusal(error: OddflowError, counters: Counters) -> Reply:
     """Count an error, and word the reply."""
-    statuses = {TooLargeError: 413, NotFoundError: 404, StorageError: 503}
+    statuses = {TooLargeError: 413, NotFoundError: 404, StorageError: 503, BusyError: 503, LearningError: 503}
     status = error.status if isinstance(error, HttpError) else statuses.get(type(error), 422)
-    if status in _COUNTED_AS and not isinstance(error, StorageError):
+    if status in _COUNTED_AS and not isinstance(error, StorageError | LearningError):
         counters.rejected(_COUNTED_AS[status])
     return Reply(to_json(Rejection.of(error)), JSON, status, _EXTRA_HEADERS.get(status, ()))

@@ -1,0 +1,200 @@
+"""`serve --follow` on the benchmark site: killed, live, catching up, and for a month."""
+
+import os
+import tempfile
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from benchmarks.site import DAY_END, DAY_START, REPORTING, START, compose, generated, on_top, write_zeek
+from benchmarks.site.backgrounds import HOME, HOUR
+from benchmarks.site.days import DAY, benign_day
+from benchmarks.site.writing import append_zeek
+from oddflow.data import defaults
+from oddflow.data.flows import Flows
+from oddflow.data.incidents import Incident
+from oddflow.evaluation.markdown import Table, percent
+from oddflow.features.derive import Deriver
+from oddflow.model.comparison import alerts
+from oddflow.runtime.state import shelf
+from oddflow.runtime.state.database import Database
+from tests.support.following import incidents_of, judged
+from tests.support.mocks import receiver
+from tests.support.processes import Server, eventually, oddflow
+
+SEED, KILLS = 100, 20
+STEP_SECONDS = 120
+
+
+@contextmanager
+def _folder():
+    with tempfile.TemporaryDirectory() as name:
+        yield Path(name)
+
+
+def _following(folder, *options):
+    return Server("--follow", folder / "conn.log", "--state", folder / "state", "--home", *HOME, *options)
+
+
+def _hunt(log):
+    printed = oddflow("hunt", log, "--home", *HOME, "--json").stdout
+    return msgspec.json.Decoder(Incident).decode_lines(printed)
+
+
+def follow_killed():
+    table = Table("Background", "Flows", "Counted", "On top: `hunt`", "`--follow`", "Notified", "Twice")
+    for background in REPORTING:
+        site, rng = compose(SEED, background), np.random.default_rng(SEED)
+        flows = Flows.joined([site.baseline, site.day])
+        flows = flows[np.argsort(flows.end, kind="stable")]  # as a sensor writes them
+        with _folder() as folder, receiver(0) as (url, posts):
+            for piece in flows.pieces(len(flows) // KILLS + 1):
+                with _following(folder, "--webhook", url):
+                    append_zeek(piece, folder / "conn.log")
+                    time.sleep(rng.uniform(0, 2.5))
+            with _following(folder, "--webhook", url) as server:
+                judged(server, len(flows))
+                time.sleep(3)
+                counted, incidents = judged(server, len(flows)), incidents_of(server)
+            found = [
+                len(on_top(each, site.attacks).on_top) for each in (_hunt(folder / "conn.log"), incidents)
+            ]
+        told = [
+            alert["labels"]["incident"]
+            for post in posts
+            for alert in post["alerts"]
+            if alert["status"] == "firing"
+        ]
+        table.add(
+            background, f"{len(flows):,}", f"{counted:,}", *found, len(set(told)), len(told) - len(set(told))
+        )
+    return table
+
+
+def follow_delay():
+    table = Table("Background", "History", "A beacon every minute", "A sweep of one address a minute")
+    for background in REPORTING:
+        for hours in (0, 12):
+            site, rng, start = compose(SEED, background), np.random.default_rng(SEED), DAY_START + HOUR
+            targets = [f"10.1.0.{octet}" for octet in range(110, 200)]
+            attacks = [
+                generated.beacon(rng, site.hosts[0], "203.0.113.50", start, DAY_END, period=60, jitter=0.1),
+                generated.sweep(rng, site.hosts[1], targets, start, period=60),
+            ]
+            flows = Flows.joined([site.baseline, site.planted(attacks).day])
+            flows, minutes = flows[flows.start >= start - hours * HOUR], {}
+            with _folder() as folder, _following(folder) as server:
+                written = np.zeros(len(flows), bool)
+                for now in np.arange(start, start + 1.5 * HOUR, STEP_SECONDS):
+                    append_zeek(flows[(flows.end <= now) & ~written], folder / "conn.log")
+                    written = flows.end <= now
+                    judged(server, written.sum())
+                    for name in on_top(incidents_of(server, notify="true"), attacks).notifying:
+                        minutes.setdefault(name, f"{(now - start) / 60:.0f} minutes")
+                    if len(minutes) == len(attacks):
+                        break
+            table.add(
+                background, f"{hours} hours", *(minutes.get(each.name, "over 90 minutes") for each in attacks)
+            )
+    return table
+
+
+def follow_speed(days=20):
+    table = Table("Command", "Flows a second", "CPU seconds", "Slowest probe", "Slowest listing")
+    flows = Flows.joined([benign_day(number) for number in range(days)])
+    with _folder() as folder:
+        log, bundle = write_zeek(flows, folder / "conn.log"), folder / "site.bundle"
+        oddflow("train", write_zeek(benign_day(0, seed=1), folder / "first.log"), "--out", bundle)
+        for name, hunting, serving in (
+            ("no model", (), ("--learn-hours", 1e6)),
+            ("a model", ("--model", bundle), ("--model", bundle)),
+        ):
+            started, used = time.perf_counter(), _children_seconds()
+            oddflow("hunt", log, "--home", *HOME, "--json", *hunting)
+            rate = len(flows) / (time.perf_counter() - started)
+            table.add(f"`hunt`, {name}", f"{rate:,.0f}", f"{_children_seconds() - used:.1f}", "", "")
+            started, slowest = time.perf_counter(), {"/readyz": 0, "/v1/incidents?limit=50": 0}
+            with Server("--follow", log, "--state", folder / name, "--home", *HOME, *serving) as server:
+                while judged(server, 0) < len(flows):
+                    for path in slowest:
+                        slowest[path] = max(slowest[path], server.http.get(path).elapsed.total_seconds())
+                    time.sleep(0.25)
+                rate, used = len(flows) / (time.perf_counter() - started), sum(server.process.cpu_times()[:2])
+            waits = (f"{1000 * seconds:.0f} ms" for seconds in slowest.values())
+            table.add(f"`serve --follow`, {name}", f"{rate:,.0f}", f"{used:.1f}", *waits)
+    return table
+
+
+def follow_month(days=30, attack_day=3):
+    """An upload in pieces and a beacon begin on one day, and go on to the end. Nobody rules on anything."""
+    table = Table(
+        *("Days", "Memory", "State", "Benign flows that alert", "Benign notifications a day"),
+        *("Bundles taken; refused", "The upload's flows that alert, on the worst day"),
+    )
+    rng, first, last = np.random.default_rng(SEED), START + (attack_day + 0.4) * DAY, START + days * DAY
+    size = {"total": 3e8 * days, "pieces": 150 * days, "seconds": last - first}
+    attacks = [
+        generated.upload(rng, "10.1.0.104", "203.0.113.9", first, **size),
+        generated.beacon(rng, "10.1.0.103", "198.51.100.7", first, last, period=120, jitter=0.3),
+    ]
+    planted, deriver, written, week, attempts = (
+        Flows.joined([each.flows for each in attacks]),
+        Deriver(),
+        0,
+        [],
+        [],
+    )
+    with _folder() as folder, _following(folder) as server:
+        for number in range(days):
+            today = planted[(planted.start - START) // DAY == number]
+            flows = Flows.joined([benign_day(number), today]).by_start()
+            batch, before = deriver.derive(flows), server.metric("records_total", verdict="anomaly")
+            flagged = _flagged_by_the_bundle_in_force(server, folder, batch)
+            append_zeek(flows, folder / "conn.log")
+            written += len(flows)
+            judged(server, written)
+            eventually(lambda: not server.get("/v1/model")["learning"]["training"], 600)
+            attempts.append(server.get("/v1/model")["learning"]["last_attempt"])
+            if flagged is not None:
+                is_planted, is_upload = (np.isin(flows.id, each.id) for each in (today, attacks[0].flows))
+                benign = (
+                    server.metric("records_total", verdict="anomaly") - before - flagged[is_planted].sum()
+                )
+                week.append(
+                    (benign, len(flows) - len(today), flagged[is_upload].mean() if is_upload.any() else 1)
+                )
+            if number % 7 == 6 or number == days - 1:
+                since = number - number % 7
+                benign = on_top(incidents_of(server, notify="true"), attacks).benign
+                told = sum(since <= (each.first_seen.timestamp() - START) // DAY for each in benign)
+                new = {
+                    each["time"]: each["accepted"]
+                    for each in attempts[since:]
+                    if each and each not in attempts[:since]
+                }
+                alerted, scored, caught = zip(*week, strict=True)
+                table.add(
+                    f"{since + 1} to {number + 1}",
+                    f"{server.process.memory_info().rss / 2**20:.0f} MB",
+                    f"{sum(path.stat().st_size for path in (folder / 'state').iterdir()) / 2**20:.0f} MB",
+                    percent(sum(alerted) / sum(scored)),
+                    f"{told / (number + 1 - since):.1f}",
+                    f"{sum(new.values())}; {len(new) - sum(new.values())}",
+                    percent(min(caught)),
+                )
+                week = []
+    return table
+
+
+def _flagged_by_the_bundle_in_force(server, folder, batch):
+    if not (model := server.get("/v1/model")["id"]):
+        return None
+    with closing(Database(str(folder / "state"))) as database, database.transaction() as connection:
+        return alerts(shelf.fetch(connection, model), batch, defaults.BUDGET)
+
+
+def _children_seconds():
+    return sum(os.times()[2:4])

@@ -1,0 +1,1 @@
+"""Flows, however they come, to host incidents: the intake, a journal, and one owner who judges it."""

@@ -1,0 +1,91 @@
+"""One training, in a process of its own. It reads the job from standard input, and prints the result."""
+
+import math
+import os
+import sys
+import threading
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+
+from oddflow.data.arrays import Mask
+from oddflow.data.batch import Batch
+from oddflow.data.errors import OddflowError
+from oddflow.data.examples import all_under
+from oddflow.data.kdd import LOGS
+from oddflow.model.bundle import Bundle
+from oddflow.model.comparison import alerts, compare
+from oddflow.model.detectors import Options
+from oddflow.model.training.sample import Sample
+from oddflow.model.training.trainer import Plan, train
+from oddflow.runtime.learning.evidence import Evidence, recent
+from oddflow.runtime.learning.learner import LENGTH_BYTES, Job, Result
+from oddflow.runtime.learning.sample import HOUR, Rows, TrafficSample
+from oddflow.triage.labels import training_examples
+
+# The last day is cut into stretches, and every fourth is held out, since neighbouring flows are near copies.
+STRETCHES, HELD_OUT_EVERY = 96, 4
+MOST_OVER_BUDGET = 2.0  # however wide the error
+
+
+def run(job: Job) -> Result:
+    sample = TrafficSample()
+    sample.restore(job.sample)
+    evidence = msgspec.json.decode(job.evidence, type=Evidence)
+    serving = Bundle.from_bytes(job.serving, "the bundle in force") if job.serving else None
+    rows = evidence.innocent(sample)
+    # An attack that has only just begun is not yet a severe incident, so the last minutes are not learnt.
+    settled = rows.flows.start <= (sample.latest or 0) - min(HOUR / 2, sample.seconds / 20)
+    held_out = _held_out(rows) if serving else np.zeros(len(rows), bool)
+    examples = all_under(
+        LOGS, [each for each in training_examples(evidence.labels) if LOGS.accepts(each.source)]
+    )
+    plan = Plan(job.detectors, job.budget, Options(job.seed), feedback=examples)
+    try:
+        bundle = train(Sample([rows[settled & ~held_out].batch()], job.seed, ignore_labels=True), plan)
+    except OddflowError as error:
+        return Result(None, False, f"Training failed: {error}")
+    trained = f"Trained on {bundle.provenance.rows['sampled']:,} flows."
+    if evidence.suspects:
+        trained += f" Incidents whose flows were left out: {len(evidence.suspects):,}."
+    if not serving:  # it was calibrated on stretches that it had not seen, and no other could do better
+        return Result(bundle.content, True, trained)
+    accepted, reason = gate(serving, bundle, rows[held_out].batch(), evidence.attacks(sample, LOGS), job)
+    return Result(bundle.content, accepted, f"{trained} {reason}" if accepted else reason)
+
+
+def gate(old: Bundle, new: Bundle, unseen: Batch, attacks: Mapping[str, Batch], job: Job) -> tuple[bool, str]:
+    """Whether the new bundle may take over, and why."""
+    stretches = STRETCHES // HELD_OUT_EVERY
+    if len(unseen) < max(stretches, 1 / job.budget):
+        return False, f"Only {len(unseen):,} recent flows could be held out, too few to check the budget on."
+    flagged = alerts(new, unseen, job.budget, job.detectors[0])
+    # Alerts come in bursts, so the error is taken from how much the stretches differ.
+    error = np.std([part.mean() for part in np.array_split(flagged, stretches)], ddof=1) / math.sqrt(
+        stretches
+    )
+    rate = f"It alerts on {flagged.mean():.2%} of {len(unseen):,} recent flows that it has not seen"
+    if flagged.mean() > min(job.budget + 2 * error, MOST_OVER_BUDGET * job.budget):
+        return False, f"{rate}, which is over the budget of {job.budget:.2%}."
+    if lost := compare(old, new, unseen[:0], attacks, job.budget, job.detectors[0]).lost:
+        return False, f"It no longer catches what was ruled an attack: {', '.join(lost[:5])}."
+    return True, f"{rate}, and loses no attack that was ruled one."
+
+
+def _held_out(rows: Rows) -> Mask:
+    count = len(recent(rows))
+    stretch = np.arange(count) * STRETCHES // max(count, 1)
+    return np.append(np.zeros(len(rows) - count, bool), stretch % HELD_OUT_EVERY == HELD_OUT_EVERY - 1)
+
+
+def _end_with_the_service() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    length = int.from_bytes(sys.stdin.buffer.read(LENGTH_BYTES))
+    given = msgspec.msgpack.decode(sys.stdin.buffer.read(length), type=Job)
+    threading.Thread(target=_end_with_the_service, daemon=True).start()
+    sys.stdout.buffer.write(msgspec.msgpack.encode(run(given)))

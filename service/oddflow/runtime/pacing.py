@@ -1,0 +1,58 @@
+"""When background work is done, and by which process."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from oddflow.data.errors import StorageError
+from oddflow.runtime.logging import log
+from oddflow.runtime.state.lease import Lease, LeaseLostError
+
+RETRY_SECONDS = 1.0
+AFTER_FAULT_SECONDS = 10.0
+
+
+class Pace:
+    """A chore rests for a multiple of what it cost, so it takes a bounded share of the time."""
+
+    def __init__(self, least_seconds: float, multiple: float) -> None:
+        self._least, self._multiple = least_seconds, multiple
+        self.cost, self._done = 0.0, time.monotonic()
+
+    @property
+    def wait(self) -> float:
+        """Seconds until it is due."""
+        return max(0.0, self._done + max(self._least, self._multiple * self.cost) - time.monotonic())
+
+    @contextmanager
+    def timing(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self._done = time.monotonic()
+        self.cost = self._done - started
+
+
+async def rest(seconds: float, unless: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await unless.wait()
+
+
+async def as_owner(lease: Lease, job: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
+    """Do the job whenever no other process does. After any failure it starts over, from what is stored."""
+    while not stopping.is_set():
+        pause = RETRY_SECONDS
+        try:
+            if await asyncio.to_thread(lease.take):
+                await job()
+        except StorageError:
+            pass  # the worker's own exchange reports it
+        except LeaseLostError as error:
+            log.warning("another process took over", job=str(error))
+        except Exception:
+            log.exception("background work failed")
+            pause = AFTER_FAULT_SECONDS
+        finally:
+            await asyncio.to_thread(lease.release)
+        await rest(pause, stopping)

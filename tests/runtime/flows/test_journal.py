@@ -1,0 +1,70 @@
+from contextlib import closing, contextmanager
+
+import pytest
+
+from oddflow.data.errors import StorageError
+from oddflow.data.flows import NameEvent
+from oddflow.runtime.flows.delivery import Delivery
+from oddflow.runtime.state import journal as journal_module
+from oddflow.runtime.state.database import Database
+from oddflow.runtime.state.journal import Journal, Mark
+from oddflow.runtime.state.lease import Lease, LeaseLostError
+from oddflow.runtime.state.store import Store
+from oddflow.triage.space import EncodedSpace
+
+
+@pytest.fixture
+def store(tmp_path, shipped):
+    with closing(Database(str(tmp_path))) as database:
+        database.prepare()
+        yield Store(database, EncodedSpace(shipped))
+
+
+def test_a_delivery_comes_back_as_it_went(day):
+    names = [NameEvent(1.5, "dns", "10.0.0.1", "10.0.0.2", "a.example", ("192.0.2.1",))]
+    back = Delivery.from_bytes(Delivery(day[:50], names, copies=day.dst_port[:50] == 123).to_bytes())
+    assert (
+        back.names == names and back.own_flows.id.tolist() == day[:50][day.dst_port[:50] != 123].id.tolist()
+    )
+
+
+def test_a_full_journal_takes_no_more(store):
+    with store.writing() as connection:
+        marks = [Journal("a").append(connection, b"x", 6, {}, most_waiting=10) for _ in range(3)]
+        assert marks == [Mark(1, 6), Mark(2, 12), None]
+        assert Journal("another").after(connection, Mark()) == []
+
+
+@pytest.mark.parametrize("transactions", range(5))
+def test_a_snapshot_that_is_cut_short_leaves_the_one_before_and_its_entries(store, monkeypatch, transactions):
+    monkeypatch.setattr(journal_module, "PART_BYTES", 4)
+    journal, allowed = Journal("a"), iter(range(transactions))
+
+    @contextmanager
+    def failing():
+        if next(allowed, None) is None:
+            raise StorageError("cut short")
+        with store.writing() as connection:
+            yield connection
+
+    with store.writing() as connection:
+        first, second = (journal.append(connection, body, 1, {}, 10) for body in (b"first", b"second"))
+    journal.put_snapshot(store.writing, first, b"the old one")
+    with pytest.raises(StorageError):
+        journal.put_snapshot(failing, second, b"the new one")
+    with store.writing() as connection:
+        assert journal.snapshot(connection) == (first, b"the old one")
+        assert journal.after(connection, first) == [(second, b"second")]
+    journal.put_snapshot(store.writing, second, b"new")
+    with store.writing() as connection:
+        assert journal.snapshot(connection) == (second, b"new") and not journal.after(connection, first)
+
+
+def test_a_job_has_one_owner_and_an_ousted_one_cannot_write(store):
+    first, second = Lease(store, "job"), Lease(store, "job")
+    assert first.take() and not second.take()
+    first.release()  # as when its connection to the database is cut
+    assert second.take()
+    with pytest.raises(LeaseLostError), first.writing():
+        pass
+    second.release()

@@ -1,0 +1,96 @@
+"""Flows over HTTP: a sensor's own lines, and records that carry their addresses."""
+
+import gzip
+import json
+
+import pytest
+
+from benchmarks.site import START
+from benchmarks.site.writing import conn_header, conn_lines
+from oddflow.data.records import to_json_lines
+from oddflow.features.derive import Deriver
+from oddflow.hunting.demo import demo_site
+from tests.support.following import flow_count, incidents_of, judged
+from tests.support.processes import Server
+
+GZIP = {"content-encoding": "gzip"}
+SHIPPER = {"authorization": "Bearer shipper"}
+
+
+def line(number):
+    ends = {"id.orig_h": "10.9.0.1", "id.orig_p": 50_000, "id.resp_h": "192.0.2.9", "id.resp_p": 443}
+    return {"ts": START + number, "uid": f"C{number}", **ends, "proto": "tcp", "conn_state": "SF"}
+
+
+def lines(count):
+    return "".join(json.dumps(line(number)) + "\n" for number in range(count)).encode()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    options = "--state", tmp_path_factory.mktemp("state"), "--token", "all", "--score-token", "shipper"
+    with Server(*options, token="all") as running:
+        yield running
+
+
+@pytest.mark.parametrize(
+    ("body", "headers"),
+    [
+        (lines(3), {}),
+        (lines(3).rstrip(), SHIPPER),
+        (json.dumps([line(number) for number in range(3)], indent=1).encode(), {}),
+        (gzip.compress(lines(1)) + gzip.compress(lines(2)), GZIP),
+    ],
+    ids=["lines", "score token", "array", "gzip"],
+)
+def test_an_answered_post_shows_in_the_status(server, body, headers):
+    before = flow_count(server)
+    assert server.http.post("/v1/flows", content=body, headers=headers).json()["flows"] == 3
+    assert flow_count(server) == before + 3
+
+
+def test_bad_rows_are_named_and_counted_and_the_rest_is_judged(server):
+    body = lines(2) + json.dumps({**line(3), "id.resp_p": 70_000}).encode()
+    receipt = server.http.post("/v1/flows", content=body).raise_for_status().json()
+    assert (receipt["flows"], receipt["bad_rows"], receipt["errors"][0]["line"]) == (2, 1, 3)
+    skipped = server.get("/v1/status")["flows"]["skipped"]
+    assert skipped["bad rows"] >= 1 and any("not for logs" in reason for reason in skipped)
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "status"),
+    [
+        (gzip.compress(b"\n" * (33 << 20), 1), GZIP, 413),
+        (gzip.compress(lines(3))[:-9], GZIP, 422),
+        (lines(3), {"content-encoding": "br"}, 415),
+        (b"once upon a time", {}, 422),
+        (json.dumps({**line(3), "id.resp_h": "nowhere"}).encode(), {}, 422),
+        (lines(3), {"authorization": "Bearer wrong"}, 401),
+    ],
+    ids=["inflates too far", "cut short", "brotli", "no log", "only a bad row", "wrong token"],
+)
+def test_what_is_refused_is_not_counted(server, body, headers, status):
+    before, response = flow_count(server), server.http.post("/v1/flows", content=body, headers=headers)
+    assert (response.status_code, flow_count(server)) == (status, before) and response.json()["error"]
+
+
+def test_the_score_token_cannot_change_the_model(server):
+    assert server.http.post("/v1/model/rollback", headers=SHIPPER).status_code == 403
+
+
+def test_what_was_answered_is_judged_after_a_kill(serve):
+    flows, server = demo_site(START).flows, serve()
+    server.http.post("/v1/flows", content=conn_header() + "".join(conn_lines(flows))).raise_for_status()
+    server.kill()
+    server = serve()
+    assert judged(server, len(flows)) == len(flows)
+    assert incidents_of(server, behaviour="beacon")[0].peers == ["203.0.113.50"]
+
+
+def test_scored_records_reach_the_hunter_before_the_next_listing(serve, site_bundle):
+    flows, server = demo_site(START).flows, serve("--model", site_bundle)
+    *records, last = Deriver().derive(flows).records()
+    server.http.post("/v1/score/batch", content=to_json_lines(records)).raise_for_status()
+    server.http.post("/v1/score", content=to_json_lines([last])).raise_for_status()
+    assert incidents_of(server, behaviour="beacon")[0].peers == ["203.0.113.50"]
+    assert flow_count(server) == server.metric("records_total") == len(flows)
