@@ -7,26 +7,50 @@ x-oddflow: &oddflow
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
+# Each is passed on if it is set, in the environment or in .env.
+x-settings: &settings
+  ODDFLOW_TOKEN:
+  ODDFLOW_SCORE_TOKEN:
+  ODDFLOW_MODEL: # such as /models/site.bundle
+  ODDFLOW_BUDGET:
+  ODDFLOW_DETECTOR:
+  ODDFLOW_SHADOW:
+  ODDFLOW_FROZEN:
+  ODDFLOW_HOME:
+  ODDFLOW_INCIDENTS_PER_DAY:
+  ODDFLOW_WEBHOOK:
+  ODDFLOW_PUBLIC_URL:
+
 x-cluster-member: &cluster-member
   <<: *oddflow
   profiles: [cluster]
-  deploy: {replicas: 2}
   environment:
+    <<: *settings
     ODDFLOW_STATE: postgresql://oddflow@postgres/oddflow
-    ODDFLOW_TOKEN: ${ODDFLOW_TOKEN:-}
+    ODDFLOW_NATS: nats://nats:4222
+    ODDFLOW_METRICS_PORT: "8000"
     PGPASSWORD: ${POSTGRES_PASSWORD:-}
+  volumes: ["./models:/models:ro"]
+  depends_on:
+    postgres: {condition: service_healthy}
+    nats: {condition: service_started}
 
 services:
   # Its token: docker compose exec oddflow cat /var/lib/oddflow/token
+  # To follow a sensor: SENSOR_FOLDER=/opt/zeek ODDFLOW_FOLLOW=/opt/zeek/logs docker compose up
   oddflow:
     <<: *oddflow
     environment:
-      ODDFLOW_TOKEN: ${ODDFLOW_TOKEN:-}
-      ODDFLOW_SCORE_TOKEN: ${ODDFLOW_SCORE_TOKEN:-}
-      ODDFLOW_BUDGET: ${ODDFLOW_BUDGET:-0.02}
-      ODDFLOW_SHADOW: ${ODDFLOW_SHADOW:-}
+      <<: *settings
+      ODDFLOW_FOLLOW:
+      ODDFLOW_LEARN:
+      ODDFLOW_LEARN_HOURS:
     ports: ["127.0.0.1:8000:8000"]
-    volumes: ["state:/var/lib/oddflow"]
+    volumes:
+      - state:/var/lib/oddflow
+      - ./models:/models:ro
+      # At the same path inside, since Zeek's `current` is a link by absolute path.
+      - ${SENSOR_FOLDER:-logs}:${SENSOR_FOLDER:-/logs}:ro
 
   prometheus:
     image: prom/prometheus:v3.5.0
@@ -67,18 +91,34 @@ services:
       oddflow: {condition: service_healthy}
 
   # The cluster profile needs ODDFLOW_TOKEN and POSTGRES_PASSWORD, in the environment or in .env.
-  replica:
+  # Each replica is a service of its own, since Compose cannot reliably spread a range of ports over several.
+  replica-1: &replica
     <<: *cluster-member
-    ports: ["127.0.0.1:8001-8002:8000"]
-    depends_on:
-      postgres: {condition: service_healthy}
+    networks: {default: {aliases: [replica]}}
+    ports: ["127.0.0.1:8001:8000"]
+
+  replica-2:
+    <<: *replica
+    ports: ["127.0.0.1:8002:8000"]
 
   consumer:
     <<: *cluster-member
-    command: [consume, --nats, "nats://nats:4222", --host, 0.0.0.0, --metrics-port, "8000"]
-    depends_on:
-      postgres: {condition: service_healthy}
-      nats: {condition: service_started}
+    command: [consume]
+    deploy: {replicas: 2}
+
+  # Their flows come from: oddflow watch /opt/zeek/logs --nats 127.0.0.1:4222 --partitions 3
+  partition-0: &partition
+    <<: *cluster-member
+    networks: {default: {aliases: [partition]}}
+    command: [consume, --partitions, "3", --partition, "0"]
+
+  partition-1:
+    <<: *partition
+    command: [consume, --partitions, "3", --partition, "1"]
+
+  partition-2:
+    <<: *partition
+    command: [consume, --partitions, "3", --partition, "2"]
 
   postgres:
     image: postgres:15.13-bookworm
@@ -103,6 +143,7 @@ services:
 
 volumes:
   state:
+  logs:
   prometheus:
   postgres:
   nats:

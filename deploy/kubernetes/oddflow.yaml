@@ -23,29 +23,28 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: oddflow
-          image: registry.example/oddflow:0.1.0
-          env:
+          image: registry.example/oddflow:0.2.0
+          envFrom: # any other setting, such as ODDFLOW_WEBHOOK
+            - secretRef: {name: oddflow}
+          env: # without these two, it must not start
             - name: ODDFLOW_TOKEN
               valueFrom:
                 secretKeyRef: {name: oddflow, key: ODDFLOW_TOKEN}
             - name: ODDFLOW_STATE
               valueFrom:
                 secretKeyRef: {name: oddflow, key: ODDFLOW_STATE}
-            - name: ODDFLOW_SCORE_TOKEN
-              valueFrom:
-                secretKeyRef: {name: oddflow, key: ODDFLOW_SCORE_TOKEN, optional: true}
           ports:
             - {name: http, containerPort: 8000}
           resources:
-            requests: {cpu: 500m, memory: 300Mi}
-            limits: {memory: 768Mi}
+            requests: {cpu: 500m, memory: 400Mi}
+            limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
           startupProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
-            failureThreshold: 90
+            failureThreshold: 150
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 3

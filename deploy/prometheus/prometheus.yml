@@ -9,8 +9,8 @@ scrape_configs:
   - job_name: oddflow
     static_configs:
       - targets: [oddflow:8000]
-    # The cluster profile's replicas and consumers. Without that profile, these names find nothing.
+    # The cluster profile's processes. Without that profile, these names find nothing.
     dns_sd_configs:
-      - names: [replica, consumer]
+      - names: [replica, consumer, partition]
         type: A
         port: 8000

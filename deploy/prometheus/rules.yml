@@ -6,7 +6,7 @@ groups:
       # A target is oddflow's by its job's name, by its pod's label, or because it has shown oddflow's metrics.
       - record: instance:oddflow_up
         expr: >-
-          up{job="oddflow"} or up{app_kubernetes_io_name="oddflow"}
+          up{job="oddflow"} or up{app_kubernetes_io_name=~"oddflow(-partition)?"}
           or (up and on (job, instance) last_over_time({__name__=~"oddflow_(workers|model_info)"}[1h]))
       - record: detector:oddflow_records:rate5m
         expr: sum by (detector) (rate(oddflow_records_total[5m]))

@@ -1,6 +1,7 @@
-"""What can be checked of the containers without a container engine."""
+"""What can be checked of the containers without building one. scripts/try-image builds the image."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from tests.support.processes import program
 ROOT = Path(__file__).parents[2]
 
 
-def run(*command):
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+def run(*command, **variables):
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, env=os.environ | variables)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -22,10 +23,24 @@ def test_the_dockerfile_passes_hadolint():
     assert run(program("hadolint"), "Dockerfile") == ""
 
 
+def compose(**variables):
+    command = program("docker-compose"), "--profile", "*", "config", "--format", "json"
+    return json.loads(run(*command, **variables))["services"]
+
+
+def test_compose_passes_settings_on_and_mounts_a_sensors_folder_where_it_is():
+    settings = {"ODDFLOW_MODEL": "/models/site.bundle", "ODDFLOW_WEBHOOK": "http://receiver/"}
+    services = compose(**settings, SENSOR_FOLDER="/opt/zeek", ODDFLOW_FOLLOW="/opt/zeek/logs")
+    ours = [each for name, each in services.items() if "build" in each and name != "demo"]
+    assert len(ours) == 7 and all(settings.items() <= each["environment"].items() for each in ours)
+    main = services["oddflow"]
+    assert main["environment"]["ODDFLOW_FOLLOW"] == "/opt/zeek/logs"
+    assert ("/opt/zeek", "/opt/zeek") in [(each["source"], each["target"]) for each in main["volumes"]]
+
+
 def test_compose_pins_its_images_and_publishes_on_loopback_only():
-    services = json.loads(run(program("docker-compose"), "--profile", "*", "config", "--format", "json"))[
-        "services"
-    ]
+    services = compose()
+    assert not any("ports" in each and "deploy" in each for each in services.values())
     assert {name for name, each in services.items() if "profiles" not in each} == {
         "oddflow",
         "prometheus",
@@ -40,7 +55,13 @@ def test_compose_pins_its_images_and_publishes_on_loopback_only():
 
 
 def test_the_kubernetes_manifests_fit_the_schema():
-    manifests = list(yaml.safe_load_all((ROOT / "deploy/kubernetes/oddflow.yaml").read_text()))
-    assert [each["kind"] for each in manifests] == ["Deployment", "Service", "HorizontalPodAutoscaler"]
+    files = (ROOT / "deploy/kubernetes").rglob("*.yaml")
+    manifests = [each for file in files for each in yaml.safe_load_all(file.read_text())]
+    assert {each["kind"] for each in manifests} == {
+        "Deployment",
+        "Service",
+        "HorizontalPodAutoscaler",
+        "StatefulSet",
+    }
     for manifest in manifests:
         kubernetes_validate.validate(manifest, "1.33", strict=True)

@@ -1,11 +1,13 @@
 import gzip
 import os
 import shutil
+import subprocess
 
 import pytest
 
 from oddflow.data.errors import OddflowError
 from tests.sources.following.histories import Reader, aged, json_log, write
+from tests.support.processes import program
 from tests.support.traffic import zeek_log
 
 HUNDREDS = [zeek_log(range(start, start + 100)) for start in range(0, 500, 100)]
@@ -202,3 +204,28 @@ def test_one_way_records_are_stitched_across_files_and_a_restart(tmp_path):
         reader.restart()
     flows = reader.follower.flush()
     assert (flows.src_packets.tolist(), flows.dst_packets.tolist(), reader.notes) == ([10], [10], [])
+
+
+def test_a_link_that_leads_nowhere_is_reported_once_and_then_followed(tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    (logs / "current").symlink_to(tmp_path / "spool")  # as in a container that has only the logs folder
+    reader = Reader(logs)
+    assert reader.catch_up() == reader.catch_up() == []
+    write(tmp_path / "spool/conn.log", HUNDREDS[0])
+    assert reader.catch_up() == list(range(100))
+    assert len(reader.notes) == 1 and "current is a link to" in reader.notes[0]
+
+
+@pytest.mark.parametrize(
+    "settings", ["create", "copytruncate", "compress delaycompress", "copytruncate compress"]
+)
+def test_the_real_logrotate(tmp_path, settings):
+    lines = "\n".join(["rotate 9", *settings.split()])
+    (rules := tmp_path / "rules").write_text(f"{tmp_path}/conn.log {{\n{lines}\n}}\n")
+    reader = Reader(write(tmp_path / "conn.log", zeek_log([])))
+    for turn in range(5):
+        with reader.path.open("a") as file:
+            file.write(zeek_log(range(100 * turn, 100 * turn + 100), header="copytruncate" not in settings))
+        subprocess.run([program("logrotate"), "--force", "--state", tmp_path / "state", rules], check=True)
+        reader.restart() if turn % 2 else reader.catch_up()
+    assert (reader.catch_up(), reader.notes) == (list(range(500)), [])

@@ -35,7 +35,7 @@ class Follower:
         saved_at: float = 0,
     ) -> None:
         """`saved` is from `to_bytes`. Only a position from version 0.1 needs its time, `saved_at`."""
-        self._listing, self._tell, self._reader = Listing(path, names), tell, SensorReader(names)
+        self._listing, self._tell, self._reader = Listing(path, names, tell), tell, SensorReader(names)
         position = decoded(saved) if saved else None
         if not isinstance(position, Position):
             position = first_position(self._listing, position, saved_at)
@@ -45,7 +45,6 @@ class Follower:
         self._source: tuple[Path, bytes] | None = None  # the file and header that the reader has
         self._is_proven = any(not mark.is_history for mark in position.marks)
         self._read_at = time.monotonic()
-        self._copies_told: set[str] = set()
         self.bad_rows = 0
         self.losses: Counter[str] = Counter()  # of files, by reason
 
@@ -69,11 +68,7 @@ class Follower:
 
     def read(self) -> Reading | None:
         """About a mebibyte of text, or one file that is not text. None if there is nothing new just now."""
-        piece = self._lines.read()
-        for series in self._listing.second_copies - self._copies_told:
-            self._tell(f"{self._listing.path / series} is left out, as a second copy of the log beside it")
-            self._copies_told.add(series)
-        if not piece:
+        if not (piece := self._lines.read()):
             is_abandoned = self._reader.waiting and time.monotonic() > self._read_at + SILENCE_SECONDS
             return Reading(self.flush(), []) if is_abandoned else None
         self._read_at = time.monotonic()

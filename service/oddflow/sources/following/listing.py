@@ -3,8 +3,9 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,18 +38,18 @@ class _Contents(NamedTuple):
 class Listing:
     """A folder stands for all the logs under it. A file stands for itself and its rotations."""
 
-    def __init__(self, path: Path, names: bool) -> None:
+    def __init__(self, path: Path, names: bool, tell: Callable[[str], None]) -> None:
         self.path = _as_typed(path)
+        self._tell_once = cache(tell)
         self._name = name_of(Path(path.name))
         self._roles = ("flows", "names") if names else ("flows",)
         self._known: dict[Path, _Contents] = {}
         self._holds_flows: dict[str, bool | None] = {}  # of each log whose name does not say
         self._is_undecided = False  # of a file in the folder that is being listed
         self.is_folder = False
-        self.second_copies: set[str] = set()  # logs that are left out
 
     def entries(self) -> list[Entry]:
-        if not self.is_folder and self.path.is_dir():
+        if not self.is_folder and os.path.isdir(self.path):  # noqa: PTH112  # Path's own can raise
             self.is_folder, self._known = True, {}
         folders = self._walk(self.path, set()) if self.is_folder else self._places_of_rotations()
         entries = sorted(entry for folder in folders for entry in self._contents(folder).entries)
@@ -73,7 +74,8 @@ class Listing:
             for series, first in firsts.items()
             if first != series and first in latest
         }
-        self.second_copies = set(ends)
+        for series in ends:
+            self._tell_once(f"{self.path / series} is left out, as a second copy of the log beside it")
         return [each for each in entries if each.series not in ends or _time_of(each) > ends[each.series]]
 
     def _role_by_content(self, series: str, path: Path) -> str | None:
@@ -86,7 +88,9 @@ class Listing:
         """Follows links, such as Zeek's `current`."""
         try:
             status = folder.stat()
-        except OSError:
+        except OSError as error:
+            if folder.is_symlink():
+                self._tell_once(f"{folder} is a link to {folder.readlink()}: {error.strerror}")
             return
         if (identity := (status.st_dev, status.st_ino)) not in seen:
             seen.add(identity)
@@ -118,7 +122,9 @@ class Listing:
                 known = _Contents(changed if is_settled else None, list(filter(None, entries)), folders)
                 self._known[folder] = known
             return known
-        except (FileNotFoundError, NotADirectoryError, PermissionError):
+        except OSError as error:
+            if isinstance(error, PermissionError) and folder.is_relative_to(self.path):
+                self._tell_once(f"{folder}: {error.strerror}")
             self._known.pop(folder, None)
             return _Contents(None, [], [])
 
