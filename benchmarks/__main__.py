@@ -16,11 +16,15 @@ from benchmarks import (
     validation,
 )
 from benchmarks.common import ROOT
+from benchmarks.hunting.detection import hunt_detection, hunt_server
+from benchmarks.hunting.escape import hunt_escape
+from benchmarks.hunting.speed import hunt_scale, hunt_speed
 
 PAGE = ROOT / "docs/results.md"
 TABLES = {
     measure.__name__: measure
     for measure in (
+        *(hunt_detection, hunt_server, hunt_escape, hunt_speed, hunt_scale),
         *(
             detection.regimes,
             peers.peers,

@@ -1,5 +1,6 @@
 """Detection and speed on Zeek logs."""
 
+import re
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -93,11 +94,12 @@ def live_order():
 
 def write_repeated(path, copies):
     """The large log so many times over, each copy three days later."""
-    lines = text_of(f"{LARGE}.conn.log").decode().splitlines(True)
+    parts = re.split(r"(?<=\t)(\d{10})(?=\.\d{6}\tC)", text_of(f"{LARGE}.conn.log").decode())
+    seconds = np.array(parts[1::2], int)
     with path.open("w") as out:
-        for days in range(0, 3 * copies, 3):
-            parts = (line.partition(".") for line in lines)
-            out.writelines(f"{int(a) + 86400 * days if a.isdigit() else a}{b}{c}" for a, b, c in parts)
+        for copy in range(copies):
+            parts[1::2] = map(str, (seconds + 3 * 86400 * copy).tolist())
+            out.writelines(parts)
     return path
 
 
