@@ -15,7 +15,7 @@ from oddflow.sources.sensors.rows import Product
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _GLANCE_BYTES = 1 << 16
 _EXAMPLES = 3
-_NO_LOG = "not a sensor's log"
+_COPIES = "compressed copies of files that are read"
 
 
 def _words(*words: str) -> re.Pattern[str]:
@@ -73,37 +73,36 @@ def survey(folder: Path, report: Callable[[str], None]) -> Folder:
     files = list(_walk(folder, set()))
     if not files:
         raise OddflowError(f"{folder}: the folder is empty")
-    present = set(files)
-    has_named_logs = any(role_of(file) == "flows" for file in files)
+    present, has_named_logs = set(files), any(role_of(file) == "flows" for file in files)
     for file in files:
-        if file.suffix in _COMPRESSED and any(each in present for each in _preferred_copies(file)):
-            groups["compressed copies of files that are read"].append(file)
+        if file.suffix in _COMPRESSED and not present.isdisjoint(_preferred_copies(file)):
+            groups[_COPIES].append(file)
         elif _INTERIM.search(file.name.lower()):
             groups["interim reports of what another log has in full"].append(file)
         else:
             groups[_content_of(file, has_named_logs)].append(file)
     flows, names = groups.pop("flows", []), groups.pop("names", [])
-    if not flows and not names:
-        flows = groups.pop(_NO_LOG, [])
-    elif flows:
+    if flows:
         report(f"{folder}: reading {_listed(flows, folder)}")
+    elif not names:
+        flows = sorted(present.difference(groups[_COPIES]))
+        groups = {_COPIES: groups[_COPIES]}
     for reason, skipped in groups.items():
-        report(f"{folder}: skipped {_listed(skipped, folder)}: {reason}")
-    if not flows and not names:
-        raise OddflowError(f"{folder}: the folder holds no connection log and no records")
+        if skipped:
+            report(f"{folder}: skipped {_listed(skipped, folder)}: {reason}")
     return Folder(flows, names)
 
 
 def _content_of(file: Path, has_named_logs: bool) -> str:
     """`flows`, `names`, or why it is skipped. The usual names are trusted, so that damage is an error."""
     role = role_of(file)
-    if role == "flows" and _USUAL.search(file.name.lower()):
+    if role == "flows" and _USUAL.search(file.name.lower()) and ".csv" not in file.suffixes:
         return role
     try:
         if not (opened := open_input(file, _GLANCE_BYTES)):
             return "empty"
         if opened.form in ("records", "table"):
-            return _NO_LOG
+            return "not a sensor's log"
         if opened.form in ("capture", "nfcapd"):
             return "flows"
         found = _products_at_start(opened)

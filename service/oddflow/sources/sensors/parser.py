@@ -23,14 +23,16 @@ NOT_A_LOG = "this is not a log of Zeek, Suricata, NetFlow, AWS VPC flows or Argu
 _ZEEK_HEADER = re.compile(r'[\s"\ufeff]*#(?:separator|fields)\b', re.IGNORECASE)
 _ZEEK_ROW = re.compile(r"\d+\.\d+\WC[0-9A-Za-z]{10,}\W")
 _AWS_ROW = re.compile(r"(?:^| )eni-[0-9a-f]+ .*\d\.\d+\.\d+\.\d")
+_TITLE_LINES = 20
 _LOOKED_AT = 1 << 18  # characters of a document
 
 
 def form_of(lines: Sequence[str]) -> Form | None:
     """From the first lines that are not blank. None if they are not a sensor's."""
-    if any('"protocol_type"' in line for line in lines[:20]):
+    if any('"protocol_type"' in line for line in lines[:_TITLE_LINES]):
         return None
-    if aws.default_columns(lines[0]) or any(_ZEEK_HEADER.match(line) or header_row(line) for line in lines):
+    has_header = any(map(_ZEEK_HEADER.match, lines)) or any(map(header_row, lines[:_TITLE_LINES]))
+    if has_header or aws.default_columns(lines[0]):
         return "columns"
     if any(next(events_in(value), None) for value in _json_values(lines)):
         return "json"
@@ -53,8 +55,9 @@ def _json_values(lines: Sequence[str]) -> Iterator[object]:
         unfinished = "\n".join(line[:_LOOKED_AT] for line in lines)[:_LOOKED_AT]
         _, lines, _ = split_document(unfinished, 1)
     for line in lines:
-        with suppress(RecordError):
-            yield decode(line) if "{" in line else None
+        if "{" in line:
+            with suppress(RecordError):
+                yield decode(line)
     if unfinished:
         from pydantic_core import from_json
 

@@ -49,11 +49,12 @@ def connections_of(halves: Halves, connection: Ints, is_backward: Mask) -> Flows
     client, server = _either(is_client, one, other), _either(is_client, other, one)
     state = np.where(is_tcp, _state(client, server), SF).astype(np.uint8)
     for seen, unseen in ((client, server), (server, client)):
-        # It was sampled, or it acknowledges a side whose packets did not pass this exporter.
+        # What was acknowledged was sent, even if it did not pass this exporter.
         is_acknowledged = (seen.flags & (ACK | SYN) == ACK | SYN) | (
             (seen.flags & ACK > 0) & (seen.payload > 0)
         )
-        is_unknown = ~unseen.is_seen & ((unseen is client) | is_acknowledged | (seen.flags & SAMPLED > 0))
+        is_uncounted = (seen.flags & SAMPLED > 0) | np.isnan(seen.payload)
+        is_unknown = ~unseen.is_seen & ((unseen is client) | is_acknowledged | is_uncounted)
         unseen.packets[is_unknown] = unseen.payload[is_unknown] = np.nan
     return Flows(
         start=lead.start,

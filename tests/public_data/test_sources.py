@@ -1,0 +1,85 @@
+"""Files as other tools wrote them, captures beside Zeek's logs of them, and flow records."""
+
+import csv
+import json
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from oddflow.cli import app
+from oddflow.data.flows import TCP, UDP
+from oddflow.data.truth import ATTACK
+from oddflow.hunting.hunt import Logs, hunt
+from oddflow.hunting.hunter import Hunter
+from tests.support.logs import read_flows, read_names, rows
+
+
+@pytest.fixture
+def found(data_folder):
+    return lambda pattern: sorted(data_folder.glob(pattern)) or pytest.skip(f"no {pattern} in ODDFLOW_DATA")
+
+
+def output_of(command, path):
+    """Ids are left out: a file's own differ from its twin's."""
+    result = CliRunner().invoke(app, [command, str(path), *["--json"] * (command == "evaluate")])
+    if result.exception:
+        return str(result.exception)
+    if command == "evaluate":
+        return {
+            name: value for name, value in json.loads(result.stdout).items() if not re.search("second", name)
+        }
+    lines = map(json.loads, result.stdout.splitlines())
+    return [line if command == "features" else {**line, "id": None, "incident": None} for line in lines]
+
+
+def test_every_export_reads_as_its_twin_or_is_refused_with_its_cause(found):
+    [table] = found("exports/CASES.tsv")
+    _, *cases = csv.reader(table.read_text().splitlines(), delimiter="\t")
+    for name, command, expected, twin_or_cause in cases:
+        output = output_of(command, table.with_name(name))
+        if expected == "same":
+            assert output and not isinstance(output, str), name
+            assert output == output_of(command, table.with_name(twin_or_cause)), name
+        else:
+            assert re.search(twin_or_cause, output.replace(name, "")), name
+
+
+def test_every_public_log_is_read_without_a_bad_row(found):
+    for path in (*found("zeek/**/*.*"), *found("suricata/*"), *found("netflow/*")):
+        if "no_header" not in path.name:
+            (flows, notes), (names, more) = read_flows(path), read_names(path)
+            assert (len(flows) or names) and not [note for note in notes + more if ": line " in note], path
+
+
+def test_bar_separated_copies_keep_their_labels(found):
+    flows, _ = read_flows(*found("zeek/attacks/iot23-20-1.csv.gz"))
+    assert (len(flows), np.sum(flows.truth == ATTACK)) == (3209, 16)
+
+
+def test_captures_give_the_connections_of_zeeks_logs(found):
+    def connections(path):
+        flows = read_flows(path)[0]
+        return Counter(
+            rows(flows[np.isin(flows.protocol, (TCP, UDP))], "src_ip src_port dst_ip dst_port protocol")
+        )
+
+    for log in found("pcap/*.conn.log"):
+        assert connections(log.with_name(log.name.replace("conn.log", "pcap"))) == connections(log), log
+
+
+@pytest.mark.parametrize(
+    ("name", "behaviour", "port"), [("beacon", "beacon", 443), ("ssh-guessing", "guessing", 902)]
+)
+def test_the_attacks_in_the_captures_are_found(found, name, behaviour, port):
+    flows, _ = read_flows(*found(f"pcap/slips-{name}.pcap"))
+    worst = hunt(Hunter(["147.32.0.0/16"]), Logs([flows])).incidents[0]
+    assert behaviour in worst.behaviours and port in worst.ports
+
+
+def test_a_scan_in_nfcapds_file_is_the_scanners(found):
+    flows, _ = read_flows(*found("netflow/*.nfdump"))
+    (commonest, count), *_ = Counter(rows(flows, "src_ip dst_port state")).most_common()
+    assert commonest == ("147.32.80.119", 902, "REJ") and count > 2000

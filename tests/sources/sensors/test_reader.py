@@ -1,0 +1,80 @@
+import json
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from oddflow.data.errors import OddflowError
+from oddflow.data.flows import Flows
+from oddflow.sources.sensors.reader import SensorReader
+from tests.support import exporters
+from tests.support.logs import read_flows, rows, saved, zeek_event
+from tests.support.traffic import zeek_log
+
+EVENTS = [zeek_event(number) for number in range(12)]
+FLOWS = SensorReader().read(zeek_log(range(12)).encode()).flows
+FLOWS.src_packets[:] = FLOWS.dst_packets[:] = 3
+LOGS = [
+    zeek_log(range(6)) + zeek_log(range(6, 12)).replace("\t", "|"),
+    "\n".join(map(json.dumps, EVENTS)),
+    json.dumps(EVENTS, indent=1),
+    *(
+        write(exporters.one_way(FLOWS))
+        for write in (exporters.nfdump_csv, exporters.nfdump_json, exporters.aws_default)
+    ),
+]
+
+
+@settings(max_examples=40)
+@given(st.sampled_from(LOGS), st.integers(20, 60), st.integers(1, 30))
+def test_a_log_reads_alike_in_any_pieces_and_through_restarts(tmp_path_factory, log, first, size):
+    lines, reader, parts = log.encode().splitlines(True), SensorReader(), []
+    cuts = [0, *range(first if log.startswith("[") else 1, len(lines), size), None]
+    for start, end in pairwise(cuts):
+        parts.append(reader.read(b"".join(lines[start:end]), pytest.fail).flows)
+        state, reader = reader.to_bytes(), SensorReader()
+        reader.restore(state)
+    whole, _ = read_flows(saved(tmp_path_factory.mktemp("log") / "log", log))
+    assert rows(Flows.joined([*parts, reader.flush()]).by_start()) == rows(whole) and len(whole) == 12
+
+
+def test_bad_rows_and_other_events_are_counted():
+    reader, lines = SensorReader(names=False), []
+    dns = {"ts": 1, "id.orig_h": "::1", "id.resp_h": "::2", "query": "a.example"}
+    text = "\n".join([json.dumps(EVENTS[0]), "{", json.dumps(dns), '{"index": {}}']).encode()
+    reading = reader.read(text, lambda line, _: lines.append(line), first_line=10)
+    assert (len(reading.flows), reading.names, lines, reader.bad_rows, reader.skipped.total()) == (
+        1,
+        [],
+        [11],
+        1,
+        2,
+    )
+    assert [event.name for event in SensorReader().read(text).names] == ["a.example"]
+
+
+def test_a_request_that_is_cut_off_says_so():
+    (reader := SensorReader()).read_whole(json.dumps(EVENTS, indent=1).encode().rpartition(b"\n }")[0])
+    assert reader.bad_rows == 1
+
+
+def test_other_text_is_refused():
+    with pytest.raises(OddflowError, match="not a log of Zeek"):
+        SensorReader().read(b'{"protocol_type": "tcp"}\n')
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(LOGS),
+    st.integers(0, 1500),
+    st.integers(0, 20),
+    st.text('#{}[]",:\t\n\0\\-.e9é ', max_size=4),
+)
+def test_damage_never_raises_anything_but_a_clear_error(log, at, length, insert):
+    reader = SensorReader()
+    try:
+        flows = reader.read_whole((log[:at] + insert + log[at + length :]).encode()).flows
+    except OddflowError:
+        return
+    assert (Flows.joined([flows, reader.flush()]).duration >= 0).all()
