@@ -26,7 +26,7 @@ def output_of(command, path):
     """Ids are left out: a file's own differ from its twin's."""
     result = CliRunner().invoke(app, [command, str(path), *["--json"] * (command == "evaluate")])
     if result.exception:
-        return str(result.exception)
+        return result.stderr + str(result.exception)
     if command == "evaluate":
         return {
             name: value for name, value in json.loads(result.stdout).items() if not re.search("second", name)
