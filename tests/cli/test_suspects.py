@@ -51,7 +51,7 @@ def test_rows_without_ids_are_reported_ruled_and_left_out(tmp_path):
     assert {row["id"] + row["label"] for row in rows_of(suspects)} == {""}
     suspects.write_text(saved(ruled(rows_of(suspects))))
     said = oddflow("train", data, "--out", tmp_path / "bundle", "--rulings", suspects).stderr
-    assert "left out 50 rows (5.00%) that were ruled attacks" in said and "no ruling" not in said
+    assert "left out 50 rows (5.00%) under an attack ruling" in said and "no ruling" not in said
 
 
 def test_no_cell_is_a_formula(path):

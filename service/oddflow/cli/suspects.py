@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from oddflow.behaviours import words
 from oddflow.cli.options import tell
 from oddflow.data.errors import OddflowError, RecordError
 from oddflow.data.fields import squeeze
@@ -26,14 +27,14 @@ _WORDS = {ATTACK: "attack", NORMAL: "normal", UNLABELLED: ""}
 
 def describe(screening: Screening, sample: Sample, suspects: Path | None) -> Iterator[str]:
     def rows(count: int) -> str:
-        return f"{_in_input(count, sample):,} rows ({count / len(screening.batch):.2%})"
+        return f"{words.count(_in_input(count, sample), 'row')} ({count / len(screening.batch):.2%})"
 
     if screening.unmatched:
         yield f"{screening.unmatched} of the rulings had no effect: this input has no such group"
     if ruled := int((screening.rulings == ATTACK).sum()):
-        yield f"left out {rows(ruled)} that were ruled attacks"
+        yield f"left out {rows(ruled)} under an attack ruling"
     if bursts := int(screening.bursts.sum()):
-        yield f"left out {rows(bursts)} that came in large bursts; rule their groups normal to learn them"
+        yield f"left out {rows(bursts)} in large bursts; rule their groups normal to learn them"
     groups = screening.open_groups
     if groups and (suspects or (sample.regime == "unlabelled" and not screening.is_vetted)):
         yield f"suspicious groups with no ruling: {len(groups)}. Attacks among them would be missed later:"
@@ -107,8 +108,8 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
         reader, names = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), []
         try:
             for cells in reader:
-                if "label" in (words := list(map(squeeze, cells))) and {"id", "example"} & set(words):
-                    names = words
+                if "label" in (header := list(map(squeeze, cells))) and {"id", "example"} & set(header):
+                    names = header
                 elif names:
                     named = dict(zip(names, map(str.strip, cells), strict=False))
                     yield f"{path}: line {reader.line_num}", named

@@ -81,7 +81,7 @@ class Default(Detector):
         return scores, found
 
     @cached_property
-    def _arrays(self) -> tuple[Floats, ...]:
+    def _arrays(self) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats, Floats]:
         centres = self.table, self.prototypes, self.strictness, self.penalties
         return *centres, table_of(self.attack_centres), self.pull, self.overall, self.scales
 

@@ -35,7 +35,7 @@ class Rows(NamedTuple):
         return cls(batch.numbers, kind_of, keys, first_place + np.arange(len(batch)), ids, contexts)
 
     def take(self, index: Ints | slice) -> "Rows":
-        return self._make(column[index] for column in self)
+        return Rows(*(column[index] for column in self))  # type: ignore[arg-type]
 
 
 class Sample:

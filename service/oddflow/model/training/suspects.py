@@ -93,7 +93,7 @@ def _clusters(rows: Floats, odd: Ints, usual: Ints, surprise: Floats) -> Iterato
     for number in np.unique(cluster_of):
         members = odd[cluster_of == number]
         looseness = squared[cluster_of == number].mean() + squared.mean() / 2 + 1e-3
-        yield members, float(np.sqrt(len(members)) * radii[number] * surprise[members].mean() / looseness)
+        yield members, float(np.sqrt(len(members) - 1) * radii[number] * surprise[members].mean() / looseness)
 
 
 def _evenly_in_time(periods: Ints) -> Ints:
@@ -136,6 +136,6 @@ def _origin(members: Ints, origins: Origins, is_burst: bool) -> str:
     for word, codes in (("from", origins.sources[members]), ("to", origins.destinations[members])):
         if codes.any():
             words += f" {word} {_main_address(codes, origins) or f'{len(np.unique(codes)):,} hosts'}"
-    if is_burst and np.isfinite(middle := np.median(origins.times[members])):
+    if is_burst and np.isfinite(middle := float(np.median(origins.times[members]))):
         words += f" in one burst, around {moment(middle):%Y-%m-%d %H:%M} UTC"
     return f",{words}" if words else ""
