@@ -2,10 +2,9 @@
 
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, starmap
+from itertools import chain, pairwise, repeat, starmap
 from math import isnan
 from operator import itemgetter
 from typing import Any, NamedTuple, Self, TypeVar
@@ -18,6 +17,7 @@ from oddflow.data.errors import RecordError
 from oddflow.data.fields import check_categories
 from oddflow.data.kdd import KDD
 from oddflow.data.records import (
+    MAX_CONTEXT_BYTES,
     Context,
     Record,
     Text,
@@ -26,6 +26,7 @@ from oddflow.data.records import (
     parse_record,
     parse_valid,
     record_type,
+    to_json,
 )
 from oddflow.data.schema import Categories, Schema, Source
 
@@ -39,18 +40,19 @@ class _Places:
     def __init__(self, schema: Schema) -> None:
         self.numbers = [schema.names.index(name) for name in schema.numeric_names]
         self.categories = [schema.names.index(name) for name in schema.category_names]
-        self.numbers_of, self.categories_of = _picker(self.numbers), _picker(self.categories)
+        self.categories_of = _picker(self.categories)
+        # The numbers stand in runs between the categories, and joining slices is quicker than picking each.
+        bounds = pairwise([-1, *self.categories, len(schema.features)])
+        self.runs_of = itemgetter(*(slice(a + 1, b) for a, b in bounds if a + 1 < b), slice(0))
         self.extras_of = itemgetter(slice(len(schema.features), None))
         self.pack = struct.Struct(f"{len(self.numbers)}d").pack
 
     def number_table(self, rows: Sequence[tuple[Any, ...]]) -> Floats:
-        shape = len(rows), len(self.numbers)
+        shape, numbers = (len(rows), len(self.numbers)), list(map(sum, map(self.runs_of, rows), repeat(())))
         try:
-            return np.ndarray(
-                shape, np.float64, bytearray().join(starmap(self.pack, map(self.numbers_of, rows)))
-            )
+            return np.ndarray(shape, np.float64, bytearray().join(starmap(self.pack, numbers)))
         except struct.error:  # some are missing
-            return np.fromiter(chain.from_iterable(map(self.numbers_of, rows)), np.float64).reshape(shape)
+            return np.fromiter(chain.from_iterable(numbers), np.float64).reshape(shape)
 
 
 def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
@@ -137,13 +139,21 @@ class Batch:
         """As `parse` with `parse_record`, and quicker. `lines` numbers the texts."""
         if texts and json_renames_label(texts[0], schema):
             return cls.parse(zip(lines, texts, strict=False), parse_loosely, schema)
-        if records := parse_valid(texts, schema):
-            batch = cls.of(records)
-            with suppress(RecordError):
-                for kind in set(batch.kinds):
-                    check_categories(kind, schema)
-                return batch
+        if batch := cls.of_valid(parse_valid(texts, schema)):
+            return batch
         return cls.parse(zip(lines, texts, strict=False), parse_record, schema)
+
+    @classmethod
+    def of_valid(cls, records: Sequence[Record]) -> Self | None:
+        """Of records that were only decoded. None if there are none, or one fails the other checks."""
+        batch = cls.of(records)
+        try:
+            for kind in set(batch.kinds):
+                check_categories(kind, batch.schema)
+        except RecordError:
+            return None
+        largest = max(map(len, map(to_json, filter(None, batch.contexts))), default=0)
+        return batch if records and largest <= MAX_CONTEXT_BYTES else None
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -230,7 +240,7 @@ class OneRow:
     def take_features(self, record: Record) -> Batch:
         values, places = astuple(record), self._places
         try:
-            self._bytes[:] = places.pack(*places.numbers_of(values))
+            self._bytes[:] = places.pack(*sum(places.runs_of(values), ()))
         except struct.error:
             self.batch.numbers[:] = places.number_table([values])
         self.batch.kinds = (places.categories_of(values),)

@@ -1,7 +1,7 @@
 """One record of a schema, and reading it from JSON or a mapping."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from operator import attrgetter
 from typing import Annotated, Any, ClassVar, Literal, cast
@@ -79,6 +79,7 @@ class Strict:
     def __init__(self, schema: Schema) -> None:
         self.schema, self.struct = schema, record_type(schema)
         self.decode = msgspec.json.Decoder(self.struct).decode
+        self.decode_array: Callable[[bytes], list[Record]] = msgspec.json.Decoder(list[self.struct]).decode  # type: ignore[name-defined]
         attributes = dict(
             zip(self.struct.__struct_encode_fields__, self.struct.__struct_fields__, strict=True)
         )
@@ -136,14 +137,15 @@ def parse_loosely(text: Text, schema: Schema) -> Record:
     return interpret(_decode_one(text), schema)
 
 
-def parse_valid(texts: Sequence[Text], schema: Schema) -> list[Record] | None:
-    """Many in one step, but for `check_categories`. None unless the quick way suits them all."""
-    longest = max(map(len, texts), default=0)
+def parse_valid(texts: Sequence[Text] | bytes, schema: Schema) -> list[Record]:
+    """Many texts, or a JSON array, for `Batch.of_valid`. Empty unless the quick way suits them all."""
+    strict = Strict(schema)
     try:
-        records = list(map(Strict(schema).decode, texts)) if longest <= MAX_RECORD_BYTES else None
-        return list(map(_with_small_context, records)) if records and longest > MAX_CONTEXT_BYTES else records
-    except (msgspec.DecodeError, RecordError, RecursionError, UnicodeError):
-        return None
+        if isinstance(texts, bytes):
+            return strict.decode_array(texts)
+        return list(map(strict.decode, texts)) if max(map(len, texts), default=0) <= MAX_RECORD_BYTES else []
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return []
 
 
 def json_renames_label(text: Text, schema: Schema) -> bool:
