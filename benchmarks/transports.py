@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.common import data_file, dataset, mappings, seconds, text_of
 from benchmarks.logs import LARGE
-from benchmarks.released import released
+from benchmarks.release import released
 from oddflow.data.records import to_json
 from oddflow.evaluation.markdown import Table
 from tests.support import systems

@@ -8,8 +8,11 @@ from contextlib import ExitStack, suppress
 
 import httpx
 
+from benchmarks.site.writing import append_zeek, write_zeek_dns
 from oddflow.data.records import to_json
 from tests.support import systems
+from tests.support.following import incidents_of, judged
+from tests.support.mocks import receiver
 from tests.support.processes import ODDFLOW, Process, Server, eventually
 from tests.support.traffic import WEB, traffic
 
@@ -63,3 +66,40 @@ def lose_a_consumer_and_a_broker(folder, records):
         assert info.state.messages < records, "the work was over before anything was killed"
         eventually(lambda: time.sleep(0.5) or systems.is_drained(urls), 400)
         return Counter(verdict["id"] for verdict in systems.read_stream(urls, "oddflow.verdicts"))
+
+
+def lose_a_partition(folder, flows, names, *options):
+    """Three consumers and a standby for the first, which is killed while flows come.
+
+    Returns how many flows were counted, the incidents, and how often each was notified.
+    """
+    with ExitStack() as stack:
+        urls, _ = stack.enter_context(systems.jetstream(folder))
+        database = stack.enter_context(systems.Postgres())
+        webhook, posts = stack.enter_context(receiver(0))
+        console = stack.enter_context(Server("--state", database.url, *options))
+        shared = "--nats", urls, "--partitions", 3, *options
+
+        def consumer(index):
+            command = "consume", *shared, "--partition", index, "--state", database.url, "--webhook", webhook
+            return stack.enter_context(Process(*ODDFLOW, *command))
+
+        consumers = list(map(consumer, range(3)))
+        consumers[0].wait_for_log("consuming")
+        consumers.append(consumer(0))
+        (logs := folder / "logs").mkdir()
+        write_zeek_dns(names, logs / "dns.log")
+        append_zeek(flows[: len(flows) * 3 // 4], logs / "conn.log")
+        watcher = stack.enter_context(Process(*ODDFLOW, "watch", logs, *shared, "--position", folder / "at"))
+        judged(console, len(flows) // 2)
+        consumers.pop(0).kill()
+        append_zeek(flows[len(flows) * 3 // 4 :], logs / "conn.log")
+        judged(console, len(flows))
+        time.sleep(3)  # for the partitions to hear each other's last news
+        assert [each.stop() for each in (watcher, *consumers)] == [0] * 4
+        alerts = (alert for post in posts for alert in post["alerts"] if alert["status"] == "firing")
+        return (
+            judged(console, 0),
+            incidents_of(console),
+            Counter(each["labels"]["incident"] for each in alerts),
+        )

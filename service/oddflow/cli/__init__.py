@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from oddflow.cli import evaluating, hunting, models, scoring, sending, serving, training
+from oddflow.cli import consuming, evaluating, hunting, models, scoring, sending, serving, training
 from oddflow.cli.options import tell
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
@@ -30,7 +30,7 @@ for command in (
     sending.replay,
     scoring.features,
     sending.watch,
-    serving.consume,
+    consuming.consume,
     evaluating.reproduce,
     training.fetch_data,
 ):

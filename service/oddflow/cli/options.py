@@ -41,7 +41,10 @@ Token = Annotated[
     str | None, option("token", "The bearer token. Prefer the variable: others can see arguments.")
 ]
 TokenFile = Annotated[Path | None, option("token-file", "Read the token from this file.")]
-Subject = Annotated[str, option("subject", "The JetStream subject of the records.")]
+Subject = Annotated[
+    str | None,
+    option("subject", "In JetStream: oddflow.records, or with --partitions oddflow.flows, if not given."),
+]
 
 
 def token_from(token: str | None, file: Path | None) -> str | None:

@@ -1,16 +1,35 @@
 """`replay` and `watch`: clients of a running service."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oddflow.cli.options import FILES_HELP, Subject, Token, TokenFile, emit, option, reading, tell, token_from
+from oddflow.cli.options import (
+    FILES_HELP,
+    Home,
+    Subject,
+    Token,
+    TokenFile,
+    emit,
+    option,
+    reading,
+    tell,
+    token_from,
+)
 from oddflow.data import defaults
+from oddflow.data.errors import OddflowError
+
+if TYPE_CHECKING:
+    from oddflow.transports.broker.partitions import Partitions
 
 Url = Annotated[str, option("url", "The service.")]
 Authority = Annotated[Path | None, option("ca-file", "Trust this PEM certificate authority.")]
 Credentials = Annotated[Path | None, option("creds", "A NATS credentials file.")]
+PartitionCount = Annotated[
+    int | None,
+    option("partitions", "Share flows out by home host among this many consumers.", min=1, max=256),
+]
 
 
 def replay(
@@ -44,7 +63,9 @@ def watch(
     ],
     url: Url = defaults.URL,
     nats: Annotated[str | None, option("nats", "Publish the records to JetStream instead.")] = None,
-    subject: Subject = defaults.RECORDS_SUBJECT,
+    subject: Subject = None,
+    partitions: PartitionCount = None,
+    home: Home = None,
     position: Annotated[
         Path | None, option("position", "Where the position is kept; your state folder if not given.")
     ] = None,
@@ -63,8 +84,26 @@ def watch(
     if nats:
         from oddflow.transports.broker.connecting import Servers
 
-        sink = sinks.to_broker(Servers(nats, ca_file, creds), subject, tell)
+        servers = Servers(nats, ca_file, creds)
+        if partitions:
+            shares = partitions_from(subject, partitions, home)
+            sink, destination = sinks.to_partitions(servers, shares, tell), shares.all_subjects
+        else:
+            destination = subject or defaults.RECORDS_SUBJECT
+            sink = sinks.to_broker(servers, destination, tell)
+    elif partitions:
+        raise OddflowError("--partitions needs --nats")
     else:
+        destination = url
         sink = sinks.to_service(Endpoint(url, token_from(token, token_file), ca_file), emit, tell)
-    place = position or watch.position_file(file, subject if nats else url)
+    place = position or watch.position_file(file, destination)
     asyncio.run(watch.watch(file, place, sink, tell, once))
+
+
+def partitions_from(
+    subject: str | None, count: int, home: list[str] | None, replicas: int = 0
+) -> "Partitions":
+    from oddflow.features.summaries import home as homes
+    from oddflow.transports.broker.partitions import Partitions
+
+    return Partitions(subject or defaults.FLOWS_SUBJECT, count, homes.Home(home or ()), replicas)

@@ -1,7 +1,6 @@
-"""`serve` and `consume`, the two long-running services, and `compile`, which readies them."""
+"""`serve`, and `compile`, which readies it."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,13 +11,11 @@ from oddflow.cli.options import (
     Home,
     IncidentsPerDay,
     Model,
-    Subject,
     Token,
     TokenFile,
     option,
     token_from,
 )
-from oddflow.cli.sending import Authority, Credentials
 from oddflow.data import defaults
 
 if TYPE_CHECKING:
@@ -80,7 +77,7 @@ def serve(
     """Run the HTTP service and the triage page. Off loopback it needs a token, and makes one."""
     from oddflow.transports.http import launch
 
-    settings = _settings(model, detector, budget, frozen, shadow, state, webhook, public_url)
+    settings = settings_from(model, detector, budget, frozen, shadow, state, webhook, public_url)
     learn = learn or bool(follow and not model)
     settings = replace(
         settings,
@@ -95,47 +92,6 @@ def serve(
     launch.serve(settings, listener, token_from(token, token_file), score_token)
 
 
-def consume(
-    nats: Annotated[str, option("nats", "Server URLs, separated by commas.")],
-    subject: Subject = defaults.RECORDS_SUBJECT,
-    verdicts: Annotated[str, option("verdicts", "The subject for verdicts.")] = "oddflow.verdicts",
-    dead_letter: Annotated[str, option("dead-letter", "The subject for bad records.")] = "oddflow.dead",
-    durable: Annotated[str, option("durable", "Consumers of one name share the work.")] = "oddflow",
-    replicas: Annotated[
-        int,
-        option(
-            "replicas",
-            "Of the streams made here; one a server, up to 3, if not given.",
-            min=0,
-            max=5,
-            show_default=False,
-        ),
-    ] = 0,
-    model: Model = None,
-    state: State = None,
-    budget: Budget = defaults.BUDGET,
-    frozen: Frozen = False,
-    detector: Detector = None,
-    shadow: Shadows = None,
-    webhook: Webhook = None,
-    public_url: PublicUrl = None,
-    host: Host = "127.0.0.1",
-    metrics_port: Annotated[
-        int | None, option("metrics-port", "Serve /metrics here.", min=1, max=65535)
-    ] = None,
-    ca_file: Authority = None,
-    creds: Credentials = None,
-) -> None:
-    """Score records from NATS JetStream, and publish the verdicts."""
-    from oddflow.transports.broker.connecting import Servers
-    from oddflow.transports.broker.consumer import RecordConsumer, Routing
-    from oddflow.transports.broker.worker import work
-
-    settings = _settings(model, detector, budget, frozen, shadow, state, webhook, public_url)
-    job = partial(RecordConsumer, Routing(subject, verdicts, dead_letter, durable, replicas))
-    work(job, settings, Servers(nats, ca_file, creds), (host, metrics_port) if metrics_port else None)
-
-
 def compile_kernels() -> None:
     """Compile the numeric loops now, rather than on first use."""
     from oddflow.api import Model as Library
@@ -148,7 +104,7 @@ def compile_kernels() -> None:
     warm_up_readers()
 
 
-def _settings(
+def settings_from(
     model: Path | None,
     detector: str | None,
     budget: float,

@@ -10,6 +10,7 @@ MAX_REQUESTS = 512
 GC_THRESHOLD = 50_000  # more objects than a batch holds, so that batches come and go uncollected
 URL = "http://127.0.0.1:8000"
 RECORDS_SUBJECT = "oddflow.records"
+FLOWS_SUBJECT = "oddflow.flows"
 NSL_KDD_MIRROR = (
     "https://raw.githubusercontent.com/jmnwong/NSL-KDD-Dataset/9d544d0eb9b87d7e2f43ff65733bdb644631d12f"
 )

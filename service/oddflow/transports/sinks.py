@@ -1,4 +1,4 @@
-"""Where `watch` sends records: to a service, or to JetStream."""
+"""Where `watch` sends a log: to a service, or to JetStream."""
 
 import hashlib
 from collections.abc import AsyncIterator, Callable
@@ -20,6 +20,7 @@ from oddflow.transports.watch import Sink
 if TYPE_CHECKING:
     from oddflow.transports.broker.connecting import Servers
     from oddflow.transports.broker.jetstream import Broker
+    from oddflow.transports.broker.partitions import Partitions
 
 
 class _RecordSink(Sink):
@@ -89,3 +90,14 @@ async def to_broker(servers: "Servers", subject: str, tell: Callable[[str], None
     async with servers.connected(tell) as broker:
         await broker.stream_for(subject)
         yield _BrokerSink(broker, subject)
+
+
+@asynccontextmanager
+async def to_partitions(
+    servers: "Servers", partitions: "Partitions", tell: Callable[[str], None]
+) -> AsyncIterator[Sink]:
+    from oddflow.transports.broker.partitions import PartitionSink
+
+    async with servers.connected(tell) as broker:
+        await broker.stream_for(partitions.all_subjects)
+        yield PartitionSink(broker, partitions)

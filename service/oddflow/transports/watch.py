@@ -27,6 +27,7 @@ class Sink(ABC):
     """Where a log goes, in parcels that are each delivered whole."""
 
     takes_names = False
+    drops_repeats = False  # of a parcel. Each is then saved before it is sent, so a crash repeats no row
     refused = 0  # rows
 
     def warm_up(self, follower: Follower) -> None:  # noqa: B027
@@ -111,14 +112,19 @@ async def _follow(follower: Follower, sink: Sink, place: Path, stopping: asyncio
 
 
 async def _send(parcels: list[Any], position: bytes, sink: Sink, place: Path) -> None:
+    def save() -> None:
+        write_atomically(place, to_json(_Saved(msgspec.Raw(position), list(map(sink.to_bytes, waiting)))))
+
     waiting = deque(parcels)
+    if waiting and sink.drops_repeats:
+        save()
     try:
         while waiting:
             await sink.deliver(waiting[0])
             waiting.popleft()
     finally:
         if len(waiting) < len(parcels) or not parcels:
-            write_atomically(place, to_json(_Saved(msgspec.Raw(position), list(map(sink.to_bytes, waiting)))))
+            save()
 
 
 def _resume(log: Path, place: Path, sink: Sink, tell: Callable[[str], None]) -> tuple[Follower, list[Any]]:

@@ -14,7 +14,7 @@ from itertools import permutations
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import AwayError, OddflowError
-from oddflow.data.records import MAX_RECORD_BYTES, parse_record, to_json
+from oddflow.data.records import MAX_RECORD_BYTES, to_json
 from oddflow.data.verdicts import Rejection
 from oddflow.runtime.logging import log
 from oddflow.runtime.service import Service
@@ -91,7 +91,7 @@ class RecordConsumer:
         if not messages:
             return []
         schema, answers = self._service.engine.bundle.schema, []
-        batch = Batch.parse(enumerate(message.body for message in messages), parse_record, schema)
+        batch = Batch.of_json([message.body for message in messages], range(len(messages)), schema)
         for message, answer in zip(messages, self._service.answer(batch), strict=True):
             subject, body = self._routing.verdicts, answer
             if isinstance(answer, Rejection):

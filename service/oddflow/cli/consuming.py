@@ -1,0 +1,65 @@
+"""`consume`: a worker for NATS JetStream."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+from oddflow.cli.options import Budget, Detector, Frozen, Home, IncidentsPerDay, Model, Subject, option
+from oddflow.cli.sending import Authority, Credentials, PartitionCount, partitions_from
+from oddflow.cli.serving import Host, PublicUrl, Shadows, State, Webhook, settings_from
+from oddflow.data import defaults
+from oddflow.data.errors import OddflowError
+
+
+def consume(
+    nats: Annotated[str, option("nats", "Server URLs, separated by commas.")],
+    subject: Subject = None,
+    partitions: PartitionCount = None,
+    partition: Annotated[int | None, option("partition", "Which of them this is, from 0.", min=0)] = None,
+    home: Home = None,
+    incidents_per_day: IncidentsPerDay = defaults.INCIDENTS_PER_DAY,
+    verdicts: Annotated[str, option("verdicts", "The subject for verdicts.")] = "oddflow.verdicts",
+    dead_letter: Annotated[str, option("dead-letter", "The subject for bad records.")] = "oddflow.dead",
+    durable: Annotated[str, option("durable", "Consumers of one name share the work.")] = "oddflow",
+    replicas: Annotated[
+        int,
+        option(
+            "replicas",
+            "Of the streams made here; one a server, up to 3, if not given.",
+            min=0,
+            max=5,
+            show_default=False,
+        ),
+    ] = 0,
+    model: Model = None,
+    state: State = None,
+    budget: Budget = defaults.BUDGET,
+    frozen: Frozen = False,
+    detector: Detector = None,
+    shadow: Shadows = None,
+    webhook: Webhook = None,
+    public_url: PublicUrl = None,
+    host: Host = "127.0.0.1",
+    metrics_port: Annotated[
+        int | None, option("metrics-port", "Serve /metrics here.", min=1, max=65535)
+    ] = None,
+    ca_file: Authority = None,
+    creds: Credentials = None,
+) -> None:
+    """Score records from NATS JetStream and publish the verdicts, or hunt through a partition of flows."""
+    from oddflow.transports.broker.connecting import Servers
+    from oddflow.transports.broker.consumer import RecordConsumer, Routing
+    from oddflow.transports.broker.hunting import PartitionConsumer
+    from oddflow.transports.broker.worker import work
+
+    settings = settings_from(model, detector, budget, frozen, shadow, state, webhook, public_url)
+    settings = replace(settings, home=home or (), incidents_per_day=incidents_per_day)
+    servers, metrics = Servers(nats, ca_file, creds), (host, metrics_port) if metrics_port else None
+    if partitions is None and partition is None:
+        routing = Routing(subject or defaults.RECORDS_SUBJECT, verdicts, dead_letter, durable, replicas)
+        return work(partial(RecordConsumer, routing), settings, servers, metrics)
+    if partitions is None or partition is None or partition >= partitions:
+        raise OddflowError("give both --partitions N and --partition, which is from 0 to N - 1")
+    settings = replace(settings, model=model, partition=(partition, partitions))
+    job = partial(PartitionConsumer, partitions_from(subject, partitions, home, replicas), partition)
+    return work(job, settings, servers, metrics)
