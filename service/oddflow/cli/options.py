@@ -23,7 +23,7 @@ def option(name: str, text: str, **settings: Any) -> Any:
     )
 
 
-FILES_HELP = "CSV, ARFF, JSON Lines, Zeek or Suricata; plain or gzip; a folder; or - for standard input."
+FILES_HELP = "CSV, ARFF, JSON Lines, Parquet or a sensor log, compressed or not; a folder; - for a pipe."
 
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help=FILES_HELP)]
 Model = Annotated[Path | None, option("model", "A bundle; the shipped NSL-KDD one if not given.")]

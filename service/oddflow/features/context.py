@@ -12,6 +12,7 @@ from oddflow.data.batch import Batch
 from oddflow.data.context import ends_of, time_of
 from oddflow.data.flows import PROTOCOL_NAMES, SENSORS, STATES, UNKNOWN_PROTOCOL, UNMARKED, Flows
 from oddflow.data.truth import truths
+from oddflow.data.values import text_of
 
 _PROTOCOLS = {name: number for number, name in PROTOCOL_NAMES.items()}
 _STATES = {name: at for at, name in enumerate(STATES)}
@@ -42,7 +43,7 @@ def flows_of(batch: Batch) -> tuple[Flows, Ints]:
             schema.category_names.index(name),
             map(batch.kinds.__getitem__, batch.kind_of[rows].tolist()),
         )
-        return np.array([codes.get(spell(kind[at].strip()), otherwise) for kind in kinds], np.uint8)
+        return np.array([codes.get(spell(text_of(kind[at])), otherwise) for kind in kinds], np.uint8)
 
     flows = Flows(
         start=np.array(starts),
