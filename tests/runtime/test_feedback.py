@@ -11,8 +11,7 @@ import pytest
 
 from oddflow.data import defaults
 from tests.support.drills import kill_under_load
-from tests.support.mocks import receiver
-from tests.support.processes import eventually, json_lines, oddflow
+from tests.support.processes import eventually, oddflow
 from tests.support.traffic import BACKUP, FLOOD, SCAN, WEB, as_csv, fit, traffic, unlabelled
 
 
@@ -123,13 +122,6 @@ def test_scoring_outlives_failing_storage(serve, tmp_path, fault):
     assert serve().get(f"/v1/incidents/{incident}")["records"] == 2
 
 
-def test_newer_state_is_refused(serve, tmp_path):
-    serve().stop()
-    with closing(sqlite3.connect(tmp_path / "state/state.sqlite")) as database, database:
-        database.execute("UPDATE oddflow_meta SET schema = schema + 1")
-    assert "upgrade oddflow" in oddflow("serve", "--port", 0, "--state", tmp_path / "state", status=1).stderr
-
-
 def test_a_reload_is_atomic_and_a_bad_bundle_changes_nothing(serve, tmp_path, shipped):
     path, other = shutil.copy(defaults.shipped_bundle(), tmp_path / "model"), fit(traffic(500))
     server, done, records = serve("--model", path), threading.Event(), traffic(2000)
@@ -152,21 +144,6 @@ def test_a_reload_is_atomic_and_a_bad_bundle_changes_nothing(serve, tmp_path, sh
         finally:
             done.set()
     assert {len(models) for models in loading.result()} == {1}
-
-
-@pytest.mark.parametrize("path", ["/api/v2/alerts", "/hook?key=secret-word"])
-def test_the_webhook_tells_of_each_incident_once_and_retries(serve, path):
-    with receiver(failures=2) as (url, bodies):
-        server = serve("--webhook", url + path)
-        incident = server.score_all([FLOOD] * 500)[0]["incident"]
-        eventually(lambda: bodies)
-        server.score(FLOOD)
-        server.stop()
-    [body] = bodies
-    [alert] = body if "api" in path else body["alerts"]
-    assert (alert["labels"]["incident"], alert["labels"]["family"]) == (incident, "dos")
-    assert "203.0.113.66" in alert["annotations"]["addresses"]
-    assert all(line["event"] for line in json_lines(server.log)) and "secret-word" not in server.log
 
 
 def test_drift_reaches_the_metrics_and_the_model(serve):

@@ -3,32 +3,14 @@ import time
 import msgspec
 import pytest
 
-from oddflow.data.records import convert_record
 from oddflow.engine import Engine, Policy
 from oddflow.triage import audit
 from oddflow.triage.grouping import CAPACITY
 from oddflow.triage.items import Draw
 from oddflow.triage.labels import training_examples
 from oddflow.triage.triage import RETENTION_SECONDS
+from tests.support.casework import judge, rule
 from tests.support.traffic import BACKUP, FLOOD, SCAN, WEB, batch_of, fit, noise, traffic
-
-
-@pytest.fixture
-def engine(shipped):
-    return Engine(shipped, Policy(frozen=True))
-
-
-def judge(engine, record):
-    return engine.judge(batch_of([record]))[0]
-
-
-def rule(engine, target, ruling, **terms):
-    triage = engine.triage
-    label = triage.draft(
-        triage.groups.get(target) if isinstance(target, str) else convert_record(target), ruling, **terms
-    )
-    triage.apply([label])
-    return label
 
 
 def test_a_flood_is_a_handful_of_incidents(engine):

@@ -16,6 +16,7 @@ from oddflow.triage.tally import Tally, commonest
 Direction: TypeAlias = Literal["outbound", "inbound", "internal"]
 
 SLACK_SECONDS = HOUR  # between a group and the incident that it is part of
+_FAST_A_MINUTE = 10  # alerts
 
 
 class HomeAddresses:
@@ -118,11 +119,17 @@ def outline_of_group(total: GroupUpdate, home: HomeAddresses, threshold: float) 
 
 
 def severity_scores(tally: Tally) -> dict[str, float]:
-    """A group of many sources and many destinations is as severe as its busiest address."""
+    """A group of many sources and many destinations is as severe as its busiest address.
+
+    Only a day's alerts count, or every habit that alerts now and then would be severe in the end.
+    """
     sides = [side for side in (tally.sources, tally.destinations) if side]
     is_one_story = len(sides) < 2 or min(map(len, sides)) == 1
     alerts = tally.flagged if is_one_story else min(tally.flagged, max(max(side.values()) for side in sides))
-    scores = {"odd": _odd_severity(alerts, tally.least_p_value)}
+    seconds = tally.last_seen - tally.first_seen
+    scores = {"odd": _odd_severity(math.ceil(alerts / max(seconds / (24 * HOUR), 1)), tally.least_p_value)}
+    if (a_minute := alerts / max(seconds / 60, 1)) > _FAST_A_MINUTE:
+        scores["fast"] = round(min(math.log10(a_minute / _FAST_A_MINUTE), 1), 2)
     if len(tally.sources) == 1 and (targets := min(len(tally.destinations), alerts)) > 1:
         scores["many targets"] = round(min(math.log10(targets), 2), 2)
     return scores

@@ -135,9 +135,9 @@ def objection(label: Label, incident: Incident) -> str | None:
         return _OUT_OF_SCOPE
     if incident.behaviours == ["background-scanning"] and "background-scanning" in cover.behaviours:
         return None
-    is_known_by_name = bool(label.names) and all(
-        peer in cover.peers or incident.names.get(peer) in label.names for peer in incident.peers
-    )
+    # A name may move between addresses. Unlisted peers are taken to have it only if all listed ones do.
+    unnamed = {peer for peer in incident.peers if incident.names.get(peer) not in label.names}
+    is_known_by_name = unnamed <= set(cover.peers) and not (unnamed and size.peers > len(incident.peers))
     if cover.peers and not label.scope and size.peers > label.size.peers and not is_known_by_name:
         return "It has a new peer since it was ruled."
     if label.label == "attack":

@@ -58,7 +58,7 @@ class Database:
         return StorageError(
             f"{self._engine.url.database} is damaged ({cause}). Move it and its -wal and -shm files to "
             f"another folder, and restore a backup in its place. With no backup, save what can be read: "
-            f"sqlite3 OTHER/{DATABASE_FILE} .recover | sqlite3 {self._engine.url.database}"
+            f"sqlite3 OTHER/{DATABASE_FILE} '.clone {self._engine.url.database}'"
         )
 
 

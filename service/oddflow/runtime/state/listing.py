@@ -10,9 +10,19 @@ import sqlalchemy as sql
 from oddflow.data.addresses import pack
 from oddflow.data.incidents import Incident
 from oddflow.runtime.state import outbox
-from oddflow.runtime.state.rows import Body, Row, bodies_of, id_of, rows_with, upsert
+from oddflow.runtime.state.rows import (
+    Body,
+    Row,
+    bodies_of,
+    id_of,
+    in_pieces,
+    rows_with,
+    stored_groups,
+    stored_incidents,
+    upsert,
+)
 from oddflow.runtime.state.search import behaviour_bits, label_candidates
-from oddflow.runtime.state.tables import further_addresses, incidents
+from oddflow.runtime.state.tables import further_addresses, groups, host_incidents, incidents
 from oddflow.triage.items import Label
 from oddflow.triage.outline import (
     SLACK_SECONDS,
@@ -40,12 +50,12 @@ class Listing:
     def put(self, bodies: Sequence[Body], are_news: bool) -> None:
         """Only news can notify. A ruling or an upgrade changes rows quietly."""
         hunted = [body for body in bodies if isinstance(body, Incident)]
-        groups = [body for body in bodies if not isinstance(body, Incident)]
+        totals = [body for body in bodies if not isinstance(body, Incident)]
         wholes = self._write(hunted)
         related = {row.id: row for row in self._groups_near(wholes)}
-        for total in groups:
+        for total in totals:
             related.pop(total.group.id, None)
-        parts = self._write(groups + bodies_of(self.connection, list(related.values())))
+        parts = self._write(totals + bodies_of(self.connection, list(related.values())))
         changed = {id_of(body) for body in bodies}
         if are_news:
             self._announce([row for row in wholes + parts if row["id"] in changed], parts)
@@ -54,6 +64,20 @@ class Listing:
     def apply(self, label: Label) -> None:
         """A new label."""
         self.put(bodies_of(self.connection, label_candidates(self.connection, label)), are_news=False)
+
+    def restore_missing(self) -> None:
+        """Quietly list the incidents that have no row: after an upgrade, or in a salvaged database."""
+        rows = sql.select(incidents.c.id)
+        unlisted = self.connection.scalars(sql.select(groups.c.id).where(groups.c.listed).except_(rows)).all()
+        hunted = self.connection.scalars(sql.select(host_incidents.c.id).except_(rows)).all()
+        self.put(
+            [*stored_incidents(self.connection, hunted), *stored_groups(self.connection, unlisted).values()],
+            False,
+        )
+        for piece in in_pieces([*unlisted, *hunted]):
+            self.connection.execute(
+                incidents.update().where(incidents.c.id.in_(piece)).values(announced=incidents.c.notify)
+            )
 
     def withdraw_stale_labels(self) -> None:
         """Those that were undone or replaced, or have lapsed or expired."""
@@ -86,17 +110,17 @@ class Listing:
 
     def _fold(self, outlines: Sequence[Outline], rows: Sequence[Columns]) -> None:
         """Make each group part of the hunter's incident that tells its story, if they are ruled alike."""
-        groups = [pair for pair in zip(outlines, rows, strict=True) if pair[0].host and not pair[0].hunted]
-        if not groups:
+        loose = [pair for pair in zip(outlines, rows, strict=True) if pair[0].host and not pair[0].hunted]
+        if not loose:
             return
-        is_recent = incidents.c.last_seen >= min(group.last_seen for group, _ in groups) - SLACK_SECONDS
-        hosts, peers = {row["host"] for _, row in groups}, {None, *(row["peer"] for _, row in groups)}
+        is_recent = incidents.c.last_seen >= min(group.last_seen for group, _ in loose) - SLACK_SECONDS
+        hosts, peers = {row["host"] for _, row in loose}, {None, *(row["peer"] for _, row in loose)}
         near = rows_with(self.connection, incidents.c.host, hosts, incidents.c.hunted, is_recent)
         listed = {row.id: row for row in near if row.peer in peers}
         wholes: dict[tuple[str | None, str], list[Outline]] = {}
         for whole in map(self._outline, bodies_of(self.connection, list(listed.values()))):
             wholes.setdefault((whole.host, listed[whole.id].status), []).append(whole)
-        for group, row in groups:
+        for group, row in loose:
             fitting = [each for each in wholes.get((group.host, row["status"]), ()) if each.takes_in(group)]
             row["part_of"] = max(fitting, key=lambda whole: whole.severity).id if fitting else None
 

@@ -60,10 +60,15 @@ def stored_groups(connection: sql.Connection, ids: Collection[str]) -> dict[str,
     return {row.id: total_in(row) for row in rows_with(connection, groups.c.id, ids)}
 
 
+def stored_incidents(connection: sql.Connection, ids: Collection[str]) -> list[Incident]:
+    """The hunter's."""
+    return [_incident(row.body) for row in rows_with(connection, host_incidents.c.id, ids)]
+
+
 def bodies_of(connection: sql.Connection, listed: Sequence[Row]) -> list[Body]:
     """Of rows of `incidents`. One that was pruned since its row was read is left out."""
-    hunted = rows_with(connection, host_incidents.c.id, [row.id for row in listed if row.hunted])
-    found: dict[str, Body] = {row.id: _incident(row.body) for row in hunted}
+    hunted = stored_incidents(connection, [row.id for row in listed if row.hunted])
+    found: dict[str, Body] = {incident.id: incident for incident in hunted}
     found |= stored_groups(connection, [row.id for row in listed if not row.hunted])
     return [found[row.id] for row in listed if row.id in found]
 

@@ -1,6 +1,7 @@
 """Finding incidents and hosts. It only reads, so it never waits for a writer."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -35,7 +36,7 @@ class Filters:
     notify: bool | None = None
     address: str | None = None  # or a block
     host: str | None = None
-    text: str | None = None  # an id, or part of a name
+    text: str | None = None  # an address, a block, an id, or part of a name
     since: float | None = None
     until: float | None = None
     sort: Sort = "first_seen"
@@ -133,7 +134,7 @@ class Search:
         ruled = sql.select(_row.label, _COUNT).where(_row.label.in_(ids), _IS_WHOLE).group_by(_row.label)
         overturned = sql.select(labels.c.id, labels.c.overturned).where(labels.c.id.in_(ids))
         with self._database.transaction() as connection:
-            rules = dict(connection.execute(ruled).tuples().all())
+            rules = {row[0]: row[1] for row in connection.execute(ruled)}
             return {
                 label: (verdicts, rules.get(label, 0)) for label, verdicts in connection.execute(overturned)
             }
@@ -209,14 +210,19 @@ def _conditions(filters: Filters) -> list[Any]:
     if filters.host:
         conditions.append(_row.host.between(*span(filters.host)))
     if filters.text:
-        text = filters.text.lower().replace("\0", "")
-        whole = sql.select(_row.part_of).where(_row.id == text).correlate(None).scalar_subquery()
-        conditions.append(_row.names.contains(text, autoescape=True) | (_row.id == text) | (_row.id == whole))
+        conditions.append(_mentions(filters.text.strip().lower().replace("\0", "")))
     if filters.since is not None:
         conditions.append(_row.last_seen >= filters.since)
     if filters.until is not None:
         conditions.append(_row.first_seen <= filters.until)
     return conditions
+
+
+def _mentions(text: str) -> Any:
+    with suppress(ValueError):
+        return _involves(text)
+    whole = sql.select(_row.part_of).where(_row.id == text).correlate(None).scalar_subquery()
+    return _row.names.contains(text, autoescape=True) | (_row.id == text) | (_row.id == whole)
 
 
 def _involves(block: str) -> Any:

@@ -89,13 +89,10 @@ class Store:
             upgraded = [new for old in history if (new := upgraded_label(old, self.space, self.home)) != old]
             self._put_labels(upgraded)
             put_totals(connection, totals, self._next_revision)
-            listed = list(filter(is_listed, totals))
-            self._listing.put(listed, are_news=False)
-            if listed:
-                connection.execute(incidents.update().values(announced=incidents.c.notify))
-                ruled = zip(listed, self._listing.rulings.on(listed), strict=True)
-                for total, label in ruled:
-                    _count_overturned(connection, {label.id: total.tally.suppressed} if label else {})
+            self._listing.restore_missing()
+            for total, label in zip(totals, self._listing.rulings.on(totals), strict=True):
+                if label and not total.merged_into:
+                    _count_overturned(connection, {label.id: total.tally.suppressed})
             _totals_since(connection, 0)
 
     def put_label(self, label: Label, check: Callable[[Rulings], None]) -> None:

@@ -80,7 +80,7 @@ class Gate:
             elif route == "batch":
                 reply = await self.scoring.batch(body, scope["query_string"], headers)
             else:
-                return await self._routes(scope, _replaying(body), send)
+                return await self._routes(scope, _replaying(body, receive), send)
             await reply.send(send)
         finally:
             self._requests -= 1
@@ -140,8 +140,11 @@ def _check_encoding(headers: Headers) -> None:
         raise HttpError(415, "send the body uncompressed; only /v1/flows takes gzip")
 
 
-def _replaying(body: bytes) -> Receive:
+def _replaying(body: bytes, original: Receive) -> Receive:
+    """After the body, a streaming response waits here for the client to leave."""
+    waiting: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
+
     async def receive() -> Message:
-        return {"type": "http.request", "body": body, "more_body": False}
+        return waiting.pop() if waiting else await original()
 
     return receive

@@ -46,11 +46,6 @@ class Matching(Parameters):
 
     def filters(self) -> Filters:
         address, text = self.address and block(self.address, "address"), (self.q or "").strip()
-        if text and not address:
-            try:
-                address, text = block(text, "q"), ""
-            except RecordError:
-                address = None
         since, until = (each.timestamp() if each else None for each in (self.since, self.until))
         host = self.host and block(self.host, "host")
         return Filters(self.status, self.behaviour, self.notify, address, host, text, since, until, self.sort)

@@ -1,0 +1,138 @@
+"""The console's calls on a state of 100,000 incidents, and what they do to scoring."""
+
+import random
+import tempfile
+import threading
+import time
+from contextlib import ExitStack
+
+import httpx
+import numpy as np
+
+from oddflow.data import defaults
+from oddflow.data.incidents import Evidence, Timeline, moment
+from oddflow.evaluation.markdown import Table
+from oddflow.model.bundle import Bundle
+from tests.support.casework import START, Worker, hunted, sent
+from tests.support.processes import Server
+from tests.support.systems import Postgres
+from tests.support.traffic import FLOOD, WEB
+
+INCIDENTS, GROUPS, HOSTS = 100_000, 20_000, 5_000
+DAYS = 30
+CALLS = {
+    "Open incidents by severity": "/v1/incidents?status=open&sort=severity&limit=50",
+    "Newest incidents": "/v1/incidents?limit=50",
+    "Page 1,000": "/v1/incidents?status=open&sort=severity&limit=50&offset=50000",
+    "One behaviour, the last two days": "/v1/incidents?behaviour=sweep&since=2024-01-29T00:00:00Z&limit=50",
+    "Search for an address": "/v1/incidents?q=10.0.3.7&sort=severity&limit=50",
+    "Search for a block with every host": "/v1/incidents?q=10.0.0.0/8&sort=severity&limit=50",
+    "Search for a name": "/v1/incidents?q=host77.example&sort=severity&limit=50",
+    "One incident": f"/v1/incidents/{hunted(7).id}",
+    "Hosts": "/v1/hosts?limit=50",
+    "One host": "/v1/hosts/10.0.3.7",
+    "Review queue": "/v1/review",
+    "Labels": "/v1/feedback?limit=50",
+    "Status": "/v1/status",
+}
+
+
+def fill(state):
+    """Made-up incidents of both producers. A tenth are sweeps, with ten peers each."""
+    worker, draw = Worker(Bundle.load(defaults.shipped_bundle()), state, notifies=False), random.Random(0)
+
+    def host():
+        return "10.0.{}.{}".format(*divmod(draw.randrange(HOSTS), 250))
+
+    def peer():
+        return f"100.{draw.randrange(64, 128)}.{draw.randrange(256)}.{draw.randrange(256)}"
+
+    def incident(number):
+        start, severity, is_sweep = (
+            START + draw.uniform(0, DAYS * 86400),
+            round(draw.uniform(2, 8), 1),
+            not number % 10,
+        )
+        peers = [host() for _ in range(10)] if is_sweep else [peer()]
+        behaviour, sentence = "sweep" if is_sweep else "beacon", "A sentence of the usual length. " * 6
+        return hunted(
+            *(number, start),
+            host=host(),
+            peers=peers,
+            names={peers[0]: f"host{number % 1000}.example.net"},
+            severity=severity,
+            notify=severity > 7.9,
+            behaviours=[behaviour],
+            summary=sentence,
+            record_ids=[f"C{number:010}{at:07}" for at in range(20)],
+            evidence=[Evidence(behaviour, severity, sentence, {"regular": 3.0, "new peer": 2.0})],
+            timeline=Timeline(moment(start), 128, [1] * 40),
+        )
+
+    for first in range(0, INCIDENTS - GROUPS, 10_000):
+        worker.hunt(*map(incident, range(first, first + 10_000)))
+    for first in range(0, GROUPS, 5000):
+        times = range(first, first + 5000)
+        worker.judge([sent(FLOOD, host(), peer(), time=START - 25_000 * (GROUPS - at)) for at in times])
+    for number in range(100):
+        worker.rule(hunted(number).id, "normal")
+    assert sum(worker.casework.search.totals().by_status.values()) >= 0.99 * INCIDENTS
+    worker.database.close()
+
+
+def milliseconds(call, repeats=7):
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        call().raise_for_status()
+        times.append(1000 * (time.perf_counter() - started))
+    return times
+
+
+def measure(server):
+    figures = {
+        name: np.median(milliseconds(lambda it=path: server.http.get(it))) for name, path in CALLS.items()
+    }
+    label = {"incident": hunted(200).id, "label": "normal"}
+    for name, path, body in (
+        ("Preview of a label", "/v1/feedback/preview", label),
+        ("Preview of a label on any host", "/v1/feedback/preview", label | {"widen": ["host"]}),
+        ("A ruling", "/v1/feedback", label),
+    ):
+        figures[name] = np.median(milliseconds(lambda at=path, it=body: server.http.post(at, json=it)))
+
+    def scoring():
+        return np.percentile(milliseconds(lambda: server.http.post("/v1/score", json=WEB), 1500), 99)
+
+    def browse():
+        with httpx.Client(base_url=server.url, trust_env=False, timeout=60) as client:
+            while not done.is_set():
+                for path in CALLS.values():
+                    client.get(path).raise_for_status()
+
+    figures["Scoring a record, 99th percentile"] = scoring()
+    done, analyst = threading.Event(), threading.Thread(target=browse)
+    analyst.start()
+    figures["The same, while the calls above are made without pause"] = scoring()
+    done.set()
+    analyst.join()
+    return figures
+
+
+def incident_search():
+    columns = []
+    with ExitStack() as stack:
+        for state in (
+            stack.enter_context(tempfile.TemporaryDirectory()),
+            stack.enter_context(Postgres()).url,
+        ):
+            fill(state)
+            with Server("--state", state) as server:
+                columns.append(measure(server))
+    table = Table("Call", "SQLite, ms", "PostgreSQL, ms")
+    for name in columns[0]:
+        table.add(
+            name,
+            *(f"{column[name]:.0f}" if column[name] >= 10 else f"{column[name]:.1f}" for column in columns),
+        )
+    return table

@@ -1,0 +1,162 @@
+import asyncio
+import time
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from oddflow.data.errors import AwayError
+from oddflow.runtime import webhook
+from oddflow.runtime.monitoring.counters import Counters
+from oddflow.runtime.state import outbox
+from oddflow.runtime.webhook import Webhook
+from tests.support.casework import OUTSIDER, hunted, judge_all, sent
+from tests.support.mocks import receiver
+from tests.support.processes import Process, eventually, free_port, json_lines, program
+from tests.support.traffic import BACKUP, FLOOD
+
+
+def deliver(url, *workers):
+    """Each worker sends what is due, at the same time. Returns their counters."""
+    counters = Counters()
+
+    async def send(worker):
+        async with (hook := Webhook(url, "https://oddflow.example/", worker.casework, counters)).running():
+            await hook.send()
+
+    async def send_all():
+        await asyncio.gather(*map(send, workers))
+
+    asyncio.run(send_all())
+    return counters.own
+
+
+def told(bodies):
+    return [alert["labels"]["incident"] for body in bodies for alert in body["alerts"]]
+
+
+@contextmanager
+def alertmanager(folder):
+    """Yields the URL of its alerts. It thinks an alert over if it hears no more for a second."""
+    (config := folder / "alertmanager.yml").write_text(
+        "{global: {resolve_timeout: 1s}, route: {receiver: nobody}, receivers: [{name: nobody}]}"
+    )
+    address = f"127.0.0.1:{free_port()}"
+    options = f"--config.file={config}", f"--storage.path={folder}", "--cluster.listen-address="
+    with Process(program("prometheus-alertmanager"), *options, f"--web.listen-address={address}"):
+        eventually(lambda: httpx.get(f"http://{address}/-/ready", trust_env=False).is_success)
+        yield f"http://{address}/api/v2/alerts"
+
+
+def test_each_severe_incident_is_told_once_across_workers_and_restarts(start):
+    first, second = start(), start()
+    first.hunt(
+        *(beacons := [hunted(at, host=f"10.0.1.{at}") for at in range(150)]), hunted(200, notify=False)
+    )
+    flood = first.judge([sent(FLOOD)] * 300)[0].incident
+    first.judge([sent(BACKUP)])
+    with receiver(failures=10**4) as (url, _), pytest.raises(AwayError):
+        deliver(url, first)
+    with receiver(failures=0) as (url, bodies):
+        assert deliver(url, second, start())["notifications"] == 151
+        second.judge([sent(FLOOD)] * 300)
+        second.hunt(hunted(1, host="10.0.1.1", records=99))
+        deliver(url, first, second)
+    assert sorted(told(bodies)) == sorted([flood, *(each.id for each in beacons)])
+    alert = next(alert for body in bodies for alert in body["alerts"] if alert["labels"]["incident"] == flood)
+    assert alert["generatorURL"] == f"https://oddflow.example/#/incidents/{flood}"
+    assert (
+        alert["annotations"]["summary"] == alert["incident"]["summary"]
+        and OUTSIDER in alert["incident"]["summary"]
+    )
+
+
+def test_what_a_dead_worker_had_claimed_is_sent_by_another(start, monkeypatch):
+    worker = start()
+    worker.hunt(beacon := hunted())
+    with worker.store.writing() as connection:
+        outbox.claim(connection, 10)
+    with receiver(failures=0) as (url, bodies):
+        deliver(url, start())
+        assert bodies == []
+        later = time.time() + outbox.LEASE_SECONDS
+        monkeypatch.setattr(time, "time", lambda: later)
+        deliver(url, start())
+    assert told(bodies) == [beacon.id]
+
+
+def test_an_incident_that_reopens_is_told_again_and_one_ruled_normal_is_not_told(start):
+    worker = start()
+    worker.hunt(beacon := hunted())
+    worker.rule(beacon.id, "normal")
+    with receiver(failures=0) as (url, bodies):
+        deliver(url, worker)
+        assert bodies == []
+        worker.hunt(hunted(behaviours=["upload", "beacon"]))
+        deliver(url, worker)
+    assert told(bodies) == [beacon.id]
+
+
+def test_failing_storage_does_not_silence_the_webhook(start):
+    worker = start()
+    worker.sync.failing = True
+    flood = judge_all(worker.engine, [sent(FLOOD)] * 300)[0].incident
+    with receiver(failures=0) as (url, bodies):
+        deliver(url, worker)
+        assert told(bodies) == [flood]
+        worker.judge([sent(FLOOD)])
+        deliver(url, worker)
+    assert told(bodies) == [flood] and not worker.sync.failing
+
+
+def test_what_is_given_up_is_counted(start, monkeypatch):
+    worker = start()
+    worker.hunt(hunted())
+    monkeypatch.setattr(webhook, "GIVE_UP_SECONDS", 0)
+    with receiver(failures=0) as (url, bodies):
+        assert (deliver(url, worker)["webhook_failures"], bodies, worker.waiting()) == (1, [], 0)
+
+
+def test_alertmanager_is_told_while_an_incident_goes_on_and_then_of_its_end(start, tmp_path, monkeypatch):
+    worker = start()
+    monkeypatch.setattr(webhook, "RESEND_SECONDS", 1)
+    worker.hunt(beacon := hunted(start=time.time() + 86400))  # its sensor's clock is a day fast
+    flood = worker.judge([sent(FLOOD)] * 300)[0].incident
+    with alertmanager(tmp_path) as url:
+
+        def firing():
+            deliver(url, worker)
+            return {each["labels"]["incident"]: each for each in httpx.get(url, trust_env=False).json()}
+
+        first = firing()
+        assert (
+            first.keys() == {beacon.id, flood}
+            and first[beacon.id]["annotations"]["summary"] == beacon.summary
+        )
+        time.sleep(1.1)
+        assert eventually(lambda: firing()[flood]["endsAt"] > first[flood]["endsAt"])
+
+        worker.rule(beacon.id, "normal")
+        worker.rule(flood, "attack")
+        assert eventually(lambda: firing().keys() == {flood})
+        with monkeypatch.context() as patch:
+            patch.setattr(webhook, "QUIET_SECONDS", 0)
+            eventually(lambda: not firing())
+        assert not firing()
+        worker.judge([sent(FLOOD)])
+        assert firing()[flood]["fingerprint"] == first[flood]["fingerprint"]
+
+
+def test_a_service_retries_and_keeps_the_webhooks_secret(serve):
+    with receiver(failures=2) as (url, bodies):
+        server = serve("--webhook", f"{url}/hook?key=secret-word")
+        incident = server.score_all([FLOOD] * 100)[0]["incident"]
+        eventually(lambda: bodies)
+        server.score(FLOOD)
+        server.stop()
+    [alert] = [alert for body in bodies for alert in body["alerts"]]
+    assert (alert["labels"]["family"], alert["generatorURL"]) == (
+        "dos",
+        f"{server.url}/#/incidents/{incident}",
+    )
+    assert all(line["event"] for line in json_lines(server.log)) and "secret-word" not in server.log
