@@ -29,6 +29,6 @@ def peek(pieces: Iterator[Lines]) -> tuple[Head, Iterator[Lines]]:
 
 def recognise(head: Head, expects_table: bool = False) -> Literal["columns", "json", "records"]:
     """The form of a sensor's log, or else ready-made records. A table's columns may have any names."""
-    if any("\0" in line for _, line in head[:3]):
+    if any(line.count("\0") > 1 for _, line in head[:3]):
         raise OddflowError("this is not UTF-8 text; save it as UTF-8 CSV or JSON Lines (gzip is fine)")
     return (not expects_table and form_of([line for _, line in head])) or "records"

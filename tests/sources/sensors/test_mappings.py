@@ -1,4 +1,4 @@
-"""Suricata, ECS, Argus and AWS: what is particular to each."""
+"""Suricata, ECS, Argus, AWS and nfdump: what is particular to each."""
 
 import json
 
@@ -216,3 +216,13 @@ def test_aws_counts_traffic_once_though_both_ends_log_it(log, lines):
 def test_a_log_that_cannot_be_read_says_how_to_write_it(log, lines, cause):
     with pytest.raises(OddflowError, match=cause):
         read_flows(log(*lines))
+
+
+def test_nfdumps_dotted_port_is_a_type_and_code_only_for_icmp(log):
+    ends = "10.0.0.1,10.0.0.2"
+    lines = (
+        f"{at},{protocol},{ends},5000,{port}"
+        for at, (protocol, port) in enumerate([(6.0, 23.0), (1, 3.1), (1, 8.0)])
+    )
+    flows, _ = read_flows(log("ts,pr,sa,da,sp,dp", *lines))
+    assert {*rows(flows, "protocol src_port dst_port")} == {(TCP, 5000, 23), (ICMP, 3, 1), (ICMP, 8, 0)}

@@ -144,13 +144,20 @@ def test_odd_rows_are_ordinary_and_bad_ones_are_reported(tmp_path):
         "4 C4 192.0.2.1 1 192.0.2.256 80 tcp - - - SF -",
         "5 C5 192.0.2.1 1",
         "6 C6 192.0.2.1 1 192.0.2.2 80 tcp - - - SHR 1",
+        "#REF! C6 192.0.2.1 1 192.0.2.2 80 tcp - - - SF -",
         "7 C7 192.0.2.1 1 192.0.2.2 80 tcp - - - - Normal",
     ]
     flows, notes = read_flows(saved(tmp_path / "conn.log", ZEEK_HEADER + "\n".join(lines).replace(" ", "\t")))
     assert rows(flows, "id state truth") == [
         *((b"C1", "SF", UNLABELLED), (b"", "SF", UNLABELLED), (b"C6", "OTH", ATTACK), (b"C7", "OTH", NORMAL))
     ]
-    causes = "line 8: the row has 4 fields", "line 6: id.orig_p", "line 7: id.resp_h", "'nromal' (1)"
+    causes = (
+        "line 8: the row has 4 fields",
+        "line 6: id.orig_p",
+        "line 7: id.resp_h",
+        "line 10: ts",
+        "'nromal' (1)",
+    )
     assert all(cause in note for cause, note in zip(causes, notes, strict=True))
 
 

@@ -86,6 +86,7 @@ def _numbers(array: Any) -> Column | None:
 def _fixed_width(array: Any) -> Column:
     if array.null_count or array.type != pa.string():
         raise ValueError
+    array = pc.ascii_trim_whitespace(array)
     offsets = np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
     if not 0 < (width := int(np.diff(offsets).max())) <= MAX_ID_LENGTH:
         raise ValueError

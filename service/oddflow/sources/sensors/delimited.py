@@ -1,7 +1,6 @@
 """Logs in columns: Zeek's own, those under a plain header row, and AWS's default, which has none."""
 
 import csv
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from operator import itemgetter
@@ -11,13 +10,12 @@ import numpy as np
 
 from oddflow.data.errors import RecordError
 from oddflow.sources.sensors.harvest import Harvest
-from oddflow.sources.sensors.headers import Header, HeaderReader, Table, table_of
+from oddflow.sources.sensors.headers import HOLDS_ADDRESS, Header, HeaderReader, Table, table_of
 from oddflow.sources.sensors.rows import OTHER_EVENTS, ListedRows, Rows
 from oddflow.sources.sensors.values import ID, SECONDS, TIME, UNSET
 from oddflow.sources.text import FEW_LINES, Block, count_line_ends
 
 _LONGEST_ROW = 1 << 20
-_HOLDS_ADDRESS = re.compile(r"\d\.\d+\.\d+\.\d|:\w*:\w*:|::")
 
 
 class DelimitedParser:
@@ -36,7 +34,7 @@ class DelimitedParser:
 
 def _read_headless(block: Block, harvest: Harvest) -> None:
     for number, line in block.lines():
-        if _HOLDS_ADDRESS.search(line[:1024]):
+        if HOLDS_ADDRESS.search(line[:1024]):
             harvest.reject(number, RecordError("no #fields line or header row came before this row"))
         else:
             harvest.skipped["lines above the header"] += 1

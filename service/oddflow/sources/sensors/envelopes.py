@@ -1,6 +1,5 @@
 """Finding sensors' events in JSON, however a shipper or a search engine has wrapped them."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,8 +16,6 @@ Path = tuple[str, ...]
 
 DEEPEST = 6
 _ORIGINALS = ("message", "event.original", "raw")  # the sensor's own line, kept beside a rewritten one
-_BETWEEN = re.compile(r"[\s,\[\]]*")
-_NEXT_OBJECT = re.compile(r"^(?=[ \t]{0,4}\{)", re.MULTILINE)
 
 
 class Event(NamedTuple):
@@ -31,7 +28,9 @@ class Event(NamedTuple):
 def decode(text: bytes | str) -> Any:
     """The JSON of a line, after any prefix such as syslog's."""
     if len(text) > MAX_LINE:
-        raise RecordError(f"a line may be at most {MAX_LINE >> 20} MiB")
+        raise RecordError(
+            f"a line or an object may be at most {MAX_LINE >> 20} MiB; write one event a line, as jq -c does"
+        )
     line = text.decode(errors="replace") if isinstance(text, bytes) else text
     start = 0 if re.match(r"\s*\[\s*[{\]]", line) else max(line.find("{"), 0)
     try:
@@ -74,50 +73,3 @@ def flattened(event: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[s
         if type(value) is dict and depth < 3:
             values.update(flattened(value, f"{name}.", depth + 1))
     return values
-
-
-def is_document(start: str) -> bool:
-    """Whether JSON that begins so is an array, or an object spread over lines."""
-    return bool(re.match(r"\s*(?:\[\s*(?:[{\]]|$)|\{[ \t]*(?:\n|$))", start))
-
-
-def split_document(text: str, first_line: int) -> tuple[list[int], list[str], str]:
-    """The objects of an array or of a stream, the line on which each begins, and what is unfinished."""
-    scan, lines, objects = json.JSONDecoder().raw_decode, [], []
-    at = counted = 0
-    while (at := _after_gap(text, at)) < len(text):
-        try:
-            end = _end_of_object(scan, text, at)
-        except EOFError:
-            if len(text) - at <= MAX_LINE:
-                break
-            end = len(text)
-        first_line, counted = first_line + text.count("\n", counted, at), at
-        lines.append(first_line)
-        objects.append(text[at:end])
-        at = end
-    return lines, objects, text[at:]
-
-
-def _after_gap(text: str, at: int) -> int:
-    gap = _BETWEEN.match(text, at)
-    return gap.end() if gap else at
-
-
-def _end_of_object(scan: Any, text: str, at: int) -> int:
-    """A damaged one runs up to the next. Raises EOFError if it is only unfinished."""
-    size = 4096  # an error costs as much as the text that the decoder was given
-    while True:
-        part = text[at : at + size]
-        try:
-            return int(at + scan(part)[1])
-        except json.JSONDecodeError as error:
-            if at + size < len(text) and (error.pos > size - 16 or "Unterminated" in error.msg):
-                size *= 8
-                continue
-            if error.pos >= len(part.rstrip()) and at + size >= len(text):
-                raise EOFError from None
-        except (RecursionError, ValueError):
-            pass
-        following = _NEXT_OBJECT.search(text, at + 1)
-        return following.start() if following else len(text)

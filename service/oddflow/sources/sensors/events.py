@@ -1,24 +1,27 @@
 """Logs in JSON. Events spelled like the first are decoded straight to their fields, the rest one by one."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import repeat
+from itertools import chain, islice, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from oddflow.data.arrays import Ints
 from oddflow.data.errors import RecordError
-from oddflow.sources.sensors.envelopes import Event, Path, decode, events_in, is_document, split_document
+from oddflow.sources.sensors.documents import is_document, split_document
+from oddflow.sources.sensors.envelopes import Event, Path, decode, events_in
 from oddflow.sources.sensors.harvest import Harvest
 from oddflow.sources.sensors.mappings import SENSORS
 from oddflow.sources.sensors.rows import ListedRows, Sensor, plain_name
 from oddflow.sources.text import Block
 
 _LINES_TRIED = 16  # to learn the spelling
+_AT_ONCE = 4096
 _UNDECODED = (msgspec.DecodeError, RecursionError, UnicodeError)
 
 
@@ -51,18 +54,14 @@ class JsonParser:
     def read(self, block: Block, harvest: Harvest) -> None:
         if self.unfinished is None and is_document(block.content[:256].decode(errors="replace")):
             self.unfinished = ""
-        texts: Sequence[bytes | str]
         if self.unfinished is None:
-            texts = block.content.removesuffix(b"\n").split(b"\n")
-            lines = np.arange(len(texts)) + block.first_line
-            if not block.content.startswith(b"{"):
-                texts = [
-                    text if text.startswith(b"[{") else text[max(text.find(b"{"), 0) :] for text in texts
-                ]
+            lines, texts = _split_lines(block)
         else:
-            text = self.unfinished + block.chunk().text.removesuffix("\n") + "\n"
-            numbers, texts, rest = split_document(text, block.first_line - self.unfinished.count("\n"))
-            lines, self.unfinished = np.array(numbers, int), rest
+            lines, texts, self.unfinished = split_document(self.unfinished, block)
+        for at in range(0, len(texts), _AT_ONCE):
+            self._read(np.fromiter(lines[at : at + _AT_ONCE], int), texts[at : at + _AT_ONCE], harvest)
+
+    def _read(self, lines: Ints, texts: Sequence[bytes | str], harvest: Harvest) -> None:
         self._spelling = self._spelling or _spelling_of_first(texts[:_LINES_TRIED])
         others = np.arange(len(texts))
         if spelling := self._spelling:
@@ -78,21 +77,35 @@ class JsonParser:
         self.unfinished = None
 
 
-def _read_one_by_one(numbered: Sequence[tuple[int, bytes | str]], harvest: Harvest) -> None:
-    found: dict[str, list[tuple[int, Event]]] = defaultdict(list)
+def _split_lines(block: Block) -> tuple[Sequence[int], Sequence[bytes | str]]:
+    texts = block.content.removesuffix(b"\n").split(b"\n")
+    if not block.content.startswith(b"{"):  # each may have a prefix, such as syslog's
+        texts = [text if text.startswith(b"[{") else text[max(text.find(b"{"), 0) :] for text in texts]
+    return range(block.first_line, block.first_line + len(texts)), texts
+
+
+def _read_one_by_one(numbered: Iterable[tuple[int, bytes | str]], harvest: Harvest) -> None:
+    events = _events(numbered, harvest)
+    while some := list(islice(events, _AT_ONCE)):
+        for sensor in SENSORS:
+            if pairs := [(line, event.values) for line, event in some if event.sensor is sensor]:
+                lines, items = zip(*pairs, strict=True)
+                harvest.add(sensor, ListedRows(items, np.array(lines), _cells_of_mappings))
+
+
+def _events(numbered: Iterable[tuple[int, bytes | str]], harvest: Harvest) -> Iterator[tuple[int, Event]]:
     for line, text in numbered:
+        if not text.strip():
+            continue
         try:
-            events = list(events_in(decode(text))) if text.strip() else None
+            events = events_in(decode(text))
         except RecordError as error:
             harvest.reject(line, error)
             continue
-        for event in events or ():
-            found[event.sensor.title].append((line, event))
-        if events == []:
+        if first := next(events, None):
+            yield from zip(repeat(line), chain([first], events))
+        else:
             harvest.skipped["lines of JSON that hold no sensor's event"] += 1
-    for pairs in found.values():
-        items, lines = [event.values for _, event in pairs], np.array([line for line, _ in pairs])
-        harvest.add(pairs[0][1].sensor, ListedRows(items, lines, _cells_of_mappings))
 
 
 def _cells_of_mappings(name: str, items: Sequence[Any]) -> list[Any]:

@@ -17,8 +17,9 @@ from oddflow.sources.text import Block, count_line_ends
 _LONGEST_HEADER = 1 << 16
 _APPENDED = "   "  # labelling tools append their columns with spaces, whatever the log's separator
 _MARGIN = ' \t"\ufeff'
-_ADDRESS_COLUMN = re.compile(r"orig_h|src.?addr|\bsa\b|source\.ip", re.IGNORECASE)
+_ADDRESS_COLUMN = re.compile(r"orig.h|src.?addr|\bsa\b|source\.ip", re.IGNORECASE)
 _ZEEK_LINE = re.compile(r"#(fields|path|unset_field)(\W+?)(?=[\w@-]|$)(.*)", re.IGNORECASE)
+HOLDS_ADDRESS = re.compile(r"\d\.\d{1,3}\.\d{1,3}\.\d|:\w{1,4}:\w{1,4}:|::\w")
 _FOOTERS = (b"Summary", b"No match")  # nfdump's
 
 
@@ -98,11 +99,11 @@ class HeaderReader:
                 at = content.rfind(b"\n", 0, nearest) + 1
             end = found if (found := content.find(b"\n", at)) >= 0 else len(content)
             line = content[at : min(end, at + _LONGEST_HEADER)].decode(errors="replace")
-            if line.lstrip(_MARGIN).startswith("#") and not header_row(line):
+            if line.lstrip(_MARGIN).startswith("#") and not (header_row(line) or _is_row(line)):
                 yield at, end, self._follow_zeek(line.lstrip(_MARGIN)) or self.header
             elif header := header_row(line):
                 yield at, end, header
-            elif self.header and line.encode().startswith(_FOOTERS):
+            elif self.header and line.lstrip(_MARGIN).encode().startswith(_FOOTERS):
                 yield at, end, msgspec.structs.replace(self.header, is_footer=True)
             at = end + 1
 
@@ -158,6 +159,11 @@ def table_of(header: Header) -> Table:
     columns = {name: (names.index(name), kind) for name, kind in kinds.items() if name in names}
     gives = frozenset(layout.gives for layout, absent in zip(layouts, lacking, strict=True) if not absent)
     return Table(sensor, columns, gives, {"path": header.path.strip("?")})
+
+
+def _is_row(line: str) -> bool:
+    """Though it begins with `#`, as a spreadsheet's error does."""
+    return bool(HOLDS_ADDRESS.search(line)) and not _ZEEK_LINE.match(line)
 
 
 def _aws_default(block: Block) -> Header | None:

@@ -10,7 +10,8 @@ import msgspec
 from oddflow.data.errors import OddflowError, RecordError
 from oddflow.data.flows import Flows, NameEvent
 from oddflow.sources.sensors.delimited import DelimitedParser
-from oddflow.sources.sensors.envelopes import decode, events_in, is_document, split_document
+from oddflow.sources.sensors.documents import is_document, split_document
+from oddflow.sources.sensors.envelopes import decode, events_in
 from oddflow.sources.sensors.events import JsonParser
 from oddflow.sources.sensors.harvest import Harvest
 from oddflow.sources.sensors.headers import Header, header_row
@@ -53,7 +54,7 @@ def _json_values(lines: Sequence[str]) -> Iterator[object]:
     unfinished = ""
     if is_document("\n".join(line[:256] for line in lines[:2])):
         unfinished = "\n".join(line[:_LOOKED_AT] for line in lines)[:_LOOKED_AT]
-        _, lines, _ = split_document(unfinished, 1)
+        lines = list(map(str, split_document("", Block(1, unfinished.encode()))[1]))
     for line in lines:
         if "{" in line:
             with suppress(RecordError):

@@ -21,7 +21,7 @@ Product = Literal["flows", "names"]
 Row = dict[str, Column]  # a column for each field of a layout
 
 OTHER_EVENTS = "events that are not flows"
-_ZEEK_ENDPOINT = re.compile(r"(?:id.{0,3}?)?((?:orig|resp)_[hp])")  # the dot in id.orig_h is configurable
+_ZEEK_ENDPOINT = re.compile(r"(?:id.{0,3}?)?((?:orig|resp)[_ ][hp])")  # the dot in id.orig_h is configurable
 
 
 @lru_cache(maxsize=4096)

@@ -21,6 +21,7 @@ from oddflow.data.flows import HOME, ICMP, OUTSIDE, STATES, UNKNOWN_PROTOCOL, UN
 from oddflow.data.records import MAX_ID_LENGTH
 from oddflow.data.schema import LARGEST_COUNT
 from oddflow.data.truth import UNLABELLED, log_truth
+from oddflow.data.values import text_of
 
 Column = NDArray[Any]
 Problems = dict[int, str]  # by row
@@ -30,6 +31,7 @@ UNSET = ("", "-", "(empty)")
 _LAST_SECOND = 1e11  # in the year 5138; a larger number is in a finer unit
 _EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
 _CLOCK = re.compile(r"(?:(\d+) ?d[a-z]*,? *)?(\d+):(\d\d):(\d\d(?:\.\d*)?)")
+_PROTOCOL_NAME = re.compile(r"[\w/+ -]{1,32}(\.\d)?", re.ASCII)
 _PROTOCOLS: dict[str, int] = {
     **{
         name[8:].lower(): number
@@ -161,7 +163,7 @@ def _ports(numbers: Column) -> Column:
 
 
 def _id(cell: Any) -> bytes:
-    if len(text := str(cell)) > MAX_ID_LENGTH or isinstance(cell, list | dict):
+    if len(text := text_of(cell)) > MAX_ID_LENGTH or isinstance(cell, list | dict):
         raise ValueError
     return text.encode()
 
@@ -172,12 +174,14 @@ def _ids(cells: Sequence[Any]) -> Column:
         cells = list(map(str, cells))
     if len(kinds) != 1 or not kinds <= {int, str} or max(map(len, cells)) > MAX_ID_LENGTH:
         raise ValueError
-    ids = np.array(cells, np.bytes_)
+    ids = np.strings.strip(np.array(cells, np.bytes_))
     return np.where(ids == b"-", b"", ids)
 
 
 def _protocol(cell: Any) -> int:
-    name = str(cell).lower()
+    name = str(cell).lower().removesuffix(".0")
+    if not _PROTOCOL_NAME.fullmatch(name):
+        raise ValueError
     return _PROTOCOLS.get(name, int(_number(name, 255)) if name.isdigit() else UNKNOWN_PROTOCOL)
 
 
@@ -209,6 +213,7 @@ SECONDS = AMOUNT._replace(expected="seconds", read=_seconds)
 NANOSECONDS = AMOUNT._replace(read=partial(_number, most=1e20), of_numbers=partial(_numbers, most=1e20))
 TIME = Kind("a date in ISO 8601, or time since 1970", _time, np.nan, _floats, _zoned_times, _times, False)
 PORT = Kind("a port number", port, 0, array_of(np.uint16), of_numbers=_ports, repeats=False)
+PORT_AS_TEXT = PORT._replace(of_numbers=None, repeats=True)  # where it is often no plain number
 ADDRESS = Kind("an IP address", addresses.pack, bytes(16), addresses.from_packed, addresses.from_texts)
 ID = Kind(
     f"at most {MAX_ID_LENGTH} characters", _id, b"", partial(np.array, dtype=np.bytes_), _ids, None, False

@@ -7,7 +7,17 @@ import numpy as np
 from oddflow.sources.sensors.halves import Halves, Sent, halves_of
 from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
 from oddflow.sources.sensors.tcp import ACK, ETHERNET, FLAGS, SYN, flags_of_letters, payload_of
-from oddflow.sources.sensors.values import ADDRESS, AMOUNT, PORT, PROTOCOL, SECONDS, TIME, TRUTH, WORD, Column
+from oddflow.sources.sensors.values import (
+    ADDRESS,
+    AMOUNT,
+    PORT_AS_TEXT,
+    PROTOCOL,
+    SECONDS,
+    TIME,
+    TRUTH,
+    WORD,
+    Column,
+)
 
 _NOT_IP = ("man", "arp", "rarp", "llc", "ipx/spx", "stp", "lldp", "isis", "loop", "unas")
 _FLAGS_OF_WORDS = {"REQ": SYN, "ACC": SYN | (SYN | ACK) << 8}
@@ -46,7 +56,7 @@ def _each_way(row: Row, amount: str) -> list[Column]:
     ]
 
 
-_PORT = PORT._replace(expected="a port number, as `ra -n` prints it", of_numbers=None, repeats=True)
+_PORT = PORT_AS_TEXT._replace(expected="a port number, as `ra -n` prints it")
 _FLOWS = Layout(
     "flows",
     {

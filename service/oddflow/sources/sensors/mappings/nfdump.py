@@ -1,5 +1,6 @@
 """NetFlow and IPFIX as nfdump prints them: its CSV before and since 1.7.5, and its JSON."""
 
+import re
 from collections.abc import Set
 from typing import Any
 
@@ -13,6 +14,7 @@ from oddflow.sources.sensors.values import (
     AMOUNT,
     CHECKSUM,
     PORT,
+    PORT_AS_TEXT,
     PROTOCOL,
     SECONDS,
     TIME,
@@ -20,11 +22,17 @@ from oddflow.sources.sensors.values import (
     port,
 )
 
+_TYPE_AND_CODE = re.compile(r"(\d{1,3})\.(\d{1,2})")  # as some versions print ICMP's destination port
 
-def _port_or_icmp(cell: Any) -> int:
-    """For ICMP, some versions print `type.code`."""
-    kind, dot, code = str(cell).partition(".")
-    return port(port(kind) * 256 + port(code)) if dot and port(kind) < 256 else port(cell)
+
+def _port(cell: Any) -> int:
+    is_fraction = _TYPE_AND_CODE.fullmatch(str(cell)) and float(cell) % 1
+    return 0 if is_fraction else port(cell)
+
+
+def _type_and_code(cell: Any) -> int:
+    both = _TYPE_AND_CODE.fullmatch(str(cell))
+    return int(both[1]) * 256 + int(both[2]) if both and int(both[1]) < 256 else 0
 
 
 def icmp_of(row: Row) -> Row:
@@ -66,7 +74,8 @@ _FIELDS = {
     "src_ip": Field(ADDRESS, "src4_addr", "src6_addr", "sa", "srcAddr", required=True),
     "dst_ip": Field(ADDRESS, "dst4_addr", "dst6_addr", "da", "dstAddr", required=True),
     "src_port": Field(PORT, "src_port", "sp"),
-    "dst_port": Field(PORT._replace(read=_port_or_icmp, of_numbers=None, repeats=True), "dst_port", "dp"),
+    "dst_port": Field(PORT_AS_TEXT._replace(read=_port), "dst_port", "dp"),
+    "icmp_both": Field(PORT_AS_TEXT._replace(read=_type_and_code), "dst_port", "dp"),
     "protocol": Field(PROTOCOL, "proto", "pr", required=True),
     "icmp_type": Field(PORT, "icmp_type"),
     "icmp_code": Field(PORT, "icmp_code"),
