@@ -9,8 +9,7 @@ import numpy as np
 from oddflow.data import incidents
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.flows import UDP
-from oddflow.features.ports import DNS_PORT, HOUSEKEEPING_PORTS
-from oddflow.features.summaries.home import OUTBOUND
+from oddflow.features.ports import HOUSEKEEPING_PORTS
 from oddflow.features.summaries.site import Site
 from oddflow.features.summaries.table import Rows
 from oddflow.features.summaries.usage import Familiarity
@@ -75,9 +74,7 @@ def log_ramp(values: Any, low: float, high: float) -> Floats:
 
 def is_housekeeping(rows: Rows) -> Mask:
     """Whether each row's service runs on a timer by design, as NTP does."""
-    # A resolver calls many outside servers. Any other host has no business calling one on a timer.
-    is_own_dns = (rows["port"] == DNS_PORT) & (rows["direction"] == OUTBOUND) & (rows["crowd"] < 5)
-    return np.asarray((rows["protocol"] == UDP) & np.isin(rows["port"], HOUSEKEEPING_PORTS) & ~is_own_dns)
+    return np.asarray((rows["protocol"] == UDP) & np.isin(rows["port"], HOUSEKEEPING_PORTS))
 
 
 def growth(rows: Rows, amount: str, factor: float = 10) -> Floats:

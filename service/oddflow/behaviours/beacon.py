@@ -9,9 +9,9 @@ from oddflow.behaviours.words import Phrases, count, duration
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.flows import ICMP
 from oddflow.data.incidents import Technique
-from oddflow.features.ports import LOGIN_PORTS
+from oddflow.features.ports import DNS_PORT, LOGIN_PORTS
 from oddflow.features.summaries.conversations import GAP_BINS, GAP_EDGES
-from oddflow.features.summaries.home import INBOUND, INTERNAL
+from oddflow.features.summaries.home import INBOUND, INTERNAL, OUTBOUND
 from oddflow.features.summaries.table import Rows
 from oddflow.features.summaries.usage import PEER
 
@@ -55,6 +55,8 @@ class Beacon(Behaviour):
         presence = _presence(rows)
         newness, *_, history = subjects.familiarity
         doubt = 1 - ramp(history[:, PEER] / rhythm.period, 1, 3)  # a slow beacon's first call comes late
+        # A resolver calls many outside servers. Any other host has no business calling a new one on a timer.
+        is_own_dns = (rows["port"] == DNS_PORT) & (rows["direction"] == OUTBOUND) & (rows["crowd"] < 5)
         scores = {
             "regular": 3.9 * rhythm.strength,
             "never far away": 3.9 * np.maximum(presence - rhythm.strength, 0),
@@ -64,7 +66,7 @@ class Beacon(Behaviour):
             "as before": -1.0 * (1 - growth(rows, "records")),
             "may be older than the log": -2 * newness[:, PEER] * doubt,
             "inside the site": -1.0 * (rows["direction"] == INTERNAL),
-            "routine for this service": -4.5 * is_housekeeping(rows),
+            "routine for this service": -4.5 * is_housekeeping(rows) * (1 - is_own_dns * newness[:, PEER]),
             "began amid browsing": -1.0 * log_ramp(rows["company"], 3, 15),
         }
         is_regular = (np.maximum(rhythm.strength, presence) >= 0.12) & (

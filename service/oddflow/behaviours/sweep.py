@@ -36,6 +36,7 @@ class Sweep(Behaviour):
         is_internal = rows["direction"] == INTERNAL
         scores = {
             "many addresses": 2.2 + 2.8 * log_ramp(rows["members"] / _least(rows), 1, 16),
+            "vast": 1.5 * log_ramp(rows["members"], 500, 20_000),
             "few answered": 1.2 * ramp(share, LEAST_SHARE, 0.9),
             "inside the site": 1.0 * is_internal,
             "never a real peer on it": 0.8 * (subjects.site.fans_of(rows, probes=False)["key"] == 0),

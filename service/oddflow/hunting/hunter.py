@@ -115,6 +115,7 @@ class Hunter:
         changed, self._progress.changed = self._progress.changed, set()
         incidents = self._told(self._stories.by_id[name] for name in changed if name in self._stories.by_id)
         if self._progress.tidied != self._progress.round:
+            self._progress.calendar.hosts = len(self._site.host_keys())
             self._progress.tidied, long_ago = self._progress.round, self.latest - 4 * RESUMES_WITHIN - DAY
             self._stories = self._stories.without(
                 each for each in self._stories.by_id.values() if each.end < long_ago
@@ -170,11 +171,12 @@ class Hunter:
     def _begin_round(self, number: int, now: float) -> None:
         for name, table in self._site.activities.items():
             self._close(name, table.due(now))
-            table.forget_idle(now)
         calendar, self._progress.round = self._progress.calendar, number
         if calendar.is_new_day(now):
             calendar.begin_day(now, self._site.history)
-        calendar.hosts = len(self._site.host_keys())
+            calendar.hosts = len(self._site.host_keys())
+            for table in self._site.activities.values():
+                table.forget_idle(now)
 
     def _make_room(self) -> None:
         for name, at in self._site.crowded():

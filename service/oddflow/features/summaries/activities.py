@@ -105,10 +105,8 @@ class Activities(Table):
 
     def due(self, now: float) -> Ints:
         """The rows whose stretch is over."""
-        rows = self.rows
-        age, records = now - rows["opened"], rows["records"]
-        is_over = (records >= SPARSE_RECORDS) | (now - rows["latest"] >= DAY) | (age >= LONGEST_STRETCH)
-        return np.flatnonzero((records > 0) & (age >= DAY) & is_over)
+        at = np.empty(self.size, np.int64)
+        return at[: _find_due(self.column("opened"), self.column("latest"), self.column("records"), now, at)]
 
     def renew(self, at: Ints) -> None:
         """End these rows' stretches."""
@@ -187,6 +185,18 @@ def _add(
             is_sampled[flow] = True
         records[index], members[index] = row.records, row.members
         in_minute[index] = max(row.in_minute, row.in_minute_before)
+
+
+@kernel
+def _find_due(opened: Floats, latest: Floats, records: Ints, now: float, at: Ints) -> int:
+    found = 0
+    for row in range(len(at)):
+        age = now - opened[row]
+        is_over = records[row] >= SPARSE_RECORDS or now - latest[row] >= DAY or age >= LONGEST_STRETCH
+        if records[row] and age >= DAY and is_over:
+            at[found] = row
+            found += 1
+    return found
 
 
 @kernel

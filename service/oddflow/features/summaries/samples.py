@@ -72,12 +72,15 @@ class SamplePool:
         return places
 
     def _collect(self, needed: int) -> None:
-        """Move the samples that are still held into a new pool, with room for half as many again."""
-        old, moved = self._bytes, np.zeros(self._used // _ENDS_BYTES + 1, np.uint32)
-        self._bytes, self._used = np.zeros(max(2 * self._used + needed, self._least_bytes), np.uint8), 1
-        for table in self._holders:
-            self._used = _move(table.column("samples"), table.size, old, self._bytes, self._used, moved)
-        self._bytes = self._bytes[: max(self._used * 3 // 2 + needed, self._least_bytes)]
+        """Close the gaps that forgotten samples left, and make room for a quarter as many again."""
+        moved = np.zeros(self._used // _ENDS_BYTES + 1, np.uint32)
+        held = [(table.column("samples"), table.size) for table in self._holders]
+        for samples, rows in held:
+            _mark(samples, rows, moved)
+        self._used = _close_gaps(self._bytes, moved)
+        for samples, rows in held:
+            _follow_moves(samples, rows, moved)
+        self._bytes.resize(max(self._used * 5 // 4 + needed, self._least_bytes), refcheck=False)
 
 
 @kernel
@@ -86,6 +89,7 @@ def _copy_entry(source: Ints, start: int, pool: Ints, used: int) -> int:
     while size < _ENDS_BYTES or source[start + size]:
         pool[used + size] = source[start + size]
         size += 1
+    pool[used + size] = 0
     return used + size + 1
 
 
@@ -98,17 +102,30 @@ def _copy(source: Ints, starts: Ints, pool: Ints, used: int, places: Ints) -> in
 
 
 @kernel
-def _move(samples: Ints, rows: int, old: Ints, pool: Ints, used: int, moved: Ints) -> int:
-    """`moved` has each entry's new place. Entries are longer than their ends, so no two share an item."""
+def _mark(samples: Ints, rows: int, moved: Ints) -> None:
+    """Note each held entry's place. Entries are longer than their ends, so no two share an item."""
     for row in range(rows):
-        for column in range(samples.shape[1]):
-            place = int(samples[row, column])
+        for place in samples[row]:
             if 0 < place < _PENDING:
-                if not moved[place // _ENDS_BYTES]:
-                    moved[place // _ENDS_BYTES] = used
-                    used = _copy_entry(old, place, pool, used)
-                samples[row, column] = moved[place // _ENDS_BYTES]
+                moved[place // _ENDS_BYTES] = place
+
+
+@kernel
+def _close_gaps(pool: Ints, moved: Ints) -> int:
+    used = 1
+    for item, place in enumerate(moved):
+        if place:
+            moved[item] = used
+            used = _copy_entry(pool, int(place), pool, used)
     return used
+
+
+@kernel
+def _follow_moves(samples: Ints, rows: int, moved: Ints) -> None:
+    for row in range(rows):
+        for column, place in enumerate(samples[row]):
+            if 0 < place < _PENDING:
+                samples[row, column] = moved[place // _ENDS_BYTES]
 
 
 @kernel

@@ -17,7 +17,7 @@ from oddflow.features.summaries.samples import SamplePool
 from oddflow.features.summaries.table import Keys, Rows, Table, address_keys, key_of
 from oddflow.features.summaries.usage import Usage
 
-CONVERSATIONS = 500_000  # the other tables are sized in proportion
+CONVERSATIONS = 400_000  # the other tables are sized in proportion
 LONG_QUERY_BYTES = 75  # a DNS query for a name of some 50 characters
 FLOOD_PER_MINUTE = 60  # beyond this on one port, flows from outside are not background
 BACKGROUND_LOGINS = 10  # nor are one source's logins beyond these
