@@ -66,9 +66,7 @@ def test_a_copy_goes_on_as_its_original_would_and_apart_from_it(clone):
     twin, before = clone(model), model.score_one(WEB)
     later = twin.judge_many(RECORDS)
     assert model.score_one(WEB) == before != twin.score_one(WEB)
-    assert [(each.score, each.anomaly) for each in later] == [
-        (each.score, each.anomaly) for each in model.judge_many(RECORDS)
-    ]
+    assert later == model.judge_many(RECORDS)
 
 
 def test_train_save_load(tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+import msgspec
 import numpy as np
 
 from oddflow.data import defaults
@@ -13,7 +14,7 @@ from oddflow.data.arrays import Floats
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
 from oddflow.data.kdd import KDD
-from oddflow.data.records import Strict
+from oddflow.data.records import Strict, to_json
 from oddflow.data.schema import ORIGIN_OF, Schema
 from oddflow.data.verdicts import Verdict
 from oddflow.engine import Engine, Policy
@@ -22,12 +23,14 @@ from oddflow.model.single import SingleScorer
 from oddflow.sources.labels import checking_labels
 from oddflow.sources.tables.frames import batch_of_mappings, batch_of_table
 from oddflow.triage.held import JudgedRecords
+from oddflow.triage.items import GroupUpdate
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 Fields: TypeAlias = Mapping[str, Any]
 Records: TypeAlias = "Iterable[Fields] | DataFrame | Batch"
+_State: TypeAlias = tuple[Bundle, Policy, list[list[float]], int, bytes]
 
 # The columns of one record's verdict, indexed by a bool.
 _MASKS = np.array([False]), np.array([True])
@@ -174,16 +177,20 @@ class Model:
         self._single.flush()
         return verdicts
 
-    def __getstate__(self) -> tuple[Bundle, Policy, list[list[float]]]:
+    def __getstate__(self) -> _State:
         self._last = None
         self._single.flush()
-        return self.bundle, self._engine.policy, self._scorer.normaliser.checkpoint()
+        triage, learned = self._engine.triage, self._scorer.normaliser.checkpoint()
+        groups = to_json([held.total for held in triage.groups.all()])
+        return self.bundle, self._engine.policy, learned, triage.position, groups
 
-    def __setstate__(self, state: tuple[Bundle, Policy, list[list[float]]]) -> None:
-        bundle, policy, learned = state
+    def __setstate__(self, state: _State) -> None:
+        bundle, policy, learned, position, groups = state
         Model.__init__(self, bundle, detector=policy.detector, budget=policy.budget, frozen=policy.frozen)
         self._scorer.normaliser.restore(learned)
         self._single.flush()
+        self._engine.triage.position = position
+        self._engine.triage.absorb(msgspec.json.decode(groups, type=list[GroupUpdate]))
 
     def _encode(self, batch: Batch) -> Floats:
         return self.bundle.encoder.encode(batch, self._scorer.detector.prototypes)[0]

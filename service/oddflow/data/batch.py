@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, pairwise, repeat, starmap
 from math import isnan
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -182,18 +182,14 @@ class Batch:
     @classmethod
     def joined(cls, batches: Iterable["Batch"]) -> Self:
         whole: list[Batch] = list(batches) or [cls.of([])]
-        starts = np.cumsum([0, *(len(batch.kinds) for batch in whole)])
-        columns: list[Any] = [
-            [value for batch in whole for value in getattr(batch, name)]
-            for name in ("ids", "labels", "sources", "contexts", "synthetic")
-        ]
-        kinds: dict[Categories, int] = {}
-        index = np.array(
-            [kinds.setdefault(kind, len(kinds)) for batch in whole for kind in batch.kinds], np.int64
+        *columns, listed = (
+            list(chain.from_iterable(map(attrgetter(name), whole)))
+            for name in ("ids", "labels", "sources", "contexts", "synthetic", "kinds")
         )
-        kind_of = index[
-            np.concatenate([batch.kind_of + start for batch, start in zip(whole, starts, strict=False)])
-        ]
+        kinds = {kind: at for at, kind in enumerate(dict.fromkeys(listed))}
+        starts = np.cumsum([0, *(len(batch.kinds) for batch in whole[:-1])]).repeat(list(map(len, whole)))
+        index = np.fromiter(map(kinds.__getitem__, listed), np.int64, len(listed))
+        kind_of = index[np.concatenate([batch.kind_of for batch in whole]) + starts]
         numbers = np.concatenate([batch.numbers for batch in whole])
         return cls(numbers, list(kinds), kind_of, *columns, schema=whole[0].schema)  # type: ignore[misc]
 

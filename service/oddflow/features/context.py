@@ -1,7 +1,10 @@
 """Flows from posted records, whose `context` says who talked to whom."""
 
 import time
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,7 @@ from oddflow.data.arrays import Ints
 from oddflow.data.batch import Batch
 from oddflow.data.context import ends_of, time_of
 from oddflow.data.flows import PROTOCOL_NAMES, SENSORS, STATES, UNKNOWN_PROTOCOL, UNMARKED, Flows
+from oddflow.data.records import Context
 from oddflow.data.truth import truths
 from oddflow.data.values import text_of
 
@@ -18,18 +22,21 @@ _PROTOCOLS = {name: number for number, name in PROTOCOL_NAMES.items()}
 _STATES = {name: at for at, name in enumerate(STATES)}
 _pack = lru_cache(maxsize=16384)(addresses.pack)
 
+Columns = tuple[Any, ...]  # times, packed sources and destinations, and their ports
+
 
 def flows_of(batch: Batch) -> tuple[Flows, Ints]:
     """The flows, and the rows that they came from: those with both addresses. One with no time is of now."""
-    now, found = time.time(), []
-    for row, context in enumerate(batch.contexts):
-        if context and (ends := ends_of(context)) and ends.source and ends.destination:
-            ports = _port(context.get("src_port")), ends.port or 0
-            found.append((row, time_of(context, now), _pack(ends.source), _pack(ends.destination), *ports))
-    if not found:
-        return Flows.of([]), np.zeros(0, int)
-    chosen, starts, sources, destinations, src_ports, dst_ports = zip(*found, strict=True)
-    rows, count, schema = np.array(chosen), len(chosen), batch.schema
+    given = list(filter(None, batch.contexts))
+    try:
+        found = _as_oddflow_writes_them(given)
+        rows = np.flatnonzero(list(map(bool, batch.contexts)))
+    except (KeyError, TypeError, ValueError, AttributeError):
+        rows, found = _in_any_form(batch.contexts)
+    if not len(rows):
+        return Flows.of([]), rows
+    starts, sources, destinations, src_ports, dst_ports = found
+    chosen, count, schema = rows.tolist(), len(rows), batch.schema
 
     def number(name: str) -> Any:
         if schema.origin == "table" or name not in schema.numeric_names:  # a table's units are unknown
@@ -39,14 +46,12 @@ def flows_of(batch: Batch) -> tuple[Flows, Ints]:
     def category(name: str, codes: dict[str, int], otherwise: int, spell: Any) -> Any:
         if name not in schema.category_names:
             return np.full(count, otherwise, np.uint8)
-        at, kinds = (
-            schema.category_names.index(name),
-            map(batch.kinds.__getitem__, batch.kind_of[rows].tolist()),
-        )
-        return np.array([codes.get(spell(text_of(kind[at])), otherwise) for kind in kinds], np.uint8)
+        values = list(map(itemgetter(schema.category_names.index(name)), batch.kinds))
+        code_of = {value: codes.get(spell(text_of(value)), otherwise) for value in set(values)}
+        return np.array(list(map(code_of.__getitem__, values)), np.uint8)[batch.kind_of[rows]]
 
     flows = Flows(
-        start=np.array(starts),
+        start=np.array(starts, np.float64),
         duration=number("duration"),
         src_ip=addresses.from_packed(sources),
         src_port=np.array(src_ports, np.uint16),
@@ -62,9 +67,29 @@ def flows_of(batch: Batch) -> tuple[Flows, Ints]:
         sensor=np.full(count, SENSORS.index("records"), np.uint8),
         src_mark=np.full(count, UNMARKED, np.int8),
         dst_mark=np.full(count, UNMARKED, np.int8),
-        truth=truths([batch.labels[row] for row in chosen]).astype(np.int8),
+        truth=truths(batch.labels)[rows],
     )
     return flows, rows
+
+
+def _as_oddflow_writes_them(contexts: Sequence[Any]) -> Columns:
+    """Column by column, which is several times quicker. Raises for any other form."""
+    sources, destinations = (list(map(itemgetter(field), contexts)) for field in ("src_ip", "dst_ip"))
+    both = np.array([[each.get(field, 0) for each in contexts] for field in ("src_port", "dst_port")])
+    if both.dtype.kind != "i" or both.ndim != 2 or both.min() < 0 or both.max() > 65535:
+        raise ValueError
+    starts = list(map(time_of, contexts, repeat(time.time())))
+    return starts, list(map(_pack, sources)), list(map(_pack, destinations)), both[0], both[1]
+
+
+def _in_any_form(contexts: Sequence[Context | None]) -> tuple[Ints, Columns]:
+    now, rows, found = time.time(), [], []
+    for row, context in enumerate(contexts):
+        if context and (ends := ends_of(context)) and ends.source and ends.destination:
+            ports = _port(context.get("src_port")), ends.port or 0
+            rows.append(row)
+            found.append((time_of(context, now), _pack(ends.source), _pack(ends.destination), *ports))
+    return np.array(rows, int), tuple(zip(*found, strict=True))
 
 
 def _port(value: Any) -> int:
