@@ -12,6 +12,7 @@ from benchmarks import (
     release,
     speed,
     tables,
+    transports,
     unlabelled,
     validation,
 )
@@ -38,6 +39,7 @@ TABLES = {
         *(logs.log_detection, logs.live_order, validation.detector_settings, validation.review_settings),
         *(http_speed.http, http_speed.http_batches, speed.library, speed.commands, speed.detector_speed),
         release.against_release,
+        *(transports.watch_speed, transports.consume_speed, transports.partitions),
         *(logs.log_speed, operations.service, operations.failure_drills),
     )
 }

@@ -10,15 +10,14 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from benchmarks.common import data_file, dataset, mappings, run, seconds, text_of
+from benchmarks.common import dataset, mappings, seconds
 from benchmarks.load import oddflow_server, wrk
-from benchmarks.logs import LARGE
 from oddflow import Model
 from oddflow.data.kdd import EXAMPLE
 from oddflow.data.records import to_json
 from oddflow.evaluation.markdown import Table, percent
-from tests.support import drills, systems
-from tests.support.processes import ODDFLOW, Process, Server, eventually
+from tests.support import drills
+from tests.support.processes import Server, eventually
 from tests.support.traffic import noise
 
 CALLS = "/metrics", "/v1/review?limit=50", "/v1/incidents", "/v1/status"
@@ -62,36 +61,6 @@ def service():
         "verdicts on KDDTest+ that differ between a new worker and one that has seen the file four times",
         percent(np.mean([one.anomaly != other.anomaly for one, other in pairs])),
     )
-
-    with tempfile.TemporaryDirectory() as name:
-        folder, rows = Path(name), len(dataset(f"{LARGE}.conn.log"))
-        (folder / "conn.log").write_bytes(text_of(f"{LARGE}.conn.log"))
-        run([*ODDFLOW, "train", data_file(f"{LARGE}.conn.log"), "--out", folder / "bundle"])
-        with Server("--state", folder, "--model", folder / "bundle") as server:
-            elapsed, _ = run(
-                [
-                    *ODDFLOW,
-                    "watch",
-                    folder / "conn.log",
-                    "--once",
-                    "--url",
-                    server.url,
-                    "--position",
-                    folder / "at",
-                ]
-            )
-        table.add(
-            f"`watch` catching up on {rows:,} connections",
-            f"{rows / elapsed:,.0f} a second, start-up included",
-        )
-        with systems.jetstream(folder) as (urls, _):
-            systems.publish(urls, ((str(at), to_json(records[at % len(records)])) for at in range(100_000)))
-            with Process(*ODDFLOW, "consume", "--nats", urls, "--state", folder / "consumer") as consumer:
-                consumer.wait_for_log("consuming")
-                elapsed = seconds(
-                    lambda: eventually(lambda: time.sleep(0.1) or systems.is_drained(urls), 300), 1
-                )
-        table.add("`consume`, one consumer, one broker node", f"{100_000 / elapsed:,.0f} records a second")
     return table
 
 

@@ -1,4 +1,4 @@
-"""`watch` beside `score`, and `consume` beside version 0.1.0."""
+"""`watch` beside `score`, `consume` beside version 0.1.0, and partitions beside one process."""
 
 import tempfile
 import time
@@ -9,13 +9,18 @@ import numpy as np
 from benchmarks.common import data_file, dataset, mappings, seconds, text_of
 from benchmarks.logs import LARGE
 from benchmarks.release import released
+from benchmarks.site import REPORTING, compose, on_top
+from benchmarks.site.backgrounds import HOME
+from oddflow.data.flows import Flows
 from oddflow.data.records import to_json
 from oddflow.evaluation.markdown import Table
-from tests.support import systems
+from tests.support import drills, systems
+from tests.support.following import incidents_of, judged
 from tests.support.processes import ODDFLOW, Process, Server, eventually, oddflow
 
 ROUNDS = 3
-RECORDS = 100_000
+RECORDS = 200_000
+SEED = 100
 
 
 def watch_speed():
@@ -24,17 +29,17 @@ def watch_speed():
         "Connections", "`score`, a second", "`watch`, a second", "Share", "`watch` of 0.1.0, a second"
     )
     text, rows = text_of(f"{LARGE}.conn.log"), len(dataset(f"{LARGE}.conn.log"))
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, released() as then:
         folder = Path(name)
         log, bundle = folder / "conn.log", folder / "bundle"
-        oddflow("train", data_file(f"{LARGE}.conn.log"), "--out", bundle, env=released())  # both can read it
+        oddflow("train", data_file(f"{LARGE}.conn.log"), "--out", bundle, env=then)  # both can read it
         for copies in (1, 4):
             log.write_bytes(text * copies)
             timings = [
                 (
                     _finish("score", log, "--model", bundle),
                     _watch(log, bundle),
-                    _watch(log, bundle, released()),
+                    _watch(log, bundle, then),
                 )
                 for _ in range(ROUNDS if copies == 1 else 1)
             ]
@@ -52,9 +57,26 @@ def consume_speed():
         mappings(dataset("KDDTest+.txt")),
     )
     bodies = [(str(at), to_json(records[at % len(records)])) for at in range(RECORDS)]
-    now, old = np.median([(_consume(bodies), _consume(bodies, released())) for _ in range(ROUNDS)], axis=0)
+    with released() as then:
+        now, old = np.median([(_consume(bodies), _consume(bodies, then)) for _ in range(ROUNDS)], axis=0)
     for name, (elapsed, cpu) in {f"this version, {old[0] / now[0]:.1f}x": now, "0.1.0": old}.items():
         table.add(name, f"{RECORDS / elapsed:,.0f}", f"{1e6 * cpu / RECORDS:.0f} µs")
+    return table
+
+
+def partitions():
+    table = Table("Background", "Flows", "Counted", "On top: one process", "Three", "Notified", "Twice")
+    for background in REPORTING:
+        site = compose(SEED, background)
+        flows = Flows.joined([site.baseline, site.day])
+        flows = flows[np.argsort(flows.end, kind="stable")]  # as a sensor writes them
+        with tempfile.TemporaryDirectory() as name:
+            folder, home = Path(name), ("--home", ",".join(HOME))
+            counted, incidents, told = drills.lose_a_partition(folder, flows, [], *home)
+            with Server("--follow", folder / "logs", "--state", folder / "alone", *home) as server:
+                judged(server, len(flows))
+                found = [len(on_top(each, site.attacks).on_top) for each in (incidents_of(server), incidents)]
+        table.add(background, f"{len(flows):,}", f"{counted:,}", *found, len(told), told.total() - len(told))
     return table
 
 

@@ -9,9 +9,11 @@ import pytest
 
 from oddflow.data.errors import OddflowError
 from oddflow.transports.client import Endpoint
+from oddflow.transports.packing import PACKED
 from oddflow.transports.sinks import to_service
 from oddflow.transports.watch import watch
 from tests.sources.following.histories import write
+from tests.support.following import judged
 from tests.support.mocks import proxy
 from tests.support.processes import ODDFLOW, Process, Server, eventually, free_port, json_lines, oddflow
 from tests.support.traffic import zeek_log
@@ -73,6 +75,25 @@ def test_watch_loses_nothing_through_an_outage_a_restart_and_a_rotation(serve, s
     assert [(each["id"], each["score"]) for each in alerts] == [
         (each["id"], each["score"]) for each in from_files
     ]
+
+
+def test_packed_flows_get_the_alerts_that_records_do(serve, stack, tmp_path, site_bundle):
+    log = write(tmp_path / "conn.log", zeek_log(range(40_000)) + zeek_log(range(40_000, 40_100), scan=True))
+    servers = [serve("--model", site_bundle, state=tmp_path / name) for name in "ab"]
+    printed = []
+    for at, url in enumerate((servers[0].url, Gateway(stack, servers[1]).url)):  # which hides the offer
+        sink = to_service(Endpoint(url), (lines := []).append, print)
+        asyncio.run(watch(log, tmp_path / str(at), sink, print, once=True))
+        printed.append([{**each, "incident": None} for each in json_lines(b"".join(lines))])
+    assert printed[0] == printed[1] and printed[0][-1]["context"]["dst_ip"] == "198.51.100.99"
+    packed, plain = (each.metric("request_seconds_count", route="batch") for each in servers)
+    assert packed < plain and [judged(each, 40_100) for each in servers] == [40_100] * 2
+
+
+@pytest.mark.parametrize("body", [b"", b"\x92\x80\x93\xa1O\x90\xc4\x00", b"{}"])
+def test_a_body_that_is_not_packed_flows_is_refused(service, body):
+    response = service.http.post("/v1/score/batch", content=body, headers={"content-type": PACKED})
+    assert response.status_code == 422 and "not flows" in response.json()["error"]
 
 
 def test_a_refused_row_is_reported_and_nothing_is_sent_again(stack, service, tmp_path):

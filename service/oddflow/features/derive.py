@@ -71,6 +71,10 @@ class Deriver:
             window.refill(saved["time"].copy(), saved[key], saved[value], saved["errors"][:, at])
 
     def derive(self, flows: Flows) -> Batch:
+        return records_of(flows, self.numbers(flows))
+
+    def numbers(self, flows: Flows) -> Floats:
+        """The numeric features alone."""
         times, errors = np.array(flows.start), _ERROR_OF_STATE[flows.state]
         given = {
             "host": addresses.keys(flows.dst_ip).view(np.int64),
@@ -110,13 +114,16 @@ class Deriver:
             "dst_host_srv_rerror_rate": _share(last_service, REJ_ERRORS),
         }
         unknown = np.full(len(flows), np.nan)
-        numbers = np.array([columns.get(name, unknown) for name in NUMERIC_NAMES]).T.copy()
-        kinds, kind_of = _kinds(flows, given["service"])
-        ids = [name.decode() or None for name in flows.id.tolist()]
-        labels = list(map({NORMAL: "normal", ATTACK: "attack"}.get, flows.truth.tolist()))
-        batch = Batch.of_columns(numbers, kinds, kind_of, ids=ids, labels=labels, contexts=_contexts(flows))
-        batch.sources = list(map(SENSORS.__getitem__, flows.sensor.tolist()))
-        return batch
+        return np.array([columns.get(name, unknown) for name in NUMERIC_NAMES]).T.copy()
+
+
+def records_of(flows: Flows, numbers: Floats) -> Batch:
+    kinds, kind_of = _kinds(flows, services_of(flows))
+    ids = [name.decode() or None for name in flows.id.tolist()]
+    labels = list(map({NORMAL: "normal", ATTACK: "attack"}.get, flows.truth.tolist()))
+    batch = Batch.of_columns(numbers, kinds, kind_of, ids=ids, labels=labels, contexts=_contexts(flows))
+    batch.sources = list(map(SENSORS.__getitem__, flows.sensor.tolist()))
+    return batch
 
 
 def _kinds(flows: Flows, services: Ints) -> tuple[list[Categories], Ints]:

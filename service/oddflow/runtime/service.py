@@ -12,6 +12,7 @@ import numpy as np
 from oddflow.data import defaults
 from oddflow.data.batch import Batch
 from oddflow.data.errors import StorageError
+from oddflow.data.flows import Flows
 from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.engine import Engine, Outcome
 from oddflow.model.bundle import Bundle
@@ -98,6 +99,13 @@ class Service:
             batch = batch.take(np.flatnonzero(list(map(self.engine.bundle.accepts, batch.sources))))
         self.flows.gathering.add(batch)
         return answers
+
+    def judge_derived(self, flows: Flows, batch: Batch, detector: str | None = None) -> list[Verdict]:
+        """Records that come with the flows that they were derived from. One misfit refuses them all."""
+        self.models.check_ready()
+        verdicts = self.engine.judge(batch, detector)
+        self.flows.gathering.add_flows(flows)
+        return verdicts
 
     async def exchange(self) -> None:
         async with self._exchanging:

@@ -5,16 +5,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-import msgspec
-
-from oddflow.data.batch import Batch
-from oddflow.data.kdd import LOGS
-from oddflow.data.records import parse_record, to_json, to_json_lines
+from oddflow.data.records import to_json
 from oddflow.data.verdicts import Rejection
 from oddflow.features.derive import Deriver
 from oddflow.sources.following import Follower
 from oddflow.sources.sensors.parser import Reading
-from oddflow.transports.client import BATCH_ROWS, Client, Endpoint
+from oddflow.transports.client import BATCH_ROWS, PACKED_ROWS, Client, Endpoint
+from oddflow.transports.packing import Derived, alert_lines
 from oddflow.transports.watch import Sink
 
 if TYPE_CHECKING:
@@ -31,16 +28,20 @@ class _RecordSink(Sink):
 
     def warm_up(self, follower: Follower) -> None:
         for flows in filter(len, follower.look_back()):
-            self._deriver.derive(flows)
+            self._deriver.numbers(flows)
 
-    def parcels(self, reading: Reading) -> list[Batch]:
-        return list(self._deriver.derive(reading.flows).pieces(BATCH_ROWS)) if len(reading.flows) else []
+    def parcels(self, reading: Reading) -> list[Derived]:
+        flows = reading.flows
+        return Derived(flows, self._deriver.numbers(flows)).pieces(self._rows()) if len(flows) else []
 
-    def to_bytes(self, parcel: Batch) -> bytes:
-        return to_json_lines(parcel.records())
+    def to_bytes(self, parcel: Derived) -> bytes:
+        return parcel.to_bytes()
 
-    def from_bytes(self, content: bytes) -> Batch:
-        return Batch.parse(enumerate(content.splitlines()), parse_record, LOGS)
+    def from_bytes(self, content: bytes) -> Derived:
+        return Derived.from_bytes(content)
+
+    def _rows(self) -> int:
+        return BATCH_ROWS
 
 
 class _ServiceSink(_RecordSink):
@@ -48,17 +49,18 @@ class _ServiceSink(_RecordSink):
         super().__init__()
         self._client, self._emit, self._tell = client, emit, tell
 
-    async def deliver(self, parcel: Batch) -> None:
-        alerts = []
-        for answer, name, context in zip(
-            await self._client.score(parcel), parcel.ids, parcel.contexts, strict=True
-        ):
-            if isinstance(answer, Rejection):
-                self.refused += 1
-                self._tell(f"the service refused {name or context}: {answer.error}")
-            elif answer.anomaly:
-                alerts.append({**msgspec.to_builtins(answer), "context": context})
-        self._emit(to_json_lines(alerts))
+    async def deliver(self, parcel: Derived) -> None:
+        if (alerts := await self._client.alerts_among(parcel)) is None:
+            answers = await self._client.score(batch := parcel.batch())
+            for answer, name, context in zip(answers, batch.ids, batch.contexts, strict=True):
+                if isinstance(answer, Rejection):
+                    self.refused += 1
+                    self._tell(f"the service refused {name or context}: {answer.error}")
+            alerts = alert_lines(answers, batch.contexts)
+        self._emit(alerts)
+
+    def _rows(self) -> int:
+        return PACKED_ROWS if self._client.takes_packed else BATCH_ROWS
 
 
 class _BrokerSink(_RecordSink):
@@ -66,10 +68,10 @@ class _BrokerSink(_RecordSink):
         super().__init__()
         self._broker, self._subject = broker, subject
 
-    async def deliver(self, parcel: Batch) -> None:
+    async def deliver(self, parcel: Derived) -> None:
         from oddflow.transports.broker.wire import Message
 
-        records = parcel.records()
+        records = parcel.batch().records()
         # The id leaves out the features, so that a connection sent again after a restart is dropped.
         ids = (hashlib.sha256(to_json([each.id, each.context])).hexdigest()[:32].encode() for each in records)
         await self._broker.publish(

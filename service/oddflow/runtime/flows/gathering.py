@@ -18,17 +18,22 @@ class Gathering:
     def __init__(self) -> None:
         self.lost = Counter[str]()
         self._batches: list[Batch] = []
+        self._given: list[Flows] = []
         self._flows = Flows.of([])
 
     def add(self, batch: Batch) -> None:
         if any(batch.contexts):
             self._batches.append(batch)
 
+    def add_flows(self, flows: Flows) -> None:
+        """Of records that came with them."""
+        self._given.append(flows)
+
     async def waiting(self) -> Delivery | None:
         """They stay here until they are handed over."""
-        if self._batches:
-            batches, self._batches = self._batches, []
-            flows = Flows.joined([self._flows, await asyncio.to_thread(_flows_of, batches)])
+        if self._batches or self._given:
+            batches, given, self._batches, self._given = self._batches, self._given, [], []
+            flows = Flows.joined([self._flows, *given, await asyncio.to_thread(_flows_of, batches)])
             self.lost["records that the hunter missed while the state was unavailable"] += len(
                 flows[MOST_HELD:]
             )
