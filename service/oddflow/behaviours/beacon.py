@@ -62,6 +62,7 @@ class Beacon(Behaviour):
             "never far away": 3.9 * np.maximum(presence - rhythm.strength, 0),
             "persistent": 0.7 * log_ramp(rhythm.gaps * rhythm.period, 600, 3 * 3600),
             "alike in size": 0.8 * ramp(rows["alike"] / (rows["records"] - 1), 0.2, 0.8),
+            "frequent": 0.9 * rhythm.strength * (1 - log_ramp(rhythm.period, 75, 300)),
             "unanswered": 0.5 * ramp(_unanswered(rows), 0.3, 0.8),
             "as before": -1.0 * (1 - growth(rows, "records")),
             "may be older than the log": -2 * newness[:, PEER] * doubt,

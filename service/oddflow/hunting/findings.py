@@ -17,7 +17,7 @@ from oddflow.features.summaries.usage import OWN_PEER
 
 LEAST_SEVERITY = 4.0  # below it, only background scanning and what was reported before are worth a line
 MOST_AT_ONCE = 2000  # of one behaviour
-_ROWS_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE = 1 << 14
 
 TOO_MANY = "lesser findings, beyond the 2,000 that one behaviour may raise at once"
 # Which of a row's ends is one and the same in all its flows.
