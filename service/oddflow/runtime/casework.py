@@ -34,7 +34,8 @@ HOST_INCIDENTS = 100
 _VIEWS_AT_ONCE = 50  # between which scoring goes on
 _EXPORTED_AT_ONCE = 1000
 _PEERS_WAIT_SECONDS = 0.5
-_TOTALS_SECONDS = 1
+_TOTALS_PATIENCE_SECONDS = 2
+_LARGE_STATE = 10_000  # incidents
 _INCIDENT_ID = re.compile(r"i-[0-9a-f]{12}")
 
 
@@ -49,6 +50,7 @@ class Casework:
         self.sync, self.engine, self.catch_up, self._has_peers = sync, engine, catch_up, has_peers
         self.search = Search(sync.store.database)
         self._totals, self._totals_of = IncidentTotals(), (-1, 0.0)  # the revision, and when
+        self._counting: asyncio.Task[None] | None = None
 
     async def incidents(self, filters: Filters, limit: int, offset: int) -> IncidentPage:
         await self.catch_up()
@@ -106,16 +108,10 @@ class Casework:
         return HostView(**fields, total_incidents=row.incidents, profile=profile)
 
     async def totals(self) -> IncidentTotals:
-        """While storage fails, the last that were read. A large state is counted at most once a second."""
-        await self.catch_up()
-        revision, read_at = self._totals_of
-        is_fresh = (
-            sum(self._totals.by_status.values()) > 10_000 and time.monotonic() - read_at < _TOTALS_SECONDS
-        )
-        if not (self.sync.failing or is_fresh or revision == self.sync.revision):
-            self._totals_of = self.sync.revision, time.monotonic()
-            with suppress(StorageError):
-                self._totals = await self.sync.call(self.search.totals)
+        """Metrics must answer whatever the database does, so these may be the last that were read."""
+        if self._counting is None or self._counting.done():
+            self._counting = asyncio.create_task(self._count())
+        await asyncio.wait([self._counting], timeout=_TOTALS_PATIENCE_SECONDS)
         return self._totals
 
     async def notified_by_day(self, days: int) -> list[tuple[float, int, int]]:
@@ -127,6 +123,16 @@ class Casework:
             views += self._views(found[at : at + _VIEWS_AT_ONCE])
             await asyncio.sleep(0)
         return views
+
+    async def _count(self) -> None:
+        """A large state is counted at most once a second."""
+        await self.catch_up()
+        revision, read_at = self._totals_of
+        is_fresh = sum(self._totals.by_status.values()) > _LARGE_STATE and time.monotonic() - read_at < 1
+        if not (self.sync.failing or is_fresh or revision == self.sync.revision):
+            self._totals_of = self.sync.revision, time.monotonic()
+            with suppress(StorageError):
+                self._totals = await self.sync.call(self.search.totals)
 
     def _views(self, found: Sequence[Found]) -> list[IncidentView]:
         engine, store = self.engine(), self.sync.store

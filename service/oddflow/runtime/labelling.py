@@ -9,7 +9,7 @@ from oddflow.data.incidents import Incident
 from oddflow.data.records import Record
 from oddflow.runtime.casework import Casework
 from oddflow.runtime.logging import log
-from oddflow.runtime.state.search import MOST_CANDIDATES, Found
+from oddflow.runtime.state.search import Found
 from oddflow.triage import drafting
 from oddflow.triage.drafting import Terms
 from oddflow.triage.items import Label
@@ -17,7 +17,7 @@ from oddflow.triage.rulings import Rulings
 from oddflow.triage.sentences import about_label
 from oddflow.triage.views import IncidentView, LabelPage, LabelView, Preview, covers_view, label_view
 
-PREVIEWED = 20
+MOST_PREVIEWED, MOST_SHOWN = 1000, 20  # incidents
 UNSTATED: Literal[False] = False  # the caller did not say which ruling it saw
 
 
@@ -67,17 +67,17 @@ class Labelling:
         rulings = self._casework.engine().triage.rulings
 
         def ruled_by_it() -> tuple[list[Found], bool]:
-            candidates = self._casework.search.candidates(label)
+            candidates = self._casework.search.candidates(label, MOST_PREVIEWED)
             labels = rulings.plus([label]).on([each.body for each in candidates])
             ruled = [each for each, its in zip(candidates, labels, strict=True) if its is label]
-            return ruled, len(candidates) >= MOST_CANDIDATES
+            return ruled, len(candidates) >= MOST_PREVIEWED
 
         ruled, is_partial = await self._sync.call(ruled_by_it)
         ids = {each.row.id for each in ruled if each.row}
         rows = {each.row.id: (each.row, each) for each in ruled if each.row and each.row.part_of not in ids}
-        worst_first = sorted(rows.values(), key=lambda pair: -pair[0].severity)
+        worst_first = sorted(rows.values(), key=lambda pair: (-pair[0].severity, pair[0].id))
         return Preview(
-            await self._casework.views([each for _, each in worst_first[:PREVIEWED]]),
+            await self._casework.views([each for _, each in worst_first[:MOST_SHOWN]]),
             len(rows),
             covers_view(label.cover),
             about_label(label),

@@ -22,6 +22,7 @@ MOST_CANDIDATES = 4000  # of the stored incidents that a new label might rule
 _BEHAVIOURS: tuple[Behaviour, ...] = get_args(Behaviour)
 _BITS = {behaviour: 1 << at for at, behaviour in enumerate(_BEHAVIOURS)}  # stored, so new ones go last
 _MOST_BLOCKS = 64
+_LARGE_BLOCK = 1024  # addresses
 _DAY = 86400
 
 _row = incidents.c
@@ -62,17 +63,15 @@ class Search:
 
     def page(self, filters: Filters, limit: int, offset: int) -> tuple[list[Found], int]:
         with self._database.transaction() as connection:
-            rows = (
-                connection.execute(_ordered(filters, _row).limit(limit).offset(offset)).all() if limit else []
-            )
-            total = offset + len(rows)
-            if not (0 < len(rows) < limit):
+            ids = connection.scalars(_ordered(filters).limit(limit).offset(offset)).all() if limit else []
+            total = offset + len(ids)
+            if not 0 < len(ids) < limit:
                 total = connection.execute(sql.select(_COUNT).where(*_conditions(filters))).scalar_one()
-            return _with_bodies(connection, rows), total
+        return self.listed(ids), total
 
     def ids(self, filters: Filters) -> list[str]:
         with self._database.transaction() as connection:
-            return list(connection.scalars(_ordered(filters, [_row.id])))
+            return list(connection.scalars(_ordered(filters)))
 
     def listed(self, ids: Sequence[str]) -> list[Found]:
         """In the order of the ids."""
@@ -92,9 +91,9 @@ class Search:
                 return found._replace(parts=parts.all())
             return Found(total) if total else None
 
-    def candidates(self, label: Label) -> list[Found]:
+    def candidates(self, label: Label, limit: int) -> list[Found]:
         with self._database.transaction() as connection:
-            return _with_bodies(connection, label_candidates(connection, label))
+            return _with_bodies(connection, label_candidates(connection, label, limit))
 
     def hosts(self, block: str | None) -> list[str]:
         """Every home host that has an incident, the worst first."""
@@ -164,17 +163,17 @@ class Search:
         return [(float(at) * _DAY, notified, others) for at, notified, others in reversed(latest)]
 
 
-def label_candidates(connection: sql.Connection, label: Label) -> list[Row]:
+def label_candidates(connection: sql.Connection, label: Label, limit: int = MOST_CANDIDATES) -> list[Row]:
     """The incidents that it was given on, and the latest of those that it might cover."""
     own = rows_with(connection, _row.id, label.incidents)
     if label.draw:
         return own
-    query = incidents.select().where(_row.synthetic == label.is_synthetic)
+    query = sql.select(_row.id).where(_row.synthetic == label.is_synthetic)
     cover = label.cover
     if sides := [side for side in (cover.hosts, cover.peers, cover.either) if 0 < len(side) <= _MOST_BLOCKS]:
         query = query.where(*(sql.or_(*map(_involves, side)) for side in sides))
-    near = connection.execute(query.order_by(_row.changed.desc()).limit(MOST_CANDIDATES))
-    return own + [row for row in near if row.id not in label.incidents]
+    near = connection.scalars(query.order_by(_row.changed.desc()).limit(limit))
+    return own + rows_with(connection, _row.id, set(near) - set(label.incidents))
 
 
 def behaviour_bits(behaviours: Iterable[Behaviour]) -> int:
@@ -190,11 +189,11 @@ def _with_bodies(connection: sql.Connection, rows: Sequence[Row]) -> list[Found]
     return [Found(body, by_id[id_of(body)]) for body in bodies_of(connection, rows)]
 
 
-def _ordered(filters: Filters, columns: Iterable[Any]) -> sql.Select[Any]:
+def _ordered(filters: Filters) -> sql.Select[Any]:
     order: list[Any] = [_row[filters.sort].desc(), _row.id.desc()]
     if filters.sort == "severity":
         order.insert(0, _row.synthetic)
-    return sql.select(*columns).where(*_conditions(filters)).order_by(*order)
+    return sql.select(_row.id).where(*_conditions(filters)).order_by(*order)
 
 
 def _conditions(filters: Filters) -> list[Any]:
@@ -226,6 +225,11 @@ def _mentions(text: str) -> Any:
 
 
 def _involves(block: str) -> Any:
+    """A small block is looked up in the indexes. For a large one, it is quicker to test each row."""
     low, high = span(block)
     further = sql.select(further_addresses.c.incident).where(further_addresses.c.address.between(low, high))
-    return _row.host.between(low, high) | _row.peer.between(low, high) | _row.id.in_(further)
+    is_further: Any = _row.id.in_(further)
+    if int.from_bytes(high) - int.from_bytes(low) >= _LARGE_BLOCK:
+        has_further = _row.peer.is_(None) | _row.host.is_(None)
+        is_further = has_further & further.where(further_addresses.c.incident == _row.id).exists()
+    return _row.host.between(low, high) | _row.peer.between(low, high) | is_further
