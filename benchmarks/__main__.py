@@ -20,6 +20,8 @@ from benchmarks.common import ROOT
 from benchmarks.hunting.detection import hunt_detection, hunt_server
 from benchmarks.hunting.escape import hunt_escape
 from benchmarks.hunting.speed import hunt_scale, hunt_speed
+from benchmarks.incidents import incident_search
+from benchmarks.labels import label_limits
 
 PAGE = ROOT / "docs/results.md"
 TABLES = {
@@ -39,6 +41,7 @@ TABLES = {
         *(logs.log_detection, logs.live_order, validation.detector_settings, validation.review_settings),
         *(http_speed.http, http_speed.http_batches, speed.library, speed.commands, speed.detector_speed),
         release.against_release,
+        *(label_limits, incident_search),
         *(transports.watch_speed, transports.consume_speed, transports.partitions),
         *(logs.log_speed, operations.service, operations.failure_drills),
     )

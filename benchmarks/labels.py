@@ -13,7 +13,7 @@ CASES = {
     "No labels": (None, []),
     "Every benign group ruled normal": ("normal", []),
     "The same, widened to any host, peer and port": ("normal", ANYWHERE),
-    "Every group of the attacks ruled an attack": ("attack", []),
+    "Every group whose example is an attack ruled so": ("attack", []),
     "The same, widened": ("attack", ANYWHERE),
 }
 
@@ -24,9 +24,10 @@ def replayed(bundle, day, planted, ruling, widen):
     engine.judge(day)
     triage, is_attack = engine.triage, ruling == "attack"
     groups = [held for held in triage.groups.all() if ruling and not held.group.draw]
-    chosen = [
-        held for held in groups if {each in planted for each in held.tally.record_ids.values()} == {is_attack}
-    ]
+    if is_attack:
+        chosen = [held for held in groups if held.group.example.id in planted]
+    else:
+        chosen = [held for held in groups if planted.isdisjoint(held.tally.record_ids.values())]
     triage.apply([triage.draft(held, ruling, widen=widen) for held in chosen])
     return len(chosen), np.array([verdict.anomaly for verdict in engine.judge(day)])
 
