@@ -130,7 +130,7 @@ class Engine:
             threshold = triage.effective_budget if name == self.detector else self.policy.budget
             anomaly = flagged = scored.p_values <= threshold
             coverage = triage.coverage
-            covered_by = coverage.find(batch, synthetic)
+            covered_by = coverage.find(batch, synthetic, flagged)
             if coverage.labels:
                 anomaly = np.where(covered_by >= 0, coverage.is_attack[covered_by], flagged)
             decided = scored.p_values, flagged, anomaly, covered_by, synthetic

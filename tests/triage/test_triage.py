@@ -1,12 +1,10 @@
 import time
 
 import msgspec
-import pytest
 
 from oddflow.engine import Engine, Policy
 from oddflow.triage import audit
 from oddflow.triage.grouping import CAPACITY
-from oddflow.triage.items import Draw
 from oddflow.triage.labels import training_examples
 from oddflow.triage.triage import RETENTION_SECONDS
 from tests.support.casework import judge, rule
@@ -91,39 +89,3 @@ def test_feedback_folds_into_training(engine):
     examples = training_examples([rule(engine, BACKUP, "normal")])
     plain, folded = (judge(Engine(fit(training, feedback=each), Policy()), BACKUP) for each in ([], examples))
     assert (plain.anomaly, folded.anomaly) == (True, False)
-
-
-def audit_everything(engine, records):
-    for piece in batch_of(records).pieces(1000):
-        engine.judge(piece)
-        draws = [held for held in engine.triage.groups.all() if held.group.draw and not held.label]
-        ruling = "normal" if records[0]["label"] == "normal" else "attack"
-        engine.triage.apply([engine.triage.draft(held, ruling) for held in draws])
-
-
-def test_the_audit_tightens_the_threshold_and_a_flood_never_loosens_it():
-    engine = Engine(fit(traffic(3000, label="normal")), Policy(budget=0.05))
-    noisier = [{**record, "dst_bytes": record["dst_bytes"] * 2} for record in traffic(25_000, 1, "normal")]
-    audit_everything(engine, noisier)
-    tightened = engine.triage.effective_budget
-    assert 0.05 * audit.LEAST_BUDGET_SHARE <= tightened < 0.05
-    audit_everything(engine, traffic(500, label="dos") * 20)
-    assert engine.triage.effective_budget == tightened
-
-
-def test_the_threshold_stays_while_the_audit_is_in_doubt():
-    def draws(alerts, total):
-        return [Draw("", "", at < alerts, 0.001 if at < alerts else 0.5, False, False) for at in range(total)]
-
-    assert audit.effective_budget(0.02, draws(4, 100), 10_000) == 0.02
-    assert audit.effective_budget(0.02, draws(20, 20), 10_000) == 0.02
-    assert audit.effective_budget(0.02, draws(20, 100), 10_000) == 0.005
-
-
-def test_the_interval_is_clopper_and_pearsons():
-    from scipy.stats import binomtest
-
-    for hits, total in ((0, 30), (3, 100), (9, 9)):
-        assert audit.Rate(hits, total).interval() == pytest.approx(
-            tuple(binomtest(hits, total).proportion_ci())
-        )

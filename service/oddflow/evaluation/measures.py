@@ -9,7 +9,7 @@ import numpy as np
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.truth import FAMILIES, FAMILY_OF
 from oddflow.evaluation.trial import Trial
-from oddflow.triage.audit import Rate
+from oddflow.triage.rate import Rate
 
 
 class Confusion(msgspec.Struct):

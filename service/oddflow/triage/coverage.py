@@ -23,6 +23,7 @@ from oddflow.triage.space import EncodedSpace
 
 _OUT_OF_REACH = 1e30
 _ANY_DISTANCE = 1e20
+RAISING_SHARE = 0.5
 
 
 class Coverage:
@@ -63,16 +64,19 @@ class Coverage:
 
         # A "normal" with no example gives way to any label that has one.
         self._limits = np.array(
-            [(0, label.reach, label.is_synthetic) for label in alike]
-            + [(_ANY_DISTANCE * (label.label == "normal"), 2 * _ANY_DISTANCE, False) for label in by_ends],
+            [(0, label.reach, label.is_synthetic, _quiet_reach(label)) for label in alike]
+            + [
+                (_ANY_DISTANCE * (label.label == "normal"), 2 * _ANY_DISTANCE, False, 2 * _ANY_DISTANCE)
+                for label in by_ends
+            ],
             np.float32,
-        ).reshape(-1, 3)
+        ).reshape(-1, 4)
         self._index_ends()
         self._codes_of = lru_cache(maxsize=4096)(self._find_codes)
         self._candidates = lru_cache(maxsize=4096)(self._find_candidates)
 
-    def find(self, batch: Batch, synthetic: Mask) -> Ints:
-        """Each row's index into `labels`, or -1."""
+    def find(self, batch: Batch, synthetic: Mask, flagged: Mask) -> Ints:
+        """Each row's index into `labels`, or -1. `flagged` says which rows are over the threshold."""
         found = np.empty(len(synthetic), np.int32)
         found.fill(-1)
         if not self.labels:
@@ -89,6 +93,7 @@ class Coverage:
                 codes,
                 batch.kind_of.astype(np.int64),
                 synthetic,
+                flagged,
             )
             labels: tuple[Any, ...] = self._centres, self._weights, self._codes, self._costs, self._limits
             _find_nearest(*(*records, *candidates, self._compressed, *labels, found))
@@ -116,6 +121,11 @@ class Coverage:
         return np.array(codes, np.int32).tobytes()
 
 
+def _quiet_reach(label: Label) -> float:
+    """An "attack" that names no address could raise benign look-alikes anywhere, so it keeps closer."""
+    return label.reach * (RAISING_SHARE if label.label == "attack" and not label.cover.names_ends else 1)
+
+
 def _covers_records_by_ends_alone(label: Label) -> bool:
     """A ruling on one of the hunter's incidents has no example. A "normal" must then name its ports."""
     cover = label.cover
@@ -130,6 +140,7 @@ def _find_nearest(
     codes_of_kind: Ints,
     kind_of: Ints,
     synthetic: Mask,
+    flagged: Mask,
     candidates: Ints,
     candidate_counts: Ints,
     compressed: Mask,
@@ -140,17 +151,19 @@ def _find_nearest(
     limits: Floats,
     found: Ints,
 ) -> None:
-    """`limits` holds each label's least distance, its reach, and whether it is on demo traffic."""
+    """`limits` holds each label's least distance, its reach, whether it is on demo traffic, and its
+    reach among rows under the threshold.
+    """
     values, categories, end = np.empty(len(compressed), np.float32), codes.shape[1], 0
     for row in range(len(numbers)):
         start, end = end, end + candidate_counts[row]
         nearest, has_values = np.float32(np.inf), False
         for label in candidates[start:end]:
-            distance = limits[label, 0]
+            distance, reach = limits[label, 0], limits[label, 1 if flagged[row] else 3]
             for category in range(categories):
                 if codes_of_kind[categories * kind_of[row] + category] != codes[label, category]:
                     distance += costs[label, category]
-            if distance > limits[label, 1] or limits[label, 2] != synthetic[row]:
+            if distance > reach or limits[label, 2] != synthetic[row]:
                 continue
             if not has_values:
                 has_values = True
@@ -160,5 +173,5 @@ def _find_nearest(
                     values[column] = 0 if np.isnan(value) else value
             for column in range(len(values)):
                 distance += ((values[column] - centres[label, column]) * weights[label, column]) ** 2
-            if distance <= limits[label, 1] and distance < nearest:
+            if distance <= reach and distance < nearest:
                 found[row], nearest = label, distance

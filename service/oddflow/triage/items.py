@@ -25,6 +25,7 @@ class Draw(msgspec.Struct, frozen=True, gc=False):
     p_value: float
     overruled: bool  # feedback decided it, not the threshold
     measured: bool  # it came with its own label, and so is counted already
+    weight: float = 100.0  # the records that it stands for; in state of schema 1, every draw stood for 100
 
 
 class RecordGroup(HoldsExample, frozen=True, gc=False):

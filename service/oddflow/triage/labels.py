@@ -22,9 +22,13 @@ def in_force(labels: Iterable[Label], now: float) -> list[Label]:
 
 
 def training_examples(labels: Iterable[Label]) -> list[Record]:
-    """A bundle knows neither blocks nor time, so it takes only unconditional labels on real records."""
+    """A bundle knows neither blocks nor time, so it takes only unconditional labels on real records.
+
+    Audit labels stay out too: a model that had learnt them could not be measured by them.
+    """
     return [
         msgspec.structs.replace(label.example, label=label.label)
         for label in in_force(labels, time.time())
-        if label.example is not None and not (label.scope or label.expires or label.is_synthetic)
+        if label.example is not None
+        and not (label.scope or label.expires or label.is_synthetic or label.draw)
     ]

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -91,7 +92,8 @@ class Rulings:
             return [None] * len(totals)
         examples = [under(self.space.bundle.schema, total.group.example) for total in totals]
         batch = Batch.of([example for example in examples if example])
-        found = iter(self.coverage.find(batch, np.array(batch.synthetic, bool)).tolist())
+        flagged = np.array([not total.group.near_miss for total in compress(totals, examples)], bool)
+        found = iter(self.coverage.find(batch, np.array(batch.synthetic, bool), flagged).tolist())
         labels = [*self.coverage.labels, None]
         return [labels[next(found)] if example else None for example in examples]
 

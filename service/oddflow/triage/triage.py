@@ -9,15 +9,15 @@ import numpy as np
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
 from oddflow.data.context import Ends, ends_of
 from oddflow.data.records import Record
-from oddflow.data.truth import UNLABELLED, truth_of
 from oddflow.data.verdicts import Ruling
-from oddflow.triage import audit, review
+from oddflow.triage import review
+from oddflow.triage.audit import DRAW_LIFETIME_SECONDS, Audit
 from oddflow.triage.drafting import Terms, label_on_group, label_on_record
 from oddflow.triage.grouping import ADDRESSED, ALERT, DEMO, NEAR_MISS, NO_ZONE, RULED_ATTACK, RULED_NORMAL
 from oddflow.triage.groups import GroupIndex
 from oddflow.triage.growth import LabelEffects
 from oddflow.triage.held import HeldGroup, JudgedRecords
-from oddflow.triage.items import Draw, GroupUpdate, Label
+from oddflow.triage.items import GroupUpdate, Label
 from oddflow.triage.outline import HomeAddresses
 from oddflow.triage.rulings import Rulings
 from oddflow.triage.space import EncodedSpace
@@ -35,8 +35,7 @@ class Triage:
         self.unsaved_lapses: list[Label] = []
         self.position = 0  # records so far
         self.rulings = Rulings([], space)
-        self._sampler = audit.Sampler(seed)
-        self._pending_draws: set[str] = set()
+        self.audit = Audit(space, detector, budget, frozen, seed)
         self.apply([])
 
     @property
@@ -52,17 +51,15 @@ class Triage:
         """Take in new, undone or lapsed labels. All that follows from labels is worked out afresh."""
         self.rulings = self.rulings.plus(labels)
         self.coverage = self.rulings.coverage
-        self.audited = audit.audited(self.labels, self.space.bundle.id, self.detector)
-        calibration = self.space.bundle.detectors[self.detector].calibration
-        evidence = [] if self.frozen else self.audited["normal"]
-        self.effective_budget = audit.effective_budget(self.budget, evidence, len(calibration))
+        self.audit.update(self.labels, self.coverage)
+        self.effective_budget = self.audit.effective_budget
         self.groups.rule(self.groups.all(), self.rulings)
-        self._find_pending_draws()
+        self.audit.note_waiting(self.groups.all())
 
     def absorb(self, totals: Sequence[GroupUpdate]) -> None:
         if totals:
             self.groups.absorb(totals, self.rulings, self.position)
-            self._find_pending_draws()
+            self.audit.note_waiting(self.groups.all())
 
     def take_over(self, other: "Triage") -> None:
         """Carry labels and groups over from the triage of an earlier model."""
@@ -80,9 +77,9 @@ class Triage:
     def retire(self, now: float) -> None:
         """Forget groups past their retention."""
         for held in self.groups.all():
-            if now - held.changed > (audit.DRAW_LIFETIME_SECONDS if held.group.draw else RETENTION_SECONDS):
+            if now - held.changed > (DRAW_LIFETIME_SECONDS if held.group.draw else RETENTION_SECONDS):
                 self.groups.drop(held.group.id)
-        self._find_pending_draws()
+        self.audit.note_waiting(self.groups.all())
 
     def count_effects(self, judged: JudgedRecords) -> int | None:
         """Count what labels overturned. Stops at a row that outgrows its label, and returns that row."""
@@ -104,20 +101,9 @@ class Triage:
             incident_ids = self.groups.gather(judged, zones, ends, self.coverage.labels)
         else:
             incident_ids = [None] * len(zones)
-        for row in self._sampler.due(judged.position, len(zones)):
-            if (
-                detector == self.detector
-                and not judged.synthetic[row]
-                and len(self._pending_draws) < audit.MOST_PENDING
-            ):
-                verdict = (
-                    judged.anomaly.item(row),
-                    judged.p_values.item(row),
-                    judged.covered_by.item(row) >= 0,
-                )
-                measured = truth_of(judged.batch.labels[row]) != UNLABELLED
-                draw = Draw(self.space.bundle.id, detector, *verdict, measured)
-                self._pending_draws.add(self.groups.add_draw(judged, row, draw))
+        if self.audit.room > 0 and detector == self.detector:
+            for row, draw in self.audit.draw(judged):
+                self.groups.add_draw(judged, row, draw)
         self.position += len(zones)
         return incident_ids
 
@@ -129,11 +115,6 @@ class Triage:
         if isinstance(target, HeldGroup):
             return label_on_group(target.total, Terms(ruling, **terms), self.space, HomeAddresses())
         return label_on_record(target, Terms(ruling, **terms), self.space, HomeAddresses())
-
-    def _find_pending_draws(self) -> None:
-        self._pending_draws = {
-            held.group.id for held in self.groups.all() if held.group.draw and not held.label
-        }
 
 
 def _add_addressed(zones: Ints, judged: JudgedRecords) -> list[Ends | None]:

@@ -21,7 +21,7 @@ from oddflow.runtime.monitoring.counters import DETECTOR_NAMES, Counters
 from oddflow.runtime.monitoring.rates import rates, recent_counts
 from oddflow.runtime.state.database import Database
 from oddflow.runtime.state.tables import TABLES
-from oddflow.triage.audit import Rate
+from oddflow.triage.rate import Rate
 
 SLOT_SECONDS = 300
 KEPT_DAYS = 30

@@ -12,7 +12,7 @@ from oddflow.engine import Engine
 from oddflow.runtime.monitoring import counters as layout
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import signals
-from oddflow.runtime.monitoring.rates import audited_rate, drifted, rates
+from oddflow.runtime.monitoring.rates import drifted, rates
 from oddflow.runtime.state.search import IncidentTotals
 from oddflow.version import __version__
 
@@ -95,10 +95,10 @@ class Snapshot(Collector):
 
     def _triage(self) -> Iterator[Metric]:
         triage = self._engine.triage
-        normal, attack = audited_rate(triage, "normal"), audited_rate(triage, "attack")
+        normal, attack = triage.audit.rate("normal"), triage.audit.rate("attack")
         outcomes = normal.total - normal.hits, normal.hits, attack.total - attack.hits, attack.hits
         samples = [(triage.detector, *pair) for pair in zip(layout.OUTCOMES, outcomes, strict=True)]
-        yield _gauge("audit_labels", "The latest labelled audit samples", ("detector", "outcome"), samples)
+        yield _gauge("audit_labels", "The latest audit labels, weighted", ("detector", "outcome"), samples)
         yield _gauge("incidents", "Incidents, by their label", ("status",), self._incidents.by_status.items())
         dropped = [[self._total("incidents_dropped")]]
         yield _counter("incidents_dropped", "Incidents removed by retention, or never stored", (), dropped)

@@ -10,7 +10,7 @@ from oddflow.data.schema import Schema
 from oddflow.runtime.monitoring.counters import DEMO, DETECTOR_NAMES, REAL, WINDOW
 from oddflow.runtime.monitoring.drift import ACTIVE_SECONDS, signals
 from oddflow.triage.audit import WINDOW as AUDIT_WINDOW
-from oddflow.triage.audit import Rate
+from oddflow.triage.rate import Rate
 from oddflow.triage.triage import Triage
 
 
@@ -29,8 +29,8 @@ def rates(blocks: Sequence[Any], detector: str, triage: Triage) -> Rates:
     kind = DEMO if synthetic else REAL
     alerts, false_positives, detections, precision = map(Rate, hits[kind].tolist(), totals[kind].tolist())
     if detector == triage.detector and not synthetic:
-        false_positives = false_positives.plus(audited_rate(triage, "normal"))
-        detections = detections.plus(audited_rate(triage, "attack"))
+        false_positives = false_positives.plus(triage.audit.rate("normal"))
+        detections = detections.plus(triage.audit.rate("attack"))
         reviewed = {
             label.incident: label
             for label in reversed(triage.labels[:AUDIT_WINDOW])
@@ -45,12 +45,6 @@ def recent_counts(blocks: Sequence[Any], detector: str) -> Any:
     """The hits, then the totals, of every worker's windows: each is real or demo x rate."""
     recent = np.array([block["detectors"][DETECTOR_NAMES.index(detector)]["recent"] for block in blocks])
     return np.stack([recent[..., 0].sum(axis=0), np.minimum(recent[..., 1], WINDOW).sum(axis=0)])
-
-
-def audited_rate(triage: Triage, ruling: str) -> Rate:
-    """The alerts among audit draws with this ruling. One that came with a label is counted elsewhere."""
-    draws = [draw for draw in triage.audited[ruling] if not draw.measured]
-    return Rate(sum(draw.anomaly for draw in draws), len(draws))
 
 
 def drifted(blocks: Iterable[Any], schema: Schema) -> list[str]:

@@ -13,7 +13,7 @@ from oddflow.runtime.learning.schedule import LearningView
 from oddflow.runtime.monitoring.rates import drifted, rates
 from oddflow.runtime.service import Service
 from oddflow.runtime.state.search import IncidentTotals
-from oddflow.triage.audit import Rate
+from oddflow.triage.rate import Rate
 
 
 class Drift(msgspec.Struct):
@@ -75,7 +75,7 @@ class KeptPage(msgspec.Struct):
 
 
 class Measured(msgspec.Struct):
-    """`hits` of `total`, with a 95% confidence interval."""
+    """`hits` of `total`, with a 95% confidence interval. Audit samples count by their weights."""
 
     value: float | None
     lower: float
@@ -151,7 +151,7 @@ def status_view(service: Service, incidents: IncidentTotals) -> StatusView:
 
 
 def _measured(rate: Rate) -> Measured:
-    return Measured(rate.value, *rate.interval(), *rate)
+    return Measured(rate.value, *rate.interval(), round(rate.hits), rate.total)
 
 
 def _drift(service: Service) -> Drift:
