@@ -14,11 +14,12 @@ from xopen import xopen
 
 from oddflow.data.errors import OddflowError
 from oddflow.data.flows import HOME, OUTSIDE, UNMARKED, NameEvent
+from oddflow.data.kdd import NAMES
 from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED
 from oddflow.sources.inputs import Inputs
 from oddflow.sources.sensors.frames import read_frame
 from tests.support.logs import read_flows, read_names, rows, saved, zeek_event
-from tests.support.traffic import ZEEK_FIELDS, ZEEK_HEADER, zeek_log, zeek_row
+from tests.support.traffic import ZEEK_FIELDS, ZEEK_HEADER, as_csv, traffic, zeek_log, zeek_row
 
 DNS_LOG = (
     "#separator \\x09\n#path\tdns\n#fields\tts\tuid\tid.orig_h\tid.resp_h\tquery\trcode_name\tanswers\n"
@@ -269,3 +270,9 @@ def test_an_overlong_line_is_refused_and_the_rest_read(tmp_path, form):
     text = form([1]) + "x" * (40 << 20) + "\n" + form([2])
     flows, [note] = read_flows(saved(tmp_path / "conn.log", text))
     assert len(flows) == 2 and "may be at most" in note
+
+
+def test_records_that_kept_their_logs_columns_are_still_records(tmp_path):
+    records = [{**record, **zeek_event(1), "duration": 0} for record in traffic(3)]
+    batches = Inputs([saved(tmp_path / "log", as_csv(records, fields=(*NAMES, *ZEEK_FIELDS[:7])))], print)
+    assert [source for batch in batches for source in batch.sources] == ["kdd"] * 3

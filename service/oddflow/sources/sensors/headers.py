@@ -20,7 +20,7 @@ _MARGIN = ' \t"\ufeff'
 _ADDRESS_COLUMN = re.compile(r"orig.h|src.?addr|\bsa\b|source\.ip", re.IGNORECASE)
 _ZEEK_LINE = re.compile(r"#(fields|path|unset_field)(\W+?)(?=[\w@-]|$)(.*)", re.IGNORECASE)
 HOLDS_ADDRESS = re.compile(r"\d\.\d{1,3}\.\d{1,3}\.\d|:\w{1,4}:\w{1,4}:|::\w")
-_FOOTERS = (b"Summary", b"No match")  # nfdump's
+_FOOTERS = (b"Summary", b"No match", b"Nomatch")  # nfdump's, which we may have stripped of spaces
 
 
 class Header(msgspec.Struct, frozen=True):
@@ -154,7 +154,10 @@ def table_of(header: Header) -> Table:
         for layout in layouts
     ]
     if lacking and all(lacking) and layouts[0].gives == "flows":
-        raise OddflowError(f"the header of this {sensor.title} log lacks {', '.join(lacking[0])}")
+        raise OddflowError(
+            f"the header of this {sensor.title} log lacks {', '.join(lacking[0])}. If it is some other "
+            "table, train on it with --table"
+        )
     kinds = {name: field.kind for field in reversed(sensor.fields()) for name in field.names}
     columns = {name: (names.index(name), kind) for name, kind in kinds.items() if name in names}
     gives = frozenset(layout.gives for layout, absent in zip(layouts, lacking, strict=True) if not absent)

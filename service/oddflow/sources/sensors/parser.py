@@ -22,15 +22,16 @@ Form = Literal["columns", "json"]
 
 NOT_A_LOG = "this is not a log of Zeek, Suricata, NetFlow, AWS VPC flows or Argus, nor ECS JSON"
 _ZEEK_HEADER = re.compile(r'[\s"\ufeff]*#(?:separator|fields)\b', re.IGNORECASE)
+_RECORD_FIELD = re.compile(r'"protocol_type"|dst.?host.?count', re.IGNORECASE)
 _ZEEK_ROW = re.compile(r"\d+\.\d+\WC[0-9A-Za-z]{10,}\W")
 _AWS_ROW = re.compile(r"(?:^| )eni-[0-9a-f]+ .*\d\.\d+\.\d+\.\d")
 _TITLE_LINES = 20
-_LOOKED_AT = 1 << 18  # characters of a document
+_LOOKED_AT = 1 << 18  # characters
 
 
 def form_of(lines: Sequence[str]) -> Form | None:
     """From the first lines that are not blank. None if they are not a sensor's."""
-    if any('"protocol_type"' in line for line in lines[:_TITLE_LINES]):
+    if any(_RECORD_FIELD.search(line, 0, _LOOKED_AT) for line in lines[:_TITLE_LINES]):
         return None
     has_header = any(map(_ZEEK_HEADER.match, lines)) or any(map(header_row, lines[:_TITLE_LINES]))
     if has_header or aws.default_columns(lines[0]):

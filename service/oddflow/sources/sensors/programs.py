@@ -1,6 +1,7 @@
 """Files that another program reads for us: nfcapd's, and packet captures."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -61,8 +62,9 @@ def _output_of(title: str, command: list[str]) -> Iterator[bytes]:
                     os.killpg(process.pid, signal.SIGKILL)
                 raise
         complaints.seek(0)
-        said = complaints.read(1 << 16).decode(errors="replace").strip().rpartition("\n")[2]
-    if process.returncode or "error" in said.lower() or "corrupt" in said.lower():
+        said = complaints.read(1 << 16).decode(errors="replace").strip()
+    if process.returncode or re.search("error|corrupt", said, re.IGNORECASE):
+        said = said.rpartition("\n")[2]
         raise OddflowError(
             f"{title} could not read all of it: {said[:200] or f'exit status {process.returncode}'}"
         )
