@@ -34,7 +34,7 @@ from oddflow.runtime.webhook import Webhook
 from oddflow.triage.space import EncodedSpace
 
 TICK_SECONDS = 0.5
-_LONGEST_REST_SECONDS = 1.5
+_RESTS = (100, 1.5), (15, 5.0)  # between stores: a multiple of their cost, and at most so many seconds
 
 
 def _shorten_pauses() -> None:
@@ -172,7 +172,8 @@ class Service:
         if self._has_peers or started >= self._next_exchange:
             await self.exchange()
             # Nobody waits for a lone worker's counts, so it spends little of a busy second on storing them.
-            self._next_exchange = started + min(100 * (time.monotonic() - started), _LONGEST_REST_SECONDS)
+            cost = time.monotonic() - started
+            self._next_exchange = started + max(min(share * cost, most) for share, most in _RESTS)
         with suppress(StorageError):
             await self.sync.do_chores(self.engine)
 
