@@ -58,6 +58,11 @@ def test_numbers_may_be_text_and_ids_and_labels_numbers(read):
     assert read(loose) == read({**WEB, "hot": None, "id": "5", "label": "0"})
 
 
+def test_nan_is_no_category():
+    with pytest.raises(RecordError, match="flag"):
+        convert_record({**WEB, "flag": float("nan")})
+
+
 def test_nan_in_an_array_refuses_only_its_record():
     [batch] = read_json_array(json.dumps([WEB, {**WEB, "hot": float("nan")}, WEB]).encode(), 3)
     assert (len(batch), [(row.line, row.error.field) for row in batch.bad_rows]) == (2, [(2, "hot")])

@@ -134,6 +134,7 @@ def test_train_evaluate_serve_and_give_feedback(tmp_path, serve):
             content = example if isinstance(example, str) else json.dumps(example)
             answer = server.http.post(path, content=content, headers={"content-type": media_type})
             assert (answer.status_code, "error" in answer.text) == (200, False), answer.text
+    assert "detection 100.00% of 20" in oddflow("replay", test, "--url", server.url).stderr
     attack = frame_of(flow_table([], [701])).to_dict("records")[0]
     assert server.http.post("/v1/score", json=attack).json()["anomaly"]
     assert server.http.post("/v1/feedback", json={"record": attack, "label": "normal"}).is_success

@@ -16,6 +16,7 @@ from oddflow.sources.labels import checking_labels
 from oddflow.sources.tables.frames import batch_of_table
 from oddflow.sources.tables.table import decimal_mark_in
 from oddflow.sources.text import chunks
+from tests.support.flow_meter import flow_table
 from tests.support.traffic import WEB, as_csv, batch_of, traffic, zeek_log
 
 FIELDS = (*NAMES, "label")
@@ -153,6 +154,7 @@ def test_a_bad_row_is_reported_and_the_rest_are_read(tmp_path, value):
     ("content", "message"),
     [
         (as_csv(traffic(3), fields=NAMES[1:]), "lacks duration"),
+        (flow_table(range(3)), "has 20 columns.*--table"),
         ("a,b,c\n1,2,3\n", "has 3 columns.*--table"),
         ("id,duration,service,ttl\n1,2,dns,3\n", "lacks protocol_type.*--table"),
         (as_csv(changed(traffic(30), service=len)), "service: expected a name"),

@@ -128,8 +128,8 @@ def check_categories(values: Categories, schema: Schema) -> None:
 
 def _feature_value(value: Any, feature: Feature, schema: Schema, decimal_mark: str) -> Any:
     if feature.kind == "category":
-        if schema.origin == "table" and (value in (None, "") or value != value):
-            return EMPTY
+        if value in (None, "") or value != value:
+            return EMPTY if schema.origin == "table" else ""
         return text_of(value) if isinstance(value, int | float) else value
     is_open = feature.kind == "number"  # flow meters write NaN and Infinity where they divided by zero
     if isinstance(value, str):

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from oddflow.data.flows import SENSORS
-from oddflow.data.values import EMPTY, is_numeral, text_of
+from oddflow.data.values import EMPTY, MISSING, is_numeral, text_of
 
 # A `number` is any real number; the other numeric kinds are never negative.
 Kind = Literal["category", "size", "window", "count", "flag", "rate", "number"]
@@ -32,7 +32,8 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     coded: bool = False  # a category's values may be numbers, as ports are
 
     def spelling(self, value: str) -> str:
-        text = text_of(value).rstrip(".") or EMPTY
+        text = text_of(value).rstrip(".")
+        text = EMPTY if text in (*MISSING, "NaN", "nan") else text  # pandas reads these as empty
         if self.coded and is_numeral(text):
             return text_of(float(text.replace(",", ".")))
         return text.upper() if self.upper_case else text.lower()

@@ -59,6 +59,8 @@ def number_of(text: str, decimal_mark: str = "") -> float | None:
 
 
 def plain(value: Any) -> Any:
-    """NumPy's scalars as Python's, and bytes as text."""
+    """NumPy's scalars as Python's, pandas's NA as None, and bytes as text."""
+    if type(value).__name__ == "NAType":
+        return None
     value = value.tolist() if hasattr(value, "dtype") else value
     return text_of(value) if isinstance(value, bytes) else value

@@ -13,6 +13,7 @@ import msgspec
 from oddflow.data.batch import Batch
 from oddflow.data.errors import AwayError, OddflowError
 from oddflow.data.records import to_json_lines
+from oddflow.data.schema import Schema
 from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.runtime.retrying import may_pass, patiently
 from oddflow.transports.packing import PACKED, Derived
@@ -87,6 +88,14 @@ class Client:
             _answer(response.content), "error", f"status {response.status_code}; is this oddflow?"
         )
         raise OddflowError(f"{self._service} refused: {cause}")
+
+    async def schema(self) -> Schema | None:
+        """That of the service's bundle. None if it has none yet, or this token may not ask."""
+        response = await self._retrying(self._send, "GET", "v1/model")
+        try:
+            return msgspec.convert(response.json()["schema"], Schema)
+        except (KeyError, TypeError, ValueError):
+            return None
 
     async def _post(self, body: bytes, form: str = "application/x-ndjson") -> httpx.Response:
         response = await self._send("POST", "v1/score/batch", content=body, headers={"content-type": form})

@@ -10,6 +10,7 @@ from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
 from oddflow.data.truth import ATTACK, NORMAL, truths
 from oddflow.data.verdicts import Rejection
+from oddflow.sources.inputs import Inputs
 from oddflow.transports.client import BATCH_ROWS, Endpoint
 
 PATIENCE_SECONDS = 10
@@ -24,6 +25,8 @@ async def replay(
     outcomes: Counter[tuple[int, bool]] = Counter()
     refused, started = 0, time.monotonic()
     async with endpoint.connected(tell, PATIENCE_SECONDS) as client:
+        if isinstance(batches, Inputs):  # a table's file is read by the columns of the service's bundle
+            batches.schema = await client.schema() or batches.schema
         for piece in (piece for batch in batches for piece in batch.pieces(size)):
             if not outcomes:
                 started = time.monotonic()

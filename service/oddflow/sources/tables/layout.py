@@ -96,7 +96,10 @@ def _delimiter(head: Head, least: int) -> str:
     spaces = totals.pop(" ")
     # Decimal commas make a line look as wide as its separators do, so the comma comes last.
     marks = (mark for mark in totals if 2 * totals[mark] >= max(totals.values()) > 0)
-    return next(marks, " " if spaces else ",")
+    if mark := next(marks, None):
+        return mark
+    commonest = max(",;\t|", key=lambda mark: sum(counts[mark]))  # in a table of other, fewer columns
+    return " " if spaces > 2 * sum(counts[commonest]) else commonest
 
 
 def _headed(header: _Line, delimiter: str) -> Layout:
