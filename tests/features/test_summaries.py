@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from oddflow.data.addresses import to_texts
 from oddflow.data.flows import Flow, Flows
+from oddflow.features.summaries.intake import take_flows
 from oddflow.features.summaries.site import Site
 from oddflow.features.summaries.table import Table
 
@@ -49,7 +50,7 @@ def test_conversations_and_their_samples_equal_brute_force(events):
     ]
     site = Site(256)  # so small that its pool of samples is collected on the way
     for piece in Flows.of(rows).pieces(site.most_at_once):
-        site.observe(piece, np.zeros(len(piece), np.uint8), np.ones(len(piece)))
+        take_flows(site, piece, np.zeros(len(piece), np.uint8), np.ones(len(piece)))
     assert site.fans.rows["members"].tolist() == [len({row.dst_ip for row in rows})]
     for summary, peer in zip(
         site.conversations.rows, to_texts(site.conversations.rows["dst_ip"]), strict=True

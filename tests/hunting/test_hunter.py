@@ -107,3 +107,13 @@ def test_a_profile_says_what_a_host_uses_and_serves():
 def test_damaged_state_is_refused():
     with pytest.raises(OddflowError, match="cannot be read"):
         small_hunter().restore(hunter_after().to_bytes()[:-100])
+
+
+def test_answers_to_a_multicast_are_no_port_scan():
+    answers = [Flow(NOON + at, 0, HOST, 1900, FILE_SERVER, 40_000 + at, UDP, 1, 300, 0) for at in range(400)]
+    probes = [each._replace(dst_port=each.dst_port - 39_000, src_bytes=0) for each in answers]
+    found = [
+        about(hunter_after(attack := made_of("", HOST, rows)).incidents(), attack)
+        for rows in (answers, probes)
+    ]
+    assert [[incident.behaviours for incident in each] for each in found] == [[], [["port-scan"]]]

@@ -90,3 +90,10 @@ def test_a_beacon_that_lasts_for_days_is_one_incident_with_one_id():
     [incident] = about(at_once.incidents(), attack)
     assert about(told.values(), attack) == [incident] and incident.records == len(attack.flows)
     assert live.changes() == []
+
+
+def test_two_hosts_that_use_each_other_are_two_stories():
+    there, back = (
+        generated.administration(rng(), *ends, NOON) for ends in ((HOST, NEIGHBOUR), (NEIGHBOUR, HOST))
+    )
+    assert {each.host for each in hunter_after(there, back).incidents() if each.notify} == {HOST, NEIGHBOUR}

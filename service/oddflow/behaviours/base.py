@@ -36,7 +36,7 @@ class Subjects:
     def one(self, index: int) -> "Subjects":
         subject = Subjects(self.site, self.rows[index : index + 1])
         if "familiarity" in vars(self):
-            subject.familiarity = Familiarity(*(each[index : index + 1] for each in self.familiarity))
+            subject.familiarity = Familiarity._make(each[index : index + 1] for each in self.familiarity)
         return subject
 
 

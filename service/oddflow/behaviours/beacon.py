@@ -104,7 +104,8 @@ def rhythm_of(rows: Rows) -> Rhythm:
 
 def _unanswered(rows: Rows) -> Floats:
     """The share of the calls. A ping counts as a probe even when it is answered."""
-    return np.where(rows["protocol"] == ICMP, rows["dst_bytes"] == 0, rows["probes"] / rows["records"])
+    shares = rows["probes"] / rows["records"]
+    return np.asarray(np.where(rows["protocol"] == ICMP, rows["dst_bytes"] == 0, shares))
 
 
 def _presence(rows: Rows) -> Floats:

@@ -9,7 +9,7 @@ from oddflow.data.flows import UDP
 from oddflow.data.incidents import Technique
 from oddflow.features.ports import DNS_PORT
 from oddflow.features.summaries.home import INBOUND
-from oddflow.features.summaries.site import LONG_QUERY_BYTES
+from oddflow.features.summaries.intake import LONG_QUERY_BYTES
 from oddflow.features.summaries.table import Rows
 
 LEAST_LONG_QUERIES = 50

@@ -64,11 +64,7 @@ class Guessing(Behaviour):
         said, [rivals] = Phrases(subject), _rivals(subject)
         row = said.row
         sent = row["src_bytes"] / (row["records"] - row["probes"])
-        past = (
-            f"Before, it was {row['past_attempts']:,.0f} a day."
-            if row["past_attempts"]
-            else "It had never done so."
-        )
+        past = said.against_past("attempts", lambda past: count(past, "attempt"), "It had never done so.")
         others = f"{count(rivals, 'other source') if rivals else 'No other source'} tried as hard."
         return (
             f"{said.source} made {count(row['attempts'] + 1, 'short connection')} to {said.endpoint} "

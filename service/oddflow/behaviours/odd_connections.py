@@ -71,11 +71,7 @@ class Flood(Behaviour):
         said = Phrases(subject)
         row = said.row
         sources = count(row["members"], "address", "addresses") if row["members"] > 1 else said.source
-        past = (
-            f"Before, it was at most {row['past_peak']:,.0f} a minute."
-            if row["past_peak"]
-            else "That is new."
-        )
+        past = said.against_past("peak", lambda past: f"{past:,.0f}", "That is new.", "a minute")
         return (
             f"{sources} flooded {said.endpoint} with {count(row['records'], 'connection')} {said.span}, "
             f"up to {row['peak']:,} a minute; {row['probes'] / row['records']:.0%} were never completed. "

@@ -1,8 +1,19 @@
 """One port tried on many addresses."""
 
+from typing import ClassVar
+
 import numpy as np
 
-from oddflow.behaviours.base import Behaviour, Scores, Subjects, growth, is_housekeeping, log_ramp, ramp
+from oddflow.behaviours.base import (
+    Behaviour,
+    Scores,
+    Subjects,
+    Summary,
+    growth,
+    is_housekeeping,
+    log_ramp,
+    ramp,
+)
 from oddflow.behaviours.words import Phrases
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.incidents import Technique
@@ -24,7 +35,7 @@ class Sweep(Behaviour):
     name = "sweep"
     technique = Technique("T1046", "Network Service Discovery")
     theme = "probing"
-    reads = "fans"
+    reads: ClassVar[Summary] = "fans"
 
     def may_show(self, rows: Rows) -> Mask:
         return np.asarray(

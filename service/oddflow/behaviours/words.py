@@ -1,5 +1,6 @@
 """Numbers, times and endpoints as an analyst would say them."""
 
+from collections.abc import Callable
 from typing import Any
 
 from oddflow.behaviours.base import Subjects
@@ -7,6 +8,7 @@ from oddflow.data.addresses import to_texts
 from oddflow.data.flows import ICMP, PROTOCOL_NAMES
 from oddflow.data.incidents import moment
 from oddflow.features.ports import service_name
+from oddflow.features.summaries.usage import TRUSTED_AFTER
 
 _TIME_UNITS = (("day", 86400, 2), ("hour", 3600, 1.5), ("minute", 60, 2))
 _SIZE_UNITS = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
@@ -44,6 +46,7 @@ class Phrases:
         self.row = row = subject.rows[0]
         self.source, self.address = to_texts(subject.rows["src_ip"])[0], to_texts(subject.rows["dst_ip"])[0]
         self._texts = subject.site.names.texts
+        self._history = subject.site.history - (subject.site.latest - row["first"])  # when it began
         self.since = f"from {moment(row['first']):%Y-%m-%d %H:%M} UTC"
         self.span = f"in {duration(row['latest'] - row['first'])} {self.since}"
 
@@ -72,7 +75,9 @@ class Phrases:
         )
         return f" ({name})" if name else ""
 
-    def against_past(self, amount: str, said: Any, never: str) -> str:
+    def against_past(self, amount: str, said: Callable[[Any], str], never: str, each: str = "a day") -> str:
         """How this compares with the row's earlier stretches. `said` puts an amount into words."""
         past = self.row[f"past_{amount}"]
-        return f"Before, it was up to {said(past)} a day." if past else never
+        if past:
+            return f"Before, it was up to {said(past)} {each}."
+        return never if self._history >= TRUSTED_AFTER else "The history is too short to say if that is new."

@@ -48,7 +48,7 @@ def hunt(
     if dropped[NO_HOME] and dropped[NO_HOME] + dropped[CHATTER] == read:
         raise OddflowError(f"none of the {read:,} flows has a home address; check --home")
     hours = duration(HOUR * (hunter.history_hours - hours_before))
-    notes.insert(0, f"Read {count(read, 'flow')} over {hours}.")
+    notes.insert(0, f"Read {count(read, 'flow')}{f' over {hours}' if read else ''}.")
     notes += [f"Left out {number:,} {reason}." for reason, number in dropped.most_common()]
     return Outcome(incidents, hunter.threshold, notes)
 

@@ -14,6 +14,7 @@ from oddflow.data.flows import Flows, NameEvent
 from oddflow.data.incidents import HostProfile, Incident
 from oddflow.features.summaries.activities import DAY, HOUR
 from oddflow.features.summaries.home import Home, hosts_of
+from oddflow.features.summaries.intake import take_flows, take_queries
 from oddflow.features.summaries.names import registered_domain
 from oddflow.features.summaries.site import CONVERSATIONS, NO_ADDRESSES, Site
 from oddflow.features.summaries.table import address_keys
@@ -79,7 +80,7 @@ class Hunter:
         p_values = np.full(len(flows), np.nan) if p_values is None else p_values.astype(float)
         used = np.flatnonzero(is_used)
         for piece in self._in_rounds(flows.start[used]):
-            self._site.observe(flows[used[piece]], directions[used[piece]], p_values[used[piece]])
+            take_flows(self._site, flows[used[piece]], directions[used[piece]], p_values[used[piece]])
 
     def observe_names(self, events: Sequence[NameEvent], more_hosts: Addresses = NO_ADDRESSES) -> None:
         """Names come with their flows, or up to some hours before them."""
@@ -92,7 +93,7 @@ class Hunter:
         queries = [queries[at] for at in np.flatnonzero(is_own).tolist()]
         for start in range(0, len(queries), self._site.most_at_once):
             self._make_room()
-            self._site.observe_queries(queries[start : start + self._site.most_at_once])
+            take_queries(self._site, queries[start : start + self._site.most_at_once])
 
     def end_baseline(self) -> None:
         """What came so far is the site's past. Its incidents only set the threshold."""

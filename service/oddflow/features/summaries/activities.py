@@ -92,15 +92,10 @@ class Activities(Table):
         flows, at = traffic.flows, self.place(keys)
         records, members, in_minute = np.empty((3, len(at)), np.int64)
         progress = Progress(at, records, members, in_minute, np.empty(len(at)))
-        _add(
-            self._rows,
-            chosen,
-            np.empty(0) if previous is None else previous,
-            *(flows.start, flows.duration, flows.src_bytes, flows.dst_bytes),
-            *(flows.src_ip, flows.dst_ip, flows.dst_port, flows.protocol),
-            *(traffic.directions, traffic.is_probe, traffic.samples, traffic.is_sampled),
-            *progress,
-        )
+        amounts = flows.start, flows.duration, flows.src_bytes, flows.dst_bytes
+        ends = flows.src_ip, flows.dst_ip, flows.dst_port, flows.protocol
+        columns: Any = *amounts, *ends, *traffic[1:], *progress
+        _add(self._rows, chosen, np.empty(0) if previous is None else previous, *columns)
         return progress
 
     def due(self, now: float) -> Ints:

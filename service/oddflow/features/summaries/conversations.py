@@ -1,5 +1,7 @@
 """A conversation: the flows from one address to one peer and port, with their rhythm and sizes."""
 
+from typing import Any
+
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
@@ -50,7 +52,8 @@ class Conversations(Activities):
         seen, is_first_use = np.empty(len(flows)), np.empty(len(flows), bool)
         columns = flows.start, flows.duration, flows.src_bytes, flows.src_packets
         arrays = progress.at, progress.records, progress.previous, traffic.is_probe, is_brief(flows), p_values
-        _follow(self._rows, *columns, *arrays, seen, is_first_use)
+        arguments: Any = *columns, *arrays, seen, is_first_use
+        _follow(self._rows, *arguments)
         return progress, seen, is_first_use
 
     def renew(self, at: Ints) -> None:

@@ -101,9 +101,9 @@ def text_key(text: str) -> int:
 
 @kernel
 def _mix(keys: Keys, parts: Keys) -> None:
-    """SplitMix64's finaliser."""
+    """SplitMix64's finaliser, on a sum in which the order of the two matters."""
     for index in range(len(keys)):
-        key = (keys[index] ^ parts[index]) + np.uint64(0x9E3779B97F4A7C15)
+        key = (keys[index] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) + parts[index]
         key = (key ^ key >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
         key = (key ^ key >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
         keys[index] = key ^ key >> np.uint64(31)
