@@ -28,6 +28,7 @@ Columns = tuple[Any, ...]  # times, packed sources and destinations, and their p
 def flows_of(batch: Batch) -> tuple[Flows, Ints]:
     """The flows, and the rows that they came from: those with both addresses. One with no time is of now."""
     given = list(filter(None, batch.contexts))
+    rows: Ints
     try:
         found = _as_oddflow_writes_them(given)
         rows = np.flatnonzero(list(map(bool, batch.contexts)))
@@ -67,7 +68,7 @@ def flows_of(batch: Batch) -> tuple[Flows, Ints]:
         sensor=np.full(count, SENSORS.index("records"), np.uint8),
         src_mark=np.full(count, UNMARKED, np.int8),
         dst_mark=np.full(count, UNMARKED, np.int8),
-        truth=truths(batch.labels)[rows],
+        truth=truths(batch.labels)[rows].astype(np.int8),
     )
     return flows, rows
 

@@ -226,3 +226,14 @@ def test_nfdumps_dotted_port_is_a_type_and_code_only_for_icmp(log):
     )
     flows, _ = read_flows(log("ts,pr,sa,da,sp,dp", *lines))
     assert {*rows(flows, "protocol src_port dst_port")} == {(TCP, 5000, 23), (ICMP, 3, 1), (ICMP, 8, 0)}
+
+
+def test_arguss_default_columns_give_states_but_no_sizes(log):
+    lines = (
+        f"{at}, e ,tcp,10.0.0.1,500{at},   ->,192.0.2.2,22,{packets},900,{state}"
+        for at, (packets, state) in enumerate([(9, "CON"), (1, "REQ"), (2, "RST")])
+    )
+    flows, _ = read_flows(
+        log("StartTime,Flgs,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,TotPkts,TotBytes,State", *lines)
+    )
+    assert rows(flows, "state src_bytes") == [("SF", None), ("S0", None), ("REJ", None)]

@@ -119,6 +119,7 @@ def _state(client: _Side, server: _Side) -> Column:
             (client.flags | server.flags) & SAMPLED > 0,
             is_one_sided,
             has_flags,
+            np.isnan(client.payload),  # nothing says that it failed
             has_payload,
             ~server.is_seen,
             is_refused,
@@ -127,6 +128,7 @@ def _state(client: _Side, server: _Side) -> Column:
             OTH,
             as_seen,
             state_of(client.flags, server.flags),
+            SF,
             np.where(client.is_seen & server.is_seen, SF, OTH),
             S0,
             REJ,

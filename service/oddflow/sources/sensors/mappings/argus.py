@@ -6,7 +6,7 @@ import numpy as np
 
 from oddflow.sources.sensors.halves import Halves, Sent, halves_of
 from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
-from oddflow.sources.sensors.tcp import ACK, ETHERNET, FLAGS, SYN, flags_of_letters, payload_of
+from oddflow.sources.sensors.tcp import ACK, ETHERNET, FLAGS, RST, SYN, flags_of_letters, payload_of
 from oddflow.sources.sensors.values import (
     ADDRESS,
     AMOUNT,
@@ -35,8 +35,9 @@ def _halves(row: Row) -> Halves:
     sizes, packets = _each_way(row, "bytes"), _each_way(row, "packets")
     packets[0] = np.where(np.isnan(packets[0]) & (sizes[1] == 0), row["packets"], packets[0])
     packets[1] = np.where(np.isnan(packets[1]) & (sizes[1] == 0), 0, packets[1])
-    sides = []
-    for way, (side, flags) in enumerate((("src", row["flags"] & 0xFF), ("dst", row["flags"] >> 8))):
+    is_refused = (row["state"] == "rst") & (row["packets"] == 2)
+    sides, both = [], np.where(is_refused, SYN | RST << 8, row["flags"])
+    for way, (side, flags) in enumerate((("src", both & 0xFF), ("dst", both >> 8))):
         counted = np.where(np.isnan(packets[way]), row["packets"] / 2, packets[way])
         ip_bytes = sizes[way] - ETHERNET * np.fmax(counted, 0)
         estimate = payload_of(ip_bytes, counted, row["src_ip"], row["protocol"], flags)
@@ -72,6 +73,7 @@ _FLOWS = Layout(
         "dst_port": Field(_PORT, "Dport"),
         "direction": Field(WORD, "Dir"),
         "flags": Field(FLAGS._replace(expected="a state", read=_flags), "State"),
+        "state": Field(WORD, "State"),
         "packets": Field(AMOUNT, "TotPkts"),
         "src_packets": Field(AMOUNT, "SrcPkts"),
         "dst_packets": Field(AMOUNT, "DstPkts"),
