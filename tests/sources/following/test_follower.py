@@ -1,5 +1,4 @@
 import gzip
-import os
 import shutil
 import subprocess
 
@@ -173,7 +172,8 @@ def test_the_position_stays_small_and_a_file_from_long_ago_is_reported(tmp_path)
     assert len(reader.follower.to_bytes()) < 20_000 and not reader.follower.behind
     reader.restart()
     assert reader.catch_up() == list(range(1, 400))
-    os.utime(write(archive(tmp_path, 0), json_log([0])).parent)
+    write(archive(tmp_path, 0), json_log([0]))
+    reader.restart()
     assert len(reader.catch_up()) == 399 and reader.follower.losses == {"files that came too late": 1}
 
 

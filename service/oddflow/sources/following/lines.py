@@ -1,5 +1,6 @@
 """Every line of a log or a folder of logs, once: each file that has changed is read from its mark."""
 
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
 from itertools import groupby, islice
@@ -39,7 +40,6 @@ class LineFollower:
         self._held: dict[str, LogFile] = {}  # each log's latest file, in case it is deleted
         self._unread: dict[Path, int] = {}
         self._times: dict[str, float] = {}  # how far each log has come
-        self._listed: set[tuple[str, int]] | None = None
         self._false_starts = 0
         self._pieces: Generator[Piece, None, None] | None = None
 
@@ -89,16 +89,16 @@ class LineFollower:
             self._account_for_vanished(entries)
 
     def _entries(self) -> list[Entry]:
-        everything, horizons = self._listing.entries(), self.position.horizons
-        entries = []
-        for entry in everything:
-            if not 0 < entry.stamp <= horizons.get(entry.series, 0):
+        position, entries, old = self.position, [], defaultdict(set)
+        for entry in self._listing.entries():
+            if 0 < entry.stamp <= position.horizons.get(entry.series, 0):
+                old[entry.series].add(entry.stamp)
+            else:
                 entries.append(entry)
-            elif self._listed is not None and (entry.series, entry.stamp) not in self._listed:
-                self._lose(
-                    "files that came too late", f"{entry.path} came long after its time, and is left out"
-                )
-        self._listed = {(entry.series, entry.stamp) for entry in everything}
+        for series in position.horizons:
+            if late := position.recount_forgotten(series, old[series]):
+                message = f"{late:,} of its files came long after their time, and are left out"
+                self._lose("files that came too late", f"{self._listing.path / series}: {message}")
         return entries
 
     def _log(self, series: str, entries: list[Entry]) -> Generator[Piece | None, None, None]:

@@ -43,6 +43,7 @@ class Mark(msgspec.Struct, eq=False, omit_defaults=True):
 class Position(msgspec.Struct, omit_defaults=True):
     marks: list[Mark]
     horizons: dict[str, int] = {}  # for each log, the stamp up to which its files are done and forgotten
+    forgotten: dict[str, tuple[int, int]] = {}  # for each log, a horizon and how many files lay behind it
     headers: dict[str, str] = {}  # for each log, Zeek's latest, since a truncated file has none
     reader: bytes = b""
 
@@ -65,6 +66,12 @@ class Position(msgspec.Struct, omit_defaults=True):
             self.marks = [
                 mark for mark in self.marks if not (mark.series == series and 0 < mark.stamp <= old[-1])
             ]
+
+    def recount_forgotten(self, series: str, stamps: set[int]) -> int:
+        """Takes the stamps that now lie behind the horizon, and returns how many of them are new there."""
+        horizon, before = self.forgotten.get(series, (0, 0))
+        self.forgotten[series] = self.horizons[series], len(stamps)
+        return max(sum(stamp <= horizon for stamp in stamps) - before, 0)
 
     def forget_vanished(self, present: set[Mark]) -> None:
         vanished = [mark for mark in self.marks if not mark.stamp and mark not in present]
