@@ -41,7 +41,7 @@ def test_a_hunt_ranks_hosts_fits_a_phone_and_keeps_markup_as_text(tmp_path, new_
     expect(page.locator("td a")).to_have_text(["10.0.0.2", "10.0.0.1", "No address"])
     expect(page.locator("details .severity")).to_have_text(["8.0", "6.0", "3.0", "1.0"])
     expect(page.locator("details[open]")).to_have_count(2)
-    for text in (MARKUP, "T1071", "regular", "+3.5", "A bar is 10 min; the tallest is 4 records"):
+    for text in (MARKUP, "T1071", "regular", "+3.5", "A bar is 10 minutes; the tallest is 4 records"):
         expect(page.locator("#i-000000000002")).to_contain_text(text)
     assert page.locator(".bars path").first.bounding_box()["width"] > 250
     assert page.locator("img, script").count() == 0

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import jinja2
 
+from oddflow.behaviours import words
 from oddflow.data.files import write_atomically
 from oddflow.data.incidents import Incident, Timeline
 
@@ -38,8 +39,9 @@ def write_report(
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("oddflow", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(bars=_bars, duration=_duration, utc=_utc)
+    environment.filters.update(bars=_bars, duration=words.duration, size=words.size, utc=_utc)
     page = environment.get_template("hunting/report.html").render(
+        count=words.count,
         title=title,
         notes=notes[:MOST_NOTES],
         notes_left_out=len(notes[MOST_NOTES:]),
@@ -67,13 +69,6 @@ def _bars(timeline: Timeline) -> Bars:
     return Bars(
         path, peak, step, timeline.start, timeline.start + datetime.timedelta(seconds=step * len(counts))
     )
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.3g} s"
 
 
 def _utc(moment: datetime.datetime) -> str:
