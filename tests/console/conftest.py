@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.site import labels_of, served_site
 from tests.support.browser import chromium, tab
 
 expect.set_options(timeout=30_000)
@@ -21,3 +22,17 @@ def new_page(browser, stack):
 @pytest.fixture
 def page(new_page):
     return new_page()
+
+
+@pytest.fixture(scope="package")
+def site_server(tmp_path_factory):
+    with served_site(tmp_path_factory.mktemp("site"), "--learn-hours", 100) as server:
+        yield server
+
+
+@pytest.fixture
+def site(site_server):
+    """The made-up site, still learning. Labels that a test gives are undone after it."""
+    yield site_server
+    for label in labels_of(site_server):
+        site_server.http.delete(f"/v1/feedback/{label['id']}")

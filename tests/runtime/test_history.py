@@ -32,11 +32,11 @@ class Worker:
         self.history = History(database, self.counters)
         asyncio.run(self.history.restore(self.engine))
 
-    def score(self, quiet, alerting):
+    def score(self, quiet, alerting, flows=0):
         """All of them are labelled normal."""
         quiet_one, alert = (convert_record({**fields, "label": "normal"}) for fields in (WEB, FLOOD))
         self.engine.answer(Batch.of([quiet_one] * quiet + [alert] * alerting))
-        asyncio.run(self.history.save(self.engine, at_once=True))
+        asyncio.run(self.history.save(self.engine, flows, at_once=True))
 
     @property
     def false_positives(self):
@@ -61,13 +61,14 @@ def test_each_record_is_in_one_step_and_old_steps_go(shipped, database, monkeypa
     one, other = Worker(shipped, database), Worker(shipped, database)
     for worker, seconds in ((one, 0), (one, 10), (other, 20), (one, 3600)):
         monkeypatch.setattr(time, "time", lambda seconds=seconds: NOON + seconds)
-        worker.score(9, 1)
+        worker.score(9, 1, flows=100 + seconds)
     step_seconds, steps = one.history.steps(24, NOON + 7200)
     assert (step_seconds, len(steps)) == (900, 96)
     busy = [(step.start.timestamp() - NOON, step.records, step.alerts) for step in steps if step.records]
     assert busy == [(0, 30, 3), (3600, 10, 1)]
+    assert [step.flows for step in steps if step.flows] == [120, 3580]
     assert steps[-5].lower < steps[-5].false_positive_rate == 0.1 < steps[-5].upper
 
-    monkeypatch.setattr(time, "time", lambda: NOON + KEPT_DAYS * 86_400 + 1800)
+    monkeypatch.setattr(time, "time", lambda: NOON + KEPT_DAYS * 86_400 + 7200)
     one.score(1, 0)
     assert [step.records for step in one.history.steps(24, NOON + 7200)[1] if step.records] == [10]

@@ -36,4 +36,9 @@ def tab(browser, viewport=DESKTOP, **settings):
 
 
 def fits_the_screen(page):
-    return page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
+    """Nothing has to be scrolled sideways."""
+    parts = page.locator("html, main, .steady, .pane-body, .masthead nav")
+    overflow = parts.evaluate_all(
+        "parts => Math.max(...parts.map(part => part.scrollWidth - part.clientWidth))"
+    )
+    return overflow <= 0 and page.evaluate("innerWidth") == page.viewport_size["width"]

@@ -86,7 +86,7 @@ class Service:
                     self._stopping.set()
                     await asyncio.gather(*loops)
                     await self.exchange()
-                    await self.history.save(self.engine, at_once=True)
+                    await self.history.save(self.engine, self.flows.view().count, at_once=True)
                     with suppress(StorageError):
                         await self.sync.checkpoint(self.engine)
 
@@ -178,7 +178,7 @@ class Service:
             await self.sync.do_chores(self.engine)
 
     async def _keep_history(self) -> None:
-        await self.history.save(self.engine)
+        await self.history.save(self.engine, self.flows.view().count)
 
     async def _publish_gauges(self) -> None:
         self.note_gauges()

@@ -57,6 +57,7 @@ BLOCK = np.dtype(
         ("incidents_dropped", "i8"),
         ("notifications", "i8"),
         ("webhook_failures", "i8"),
+        ("scored_at", "f8"),  # by the clock, to within a few seconds
         # The rest are gauges, which count only while the heartbeat is fresh.
         ("heartbeat", "f8"),
         ("storage_failing", "i8"),

@@ -37,6 +37,8 @@ history = sql.Table(
     sql.Column("records", sql.BigInteger, nullable=False),  # this writer's, in this slot
     sql.Column("alerts", sql.BigInteger, nullable=False),
     # The rest describe the whole service when the row was saved.
+    sql.Column("flows", sql.BigInteger, nullable=False),  # judged so far
+    sql.Column("scored_at", sql.Double, nullable=False),
     sql.Column("false_positive_rate", sql.Double),
     sql.Column("lower", sql.Double),
     sql.Column("upper", sql.Double),
@@ -46,9 +48,10 @@ history = sql.Table(
 
 
 class Step(msgspec.Struct):
-    """What was scored in a stretch of the clock's time, and the false-positive rate as it then stood."""
+    """What came in a stretch of the clock's time, and the false-positive rate as it then stood."""
 
     start: datetime.datetime
+    flows: int = 0
     records: int = 0
     alerts: int = 0
     false_positive_rate: float | None = None
@@ -62,24 +65,27 @@ class History:
         self._writer = secrets.token_hex(8)
         self._before_slot = self._saved_totals = self._totals()
         self._slot, self._due = 0, 0.0
-        self._saved_rate = Rate(0, 0)
+        self._saved_rate, self._saved_flows = Rate(0, 0), 0
 
     async def restore(self, engine: Engine) -> None:
         """Rates describe one model, so those of another are left behind."""
         with suppress(StorageError):
             newest = sql.select(history).order_by(history.c.slot.desc(), history.c.saved.desc()).limit(1)
             for row in await asyncio.to_thread(self._read, newest):
+                self._counters.own["scored_at"] = row.scored_at
                 if row.scorer == _scorer(engine):
                     self._counters.resume_rates(engine.detector, row.recent)
 
-    async def save(self, engine: Engine, at_once: bool = False) -> None:
-        """Call it often. It writes every few seconds, and only after a change."""
+    async def save(self, engine: Engine, flows: int, at_once: bool = False) -> None:
+        """Call it often. It writes every few seconds, and only after a change. `flows` is their total."""
         if time.monotonic() < self._due and not at_once:
             return
         self._due, now = time.monotonic() + SAVE_SECONDS, time.time()
         blocks, totals = self._counters.blocks(), self._totals()
         rate = rates(blocks, engine.detector, engine.triage).false_positive_rate
-        if (totals == self._saved_totals).all() and rate == self._saved_rate:
+        if (totals != self._saved_totals).any():
+            self._counters.own["scored_at"] = now
+        elif (rate, flows) == (self._saved_rate, self._saved_flows):
             return
         if (slot := int(now // SLOT_SECONDS)) != self._slot:
             self._slot, self._before_slot = slot, self._saved_totals
@@ -88,12 +94,14 @@ class History:
             "saved": now,
             "records": passed + alerts,
             "alerts": alerts,
+            "scored_at": float(max(block["scored_at"] for block in self._counters.blocks())),
+            "flows": flows,
             "scorer": _scorer(engine),
             "recent": recent_counts(blocks, engine.detector).tolist(),
         }
         with suppress(StorageError):  # the store reports a failing database, and the next save makes up
             await asyncio.to_thread(self._write, slot, row, rate)
-            self._saved_totals, self._saved_rate = totals, rate
+            self._saved_totals, self._saved_rate, self._saved_flows = totals, rate, flows
 
     def steps(self, hours: int, now: float) -> tuple[int, list[Step]]:
         """The seconds in a step, and every step of the last `hours`, oldest first. It blocks."""
@@ -104,10 +112,14 @@ class History:
         number = (history.c.slot // merged).label("number")
         sums = (sql.cast(sql.func.sum(history.c[name]), sql.BigInteger) for name in ("records", "alerts"))
         means = (sql.func.avg(history.c[name]) for name in ("false_positive_rate", "lower", "upper"))
-        query = sql.select(number, *sums, *means).where(history.c.slot >= numbers[0] * merged)
-        found = {each: values for each, *values in self._read(query.group_by("number"))}
-        seconds = merged * SLOT_SECONDS
-        return seconds, [Step(moment(each * seconds), *found.get(each, ())) for each in numbers]
+        total, is_shown = sql.func.max(history.c.flows), history.c.slot >= numbers[0] * merged
+        query = sql.select(number, total, *sums, *means).where(is_shown).group_by("number").order_by("number")
+        seconds, counted = merged * SLOT_SECONDS, self._read(sql.select(total).where(~is_shown))[0][0] or 0
+        steps = {each: Step(moment(each * seconds)) for each in numbers}
+        for each, flows, *values in self._read(query):
+            steps[each] = Step(moment(each * seconds), max(flows - counted, 0), *values)
+            counted = max(flows, counted)
+        return seconds, [steps[each] for each in numbers]
 
     def _totals(self) -> Any:
         return self._counters.own["detectors"]["verdicts"][0].copy()
@@ -123,8 +135,10 @@ class History:
         with self._database.transaction() as connection:
             if not connection.execute(history.update().where(own).values(row)).rowcount:
                 connection.execute(history.insert().values(slot=slot, writer=self._writer, **row))
-                oldest = slot - KEPT_DAYS * 86_400 // SLOT_SECONDS
-                connection.execute(history.delete().where(history.c.slot < oldest))
+                # The newest of the old slots stays, as later flows are counted from its total.
+                is_old = history.c.slot < slot - KEPT_DAYS * 86_400 // SLOT_SECONDS
+                if kept := connection.scalar(sql.select(sql.func.max(history.c.slot)).where(is_old)):
+                    connection.execute(history.delete().where(history.c.slot < kept))
 
 
 def _scorer(engine: Engine) -> str:

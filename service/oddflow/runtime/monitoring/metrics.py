@@ -1,7 +1,8 @@
 """The whole service's metrics in Prometheus's form. No label value comes from a request."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from prometheus_client import CollectorRegistry, generate_latest
@@ -9,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from oddflow.engine import Engine
+from oddflow.runtime.flows.status import FlowsView
 from oddflow.runtime.monitoring import counters as layout
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import signals
@@ -20,16 +22,26 @@ from oddflow.version import __version__
 Samples = Iterable[Sequence[Any]]
 
 
-def exposition(engine: Engine, counters: Counters, incidents: IncidentTotals) -> bytes:
+class Site(NamedTuple):
+    """What comes from the state, and so is the same on replicas that share it."""
+
+    incidents: IncidentTotals
+    incident_budget: float
+    notified_per_day: float | None
+    flows: FlowsView
+    is_learning: bool
+
+
+def exposition(engine: Engine, counters: Counters, site: Site) -> bytes:
     registry = CollectorRegistry()
-    registry.register(Snapshot(engine, counters, incidents))
+    registry.register(Snapshot(engine, counters, site))
     return generate_latest(registry)
 
 
 class Snapshot(Collector):
-    def __init__(self, engine: Engine, counters: Counters, incidents: IncidentTotals) -> None:
+    def __init__(self, engine: Engine, counters: Counters, site: Site) -> None:
         self._engine, self._blocks, self._living = engine, counters.blocks(), counters.living()
-        self._incidents = incidents
+        self._site = site
         used = self._total_by_detector("verdicts", layout.DETECTOR_NAMES)
         always = (engine.detector, *engine.shadows)
         self._names = [name for name, verdicts in used if name in always or verdicts.any()]
@@ -38,7 +50,10 @@ class Snapshot(Collector):
         yield from self._verdicts()
         yield from self._rates()
         yield from self._triage()
-        yield from self._adaptation()
+        yield from self._incidents()
+        yield from self._input()
+        if not self._site.is_learning:
+            yield from self._model()
         yield from self._service()
 
     def _verdicts(self) -> Iterator[Metric]:
@@ -99,18 +114,52 @@ class Snapshot(Collector):
         outcomes = normal.total - normal.hits, normal.hits, attack.total - attack.hits, attack.hits
         samples = [(triage.detector, *pair) for pair in zip(layout.OUTCOMES, outcomes, strict=True)]
         yield _gauge("audit_labels", "The latest audit labels, weighted", ("detector", "outcome"), samples)
-        yield _gauge("incidents", "Incidents, by their label", ("status",), self._incidents.by_status.items())
-        dropped = [[self._total("incidents_dropped")]]
-        yield _counter("incidents_dropped", "Incidents removed by retention, or never stored", (), dropped)
-        yield _counter(
-            "incidents_opened", "Incidents that began to alert", (), [[self._total("incidents_opened")]]
-        )
         rulings = [label.label for label in triage.labels]
         by_ruling = [(ruling, rulings.count(ruling)) for ruling in ("normal", "attack")]
         yield _gauge("feedback_labels", "Labels in force", ("label",), by_ruling)
 
-    def _adaptation(self) -> Iterator[Metric]:
-        schema = self._engine.bundle.schema
+    def _incidents(self) -> Iterator[Metric]:
+        site, totals = self._site, self._site.incidents
+        yield _gauge("incidents", "Incidents, by their label", ("status",), totals.by_status.items())
+        yield _gauge(
+            "open_incidents", "Open incidents that show it", ("behaviour",), totals.by_behaviour.items()
+        )
+        yield from _known(
+            ("notifying_incidents", "Open incidents that are severe enough to notify", totals.open_notifying),
+            ("incident_budget", "Benign incidents a day that may notify", site.incident_budget),
+            ("incident_threshold", "The severity from which an incident notifies", site.flows.threshold),
+            ("notified_per_day", "Over the traffic's last week, less ruled attacks", site.notified_per_day),
+            ("notifications_waiting", "Notifications not sent yet", totals.waiting_notifications),
+        )
+        for name, text in (
+            ("incidents_opened", "Incidents that began to alert"),
+            ("incidents_dropped", "Incidents removed by retention, or never stored"),
+            ("notifications", "Notifications sent"),
+            ("webhook_failures", "Incidents that could not be sent"),
+        ):
+            yield _counter(name, text, (), [[self._total(name)]])
+
+    def _input(self) -> Iterator[Metric]:
+        flows = self._site.flows
+        yield _counter("flows", "Flows judged", (), [[flows.count]])
+        yield _counter(
+            "flows_left_out", "Input that was skipped or dropped", (), [[sum(flows.skipped.values())]]
+        )
+        lag = time.time() - flows.latest.timestamp() if flows.latest else None
+        yield from _known(
+            ("input_lag_seconds", "How far the latest flow is behind the clock", lag),
+            (
+                "input_behind_bytes",
+                "Of followed logs, not read yet",
+                sum(log.behind_bytes for log in flows.followed),
+            ),
+            ("learning", "1 until there is a bundle to score with", self._site.is_learning),
+        )
+
+    def _model(self) -> Iterator[Metric]:
+        bundle, schema = self._engine.bundle, self._engine.bundle.schema
+        identity = bundle.id, self._engine.detector, bundle.provenance.source, __version__, 1
+        yield _gauge("model_info", "What is loaded", ("model", "detector", "source", "version"), [identity])
         moved = drifted(self._living.values(), schema)
         yield _gauge("drift", "1 if anything drifted in the last 15 minutes", (), [[bool(moved)]])
         samples = [(signal, signal in moved) for signal in signals(schema)]
@@ -129,15 +178,9 @@ class Snapshot(Collector):
             yield _gauge(f"normaliser_{name}", text, ("worker", "feature"), values)
 
     def _service(self) -> Iterator[Metric]:
-        bundle = self._engine.bundle
-        identity = bundle.id, self._engine.detector, bundle.provenance.source, __version__, 1
-        yield _gauge("model_info", "What is loaded", ("model", "detector", "source", "version"), [identity])
         yield _gauge("workers", "Workers alive", (), [[len(self._living)]])
         failing = any(block["storage_failing"] for block in self._living.values())
         yield _gauge("storage_failing", "1 while the state cannot be written", (), [[failing]])
-        yield _counter(
-            "webhook_failures", "Incidents that could not be sent", (), [[self._total("webhook_failures")]]
-        )
         rejected = zip(layout.REFUSALS, self._total("rejected"), strict=True)
         yield _counter("rejected", "Requests and rows refused", ("reason",), rejected)
         seconds = zip(layout.ROUTES, self._total("seconds"), strict=True)
@@ -159,6 +202,10 @@ def _counter(name: str, text: str, labels: Sequence[str], samples: Samples) -> M
 
 def _gauge(name: str, text: str, labels: Sequence[str], samples: Samples) -> Metric:
     return _filled(GaugeMetricFamily(f"oddflow_{name}", text, labels=labels), samples)
+
+
+def _known(*gauges: tuple[str, str, float | None]) -> Iterator[Metric]:
+    return (_gauge(name, text, (), [[value]]) for name, text, value in gauges if value is not None)
 
 
 def _filled(family: CounterMetricFamily | GaugeMetricFamily, samples: Samples) -> Metric:

@@ -14,7 +14,7 @@ from oddflow.model.bundle import Bundle
 from oddflow.model.comparison import Comparison
 from oddflow.runtime.flows.posting import Receipt
 from oddflow.transports.http.feedback import Conflict, Feedback
-from oddflow.transports.http.overview import KeptPage, ModelView, StatusView
+from oddflow.transports.http.overview import HistoryView, KeptPage, ModelView, StatusView
 from oddflow.triage.views import HostPage, HostView, IncidentPage, LabelPage, Preview
 from oddflow.version import __version__
 
@@ -29,6 +29,7 @@ _STRUCTS = (
     Conflict,
     ModelView,
     StatusView,
+    HistoryView,
     Receipt,
     KeptPage,
     Comparison,

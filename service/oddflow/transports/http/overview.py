@@ -5,11 +5,14 @@ from typing import Literal
 
 import msgspec
 
+from oddflow.data.incidents import moment
 from oddflow.data.schema import Schema
 from oddflow.model.bundle import Provenance
 from oddflow.model.calibration import smallest_budget
 from oddflow.runtime.flows.status import FlowsView
 from oddflow.runtime.learning.schedule import LearningView
+from oddflow.runtime.monitoring.history import Step
+from oddflow.runtime.monitoring.notified import Day
 from oddflow.runtime.monitoring.rates import drifted, rates
 from oddflow.runtime.service import Service
 from oddflow.runtime.state.search import IncidentTotals
@@ -100,6 +103,19 @@ class StatusView(msgspec.Struct):
     storage_failing: bool
     drift: Drift
     flows: FlowsView
+    notifying_incidents: int  # of the open ones
+    waiting_notifications: int
+    incidents_per_day: float
+    last_input: datetime.datetime | None  # a flow or a record, by the clock
+
+
+class HistoryView(msgspec.Struct):
+    """`steps` follow the clock and `days` the traffic. `notified_per_day` leaves out ruled attacks."""
+
+    step_seconds: int
+    steps: list[Step]
+    days: list[Day]
+    notified_per_day: float | None
 
 
 def model_view(service: Service) -> ModelView:
@@ -132,7 +148,9 @@ def model_view(service: Service) -> ModelView:
 
 def status_view(service: Service, incidents: IncidentTotals) -> StatusView:
     engine, triage = service.engine, service.engine.triage
-    recent = rates(service.counters.blocks(), engine.detector, triage)
+    blocks, flows = service.counters.blocks(), service.flows.view()
+    recent = rates(blocks, engine.detector, triage)
+    scored = [moment(block["scored_at"]) for block in blocks if block["scored_at"]]
     return StatusView(
         None if service.models.learning else engine.bundle.id,
         engine.detector,
@@ -146,7 +164,11 @@ def status_view(service: Service, incidents: IncidentTotals) -> StatusView:
         incidents.open,
         service.sync.failing,
         _drift(service),
-        service.flows.view(),
+        flows,
+        incidents.open_notifying,
+        incidents.waiting_notifications,
+        service.settings.incidents_per_day,
+        max(filter(None, [flows.received, *scored]), default=None),
     )
 
 

@@ -1,0 +1,41 @@
+"""How many incidents notified on each day of the traffic, to set against the incident budget."""
+
+import datetime
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from oddflow.data.incidents import moment
+from oddflow.features.summaries.activities import DAY, HOUR
+from oddflow.runtime.flows.status import FlowsView
+
+WEEK = 7
+
+
+class Day(msgspec.Struct):
+    """`unconfirmed` are those of the `notified` that have not been ruled attacks."""
+
+    start: datetime.datetime
+    notified: int = 0
+    unconfirmed: int = 0
+
+
+class Notified(NamedTuple):
+    days: list[Day]  # oldest first, quiet ones too
+    per_day: float | None  # unconfirmed, over the time that there was traffic, or one day if that is more
+
+
+def notified(counted: Sequence[tuple[float, int, int]], flows: FlowsView, days: int) -> Notified:
+    """`counted` has the start and the two counts of each day that had any. The span ends with the traffic."""
+    by_day = {int(start // DAY): counts for start, *counts in counted}
+    if not (by_day or flows.latest):
+        return Notified([], None)
+    end = flows.latest.timestamp() if flows.latest else time.time()
+    began = end - flows.history_hours * HOUR
+    last = max([int(end // DAY), *by_day])
+    first = max(last - days + 1, min([int(began // DAY), *by_day]))
+    shown = [Day(moment(day * DAY), *by_day.get(day, ())) for day in range(first, last + 1)]
+    seconds = end - (began if began // DAY == first else first * DAY)
+    return Notified(shown, sum(day.unconfirmed for day in shown) / max(seconds / DAY, 1))

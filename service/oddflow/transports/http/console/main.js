@@ -1,0 +1,60 @@
+// The console: picks the view that the address names, and passes keys to it.
+
+import { here, link } from "./core/address.js";
+import { h, mount, redraw } from "./core/dom.js";
+import { live, tracking } from "./core/live.js";
+import { noticeBoard } from "./core/notices.js";
+import { undoLast } from "./core/rulings.js";
+import { session } from "./core/session.js";
+import { named } from "./core/words.js";
+import { banners } from "./parts/banners.js";
+import { emptiness } from "./parts/basics.js";
+import { masthead } from "./parts/masthead.js";
+import { WORKBENCH_KEYS } from "./parts/workbench.js";
+import { healthView } from "./views/health.js";
+import { hostView } from "./views/host.js";
+import { hostsView } from "./views/hosts.js";
+import { incidentsView } from "./views/incidents.js";
+import { labelsView } from "./views/labels.js";
+import { reviewView } from "./views/review.js";
+import { signInView } from "./views/sign-in.js";
+
+const VIEWS = new Map([
+  ["incidents", { draw: incidentsView, keys: WORKBENCH_KEYS }],
+  ["hosts", { draw: (id) => (id ? hostView(id) : hostsView()) }],
+  ["review", { draw: reviewView, keys: WORKBENCH_KEYS }],
+  ["labels", { draw: labelsView, keys: { u: undoLast } }],
+  ["health", { draw: healthView }],
+]);
+const COMMON_KEYS = { "/": () => document.querySelector(".search")?.focus() };
+
+const notFound = () => emptiness("There is no such page", h("a", { href: link("incidents") }, "Go to the incidents"));
+
+function page() {
+  const { view, id } = here();
+  const status = session.refused ? null : live("status").data;
+  const urgent = status?.notifying_incidents;
+  document.title = `${urgent ? `(${urgent}) ` : ""}${id || named(view)} · oddflow`;
+  return [
+    masthead([...VIEWS.keys()], status),
+    status && banners(status),
+    session.refused
+      ? h("main", { key: "sign-in" }, signInView())
+      : h("main", { key: view === "hosts" ? view + id : view }, (VIEWS.get(view)?.draw ?? notFound)(id)),
+    noticeBoard(),
+  ];
+}
+
+addEventListener("keydown", (event) => {
+  if (session.refused || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("input:not([type=checkbox]), select")) {
+    if (event.key === "Escape") event.target.blur();
+    return;
+  }
+  const action = VIEWS.get(here().view)?.keys?.[event.key] ?? COMMON_KEYS[event.key];
+  if (!action || document.querySelector(":popover-open")) return;
+  event.preventDefault();
+  if (!event.repeat || "jk".includes(event.key)) action(); // a key held down must not rule the whole list
+});
+addEventListener("hashchange", redraw);
+mount(document.querySelector("#console"), () => tracking(page));

@@ -1,0 +1,18 @@
+// What colours everything below it: a failing store, a model that is still learning, or demo traffic.
+
+import { link } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { live } from "../core/live.js";
+
+// One line each, so that a change of words moves nothing.
+const banner = (tone, title, text) =>
+  h("a.banner", { key: title, class: tone, href: link("health"), title: text }, h("b", title), " ", text);
+
+export function banners(status) {
+  const learning = !status.model && live("model").data?.learning;
+  return [
+    status.storage_failing && banner("bad", "Storage is failing.", "Scoring goes on, but labels and incidents cannot be saved."),
+    learning && banner("note", "No model yet.", learning.summary),
+    status.synthetic && banner("calm", "Demo.", "Only made-up traffic has been scored so far."),
+  ];
+}

@@ -1,0 +1,24 @@
+// A host in a list.
+
+import { link } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { live } from "../core/live.js";
+import { moment, rezoned } from "../core/times.js";
+import { named, number } from "../core/words.js";
+import { severityBadge, toneOf } from "./basics.js";
+
+export function hostBadge({ severity }) {
+  const threshold = live("status").data?.flows.threshold ?? Infinity;
+  return severityBadge(severity, toneOf(severity, severity >= threshold));
+}
+
+export function hostRow(host) {
+  const { address, behaviours, open_incidents: open, last_seen: last } = host;
+  return h("li", { key: address, "data-id": address },
+    h("a.row", { href: link("hosts", address), draggable: "false" },
+      hostBadge(host),
+      h("span.title", h("b", address), h("span.parties", behaviours.map(named).join(", "))),
+      h("small.when", last && moment(last)),
+      h("span.sentence", rezoned(host.summary ?? "Nothing stands out.")),
+      h("small.spark", open > 0 && `${number(open)} open`)));
+}

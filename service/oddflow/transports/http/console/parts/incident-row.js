@@ -1,0 +1,53 @@
+// An incident in a list. A row's height never depends on its text, so that an update moves nothing.
+
+import { link } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { ownRuling } from "../core/rulings.js";
+import { moment, rezoned, span, zone } from "../core/times.js";
+import { count, named } from "../core/words.js";
+import { severityBadge, tag, toneOf } from "./basics.js";
+import { sparkline } from "./charts.js";
+
+const KINDS = { "near-miss": "Near miss", audit: "Audit sample" };
+
+export const incidentTone = ({ severity, notify, status }) => toneOf(severity, notify && status !== "normal");
+
+export const headline = ({ kind, behaviours }) => KINDS[kind] ?? (behaviours.map(named).join(", ") || "Alert");
+
+// An audit sample is ruled blind.
+export const incidentBadge = (incident) =>
+  incident.kind === "audit" ? h("span.severity.note", "?") : severityBadge(incident.severity, incidentTone(incident));
+
+export const rulingTag = (label) => tag(named(label), label === "attack" ? "bad" : "good");
+
+export function otherSide({ peers, peer_count: peerCount, names }) {
+  const many = Math.max(peerCount, peers.length);
+  return many > 1 ? count(many, "peer") : Object.hasOwn(names, peers[0]) ? names[peers[0]] : peers[0];
+}
+
+/** Who talked to whom, in a few words. */
+export const parties = (incident) =>
+  [incident.host, otherSide(incident)].filter(Boolean).join(incident.direction === "inbound" ? " ← " : " → ");
+
+/** `hasLeft` says that the service no longer lists it here, so that its status is known only if this tab changed it. */
+export function statusTag(incident, hasLeft = false) {
+  const own = ownRuling(incident);
+  if (own && !own.stored) return tag("Saving…", "note");
+  if (hasLeft) return own ? rulingTag(own.label) : tag("Left this list");
+  return incident.status === "open" ? incident.reopened && tag("Reopened", "warn") : rulingTag(incident.status);
+}
+
+export function incidentRow(incident, { href = link("incidents", incident.id), isCurrent, hasLeft } = {}) {
+  const { id, first_seen: first, last_seen: last } = incident;
+  return h("li", { key: id, "data-id": id },
+    h("a.row", { href, draggable: "false", class: hasLeft && "faded", "aria-current": isCurrent && "true" },
+      incidentBadge(incident),
+      h("span.title",
+        h("b", headline(incident)),
+        h("span.parties", parties(incident)),
+        incident.synthetic && tag("Demo"),
+        statusTag(incident, hasLeft)),
+      h("small.when", { title: `${span(first, last)} ${zone(last)}` }, moment(last)),
+      h("span.sentence", rezoned(incident.summary)),
+      h("span.spark", { class: incidentTone(incident) }, incident.timeline && sparkline(incident.timeline.records))));
+}

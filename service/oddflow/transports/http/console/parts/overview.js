@@ -1,0 +1,41 @@
+// Beside the list while no incident is open: how much needs attention, and which hosts did what when.
+
+import { link } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { live } from "../core/live.js";
+import { named, number } from "../core/words.js";
+import { figure, section } from "./basics.js";
+import { incidentBadge } from "./incident-row.js";
+import { inputFigure } from "./input.js";
+import { lanes } from "./lanes.js";
+
+const HOSTS_SHOWN = 12;
+const KEYS = [["j k", "next, previous"], ["n", "normal"], ["a", "attack"], ["u", "undo"], ["/", "search"], ["Esc", "close"]];
+
+// Those of the incidents that notify, or else of the worst one.
+function mainBehaviours(incidents) {
+  const main = incidents.filter((each, at) => each.notify || at === 0);
+  return [...new Set(main.flatMap((each) => each.behaviours))].map(named).join(", ");
+}
+
+/** `listed` are the incidents in the list. */
+export function overview(listed) {
+  const status = live("status").data;
+  if (!status) return null;
+  const urgent = status.notifying_incidents;
+  const bySeverity = listed.filter(({ host }) => host).sort((one, other) => other.severity - one.severity);
+  const hosts = [...Map.groupBy(bySeverity, ({ host }) => host)].slice(0, HOSTS_SHOWN);
+  return [
+    h("dl.figures",
+      figure("Need attention", number(urgent), "open, and notifying", urgent > 0 && "bad"),
+      figure("Open in all", number(status.open_incidents), "quieter ones too"),
+      inputFigure(status, "Input")),
+    hosts.length > 0 && section(["The worst hosts in this list", h("a", { href: link("hosts") }, h("small", "All hosts ›"))],
+      lanes(hosts.map(([host, incidents]) => ({
+        href: link("hosts", host),
+        name: [incidentBadge(incidents[0]), h("span.two-lines", h("b", host), h("small", mainBehaviours(incidents)))],
+        incidents,
+      })))),
+    h("p.part.line.keys", KEYS.map(([keys, does]) => h("small", keys.split(" ").map((key) => h("kbd", key)), does))),
+  ];
+}

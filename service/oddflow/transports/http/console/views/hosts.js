@@ -1,0 +1,27 @@
+// Hosts: the site's own addresses, worst first.
+
+import { here, withQuery } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { live } from "../core/live.js";
+import { SteadyList } from "../core/steady.js";
+import { count } from "../core/words.js";
+import { emptiness, pager, paging, placeholder, searchBox } from "../parts/basics.js";
+import { hostRow } from "../parts/host-row.js";
+
+const list = new SteadyList((host) => host.address);
+
+export function hostsView() {
+  const address = here().query.q?.trim();
+  const listing = live(withQuery("hosts", { address, ...paging() }));
+  list.follow(listing);
+  return h("section.listing.alone",
+    h("div.filters", searchBox("An address or a block, such as 10.1.0.0/24")),
+    h("div.caption", h("b.total", listing.data && `${count(listing.data.total, "host")}, worst first`), list.offer()),
+    h("div.steady", { key: listing.path },
+      h("ol.rows", list.items.map(hostRow)),
+      !listing.data ? placeholder(listing, "That is not an address or a block yet") : !list.items.length && empty(address)),
+    pager(listing.data?.total));
+}
+
+const empty = (address) => address ? emptiness("No host matches") : emptiness("No host has been seen",
+  h("p", "Hosts come from traffic that has addresses. If yours are public ones, name them with ", h("code", "--home"), "."));

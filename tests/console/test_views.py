@@ -1,0 +1,114 @@
+"""What someone on call can find out from the page alone."""
+
+import csv
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console.site import WORST, open_ids, shows
+from tests.support.browser import PHONE, fits_the_screen
+
+
+def test_what_happened_which_host_is_worst_and_what_else_it_did(site, new_page):
+    page = new_page(timezone_id="Asia/Tokyo")
+    page.goto(site.url)
+    shows(page, open_ids(site))
+    expect(page.locator(".banner")).to_contain_text("Learning")
+
+    page.get_by_label("Time", exact=True).select_option(label="Last 12 hours")
+    expect(page.locator(".rows")).to_contain_text("Upload")
+    expect(page.locator(".rows")).not_to_contain_text("Guessing")  # that was at three in the morning
+    page.locator(".lanes a").first.click()
+    expect(page.locator("h1")).to_have_text(WORST)
+    for behaviour in ("Beacon", "Sweep", "Lateral movement"):
+        expect(page.locator(".lanes")).to_contain_text(behaviour)
+    expect(page.locator("table")).to_contain_text("UDP 123")
+
+    page.locator(".row", has_text="Sweep").click()
+    page.reload()
+    for text in ("15 Jan 2026 23:12 GMT+9", "TCP 445", "T1046", "Many addresses", "Lateral movement"):
+        expect(page.locator(".detail")).to_contain_text(text)
+    page.locator(".who").click()
+    page.get_by_label("Time zone").select_option("utc")
+    expect(page.locator(".detail .facts")).to_contain_text("15 Jan 2026 14:12 to 14:47 UTC")
+
+
+def test_filters_live_in_the_address_and_exports_follow_them(site, new_page):
+    page = new_page()
+    page.goto(site.url)
+    page.keyboard.press("/")
+    page.keyboard.type("203.0.113.0/24")
+    shows(page, open_ids(site, address="203.0.113.0/24"))
+    page.get_by_label("Behaviour").select_option("beacon")
+    [beacon] = open_ids(site, address="203.0.113.0/24", behaviour="beacon")
+    shows(page, [beacon])
+
+    colleague = new_page()
+    colleague.goto(page.url)
+    shows(colleague, [beacon])
+    expect(colleague.get_by_label("Search")).to_have_value("203.0.113.0/24")
+    for name, read in (("CSV", csv.DictReader), ("ECS", lambda lines: map(json.loads, lines))):
+        with colleague.expect_download() as download:
+            colleague.get_by_role("button", name=name).click()
+        [row] = read(download.value.path().read_text().splitlines())
+        assert beacon in str(row)
+
+    page.get_by_label("Search").fill("nothing-like-this")
+    expect(page.get_by_text("No incident matches")).to_be_visible()
+
+
+def test_record_ids_are_copied_one_to_a_line(site, new_page):
+    page, first = new_page(permissions=["clipboard-read"]), open_ids(site)[0]
+    page.goto(f"{site.url}/#/incidents/{first}")
+    page.get_by_role("button", name="Copy").click()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied.splitlines() == site.get(f"/v1/incidents/{first}")["record_ids"]
+
+
+@pytest.mark.parametrize(
+    ("address", "message"),
+    [
+        ("incidents/i-000000000000", "No such incident"),
+        ("incidents/%E0%A4%A", "No such incident"),
+        ("incidents?since=yesterday&page=-3", "That cannot be shown"),
+        ("hosts/10.9.9.9", "No traffic of this host"),
+        ("constructor", "There is no such page"),
+    ],
+)
+def test_a_bad_address_gets_a_message(site, page, address, message):
+    page.goto(f"{site.url}/#/{address}")
+    expect(page.locator("main")).to_contain_text(message)
+
+
+def test_every_view_fits_a_phone_and_so_do_its_errors(site, new_page):
+    page, first = new_page(viewport=PHONE, has_touch=True, is_mobile=True), open_ids(site)[0]
+    site.label("attack", incident=first, author="x" * 128, note="y" * 500)
+    for address, part in (
+        ("incidents?last=between", ".row"),
+        (f"incidents/{first}", ".label"),
+        ("hosts", ".row"),
+        (f"hosts/{WORST}", "table"),
+        ("review", ".empty"),
+        ("labels", ".label"),
+        ("health", "progress"),
+    ):
+        page.goto(f"{site.url}/#/{address}")
+        expect(page.locator(part).first).to_be_visible()
+        assert fits_the_screen(page), address
+
+    page.goto(f"{site.url}/#/incidents")
+    page.locator(".row").last.tap()
+    for part in (".detail h1", ".verdict[name=attack]"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    page.route("**/v1/feedback", lambda route: route.fulfill(status=503, json={"error": "the disk is full"}))
+    page.locator(".verdict[name=attack]").tap()
+    expect(page.locator(".notice", has_text="The disk is full")).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Dismiss").tap()
+    page.get_by_text("Back to the list").tap()
+    expect(page.locator(".row").last).to_be_in_viewport()
+
+
+def test_the_api_docs_need_no_other_site(site, page):
+    page.goto(f"{site.url}/docs")
+    expect(page.get_by_text("Score one record")).to_be_visible()
