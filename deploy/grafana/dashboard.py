@@ -52,11 +52,11 @@ def figure(
     )
 
 
-def graph(title: str, unit: str, description: str, series: dict[str, str], span: int = 8) -> Any:
+def graph(title: str, unit: str, description: str, series: dict[str, str]) -> Any:
     panel = timeseries.Panel().title(title).description(description).datasource(SOURCE).unit(unit).min(0)
     for name, (legend, expression) in zip("ABCD", series.items(), strict=False):
         panel.with_target(prometheus.Dataquery().expr(expression).legend_format(legend).ref_id(name))
-    return panel.legend(common.VizLegendOptions().show_legend(True)).fill_opacity(8).span(span).height(8)
+    return panel.legend(common.VizLegendOptions().show_legend(True)).fill_opacity(8).span(8).height(8)
 
 
 def score_heatmap() -> Any:
@@ -87,16 +87,52 @@ def build() -> str:
     seconds = rate('request_seconds_bucket{route!="other"}', "le, route")
     rows = {
         "Now": [
-            figure("Alert rate", f"{ALERT_RATE} {DECIDING}", "percentunit"),
-            figure("False positives", f"{FALSE_POSITIVES} {DECIDING}", "percentunit"),
-            figure("Budget used", f"{FALSE_POSITIVES} / detector:oddflow_budget:max", "percentunit", 1, 1.25),
-            figure("Open incidents", 'max(oddflow_incidents{status="open"})', "short"),
+            figure("Open and notifying", "max(oddflow_notifying_incidents)", "short", 1),
+            figure(
+                "Incident budget used",
+                "max(oddflow_notified_per_day) / max(oddflow_incident_budget)",
+                "percentunit",
+                1,
+                1.25,
+            ),
+            figure(
+                "False-positive budget used",
+                f"{FALSE_POSITIVES} / detector:oddflow_budget:max",
+                "percentunit",
+                1,
+                1.25,
+            ),
+            figure("Input lag", "max(oddflow_input_lag_seconds)", "s", 600, 1800),
             figure("Features drifting", "sum(max by (feature) (oddflow_feature_drift))", "short", 1),
             figure(
                 "Instances in trouble",
-                'sum(1 - up{job="oddflow"}) + (sum(oddflow_storage_failing) or vector(0))',
+                "sum(1 - instance:oddflow_up) + (sum(oddflow_storage_failing) or vector(0))",
                 "short",
                 bad=1,
+            ),
+        ],
+        "Incidents": [
+            graph(
+                "Notifications against the budget",
+                "short",
+                "Incidents a day that notified and were not ruled attacks, over the traffic's last week.",
+                {"measured": "max(oddflow_notified_per_day)", "budget": "max(oddflow_incident_budget)"},
+            ).override_by_name("budget", red_line),
+            graph(
+                "Open incidents by behaviour",
+                "short",
+                "An incident can show several behaviours.",
+                {"{{behaviour}}": "max by (behaviour) (oddflow_open_incidents) > 0"},
+            ),
+            graph(
+                "Delivery",
+                "short",
+                "Notifications that wait for the webhook, and what failed or was removed in the last hour.",
+                {
+                    "waiting": "max(oddflow_notifications_waiting)",
+                    "failed": "sum(increase(oddflow_webhook_failures_total[1h]))",
+                    "incidents dropped": "sum(increase(oddflow_incidents_dropped_total[1h]))",
+                },
             ),
         ],
         "Alerts": [
@@ -120,9 +156,9 @@ def build() -> str:
                 },
             ),
             graph(
-                "Incidents",
+                "Incidents by status",
                 "short",
-                "Groups of similar alerts, by their label.",
+                "All that are stored.",
                 {"{{status}}": "max by (status) (oddflow_incidents)"},
             ),
         ],
@@ -168,12 +204,18 @@ def build() -> str:
             graph(
                 "Throughput",
                 "cps",
-                "Records scored, and input refused.",
+                "Records scored, flows judged, and input refused.",
                 {
                     "records": rate("records_total", only=DECIDING),
+                    "flows": "max(rate(oddflow_flows_total[$__rate_interval]))",
                     "refused: {{reason}}": rate("rejected_total", "reason"),
                 },
-                12,
+            ),
+            graph(
+                "Input lag",
+                "s",
+                "How far the latest flow is behind the clock.",
+                {"{{instance}}": "oddflow_input_lag_seconds"},
             ),
             graph(
                 "Latency",
@@ -183,7 +225,6 @@ def build() -> str:
                     f"{{{{route}}}} p{rank}": f"histogram_quantile({rank / 100}, {seconds})"
                     for rank in (50, 99)
                 },
-                12,
             ),
         ],
     }

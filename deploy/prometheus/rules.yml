@@ -44,6 +44,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "False positives are at {{ $value | humanizePercentage }}, over the budget"
+      # The same margin, for a count over seven days. Replicas share the incidents, so they count once.
+      - alert: OddflowIncidentBudgetExceeded
+        expr: max(oddflow_notified_per_day) > max(oddflow_incident_budget) + 2 * sqrt(max(oddflow_incident_budget) / 7)
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | printf "%.1f" }} incidents a day notify without being ruled attacks, over the budget'
       - alert: OddflowAlertRateSpike
         expr: >-
           detector:oddflow_alert_rate:ratio5m > 3 * detector:oddflow_budget:max
@@ -73,8 +80,22 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot store its state"
+      - alert: OddflowNotificationsWaiting
+        expr: max(min_over_time(oddflow_notifications_waiting[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Notifications are not getting through
+      # Flows come, but from long ago. If none come, the next alert says so.
+      - alert: OddflowInputLagging
+        expr: oddflow_input_lag_seconds > 1800 and rate(oddflow_flows_total[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is judging traffic from {{ $value | humanizeDuration }} ago"
+      # A service that is still learning takes flows, and scores no records.
       - alert: OddflowNoTraffic
-        expr: sum(detector:oddflow_records:rate5m) == 0
+        expr: sum(detector:oddflow_records:rate5m or rate(oddflow_flows_total[5m])) == 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -11,6 +11,9 @@ tests:
       - &normal {series: 'oddflow_records_total{instance="a",detector="default",verdict="normal"}', values: 0+980x90}
       - {series: 'oddflow_records_total{instance="a",detector="default",verdict="anomaly"}', values: 0+20x90}
       - {series: 'oddflow_rejected_total{instance="a",reason="invalid"}', values: 0+1x90}
+      - {series: 'oddflow_flows_total{instance="a"}', values: 0x90}
+      - {series: 'oddflow_input_lag_seconds{instance="a"}', values: 0+60x90}
+      - {series: 'oddflow_notifications_waiting{instance="a"}', values: 0x50 1x3 0x36}
       - {series: 'oddflow_labelled_records_total{instance="a",detector="default",outcome="tn"}', values: 0+990x90}
       - {series: 'oddflow_labelled_records_total{instance="a",detector="default",outcome="fp"}', values: 0+10x90}
       - {series: 'oddflow_labelled_records_total{instance="b",detector="default",outcome="fp"}', values: 0+2x90}
@@ -65,12 +68,47 @@ tests:
           - exp_labels: {severity: critical, detector: default}
             exp_annotations: {summary: 50% of records are alerting}
 
+  - name: replicas share the incidents, and a little over their budget is chance
+    interval: 1m
+    input_series:
+      - {series: 'oddflow_incident_budget{instance="a"}', values: 10x180}
+      - {series: 'oddflow_notified_per_day{instance="a"}', values: 12x90 14x90}
+      - {series: 'oddflow_notified_per_day{instance="b"}', values: 12x90 14x90}
+    alert_rule_test:
+      - {alertname: OddflowIncidentBudgetExceeded, eval_time: 90m, exp_alerts: []}
+      - alertname: OddflowIncidentBudgetExceeded
+        eval_time: 160m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "14.0 incidents a day notify without being ruled attacks, over the budget"}
+
+  - name: a learning service has traffic, falls behind, and then hears nothing
+    interval: 1m
+    input_series:
+      - {series: 'oddflow_flows_total{instance="a"}', values: 0+500x60 30000x30}
+      - {series: 'oddflow_input_lag_seconds{instance="a"}', values: 5x30 7200x60}
+    alert_rule_test:
+      - {alertname: OddflowInputLagging, eval_time: 30m, exp_alerts: []}
+      - {alertname: OddflowNoTraffic, eval_time: 60m, exp_alerts: []}
+      - alertname: OddflowInputLagging
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: a is judging traffic from 2h 0m 0s ago}
+      - {alertname: OddflowInputLagging, eval_time: 80m, exp_alerts: []}
+      - alertname: OddflowNoTraffic
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: No records are coming in}
+
   - name: everything else goes wrong
     interval: 1m
     input_series:
       - {series: 'up{job="oddflow",instance="a"}', values: 0x30}
       - {series: 'oddflow_records_total{instance="b",detector="default",verdict="normal"}', values: 7x30}
       - {series: 'oddflow_rejected_total{instance="b",reason="invalid"}', values: 0+5x30}
+      - {series: 'oddflow_notifications_waiting{instance="b"}', values: 3x30}
       - {series: 'oddflow_drift{instance="b"}', values: 1x30}
       - {series: 'oddflow_storage_failing{instance="b"}', values: 1x30}
     promql_expr_test:
@@ -81,6 +119,7 @@ tests:
           - {labels: '{alertname="OddflowNoTraffic"}', value: 1}
           - {labels: '{alertname="OddflowRejectingInput"}', value: 1}
           - {labels: '{alertname="OddflowDrift"}', value: 1}
+          - {labels: '{alertname="OddflowNotificationsWaiting"}', value: 1}
           - {labels: '{alertname="OddflowStorageFailing"}', value: 1}
 
   - name: pods that are found by their annotations, among other pods
