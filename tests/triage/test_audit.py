@@ -119,4 +119,4 @@ def test_an_attack_label_raises_only_its_nearer_look_alikes(bundle):
         gap = (share * label.reach) ** 0.5 / label.scales["dst_bytes"]
         return {**WEB, "dst_bytes": float(np.expm1(np.log1p(WEB["dst_bytes"]) + gap))}
 
-    assert [verdict.anomaly for verdict in engine.judge(batch_of([away(0.4), away(0.6)]))] == [True, False]
+    assert [verdict.anomaly for verdict in engine.judge(batch_of([away(0.3), away(0.4)]))] == [True, False]

@@ -23,7 +23,7 @@ from oddflow.triage.space import EncodedSpace
 
 _OUT_OF_REACH = 1e30
 _ANY_DISTANCE = 1e20
-RAISING_SHARE = 0.5
+RAISING_SHARE = 1 / 3
 
 
 class Coverage:

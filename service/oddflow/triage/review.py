@@ -9,7 +9,7 @@ from oddflow.triage.items import Label
 AUDIT_EVERY = 10  # places in the queue
 EARLY_AUDIT_EVERY, EARLY_AUDIT_LABELS = 5, 30  # until there is enough for a first estimate
 NEAR_MISS_P_VALUE = 0.3
-LEAST_ALERT_DOUBT = 0.2
+LEAST_ALERT_DOUBT = 0.4
 
 
 def worth(held: HeldGroup, budget: float) -> float:
