@@ -14,6 +14,7 @@ from benchmarks import (
     speed,
     tables,
     transports,
+    unattended,
     unlabelled,
     validation,
 )
@@ -29,6 +30,12 @@ TABLES = {
     measure.__name__: measure
     for measure in (
         *(hunt_detection, hunt_server, hunt_escape, hunt_speed, hunt_scale),
+        *(
+            unattended.follow_killed,
+            unattended.follow_delay,
+            unattended.follow_speed,
+            unattended.follow_month,
+        ),
         *(
             detection.regimes,
             peers.peers,

@@ -19,7 +19,7 @@ from oddflow.data.incidents import Incident
 from oddflow.evaluation.markdown import Table, percent
 from oddflow.features.derive import Deriver
 from oddflow.model.comparison import alerts
-from oddflow.runtime.state import shelf
+from oddflow.runtime.state import bundles
 from oddflow.runtime.state.database import Database
 from tests.support.following import incidents_of, judged
 from tests.support.mocks import receiver
@@ -193,7 +193,7 @@ def _flagged_by_the_bundle_in_force(server, folder, batch):
     if not (model := server.get("/v1/model")["id"]):
         return None
     with closing(Database(str(folder / "state"))) as database, database.transaction() as connection:
-        return alerts(shelf.fetch(connection, model), batch, defaults.BUDGET)
+        return alerts(bundles.fetch(connection, model), batch, defaults.BUDGET)
 
 
 def _children_seconds():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddflow.data import addresses
-from oddflow.data.arrays import Floats, Ints
+from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.batch import Batch
 from oddflow.data.flows import PROTOCOL_NAMES, SENSORS, STATES, TCP, UDP, Flows
 from oddflow.data.kdd import NUMERIC_NAMES
@@ -73,8 +73,8 @@ class Deriver:
     def derive(self, flows: Flows) -> Batch:
         return records_of(flows, self.numbers(flows))
 
-    def numbers(self, flows: Flows) -> Floats:
-        """The numeric features alone."""
+    def numbers(self, flows: Flows, wanted: Mask | slice = slice(None)) -> Floats:
+        """The numeric features of the wanted flows. All of them enter the windows."""
         times, errors = np.array(flows.start), _ERROR_OF_STATE[flows.state]
         given = {
             "host": addresses.keys(flows.dst_ip).view(np.int64),
@@ -82,9 +82,10 @@ class Deriver:
             "port": flows.src_port.astype(np.int64),
         }
         host, service, last_host, last_ports, last_service = (
-            window.advance(times, given[key], given[value], errors)
+            window.advance(times, given[key], given[value], errors)[:, wanted]
             for window, (key, value, _, _) in zip(self._windows, _WINDOWS, strict=True)
         )
+        flows = flows[wanted]
         has_ports = (flows.protocol == TCP) | (flows.protocol == UDP)
         columns = {
             "duration": np.floor(flows.duration),
@@ -118,6 +119,7 @@ class Deriver:
 
 
 def records_of(flows: Flows, numbers: Floats) -> Batch:
+    """Records of flows whose numeric features are known."""
     kinds, kind_of = _kinds(flows, services_of(flows))
     ids = [name.decode() or None for name in flows.id.tolist()]
     labels = list(map({NORMAL: "normal", ATTACK: "attack"}.get, flows.truth.tolist()))

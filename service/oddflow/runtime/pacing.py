@@ -39,12 +39,25 @@ async def rest(seconds: float, unless: asyncio.Event) -> None:
             await unless.wait()
 
 
-async def as_owner(lease: Lease, job: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
-    """Do the job whenever no other process does. After any failure it starts over, from what is stored."""
+async def as_owner(
+    lease: Lease,
+    job: Callable[[], Awaitable[None]],
+    stopping: asyncio.Event,
+    tried: asyncio.Event | None = None,
+) -> None:
+    """Do the job whenever no other process does. After any failure it starts over, from what is stored.
+
+    `tried` is set once it is known whether this process has the job.
+    """
     while not stopping.is_set():
         pause = RETRY_SECONDS
         try:
-            if await asyncio.to_thread(lease.take):
+            try:
+                is_taken = await asyncio.to_thread(lease.take)
+            finally:
+                if tried:
+                    tried.set()
+            if is_taken:
                 await job()
         except StorageError:
             pass  # the worker's own exchange reports it

@@ -17,7 +17,7 @@ from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.engine import Engine, Outcome
 from oddflow.model.bundle import Bundle
 from oddflow.runtime.casework import Casework
-from oddflow.runtime.flows.desk import FlowDesk
+from oddflow.runtime.flows.intake import FlowIntake
 from oddflow.runtime.labelling import Labelling
 from oddflow.runtime.learning.models import Models
 from oddflow.runtime.logging import log
@@ -51,12 +51,13 @@ class Service:
         self._exchanging, self._stopping = asyncio.Lock(), asyncio.Event()
         self._has_peers = bool(settings.shared_folder) or is_url(settings.state)
         self._next_exchange = 0.0
+        self._answered = self._answered_and_stored = 0  # requests
         given = Bundle.load(settings.given_bundle) if settings.given_bundle else None
         database, space = Database(settings.database), EncodedSpace(given or stand_in())
         self.sync = StateSync(Store(database, space, settings.home, notifies=bool(settings.webhook)))
         self.models = Models(settings, self.sync, given, self._switch_to)
         self._adopt(self._new_engine(self.models.serving))
-        self.flows = FlowDesk(settings, self.sync, self.models, lambda: self.engine, self.exchange)
+        self.flows = FlowIntake(settings, self.sync, self.models, lambda: self.engine, self.exchange)
         self.history = History(database, self.counters)
         self.casework = Casework(self.sync, lambda: self.engine, self.catch_up, self._has_peers)
         self.labelling = Labelling(self.casework)
@@ -98,6 +99,7 @@ class Service:
             self.counters.rejected("invalid", refused)
             batch = batch.take(np.flatnonzero(list(map(self.engine.bundle.accepts, batch.sources))))
         self.flows.gathering.add(batch)
+        self._answered += 1
         return answers
 
     def judge_derived(self, flows: Flows, batch: Batch, detector: str | None = None) -> list[Verdict]:
@@ -105,12 +107,15 @@ class Service:
         self.models.check_ready()
         verdicts = self.engine.judge(batch, detector)
         self.flows.gathering.add_flows(flows)
+        self._answered += 1
         return verdicts
 
     async def exchange(self) -> None:
         async with self._exchanging:
+            answered = self._answered
             with suppress(StorageError):
                 await self.sync.exchange(self.engine.triage)
+                self._answered_and_stored = answered
             opened, dropped = self.sync.take_counts(self.engine.triage)
         self.counters.own["incidents_opened"] += opened
         self.counters.own["incidents_dropped"] += dropped
@@ -119,7 +124,9 @@ class Service:
         """Before answering an analyst, store this worker's counts and hear what others have stored."""
         if not self.sync.failing:
             await self.flows.catch_up()
-            await self.exchange()
+            # Nobody waits for the groups of a backlog, and storing them for each listing would slow it down.
+            if self._answered > self._answered_and_stored or not self.flows.is_behind:
+                await self.exchange()
 
     def note_gauges(self) -> None:
         own, normaliser = self.counters.own, self.engine.scorers[self.engine.detector].normaliser
@@ -184,6 +191,8 @@ class Service:
         self.note_gauges()
 
     async def _watch_drift(self) -> None:
+        if self.models.learning:
+            return
         drift = self._drift
         moved = await asyncio.to_thread(drift.read, drift.take_blocks())
         if drift is self._drift:

@@ -22,10 +22,8 @@ def store(tmp_path, shipped):
 
 def test_a_delivery_comes_back_as_it_went(day):
     names = [NameEvent(1.5, "dns", "10.0.0.1", "10.0.0.2", "a.example", ("192.0.2.1",))]
-    back = Delivery.from_bytes(Delivery(day[:50], names, copies=day.dst_port[:50] == 123).to_bytes())
-    assert (
-        back.names == names and back.own_flows.id.tolist() == day[:50][day.dst_port[:50] != 123].id.tolist()
-    )
+    back = Delivery.from_bytes(Delivery(day[:50], names).to_bytes())
+    assert back.names == names and back.flows.id.tolist() == day.id[:50].tolist()
 
 
 def test_a_full_journal_takes_no_more(store):

@@ -13,8 +13,8 @@ from oddflow.hunting.demo import demo_site
 from oddflow.hunting.hunter import Hunter
 from oddflow.model.bundle import Bundle
 from oddflow.model.comparison import alerts
-from oddflow.runtime.learning.evidence import Evidence
 from oddflow.runtime.learning.job import gate, run
+from oddflow.runtime.learning.known import KnownIncidents
 from oddflow.runtime.learning.learner import Job
 from oddflow.runtime.learning.sample import TrafficSample
 
@@ -33,14 +33,14 @@ def site():
     ]
     flows = Flows.joined([quiet, *(leak.flows for leak in leaks)]).by_start()
     batch, sample, hunter = Deriver().derive(flows), TrafficSample(), Hunter(conversations=16_384)
-    sample.add(flows, batch.numbers)
+    sample.add(flows, batch.numbers.__getitem__)
     hunter.observe(flows)
     suspects = [each for each in hunter.incidents() if "203.0.113.9" in each.peers]
 
     def bundle(suspects):
-        evidence = msgspec.json.encode(Evidence(suspects, []))
+        known = msgspec.json.encode(KnownIncidents(suspects, []))
         return Bundle.from_bytes(
-            run(msgspec.structs.replace(JOB, sample=sample.to_bytes(), evidence=evidence)).bundle, ""
+            run(msgspec.structs.replace(JOB, sample=sample.to_bytes(), known=known)).bundle, ""
         )
 
     return bundle(suspects), bundle([]), batch.take(np.flatnonzero(flows.dst_port == 21))

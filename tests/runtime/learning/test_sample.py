@@ -9,7 +9,7 @@ from oddflow.data.flows import Flow, Flows
 from oddflow.data.incidents import Incident, moment
 from oddflow.data.kdd import LOGS
 from oddflow.runtime.learning import sample as sample_module
-from oddflow.runtime.learning.evidence import Evidence
+from oddflow.runtime.learning.known import KnownIncidents
 from oddflow.runtime.learning.sample import HOUR, TrafficSample
 
 
@@ -21,7 +21,7 @@ def _small(monkeypatch):
 def feed(sample, hour, count, peer="192.0.2.1", port=443):
     one = Flows.of([Flow(0, 1, "10.0.0.1", 50_000, peer, port)])
     flows = replace(one[np.zeros(count, int)], start=START + HOUR * (hour + np.arange(count) / count))
-    sample.add(flows, np.zeros((count, len(LOGS.numeric))))
+    sample.add(flows, lambda kept: np.zeros((kept.sum(), len(LOGS.numeric))))
 
 
 def incident(hour, peers, ports, **more):
@@ -35,7 +35,7 @@ def test_busy_hours_weigh_as_much_as_their_traffic_and_a_flood_displaces_no_othe
     for hour in range(24):
         feed(sample, hour, 4000 if hour % 2 else 1000)
     feed(sample, 24, 500_000, peer="203.0.113.9")
-    rows = Evidence([incident(24, ["203.0.113.9"], [443])], []).innocent(sample)
+    rows = KnownIncidents([incident(24, ["203.0.113.9"], [443])], []).innocent(sample)
     assert (
         set(addresses.to_texts(rows.flows.dst_ip)) == {"192.0.2.1"}
         and 1000 < len(rows) <= len(sample) <= 2400
@@ -52,7 +52,7 @@ def test_an_incident_with_more_peers_than_it_lists_takes_out_its_port_while_it_r
         (5, "10.0.1.3", 80),
     ):
         feed(sample, hour, 10, peer, port)
-    rows = Evidence([incident(5, ["10.0.1.2"], [445], peer_count=200)], []).innocent(sample)
+    rows = KnownIncidents([incident(5, ["10.0.1.2"], [445], peer_count=200)], []).innocent(sample)
     kept = set(zip(addresses.to_texts(rows.flows.dst_ip), rows.flows.dst_port.tolist(), strict=True))
     assert kept == {("10.0.1.1", 445), ("10.0.1.3", 80)}
 
@@ -66,7 +66,7 @@ def test_a_ruled_attack_outlives_the_week_and_a_restart():
     sample = sample.copy()
     sample.pin([ruled])
     assert sample.rows().flows.start.min() >= START + 32 * HOUR
-    assert len(Evidence([ruled], []).attacks(sample, LOGS)["i-1"]) == 30
+    assert len(KnownIncidents([ruled], []).attacks(sample, LOGS)["i-1"]) == 30
 
 
 def test_a_wrong_date_neither_ends_nor_halts_learning():

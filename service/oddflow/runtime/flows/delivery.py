@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from oddflow.data.arrays import Mask
 from oddflow.data.flows import Flows, NameEvent
 
 BAD_ROWS = "bad rows"
@@ -41,7 +40,6 @@ class _Entry(msgspec.Struct):
     flows: dict[str, Packed]
     names: list[NameEvent]
     scored: bool
-    copies: Packed | None
 
 
 @dataclass(frozen=True)
@@ -49,23 +47,15 @@ class Delivery:
     flows: Flows
     names: Sequence[NameEvent] = ()
     scored: bool = False  # they came as records, and have had their verdicts
-    copies: Mask | None = None  # rows that another partition counts and scores
     skipped: Mapping[str, int] = field(default_factory=dict)  # what the reader left out, by reason
 
     def __len__(self) -> int:
         return len(self.flows) + len(self.names)
 
-    @property
-    def own_flows(self) -> Flows:
-        return self.flows if self.copies is None else self.flows[~self.copies]
-
     def to_bytes(self) -> bytes:
-        copies = None if self.copies is None else Packed.of(self.copies)
-        return msgspec.msgpack.encode(_Entry(pack(self.flows), list(self.names), self.scored, copies))
+        return msgspec.msgpack.encode(_Entry(pack(self.flows), list(self.names), self.scored))
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         entry = msgspec.msgpack.decode(content, type=_Entry)
-        return cls(
-            unpack(entry.flows), entry.names, entry.scored, entry.copies.array() if entry.copies else None
-        )
+        return cls(unpack(entry.flows), entry.names, entry.scored)

@@ -13,7 +13,7 @@ from oddflow.data.batch import Batch
 from oddflow.data.errors import StorageError
 from oddflow.data.incidents import HostProfile, Incident
 from oddflow.runtime.flows.delivery import Delivery
-from oddflow.runtime.flows.digest import Digest
+from oddflow.runtime.flows.state import FlowState
 from oddflow.runtime.flows.verdicts import FlowScoring
 from oddflow.runtime.learning.learner import Learner
 from oddflow.runtime.learning.sample import TrafficSample
@@ -27,8 +27,8 @@ from oddflow.runtime.sync import StateSync
 POLL_SECONDS = 0.25  # for what other processes have put in the journal
 QUICK_SECONDS = 0.05
 MOST_UNPUBLISHED_ROWS = 100_000
-# A restart repeats the work since the last snapshot: a few seconds of it, or ten times a snapshot's cost.
-LEAST_WORK_SECONDS, WORK_MULTIPLE = 3.0, 10
+# A restart repeats the work since the last snapshot: a few seconds of it, or twenty times a snapshot's cost.
+LEAST_WORK_SECONDS, WORK_MULTIPLE = 5.0, 20
 
 Result = TypeVar("Result")
 
@@ -46,7 +46,7 @@ class Pipeline:
         self._settings, self._sync, self._lease, self._scoring = settings, sync, lease, scoring
         self._learner, self._stopping, self._journal = learner, stopping, Journal(settings.pipeline)
         self.wake, self._turn, self._publication = asyncio.Event(), asyncio.Lock(), asyncio.Event()
-        self._digest: Digest | None = None  # made when it is first needed, as that loads the kernels
+        self._state: FlowState | None = None  # made when it is first needed, as that loads the kernels
         self._progress, self._failed = Progress(), Counter[str]()
         self._mark = self._awaited = Mark()  # how far it has hunted, and how far a caller waits for
         self._published = self._snapshot = self._profiled = self._shared = Mark()  # how far each is stored
@@ -84,18 +84,18 @@ class Pipeline:
             self.wake.set()
             await self._publication.wait()
 
-    async def ask(self, question: Callable[[Digest], Result]) -> Result | None:
+    async def ask(self, question: Callable[[FlowState], Result]) -> Result | None:
         """None if it holds nothing yet, or not all that it held before a restart."""
         async with self._turn:
-            if self._digest and self._mark >= self._published:
-                return await asyncio.to_thread(question, self._digest)
+            if self._state and self._mark >= self._published:
+                return await asyncio.to_thread(question, self._state)
         return None
 
     async def profiles(self) -> list[HostProfile] | None:
         """None also on a large site, where the stored ones must do."""
         if self._profiling.cost > QUICK_SECONDS:
             return None
-        return await self.ask(lambda digest: digest.hunter.profiles())
+        return await self.ask(lambda state: state.hunter.profiles())
 
     async def _call(self, action: Callable[..., Result], *arguments: Any) -> Result:
         """It outwaits a failing database, which is cheaper than starting over."""
@@ -112,21 +112,19 @@ class Pipeline:
         started = time.monotonic()
         delivery, batch = await self._call(self._take, mark, body)
         if not delivery.scored and not await self._scoring.score(mark, batch) and mark > self._published:
-            self._failed["flows judged by behaviour only: the bundle is not for logs"] += len(
-                delivery.own_flows
-            )
+            self._failed["flows judged by behaviour only: the bundle is not for logs"] += len(delivery.flows)
         self._work_seconds += time.monotonic() - started
 
     async def _do_chores(self) -> None:
-        shared = self._digest and self._settings.partition and not self._sharing.wait
+        shared = self._state and self._settings.partition and not self._sharing.wait
         if shared and await self._call(self._share):
             await self._publish()
         elif self._mark > self._published:
             piled_up = self._mark.rows - self._published.rows >= MOST_UNPUBLISHED_ROWS
             if piled_up or self._published < self._awaited <= self._mark or not self._publishing.wait:
                 await self._publish()
-        if self._learner and self._digest:
-            await self._learn(self._learner, self._digest.sample)
+        if self._learner and self._state:
+            await self._learn(self._learner, self._state.sample)
         if self._mark > self._profiled and not self._profiling.wait:
             await self._call(self._store_profiles)
         laborious = self._work_seconds > max(LEAST_WORK_SECONDS, WORK_MULTIPLE * self._snapshotting.cost)
@@ -162,44 +160,44 @@ class Pipeline:
         self._published, self._snapshot = self._progress.mark, self._mark
         self._failed = Counter(self._progress.failed)
         try:
-            self._digest = self._new_digest(saved) if saved else None
+            self._state = self._new_state(saved) if saved else None
         except StorageError:
             raise
         except Exception:
             log.exception("the saved host summaries cannot be read; starting them afresh")
             self._failed["host summaries that could not be read, and were started afresh"] += 1
 
-    def _new_digest(self, saved: bytes = b"") -> Digest:
-        digest = Digest(self._settings, saved)
-        digest.hunter.attacks = self._sync.store.ruled_attacks()
-        return digest
+    def _new_state(self, saved: bytes = b"") -> FlowState:
+        state = FlowState(self._settings, saved)
+        state.hunter.attacks = self._sync.store.ruled_attacks()
+        return state
 
     def _read(self) -> list[tuple[Mark, bytes]]:
         with self._lease.reading() as connection:
             return self._journal.after(connection, self._mark)
 
     def _take(self, mark: Mark, body: bytes) -> tuple[Delivery, Batch | None]:
-        self._digest = self._digest or self._new_digest()
+        self._state = self._state or self._new_state()
         delivery, batch, progress = Delivery.from_bytes(body), None, self._progress
-        wanted = bool(self._learner) or (self._scoring.has_model and not delivery.scored)
+        to_score = self._scoring.has_model and not delivery.scored
         try:
-            batch = self._digest.take(delivery, wanted)
+            batch = self._state.take(delivery, to_score, to_sample=bool(self._learner))
         except Exception:  # one entry must not stop all that come after it
             log.exception("some flows could not be judged")
             self._failed["flows that could not be judged"] += len(delivery.flows) * (mark > progress.mark)
         self._mark = mark
         if mark.entries in progress.looks:  # as before the restart, so that incidents get the same ids
-            self._digest.hunter.changes()
+            self._state.hunter.changes()
         if mark > progress.mark:
-            progress.mark, flows = mark, delivery.own_flows
+            progress.mark, flows = mark, delivery.flows
             progress.count += len(flows)
             if len(flows):
                 progress.latest = max(progress.latest or 0, float(flows.start.max()))
         return delivery, batch
 
     def _store_changes(self) -> None:
-        assert self._digest
-        hunter, sample, progress = self._digest.hunter, self._digest.sample, self._progress
+        assert self._state
+        hunter, sample, progress = self._state.hunter, self._state.sample, self._progress
         with self._publishing.timing():
             hunter.attacks = self._sync.store.ruled_attacks()
             self._unsaved |= {incident.id: incident for incident in hunter.changes()}
@@ -218,25 +216,25 @@ class Pipeline:
             self._unsaved = {}
 
     def _store_profiles(self) -> None:
-        assert self._digest
+        assert self._state
         with self._profiling.timing():
-            profiles: list[HostProfile] = self._digest.hunter.profiles()
+            profiles: list[HostProfile] = self._state.hunter.profiles()
             with self._lease.writing() as connection:
                 PROFILES.put(connection, self._journal.pipeline, profiles)
         self._profiled = self._mark
 
     def _store_snapshot(self) -> None:
-        assert self._digest
+        assert self._state
         with self._snapshotting.timing():
-            self._journal.put_snapshot(self._lease.writing, self._mark, self._digest.to_bytes())
+            self._journal.put_snapshot(self._lease.writing, self._mark, self._state.to_bytes())
         self._snapshot, self._work_seconds = self._mark, 0
 
     def _share(self) -> bool:
         """Exchanges what is rare and new with the other partitions. True if they had news."""
-        assert self._digest
+        assert self._state
         with self._sharing.timing():
             if self._shared != self._mark:
-                usage = self._digest.hunter.usage()
+                usage = self._state.hunter.usage()
                 with self._lease.writing() as connection:
                     USAGE.put(connection, self._journal.pipeline, usage)
                 self._shared = self._mark
@@ -244,6 +242,6 @@ class Pipeline:
                 stored = USAGE.all(connection)
             others = [stored[name] for name in self._settings.other_pipelines if name in stored]
             if is_news := others != self._others:
-                self._digest.hunter.share(others)
+                self._state.hunter.share(others)
                 self._others = others
         return is_news

@@ -12,7 +12,7 @@ from oddflow.runtime.flows.following import FOLLOWED, Followed, name_of
 from oddflow.runtime.learning.schedule import Schedule, schedule_in
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.state.database import Database
-from oddflow.runtime.state.journal import INTAKE, PROGRESS, Intake, Progress
+from oddflow.runtime.state.journal import ARRIVALS, PROGRESS, Arrivals, Progress
 
 
 class FlowsView(msgspec.Struct):
@@ -29,8 +29,8 @@ class FlowsView(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Standing:
-    intakes: dict[str, Intake] = field(default_factory=dict)
+class StoredStatus:
+    arrivals: dict[str, Arrivals] = field(default_factory=dict)
     progress: dict[str, Progress] = field(default_factory=dict)
     followed: list[Followed] = field(default_factory=list)
     schedule: Schedule = field(default_factory=Schedule)
@@ -38,19 +38,28 @@ class Standing:
     @classmethod
     def read(cls, database: Database, settings: Settings) -> Self:
         with database.transaction() as connection:
-            progress, intakes = PROGRESS.all(connection), INTAKE.all(connection)
+            progress, arrivals = PROGRESS.all(connection), ARRIVALS.all(connection)
             names = map(name_of, settings.follow)
             followed = [FOLLOWED.get(connection, name) or Followed(name) for name in names]
-            return cls(intakes, progress, followed, schedule_in(connection) if settings.learn else Schedule())
+            return cls(
+                arrivals, progress, followed, schedule_in(connection) if settings.learn else Schedule()
+            )
+
+    @property
+    def waiting(self) -> int:
+        arrived, judged = (
+            sum(each.mark.rows for each in side.values()) for side in (self.arrivals, self.progress)
+        )
+        return arrived - judged
 
     def view(self, lost: Counter[str]) -> FlowsView:
-        intakes, judged = self.intakes.values(), self.progress.values()
-        reasons = [*(each.skipped for each in intakes), *(each.dropped | each.failed for each in judged)]
+        arrivals, judged = self.arrivals.values(), self.progress.values()
+        reasons = [*(each.skipped for each in arrivals), *(each.dropped | each.failed for each in judged)]
         return FlowsView(
             sum(each.count for each in judged),
             _latest([each.latest for each in judged]),
-            _latest([each.received for each in intakes]),
-            sum(each.mark.rows for each in intakes) - sum(each.mark.rows for each in judged),
+            _latest([each.received for each in arrivals]),
+            self.waiting,
             round(max((each.history_hours for each in judged), default=0), 2),
             max((each.threshold for each in judged if each.threshold is not None), default=None),
             dict(sum(map(Counter, reasons), +lost)),

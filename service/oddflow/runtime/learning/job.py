@@ -19,7 +19,7 @@ from oddflow.model.comparison import alerts, compare
 from oddflow.model.detectors import Options
 from oddflow.model.training.sample import Sample
 from oddflow.model.training.trainer import Plan, train
-from oddflow.runtime.learning.evidence import Evidence, recent
+from oddflow.runtime.learning.known import KnownIncidents, recent
 from oddflow.runtime.learning.learner import LENGTH_BYTES, Job, Result
 from oddflow.runtime.learning.sample import HOUR, Rows, TrafficSample
 from oddflow.triage.labels import training_examples
@@ -32,14 +32,14 @@ MOST_OVER_BUDGET = 2.0  # however wide the error
 def run(job: Job) -> Result:
     sample = TrafficSample()
     sample.restore(job.sample)
-    evidence = msgspec.json.decode(job.evidence, type=Evidence)
+    known = msgspec.json.decode(job.known, type=KnownIncidents)
     serving = Bundle.from_bytes(job.serving, "the bundle in force") if job.serving else None
-    rows = evidence.innocent(sample)
+    rows = known.innocent(sample)
     # An attack that has only just begun is not yet a severe incident, so the last minutes are not learnt.
     settled = rows.flows.start <= (sample.latest or 0) - min(HOUR / 2, sample.seconds / 20)
     held_out = _held_out(rows) if serving else np.zeros(len(rows), bool)
     examples = all_under(
-        LOGS, [each for each in training_examples(evidence.labels) if LOGS.accepts(each.source)]
+        LOGS, [each for each in training_examples(known.labels) if LOGS.accepts(each.source)]
     )
     plan = Plan(job.detectors, job.budget, Options(job.seed), feedback=examples)
     try:
@@ -47,11 +47,11 @@ def run(job: Job) -> Result:
     except OddflowError as error:
         return Result(None, False, f"Training failed: {error}")
     trained = f"Trained on {bundle.provenance.rows['sampled']:,} flows."
-    if evidence.suspects:
-        trained += f" Incidents whose flows were left out: {len(evidence.suspects):,}."
+    if known.suspects:
+        trained += f" Incidents whose flows were left out: {len(known.suspects):,}."
     if not serving:  # it was calibrated on stretches that it had not seen, and no other could do better
         return Result(bundle.content, True, trained)
-    accepted, reason = gate(serving, bundle, rows[held_out].batch(), evidence.attacks(sample, LOGS), job)
+    accepted, reason = gate(serving, bundle, rows[held_out].batch(), known.attacks(sample, LOGS), job)
     return Result(bundle.content, accepted, f"{trained} {reason}" if accepted else reason)
 
 

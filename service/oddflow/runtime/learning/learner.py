@@ -13,7 +13,7 @@ from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 from oddflow.data.incidents import moment
 from oddflow.model.bundle import Bundle
-from oddflow.runtime.learning.evidence import Evidence
+from oddflow.runtime.learning.known import KnownIncidents
 from oddflow.runtime.learning.models import Models
 from oddflow.runtime.learning.sample import TrafficSample
 from oddflow.runtime.learning.schedule import (
@@ -37,7 +37,7 @@ NICENESS = 10  # scoring comes first
 class Job(msgspec.Struct):
     sample: bytes
     seconds: float  # of traffic that the sample has seen
-    evidence: bytes  # JSON
+    known: bytes  # JSON
     serving: bytes | None
     detectors: list[str]  # the first decides
     budget: float
@@ -70,18 +70,18 @@ class Learner:
 
     def prepare(self, sample: TrafficSample) -> Job:
         """Blocks."""
-        policy, serving, evidence = (
+        policy, serving, known = (
             self._settings.policy,
             self._models.serving,
-            Evidence.stored(self._sync.store),
+            KnownIncidents.stored(self._sync.store),
         )
-        sample.pin(evidence.ruled_attacks)
+        sample.pin(known.ruled_attacks)
         with self._sync.store.writing() as connection:
             change_schedule(connection, asked=False, training=True)
         return Job(
             sample.to_bytes(),
             sample.seconds,
-            msgspec.json.encode(evidence),
+            msgspec.json.encode(known),
             serving.content if serving and serving.accepts("zeek") else None,
             [policy.detector or defaults.DETECTOR, *policy.shadows],
             policy.budget,

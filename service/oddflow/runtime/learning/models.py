@@ -17,8 +17,8 @@ from oddflow.model.bundle import Bundle
 from oddflow.runtime.learning.schedule import change_schedule
 from oddflow.runtime.logging import log
 from oddflow.runtime.settings import Settings
-from oddflow.runtime.state import shelf
-from oddflow.runtime.state.shelf import CHOICES, Kept
+from oddflow.runtime.state import bundles
+from oddflow.runtime.state.bundles import CHOICES, Kept
 from oddflow.runtime.sync import StateSync
 
 Write = Callable[[sql.Connection], None]
@@ -98,7 +98,9 @@ class Models:
         def keep(connection: sql.Connection) -> None:
             if bundle:
                 rows = bundle.provenance.rows["sampled"]
-                shelf.keep(connection, bundle, Kept(bundle.id, "learnt", reason, rows, refused=not accepted))
+                bundles.keep(
+                    connection, bundle, Kept(bundle.id, "learnt", reason, rows, refused=not accepted)
+                )
             beside(connection)
 
         async with self._changing:
@@ -114,12 +116,12 @@ class Models:
         await self._write(lambda connection: change_schedule(connection, asked=True))
 
     async def kept(self) -> list[Kept]:
-        return await self._read(shelf.kept)
+        return await self._read(bundles.kept)
 
     async def fetch(self, model: str) -> Bundle:
         if self.serving and self.serving.id == model:
             return self.serving
-        return await self._read(lambda connection: shelf.fetch(connection, model))
+        return await self._read(lambda connection: bundles.fetch(connection, model))
 
     async def earlier(self) -> str:
         """The last bundle that served before the one in force."""
@@ -139,7 +141,7 @@ class Models:
             if not (choice := CHOICES.get(connection, self._lineage)):
                 return self._given
             held = [each for each in (self.serving, self._given) if each and each.id == choice]
-            return held[0] if held else shelf.fetch(connection, choice)
+            return held[0] if held else bundles.fetch(connection, choice)
 
     def _check(self, bundle: Bundle) -> None:
         """Raises if it lacks a detector, or cannot keep so small a budget."""
@@ -174,6 +176,6 @@ def _within(
 
 
 def _keep_given(connection: sql.Connection, bundle: Bundle) -> None:
-    shelf.keep(
+    bundles.keep(
         connection, bundle, Kept(bundle.id, "given", "Given with --model.", bundle.provenance.rows["sampled"])
     )

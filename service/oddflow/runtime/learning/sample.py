@@ -5,7 +5,7 @@ of training later, displaces only its own hour. Flows stay whole, so that an inc
 tomorrow can still be taken out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,13 +18,14 @@ from oddflow.data.batch import Batch
 from oddflow.data.flows import Flows
 from oddflow.data.incidents import Incident
 from oddflow.data.kdd import LOGS
-from oddflow.features.derive import Deriver
+from oddflow.features.derive import records_of
 from oddflow.runtime.flows.delivery import Packed, pack, unpack
 
 HOUR = 3600.0
 MOST_ROWS = 120_000
 MOST_HOURS = 7 * 24
 CROWDED_HOURS = 0.1  # the share of hours that may count for less than their traffic
+HEADROOM = 1.5
 MOST_PINNED_INCIDENTS, MOST_PINNED_ROWS = 100, 100
 
 
@@ -49,9 +50,7 @@ class Rows:
         return Rows(self.flows[rows], self.numbers[rows], self.keys[rows])
 
     def batch(self) -> Batch:
-        batch = Deriver().derive(self.flows)  # for all but the numbers
-        batch.numbers = self.numbers.astype(np.float64)
-        return batch
+        return records_of(self.flows, self.numbers.astype(np.float64))
 
     def of_incident(self, incident: Incident) -> Mask:
         """An incident lists only its main peers and ports; where it has more, any will do."""
@@ -85,18 +84,19 @@ class TrafficSample:
         self.latest: float | None = None
         self.pinned = Rows.joined([])  # of ruled attacks, which outlive the week
         self._parts: list[Rows] = []
-        self._cutoffs: dict[int, float] = {}  # the largest key that a full hour keeps
+        self._cutoffs: dict[int, float] = {}  # the largest key that each hour keeps
         self._seen = 0
 
     def __len__(self) -> int:
         return sum(map(len, self._parts))
 
-    def add(self, flows: Flows, numbers: Floats) -> None:
+    def add(self, flows: Flows, numbers_of: Callable[[Mask], Floats]) -> None:
+        """`numbers_of` is called once, for the features of the flows that are kept."""
         self._advance(flows.start)
         keys = np.random.default_rng(self._seen).random(len(flows))
         self._seen += len(flows)
         kept = keys <= self._cutoffs_of(flows)
-        self._parts.append(Rows(flows[kept], numbers[kept].astype(np.float32), keys[kept]))
+        self._parts.append(Rows(flows[kept], numbers_of(kept).astype(np.float32), keys[kept]))
         if len(self._parts) > 512 or len(self) > 1.5 * MOST_ROWS:
             self._thin()
 
@@ -107,7 +107,7 @@ class TrafficSample:
 
     def evenly(self, rows: Rows) -> Mask:
         """Those that a sample at one rate would hold. A budget is a share of all flows, not of all hours."""
-        cutoffs = [self._cutoffs.get(hour, 1.0) for hour in np.unique(_hours(rows.flows)).tolist()]
+        cutoffs = [self._cutoffs[hour] for hour in np.unique(_hours(rows.flows)).tolist()]
         return rows.keys <= np.quantile(cutoffs or [1.0], CROWDED_HOURS, method="lower")
 
     def pin(self, attacks: Sequence[Incident]) -> None:
@@ -147,12 +147,20 @@ class TrafficSample:
 
     def _cutoffs_of(self, flows: Flows) -> Floats:
         hours, hour_of = np.unique(_hours(flows), return_inverse=True)
-        return np.array([self._cutoffs.get(hour, 1.0) for hour in hours.tolist()])[hour_of]
+        if any(hour not in self._cutoffs for hour in hours.tolist()):
+            # Most of a new hour's flows would be thinned out later, so it starts near the last day's rate.
+            usual = np.median([*self._cutoffs.values()][-24:] or [1.0])
+            self._cutoffs |= {
+                hour: min(1.0, HEADROOM * float(usual))
+                for hour in hours.tolist()
+                if hour not in self._cutoffs
+            }
+        return np.array([self._cutoffs[hour] for hour in hours.tolist()])[hour_of]
 
     def _thin(self) -> None:
         rows = Rows.joined(self._parts)
         hours = _hours(rows.flows)
-        order = np.lexsort((rows.keys, hours))
+        order = np.argsort(hours + rows.keys)
         found = np.unique(hours[order], return_index=True, return_counts=True)
         held, firsts, counts = (column[-MOST_HOURS:] for column in found)
         quota, kept = _quota(counts), np.zeros(len(rows), bool)
@@ -160,9 +168,7 @@ class TrafficSample:
         for hour, first, count in zip(held.tolist(), firsts, counts, strict=True):
             kept[order[first : first + min(count, quota)]] = True
             full = count > quota
-            cutoffs[hour] = (
-                float(rows.keys[order[first + quota - 1]]) if full else self._cutoffs.get(hour, 1.0)
-            )
+            cutoffs[hour] = float(rows.keys[order[first + quota - 1]]) if full else self._cutoffs[hour]
         self._parts, self._cutoffs = [rows[kept]], cutoffs
 
 

@@ -47,7 +47,7 @@ class Mark(NamedTuple):
     rows: int = 0
 
 
-class Intake(msgspec.Struct):
+class Arrivals(msgspec.Struct):
     """What has come in."""
 
     mark: Mark = Mark()
@@ -75,7 +75,7 @@ class _Snapshot(msgspec.Struct):
     mark: Mark = Mark()
 
 
-INTAKE, PROGRESS = Notes("intake", Intake), Notes("progress", Progress)
+ARRIVALS, PROGRESS = Notes("arrivals", Arrivals), Notes("progress", Progress)
 PROFILES, USAGE = Notes("profiles", list[HostProfile]), Notes("usage", bytes)
 POSITIONS = Notes("position", bytes)  # of each source, after the last entry that came from it
 _SNAPSHOTS = Notes("snapshot", _Snapshot)
@@ -95,17 +95,20 @@ class Journal:
         most_waiting: int,
     ) -> Mark | None:
         """The place after the new entry, or None if too many rows wait to be judged."""
-        intake = INTAKE.get(connection, self.pipeline) or Intake()
+        arrivals = ARRIVALS.get(connection, self.pipeline) or Arrivals()
         if rows:
             judged = (PROGRESS.get(connection, self.pipeline) or Progress()).mark
-            if intake.mark.rows - judged.rows >= most_waiting:
+            if arrivals.mark.rows - judged.rows >= most_waiting:
                 return None
-            intake.mark, intake.received = Mark(intake.mark.entries + 1, intake.mark.rows + rows), time.time()
-            entry = {"pipeline": self.pipeline, "number": intake.mark.entries, "rows": intake.mark.rows}
+            arrivals.mark, arrivals.received = (
+                Mark(arrivals.mark.entries + 1, arrivals.mark.rows + rows),
+                time.time(),
+            )
+            entry = {"pipeline": self.pipeline, "number": arrivals.mark.entries, "rows": arrivals.mark.rows}
             connection.execute(entries.insert(), {**entry, "body": body})
-        intake.skipped = dict((Counter(intake.skipped) + Counter(skipped)).most_common(MOST_REASONS))
-        INTAKE.put(connection, self.pipeline, intake)
-        return intake.mark
+        arrivals.skipped = dict((Counter(arrivals.skipped) + Counter(skipped)).most_common(MOST_REASONS))
+        ARRIVALS.put(connection, self.pipeline, arrivals)
+        return arrivals.mark
 
     def after(self, connection: sql.Connection, mark: Mark) -> list[tuple[Mark, bytes]]:
         """The next entry, and as many more as fit in a short read."""

@@ -16,7 +16,7 @@ from oddflow.runtime.state.tables import TABLES, groups, meta
 TABLE_MODULES: tuple[str, ...] = (
     "oddflow.runtime.monitoring.history",
     "oddflow.runtime.state.journal",
-    "oddflow.runtime.state.shelf",
+    "oddflow.runtime.state.bundles",
 )
 
 _SETUP_LOCK = int.from_bytes(b"oddflow")

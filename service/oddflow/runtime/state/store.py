@@ -151,7 +151,8 @@ class Store:
 
     def ruled_attacks(self) -> set[str]:
         with self.database.transaction() as connection:
-            return set(connection.scalars(sql.select(incidents.c.id).where(incidents.c.status == "attack")))
+            ruled = incidents.c.status == "attack", incidents.c.part_of.is_(None)
+            return set(connection.scalars(sql.select(incidents.c.id).where(*ruled)))
 
     def unfit_for_training(self) -> list[Incident]:
         """Incidents with addresses that are ruled attacks, or are open and have ever been severe."""

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from oddflow.data.errors import NotFoundError, RecordError
 from oddflow.data.incidents import moment
 from oddflow.model.comparison import Comparison
-from oddflow.runtime.learning.evidence import Evidence
+from oddflow.runtime.learning.known import KnownIncidents
 from oddflow.runtime.service import Service
 from oddflow.transports.http.openapi import ROLLBACK_BODY, answers
 from oddflow.transports.http.overview import KeptPage, KeptView, ModelView, model_view
@@ -81,12 +81,12 @@ def model_routes(service: Service) -> APIRouter:
             await models.fetch(old or await models.earlier()),
             await models.fetch(new or models.serving.id),
         )
-        evidence, sample = (
-            await service.sync.call(Evidence.stored, service.sync.store),
+        known, sample = (
+            await service.sync.call(KnownIncidents.stored, service.sync.store),
             await service.flows.sample(),
         )
         return json_response(
-            await asyncio.to_thread(evidence.compare, before, after, sample, service.settings.policy)
+            await asyncio.to_thread(known.compare, before, after, sample, service.settings.policy)
         )
 
     return router

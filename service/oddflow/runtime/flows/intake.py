@@ -17,7 +17,7 @@ from oddflow.engine import Engine
 from oddflow.runtime.flows.delivery import Delivery
 from oddflow.runtime.flows.following import Following
 from oddflow.runtime.flows.gathering import Gathering
-from oddflow.runtime.flows.status import FlowsView, Standing
+from oddflow.runtime.flows.status import FlowsView, StoredStatus
 from oddflow.runtime.flows.verdicts import FlowScoring
 from oddflow.runtime.learning.learner import Learner
 from oddflow.runtime.learning.models import Models
@@ -37,11 +37,12 @@ if TYPE_CHECKING:
 MOST_READ_AHEAD, MOST_POSTED, MOST_GATHERED = 200_000, 1_000_000, 5_000_000
 PATIENCE_SECONDS = 20  # of a listing that waits for the journal
 PROFILE_SECONDS = 1
+BACKLOG_ROWS = 50_000
 
 Beside = Callable[[sql.Connection], None]
 
 
-class FlowDesk:
+class FlowIntake:
     def __init__(
         self,
         settings: Settings,
@@ -57,9 +58,9 @@ class FlowDesk:
         self._lease = Lease(sync.store, f"pipeline {settings.pipeline}")
         self._pipeline: Pipeline | None = None  # while this worker is the owner
         self._answered = Mark()  # the last entry that holds flows of a request
-        self._handing_over = asyncio.Lock()
+        self._handing_over, self._refreshing = asyncio.Lock(), asyncio.Lock()
         self._profiles: tuple[float, dict[str, list[HostProfile]]] = (-PROFILE_SECONDS, {})
-        self.gathering, self.standing = Gathering(), Standing()
+        self.gathering, self._stored = Gathering(), StoredStatus()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -68,9 +69,11 @@ class FlowDesk:
             Following(path, self._sync.store, self._put_read, self._stopping)
             for path in self._settings.follow
         ]
-        jobs = [as_owner(self._lease, self._own, self._stopping), *(each.run() for each in followers)]
+        tried = asyncio.Event()
+        jobs = [as_owner(self._lease, self._own, self._stopping, tried), *(each.run() for each in followers)]
         tasks = list(map(asyncio.create_task, jobs))
         try:
+            await tried.wait()  # so that the first listing knows whom to wait for
             yield
         finally:
             await self._hand_over()
@@ -82,6 +85,11 @@ class FlowDesk:
     @property
     def is_owner(self) -> bool:
         return self._pipeline is not None
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether this worker is busy with a backlog."""
+        return self.is_owner and self._stored.waiting > BACKLOG_ROWS
 
     async def post(self, delivery: Delivery) -> None:
         """On disk when it returns."""
@@ -118,17 +126,20 @@ class FlowDesk:
         if self._sync.failing:
             return
         with suppress(StorageError):
-            self.standing = await self._sync.call(Standing.read, self._sync.store.database, self._settings)
+            async with self._refreshing:  # an older reading must not land on a newer
+                self._stored = await self._sync.call(
+                    StoredStatus.read, self._sync.store.database, self._settings
+                )
 
     def view(self) -> FlowsView:
-        return self.standing.view(self.gathering.lost)
+        return self._stored.view(self.gathering.lost)
 
     def learning_view(self) -> LearningView | None:
         if not self._settings.learn:
             return None
-        progress = self.standing.progress.get(self._journal.pipeline, Progress())
+        progress = self._stored.progress.get(self._journal.pipeline, Progress())
         return learning_view(
-            self.standing.schedule, progress, self._settings.learn_hours, not self._models.learning
+            self._stored.schedule, progress, self._settings.learn_hours, not self._models.learning
         )
 
     async def profiles(self) -> list[HostProfile]:
@@ -145,21 +156,19 @@ class FlowDesk:
 
     async def profile(self, address: str) -> HostProfile | None:
         own = (
-            await self._pipeline.ask(lambda digest: digest.hunter.profile(address))
-            if self._pipeline
-            else None
+            await self._pipeline.ask(lambda state: state.hunter.profile(address)) if self._pipeline else None
         )
         return own or next((each for each in await self.profiles() if each.address == address), None)
 
     async def sample(self) -> TrafficSample:
         """A copy. In a worker that is not the owner, it is that of the last snapshot."""
-        from oddflow.runtime.flows.digest import sample_in
+        from oddflow.runtime.flows.state import sample_in
 
         def stored() -> TrafficSample:
             with self._sync.store.database.transaction() as connection:
                 return sample_in(self._journal.snapshot(connection)[1])
 
-        own = await self._pipeline.ask(lambda digest: digest.sample.copy()) if self._pipeline else None
+        own = await self._pipeline.ask(lambda state: state.sample.copy()) if self._pipeline else None
         return await self._sync.call(stored) if own is None else own
 
     async def _own(self) -> None:

@@ -22,14 +22,14 @@ from oddflow.triage.labels import in_force
 RECENT_SECONDS = 24 * HOUR
 
 
-class Evidence(msgspec.Struct):
+class KnownIncidents(msgspec.Struct):
     """What analysts and the hunter have said."""
 
     suspects: list[Incident]  # open and severe, or ruled attacks
     labels: list[Label]
 
     @classmethod
-    def stored(cls, store: Store) -> "Evidence":
+    def stored(cls, store: Store) -> "KnownIncidents":
         suspects, ruled = store.unfit_for_training(), store.ruled_attacks()
         for incident in suspects:
             incident.status = "attack" if incident.id in ruled else "open"

@@ -55,7 +55,7 @@ def keep(connection: sql.Connection, bundle: Bundle, about: Kept) -> None:
     row = {"kept": about.kept, "about": msgspec.json.encode(about)}
     if not connection.execute(bundles.update().where(bundles.c.id == bundle.id), row).rowcount:
         connection.execute(bundles.insert(), {**row, "id": bundle.id, "body": bundle.content})
-    shelf = kept(connection)
-    served, refused = ([each.id for each in shelf if each.refused == wanted] for wanted in (False, True))
+    everything = kept(connection)
+    served, refused = ([each.id for each in everything if each.refused == wanted] for wanted in (False, True))
     surplus = {*served[MOST_KEPT:], *refused[MOST_REFUSED:]} - set(CHOICES.all(connection).values())
     connection.execute(bundles.delete().where(bundles.c.id.in_(surplus)))
