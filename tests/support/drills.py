@@ -52,18 +52,23 @@ def lose_a_consumer_and_a_broker(folder, records):
     with ExitStack() as stack:
         urls, nodes = stack.enter_context(systems.jetstream(folder, 3))
         kinds = traffic(1000)
-        systems.publish(
-            urls, ((str(at), to_json({**kinds[at % 1000], "id": str(at)})) for at in range(records))
-        )
+        bodies = [(str(at), to_json({**kinds[at % 1000], "id": str(at)})) for at in range(records)]
         command = *ODDFLOW, "consume", "--nats", urls, "--state"
         consumers = [stack.enter_context(Process(*command, folder / f"state-{at}")) for at in range(2)]
         for consumer in consumers:
             consumer.wait_for_log("consuming")
-        eventually(lambda: systems.stored(urls, "ODDFLOW_VERDICTS") > records // 10, 300)
-        consumers[0].kill()
-        info = eventually(lambda: systems.ask(urls, lambda context: context.stream_info("ODDFLOW_VERDICTS")))
-        nodes[int(info.cluster.leader[-1])].kill()
-        assert info.state.messages < records, "the work was over before anything was killed"
+        with ThreadPoolExecutor() as pool:
+            first_half = pool.submit(systems.publish, urls, bodies[: records // 2])
+            eventually(lambda: systems.stored(urls, "ODDFLOW_VERDICTS") > records // 10, 300)
+            consumers[0].kill()
+            info = eventually(
+                lambda: systems.ask(urls, lambda context: context.stream_info("ODDFLOW_VERDICTS"))
+            )
+            nodes[int(info.cluster.leader[-1])].kill()
+        first_half.result()
+        systems.publish(
+            urls, bodies[records // 2 :]
+        )  # so that work is left, however quick the consumers were
         eventually(lambda: time.sleep(0.5) or systems.is_drained(urls), 400)
         return Counter(verdict["id"] for verdict in systems.read_stream(urls, "oddflow.verdicts"))
 

@@ -60,5 +60,5 @@ def test_watch_publishes_each_connection_once(tmp_path, stack):
 
 
 def test_each_record_gets_one_verdict_when_a_consumer_and_a_broker_die(tmp_path):
-    verdicts = lose_a_consumer_and_a_broker(tmp_path, 40_000)
-    assert (len(verdicts), set(verdicts.values())) == (40_000, {1})
+    verdicts = lose_a_consumer_and_a_broker(tmp_path, 20_000)
+    assert (len(verdicts), set(verdicts.values())) == (20_000, {1})

@@ -16,6 +16,7 @@ from oddflow.data.files import write_atomically
 from oddflow.data.records import to_json
 from oddflow.runtime.state.location import local_folder, made
 from oddflow.runtime.stopping import until_signalled
+from oddflow.sources.folders import role_of
 from oddflow.sources.following import Follower
 from oddflow.sources.following.names import COMPRESSED
 from oddflow.sources.sensors.parser import Reading
@@ -72,6 +73,8 @@ async def watch(
         log.open("rb").close()
     place = place.absolute()
     async with until_signalled() as stopping, connecting as sink:
+        if not (log.is_dir() or sink.takes_names) and role_of(log) == "names":
+            raise OddflowError(f"{log} holds names, not connections; `watch` takes conn.log or eve.json")
         follower, unsent = _resume(log, place, sink, tell)
         with closing(follower):
             if not follower.has_files:
@@ -81,6 +84,8 @@ async def watch(
             await _send(unsent, follower.to_bytes(), sink, place)
             sink.warm_up(follower)
             await _follow(follower, sink, place, stopping, once)
+    for reason, count in (follower.skipped - follower.losses).items():
+        tell(f"skipped {count:,} {reason}")
     if bad_rows := follower.bad_rows + sink.refused:
         raise OddflowError(f"bad rows were left out: {bad_rows:,}")
     if once and follower.losses:

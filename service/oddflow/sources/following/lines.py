@@ -14,6 +14,7 @@ from oddflow.sources.following.position import Mark, Position
 from oddflow.sources.following.reading import SETTLE_SECONDS, FileReader, NotFinishedError, Piece
 
 _MOST_FALSE_STARTS = 3  # files that are written side by side never stop changing
+_LOOK_BACK_FILES = 8
 _UNREADABLE = Mark()
 
 
@@ -55,7 +56,7 @@ class LineFollower:
 
     def look_back(self) -> Iterator[Piece]:
         """The last lines that were read before the position was saved."""
-        for entry in reversed(self._listing.entries()[-8:]):
+        for entry in reversed(self._listing.entries()[-_LOOK_BACK_FILES:]):
             with suppress(OSError), LogFile(entry) as file:
                 reader = FileReader(file, self.position, self._lose)
                 if reader.mark.offset and file.is_text and not reader.mark.is_history:
