@@ -124,7 +124,7 @@ class History:
     def _totals(self) -> Any:
         return self._counters.own["detectors"]["verdicts"][0].copy()
 
-    def _read(self, query: sql.Select[Any]) -> list[sql.Row[Any]]:
+    def _read(self, query: sql.Executable) -> list[Any]:
         with self._database.transaction() as connection:
             return list(connection.execute(query))
 

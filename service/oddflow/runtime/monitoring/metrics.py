@@ -2,19 +2,19 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
-from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from oddflow.engine import Engine
-from oddflow.runtime.flows.status import FlowsView
+from oddflow.data.errors import StorageError
 from oddflow.runtime.monitoring import counters as layout
-from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import signals
+from oddflow.runtime.monitoring.notified import WEEK, notified
 from oddflow.runtime.monitoring.rates import drifted, rates
+from oddflow.runtime.service import Service
 from oddflow.runtime.state.search import IncidentTotals
 from oddflow.version import __version__
 
@@ -22,26 +22,31 @@ from oddflow.version import __version__
 Samples = Iterable[Sequence[Any]]
 
 
-class Site(NamedTuple):
-    """What comes from the state, and so is the same on replicas that share it."""
-
-    incidents: IncidentTotals
-    incident_budget: float
-    notified_per_day: float | None
-    flows: FlowsView
-    is_learning: bool
-
-
-def exposition(engine: Engine, counters: Counters, site: Site) -> bytes:
-    registry = CollectorRegistry()
-    registry.register(Snapshot(engine, counters, site))
-    return generate_latest(registry)
+async def snapshot(service: Service) -> "Snapshot":
+    """It works while storage fails, with the totals that were last read."""
+    totals, per_day = await service.casework.totals(), None
+    await service.flows.refresh()
+    if not service.sync.failing:
+        with suppress(StorageError):
+            per_day = notified(
+                await service.casework.notified_by_day(WEEK), service.flows.view(), WEEK
+            ).per_day
+    service.note_gauges()
+    return Snapshot(service, totals, per_day)
 
 
 class Snapshot(Collector):
-    def __init__(self, engine: Engine, counters: Counters, site: Site) -> None:
+    """Incidents and flows come from the state, and so are the same on replicas that share it."""
+
+    def __init__(self, service: Service, totals: IncidentTotals, notified_per_day: float | None) -> None:
+        engine, counters = service.engine, service.counters
         self._engine, self._blocks, self._living = engine, counters.blocks(), counters.living()
-        self._site = site
+        self._totals, self._per_day, self._budget = (
+            totals,
+            notified_per_day,
+            service.settings.incidents_per_day,
+        )
+        self._flows, self._is_learning = service.flows.view(), service.models.learning
         used = self._total_by_detector("verdicts", layout.DETECTOR_NAMES)
         always = (engine.detector, *engine.shadows)
         self._names = [name for name, verdicts in used if name in always or verdicts.any()]
@@ -52,7 +57,7 @@ class Snapshot(Collector):
         yield from self._triage()
         yield from self._incidents()
         yield from self._input()
-        if not self._site.is_learning:
+        if not self._is_learning:
             yield from self._model()
         yield from self._service()
 
@@ -119,16 +124,16 @@ class Snapshot(Collector):
         yield _gauge("feedback_labels", "Labels in force", ("label",), by_ruling)
 
     def _incidents(self) -> Iterator[Metric]:
-        site, totals = self._site, self._site.incidents
+        totals = self._totals
         yield _gauge("incidents", "Incidents, by their label", ("status",), totals.by_status.items())
         yield _gauge(
             "open_incidents", "Open incidents that show it", ("behaviour",), totals.by_behaviour.items()
         )
         yield from _known(
             ("notifying_incidents", "Open incidents that are severe enough to notify", totals.open_notifying),
-            ("incident_budget", "Benign incidents a day that may notify", site.incident_budget),
-            ("incident_threshold", "The severity from which an incident notifies", site.flows.threshold),
-            ("notified_per_day", "Over the traffic's last week, less ruled attacks", site.notified_per_day),
+            ("incident_budget", "Benign incidents a day that may notify", self._budget),
+            ("incident_threshold", "The severity from which an incident notifies", self._flows.threshold),
+            ("notified_per_day", "Over the traffic's last week, less ruled attacks", self._per_day),
             ("notifications_waiting", "Notifications not sent yet", totals.waiting_notifications),
         )
         for name, text in (
@@ -140,7 +145,7 @@ class Snapshot(Collector):
             yield _counter(name, text, (), [[self._total(name)]])
 
     def _input(self) -> Iterator[Metric]:
-        flows = self._site.flows
+        flows = self._flows
         yield _counter("flows", "Flows judged", (), [[flows.count]])
         yield _counter(
             "flows_left_out", "Input that was skipped or dropped", (), [[sum(flows.skipped.values())]]
@@ -153,7 +158,7 @@ class Snapshot(Collector):
                 "Of followed logs, not read yet",
                 sum(log.behind_bytes for log in flows.followed),
             ),
-            ("learning", "1 until there is a bundle to score with", self._site.is_learning),
+            ("learning", "1 until there is a bundle to score with", self._is_learning),
         )
 
     def _model(self) -> Iterator[Metric]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from prometheus_client import CollectorRegistry, Metric, start_http_server
 from prometheus_client.registry import Collector
 
-from oddflow.runtime.monitoring.metrics import Snapshot
+from oddflow.runtime.monitoring.metrics import snapshot
 from oddflow.runtime.service import Service
 
 
@@ -26,6 +26,4 @@ class _OnLoop(Collector):
         return asyncio.run_coroutine_threadsafe(self._snapshot(), self._loop).result(5)
 
     async def _snapshot(self) -> list[Metric]:
-        incidents = await self._service.casework.totals()
-        self._service.note_gauges()
-        return list(Snapshot(self._service.engine, self._service.counters, incidents).collect())
+        return list((await snapshot(self._service)).collect())
