@@ -70,10 +70,11 @@ def _seconds(time: Any, default: float) -> float:
 
 @lru_cache(maxsize=16384)
 def _ends(source: Any, destination: Any, port: Any) -> Ends | None:
-    port = str(port).removesuffix(".0")
-    is_port = port.isascii() and port.isdigit() and int(port) < 65536
-    ends = Ends(_address(source), _address(destination), int(port) if is_port else None)
-    return ends if ends.source or ends.destination else None
+    if type(port) is not int:
+        text = str(port).removesuffix(".0")
+        port = int(text) if text.isascii() and text.isdigit() else -1
+    source, destination = _address(source), _address(destination)
+    return Ends(source, destination, port if 0 <= port < 65536 else None) if source or destination else None
 
 
 @lru_cache(maxsize=16384)
