@@ -13,7 +13,7 @@ import numpy as np
 from oddflow.data.kdd import NAMES
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation import datasets
-from oddflow.evaluation.markdown import percent, spread
+from oddflow.evaluation.markdown import spread
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import run_trial
 from oddflow.model.detectors import Options
@@ -46,10 +46,6 @@ def fit(batch, seed=0, ignore_labels=False, **plan):
 def try_on(bundle, batch, analyst=None, **policy):
     trial = run_trial(Engine(bundle, Policy(**policy)), [batch], analyst)
     return measure(trial, bundle.provenance.attack_types)
-
-
-def mean_of(results, figure):
-    return percent(np.mean([getattr(result, figure) for result in results]))
 
 
 def spread_of(results, figure):

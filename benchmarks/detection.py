@@ -1,6 +1,7 @@
 """Detection on NSL-KDD and KDD'99, with default settings."""
 
 from functools import cache
+from itertools import product
 
 from benchmarks.common import SEEDS, dataset, fit, spread_of, try_on
 from oddflow.data import defaults
@@ -32,7 +33,6 @@ def regimes():
         "the shipped bundle": [shipped()],
         "labelled": [fit(training, seed) for seed in SEEDS],
         "normal rows only": [fit(normal_rows(training), seed) for seed in SEEDS],
-        "unlabelled, 1.5% attacks": [fit(contaminated(training, seed), seed, True) for seed in SEEDS],
     }.items():
         trials = [run_trial(Engine(bundle, Policy()), [test]) for bundle in bundles]
         results = [measure(trial, shipped().provenance.attack_types) for trial in trials]
@@ -99,12 +99,26 @@ def floods():
 
 
 def analyst():
-    table, test = Table("Labels", "Order", *FIGURES), dataset("KDDTest+.txt")
-    for name, errors in {"225": 0, "225, 5% of them wrong": 0.05}.items():
-        table.add(name, "of the file", *cells([try_on(shipped(), test, Analyst(100, errors))]))
-        table.add(
-            name,
-            "5 shuffles",
-            *cells([try_on(shipped(), shuffled(test, seed), Analyst(100, errors, seed)) for seed in SEEDS]),
-        )
+    return with_an_analyst([(shipped(), dataset("KDDTest+.txt"))], SEEDS)
+
+
+def with_an_analyst(streams, seeds):
+    """Each bundle on shuffles of its stream. Only the second half counts."""
+    table = Table("Stream", "Labels", *FIGURES, "Lowest accuracy", "Most false positives")
+    for name, attacks, labels, errors in (
+        ("all rows", None, "none", None),
+        ("all rows", None, "1 for 100 records", 0),
+        ("all rows", None, "the same, 5% wrong", 0.05),
+        ("3% attacks", 0.03, "none", None),
+        ("3% attacks", 0.03, "1 for 100 records", 0),
+    ):
+        results = []
+        for (bundle, rows), seed in product(streams, seeds):
+            stream = shuffled(contaminated(rows, seed, attacks) if attacks else rows, seed)
+            person = None if errors is None else Analyst(100, errors, seed)
+            trial, late = run_trial(Engine(bundle, Policy()), [stream], person), slice(len(stream) // 2, None)
+            columns = {column: getattr(trial, column)[late] for column in ("type_of", "scores", "anomaly")}
+            results.append(measure(trial._replace(**columns)))
+        worst = min(each.accuracy for each in results), max(each.false_positive_rate for each in results)
+        table.add(name, labels, *cells(results), *map(percent, worst))
     return table

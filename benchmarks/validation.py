@@ -4,23 +4,23 @@ Each of three folds hides a third of the attack types, and some benign services,
 file is read here.
 """
 
-from contextlib import ExitStack
+from collections import defaultdict
 from dataclasses import replace
-from functools import partial
-from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.common import dataset, fit, mean_of, try_on
+from benchmarks.common import dataset, fit
+from benchmarks.detection import with_an_analyst
 from oddflow.data.batch import Batch
-from oddflow.data.kdd import KDD, KDD_WEIGHTS, NUMERIC_NAMES, weighted
-from oddflow.data.truth import canonical_label
+from oddflow.data.kdd import KDD, KDD_WEIGHTS, weighted
+from oddflow.data.truth import ATTACK, canonical_label, truths
 from oddflow.evaluation.datasets import is_of, normal_rows, shuffled, where
 from oddflow.evaluation.markdown import Table, percent
+from oddflow.evaluation.measures import Roc
 from oddflow.evaluation.papers.common import categories_in
-from oddflow.evaluation.trial import Analyst
+from oddflow.model.detectors import Options, TrainingData
 from oddflow.model.detectors.default import Default
-from oddflow.triage import drafting, review
+from oddflow.model.encoding import Encoder
 
 HIDDEN_ATTACKS = (
     ("neptune", "pod", "ipsweep", "guess_passwd", "ftp_write", "buffer_overflow", "spy"),
@@ -30,33 +30,19 @@ HIDDEN_ATTACKS = (
 HIDDEN_SERVICES = (("private", "irc"), ("urp_i", "finger", "auth"), ("telnet", "ntp_u", "pop_3"))
 ROWS_PER_TYPE = 900  # so that no flood decides the average
 
-DETECTOR_SETTINGS = {
-    "chosen": {},
-    "no pull towards known attacks": {"PULL": 0.0},
-    "pull 0.25": {"PULL": 0.25},
-    "no penalty for isolated centres": {"ISOLATION_WEIGHT": 0.0, "NORMAL_ONLY_ISOLATION_WEIGHT": 0.0},
-    "the two penalties swapped": {"ISOLATION_WEIGHT": 0.05, "NORMAL_ONLY_ISOLATION_WEIGHT": 0.1},
-    "256 centres": {"CLUSTERS": 256},
-    "sizes weigh 1": {"schema": weighted(KDD, KDD_WEIGHTS._replace(size=1))},
-    "protocol weighs 2": {"schema": weighted(KDD, KDD_WEIGHTS._replace(protocol=2))},
-    "service weighs 2": {"schema": weighted(KDD, KDD_WEIGHTS._replace(service=2))},
-    "least spread 0.5": {"schema": weighted(KDD, KDD_WEIGHTS._replace(least_spread=0.5))},
-}
-REVIEW_SETTINGS = {
-    "chosen": [],
-    "largest group first": [(review, "DOUBT_POWER", 0)],
-    "alerts only, no near misses": [(review, "NEAR_MISS_P_VALUE", 0)],
-    "labels reach only their members": [(drafting, "LEAST_LABEL_SHARE", 0.01)],
+OTHER_WEIGHTS = {
+    "sizes weigh 1": {"size": 1},
+    "protocol weighs 2": {"protocol": 2},
+    "service weighs 2": {"service": 2},
+    "least spread 0.5": {"least_spread": 0.5},
 }
 
 
-def fold(number, hide_services=False):
+def fold(number):
     """Training rows, and a shuffled stream of other rows that has the hidden kinds too."""
     whole = shuffled(dataset("KDDTrain+.txt"), number)
     is_normal, is_hidden = is_of(whole, ["normal"]), is_of(whole, HIDDEN_ATTACKS[number])
-    if hide_services:
-        services = categories_in(whole)[:, 1]
-        is_hidden |= is_normal & np.isin(services, HIDDEN_SERVICES[number])
+    is_hidden |= is_normal & np.isin(categories_in(whole)[:, 1], HIDDEN_SERVICES[number])
     late = np.arange(len(whole)) >= 0.8 * len(whole)
     types = np.array([canonical_label(label) for label in whole.labels])
     streamed = is_normal & late
@@ -65,55 +51,65 @@ def fold(number, hide_services=False):
     return where(whole, ~late & ~is_hidden), shuffled(where(whole, streamed), number)
 
 
-def shifted(benign):
-    """Benign traffic as it might be later: three times busier, twice as large, or on another port."""
+def with_oddities(stream):
+    """Adds one benign row in a hundred that has one feature's value from some other row."""
+    random, benign = np.random.default_rng(0), normal_rows(stream)
+    odd = benign[: len(benign) // 100]
+    numbers, used = odd.numbers.copy(), np.flatnonzero(stream.numbers.any(axis=0))
+    for row, column in zip(numbers, random.choice(used, len(odd)), strict=True):
+        row[column] = random.choice(stream.numbers[stream.numbers[:, column] > 0, column])
+    return Batch.joined([stream, replace(odd, numbers=numbers)])
 
-    def scaled(names, factor):
-        return replace(benign, numbers=benign.numbers * np.where(np.isin(NUMERIC_NAMES, names), factor, 1))
 
-    moved = replace(benign, kinds=[(protocol, "private", flag) for protocol, _, flag in benign.kinds])
-    return Batch.joined([scaled(["count", "srv_count"], 3), scaled(["src_bytes", "dst_bytes"], 2), moved])
+def variants(training):
+    """The default detector and its alternatives, each with its encoder."""
+
+    def fitted(schema=KDD, regime="normal-only", clusters=None):
+        encoder = Encoder.fit(normal_rows(training), [], schema)
+        rows = encoder.encode_complete(normal_rows(training))
+        data = TrainingData(rows, rows[:0], None, regime, encoder.numbers)
+        return encoder, Default.fit(data, Options(clusters=clusters))
+
+    encoder, chosen = fitted()
+    rows = encoder.encode_complete(normal_rows(training))
+    yield "normal rows only: chosen", encoder, chosen
+    yield "the plain form", *fitted(regime="labelled")
+    yield "no breadth", encoder, replace(chosen, scales=chosen.scales * np.array([1, 1, 0], "f4"))
+    yield (
+        "no tolerances",
+        encoder,
+        replace(chosen, strictness=np.ones_like(chosen.strictness)).scaled_to(rows),
+    )
+    yield "256 centres", *fitted(clusters=256)
+    for name, weights in OTHER_WEIGHTS.items():
+        yield name, *fitted(weighted(KDD, KDD_WEIGHTS._replace(**weights)))
+    bundle = fit(training)
+    labelled = bundle.detectors["default"].detector
+    yield "with attack labels: chosen", bundle.encoder, labelled
+    for pull in (0, 0.25):
+        yield f"pull {pull}", bundle.encoder, replace(labelled, pull=np.array([pull], "f4"))
 
 
 def detector_settings():
-    table = Table(
-        "Setting",
-        "Hidden attack types found",
-        "Detection, trained on normal rows only",
-        "False positives, hidden benign services",
-        "False positives, shifted traffic",
-    )
-    folds = [(*fold(number), *fold(number, hide_services=True)) for number in range(3)]
-    for name, settings in DETECTOR_SETTINGS.items():
-        constants = {key: value for key, value in settings.items() if key.isupper()}
-        train, figures = partial(fit, schema=settings.get("schema")), []
-        for training, stream, narrow_training, wide_stream in folds:
-            with patch.multiple(Default, **{"PULL": Default.PULL, **constants}):
-                labelled, normal_only, narrow = map(train, (training, normal_rows(training), narrow_training))
-            figures.append(
-                (
-                    try_on(labelled, stream, frozen=True).unseen_attacks.detection_rate,
-                    try_on(normal_only, stream, frozen=True).detection_rate,
-                    try_on(narrow, wide_stream, frozen=True).false_positive_rate,
-                    try_on(labelled, shifted(normal_rows(stream)), frozen=True).false_positive_rate,
-                )
+    results = defaultdict(list)
+    for training, stream in map(fold, range(3)):
+        cut, stream = len(training) * 3 // 4, with_oddities(stream)
+        is_attack = truths(stream.labels) == ATTACK
+        for name, encoder, detector in variants(training[:cut]):
+            held_out, scores = (
+                detector.score(encoder.encode_complete(rows))[0]
+                for rows in (normal_rows(training[cut:]), stream)
             )
-        table.add(name, *map(percent, np.mean(figures, axis=0)))
+            roc, alerts = Roc.of(is_attack, scores), scores > np.quantile(held_out, 0.98)
+            results[name].append(
+                (roc.area, roc.at(0.02)[1], alerts[is_attack].mean(), alerts[~is_attack].mean())
+            )
+    table = Table("Setting", "AUC", "Detection at 2%", "Detection", "False positives")
+    for name, folds in results.items():
+        auc, *rates = np.mean(folds, axis=0)
+        table.add(name, f"{auc:.3f}", *map(percent, rates))
     return table
 
 
 def review_settings():
-    table = Table("Setting", "Accuracy", "False positives")
-    folds = [(fit(training), stream) for training, stream in (fold(number, True) for number in range(3))]
-    for name, changes in {"no feedback": None, **REVIEW_SETTINGS}.items():
-        with ExitStack() as stack:
-            for change in changes or ():
-                stack.enter_context(patch.object(*change))
-            analyst = None if changes is None else Analyst(100)
-            results = [
-                try_on(bundle, shuffled(stream, seed), analyst)
-                for bundle, stream in folds
-                for seed in range(3)
-            ]
-        table.add(name, mean_of(results, "accuracy"), mean_of(results, "false_positive_rate"))
-    return table
+    return with_an_analyst([(fit(training), stream) for training, stream in map(fold, range(3))], range(2))
