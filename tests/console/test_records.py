@@ -82,8 +82,6 @@ def test_the_empty_page_suggests_what_works_and_its_rates_outlast_a_kill(serve, 
     page.goto(server.url)
     oddflow(*shlex.split(page.locator(".command").first.inner_text())[1:])
     expect(page.locator(".row").first).to_contain_text("Demo")
-    page.get_by_role("link", name="Hosts", exact=True).click()
-    expect(page.locator(".row").first).to_contain_text("Odd connections")
 
     page.get_by_role("link", name="Health").click()
     measured = page.locator(".card", has_text="False-positive budget").locator(".figures")

@@ -2,11 +2,12 @@
 
 import csv
 import json
+import time
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.site import WORST, open_ids, shows
+from tests.console.site import MIDNIGHT, WORST, open_ids, shows
 from tests.support.browser import PHONE, fits_the_screen
 
 
@@ -112,3 +113,21 @@ def test_every_view_fits_a_phone_and_so_do_its_errors(site, new_page):
 def test_the_api_docs_need_no_other_site(site, page):
     page.goto(f"{site.url}/docs")
     expect(page.get_by_text("Score one record")).to_be_visible()
+
+
+def test_health_and_the_metrics_agree_on_the_incident_budget(site, page):
+    notifying = open_ids(site, notify=True)
+    site.label("attack", incident=notifying[0])
+    per_day = site.metric("notified_per_day")
+    assert per_day == pytest.approx((len(notifying) - 1) / 2, rel=0.02)  # the site has two days
+    assert site.metric("notifying_incidents") == len(notifying) - 1
+    assert site.metric("input_lag_seconds") == pytest.approx(time.time() - MIDNIGHT - 86_400, abs=3600)
+    assert (site.metric("learning"), site.metric("model_info")) == (1, None)
+
+    page.goto(f"{site.url}/#/health")
+    budget = page.locator(".card", has_text="Incident budget")
+    expect(budget).to_contain_text(f"Notified a day{per_day:.3g}")
+    expect(budget.locator("title").last).to_contain_text("1 ruled an attack")
+    expect(page.locator(".card", has_text="Flows judged")).to_contain_text(
+        f"{site.metric('flows_total'):,.0f}"
+    )

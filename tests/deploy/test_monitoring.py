@@ -35,7 +35,7 @@ def test_every_panel_has_data_during_a_replay(serve, stack, tmp_path):
         Process(*ODDFLOW, "replay", tmp_path / "stream.csv", "--url", server.url, "--rate", 2000)
     )
     assert replay.process.wait(120) == 0
-    server.score(WEB)
+    server.score(WEB | {"context": {"src_ip": "10.0.0.5", "dst_ip": "192.0.2.1", "dst_port": 80}})
 
     targets = [
         target for panel in json.loads(dashboard.build())["panels"] for target in panel.get("targets", [])

@@ -106,6 +106,7 @@ class StatusView(msgspec.Struct):
     notifying_incidents: int  # of the open ones
     waiting_notifications: int
     incidents_per_day: float
+    incident_threshold: float  # the severity from which an incident notifies
     last_input: datetime.datetime | None  # a flow or a record, by the clock
 
 
@@ -168,6 +169,7 @@ def status_view(service: Service, incidents: IncidentTotals) -> StatusView:
         incidents.open_notifying,
         incidents.waiting_notifications,
         service.settings.incidents_per_day,
+        flows.threshold or service.sync.store.threshold,
         max(filter(None, [flows.received, *scored]), default=None),
     )
 

@@ -8,7 +8,7 @@ import { named, number } from "../core/words.js";
 import { severityBadge, toneOf } from "./basics.js";
 
 export function hostBadge({ severity }) {
-  const threshold = live("status").data?.flows.threshold ?? Infinity;
+  const threshold = live("status").data?.incident_threshold ?? Infinity;
   return severityBadge(severity, toneOf(severity, severity >= threshold));
 }
 

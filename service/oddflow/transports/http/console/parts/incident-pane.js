@@ -14,6 +14,7 @@ import { exampleRecord, reasons } from "./record.js";
 import { rulingForm } from "./ruling-form.js";
 
 const OTHERS_SHOWN = 5;
+const FAMILIES = { dos: "a flood", probe: "a probe", r2l: "a break-in", u2r: "a gain of privilege" };
 const DIRECTIONS = { outbound: "From the host to the outside", inbound: "From the outside to the host", internal: "Within the site" };
 
 /** `listed` is the list's copy, which is shown at once while the whole incident loads. */
@@ -36,7 +37,7 @@ function story(incident) {
         h("h1", headline(incident)),
         host && h("span.subject", hostLink(host)),
         incident.synthetic && tag("Demo"),
-        incident.family && tag(`Like a ${incident.family} attack`),
+        incident.family && tag(`Resembles ${FAMILIES[incident.family] ?? incident.family}`),
         statusTag(incident) || tag(incident.notify ? "Open, notifies" : "Open")),
       h("p.lede", rezoned(incident.summary)),
       incident.reopened && h("p.callout.warn", incident.reopened),

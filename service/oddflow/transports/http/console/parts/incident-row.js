@@ -49,5 +49,5 @@ export function incidentRow(incident, { href = link("incidents", incident.id), i
         statusTag(incident, hasLeft)),
       h("small.when", { title: `${span(first, last)} ${zone(last)}` }, moment(last)),
       h("span.sentence", rezoned(incident.summary)),
-      h("span.spark", { class: incidentTone(incident) }, incident.timeline && sparkline(incident.timeline.records))));
+      h("span.spark", { class: incidentTone(incident) }, incident.timeline?.records.length > 1 && sparkline(incident.timeline.records))));
 }

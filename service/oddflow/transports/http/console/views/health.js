@@ -13,6 +13,8 @@ import { featureName } from "../parts/record.js";
 
 const RANGES = [["", "Last 24 hours"], ["168", "Last 7 days"], ["720", "Last 30 days"]];
 
+const NO_HISTORY = { steps: [], days: [] }; // the rest is worth seeing while the database is down
+
 const card = (title, ...content) => h("div.card", section(title, content));
 
 export function healthView() {
@@ -21,10 +23,9 @@ export function healthView() {
   if (!status.data) return placeholder(status);
   return h("div.sheet.stack",
     h("header.line.spread", h("h1", "Health"), choice("Range", hours, RANGES, (value) => filter({ hours: value }))),
-    !history.data ? placeholder(history) : h("div.cards",
-      incidentBudget(status.data, history.data),
-      recordBudget(status.data, history.data),
-      input(status.data, history.data),
+    history.error && placeholder(history),
+    h("div.cards",
+      [incidentBudget, recordBudget, input].map((part) => part(status.data, history.data ?? NO_HISTORY)),
       h("div.stack", drift(status.data), modelCard())));
 }
 
@@ -43,7 +44,7 @@ function incidentBudget(status, { days, notified_per_day: mean }) {
     h("dl.figures",
       figure("Notified a day", days.length ? number(mean) : "–", "not counting ruled attacks", days.length > 0 && (mean > budget ? "warn" : "good")),
       figure("Budget", number(budget), "benign notifications a day"),
-      figure("Notifies from", status.flows.threshold?.toFixed(1) ?? "–", "severity, of 10")),
+      figure("Notifies from", status.incident_threshold.toFixed(1), "severity, of 10")),
     days.length > 0 && barChart(bars, { name: "Notifying incidents each day", say: number, budget, start: shown[0].start, end: days.at(-1).start, sayTime: utcDay }),
     h("small", "By the traffic’s day in UTC. An open incident counts against the budget until it is ruled an attack, which turns it pale. The dashed line is the budget."),
     status.waiting_notifications > 0 && h("p.callout.warn", `Waiting to be sent: ${count(status.waiting_notifications, "notification")}.`));
@@ -62,7 +63,7 @@ function recordBudget(status, history) {
       figure("False positives", percent(rate.value), rate.value === null ? "not measured yet" : between(rate), tone),
       figure("Budget", percent(budget), effective < budget ? `the audit tightened it to ${percent(effective)}` : "of normal records"),
       figure("Alert rate", percent(alerts.value), alerts.total ? `of the last ${count(alerts.total, "record")}` : "nothing scored yet")),
-    bandChart(steps, { name: "False-positive rate", say: percent, budget, ...clockRange(history) }),
+    steps.length > 0 && bandChart(steps, { name: "False-positive rate", say: percent, budget, ...clockRange(history) }),
     h("small",
       "It is measured on audit samples, which you rule under Review, and on records sent with a label. The band is its 95% interval.",
       precision.total > 0 && ` Of ${count(precision.total, "labelled alert")}, ${percent(precision.value)} were attacks.`));
@@ -80,8 +81,10 @@ function input(status, history) {
       inputFigure(status, "Now"),
       figure("Last input", last ? ago(last) : "–", last && zoned(last)),
       figure("Flows judged", number(flows.count), flows.waiting > 0 ? `${number(flows.waiting)} waiting` : flows.count > 0 && `${duration(3600 * flows.history_hours)} of history`)),
-    barChart(bars, { name: "Input over time", say: number, ...clockRange(history) }),
-    h("small", `Flows or records that came in each ${duration(history.step_seconds)}.`),
+    bars.length > 0 && [
+      barChart(bars, { name: "Input over time", say: number, ...clockRange(history) }),
+      h("small", `Flows or records that came in each ${duration(history.step_seconds)}.`),
+    ],
     facts(flows.followed.map((each) => ["Following", followedLog(each)])),
     skipped.length > 0 && table(["Left out", "Count#"], skipped.map(([reason, times]) => [capitalised(reason), number(times)])));
 }

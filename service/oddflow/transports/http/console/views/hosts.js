@@ -24,4 +24,4 @@ export function hostsView() {
 }
 
 const empty = (address) => address ? emptiness("No host matches") : emptiness("No host has been seen",
-  h("p", "Hosts come from traffic that has addresses. If yours are public ones, name them with ", h("code", "--home"), "."));
+  h("p", "Hosts are the site’s own addresses, and demo traffic has none. If yours are public ones, name them with ", h("code", "--home"), "."));
