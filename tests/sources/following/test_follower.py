@@ -1,10 +1,14 @@
 import gzip
+import random
 import shutil
+import string
 import subprocess
 
+import psutil
 import pytest
 
 from oddflow.data.errors import OddflowError
+from oddflow.sources.inputs import Inputs
 from tests.sources.following.histories import Reader, aged, json_log, write
 from tests.support.processes import program
 from tests.support.traffic import zeek_log
@@ -229,3 +233,26 @@ def test_the_real_logrotate(tmp_path, settings):
         subprocess.run([program("logrotate"), "--force", "--state", tmp_path / "state", rules], check=True)
         reader.restart() if turn % 2 else reader.catch_up()
     assert (reader.catch_up(), reader.notes) == (list(range(500)), [])
+
+
+def test_many_finished_files_come_in_time_order_with_few_of_them_open(tmp_path):
+    for number in range(300):
+        name = "".join(random.Random(number).choices(string.ascii_lowercase, k=8))
+        write(tmp_path / f"flows-{name}.json", json_log([4 * number]))
+    reader, before = Reader(tmp_path), psutil.Process().num_fds()
+    while reader.step():
+        assert psutil.Process().num_fds() < before + 40
+    assert reader.rows == list(range(0, 1200, 4))
+
+
+def test_nfcapds_files_are_read_once_they_have_their_final_names(tmp_path, data_file):
+    reader, sample = Reader(tmp_path), data_file("slips-test1.nfdump")
+    program("nfdump")
+    write(tmp_path / "nfcapd.current.77", sample.read_bytes())
+    assert reader.follower.read() is None
+    (tmp_path / "nfcapd.current.77").rename(tmp_path / "nfcapd.202701021000")
+    count = len(reader.follower.read().flows)
+    reader.restart()
+    assert reader.follower.read() is None
+    whole = sum(map(len, Inputs([sample], print).flows()))
+    assert count + len(reader.follower.flush()) == pytest.approx(whole, rel=0.02)

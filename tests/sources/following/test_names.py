@@ -34,6 +34,7 @@ MIDNIGHT = NOON - 12 * 3600
         ("eve-2027-01-02-12:00.json", "eve.json", NOON, 0),
         ("eve-%Y-%m-%d-%H:%M.json", "eve.json", 0, 0),
         ("eve-2027-01-02-eth1.json", "eve-eth1.json", MIDNIGHT, 0),
+        ("flows-2027-01-02-12-00-00-1c9e4a7b-0d2f-4b6a-9e3c-5a7f8d1b2c4e.gz", "flows", NOON, 0),
         ("2027/01/02/nfcapd.202701021200", "nfcapd", NOON, 0),
         (
             "5_vpcflowlogs_eu-west-1_fl-1a_20270102T1200Z_9fe12345.log.gz",

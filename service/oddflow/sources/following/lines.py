@@ -1,5 +1,6 @@
 """Every line of a log or a folder of logs, once: each file that has changed is read from its mark."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
@@ -15,6 +16,7 @@ from oddflow.sources.following.reading import SETTLE_SECONDS, FileReader, NotFin
 
 _MOST_FALSE_STARTS = 3  # files that are written side by side never stop changing
 _LOOK_BACK_FILES = 8
+_MOST_HELD = 32
 _UNREADABLE = Mark()
 
 
@@ -73,19 +75,27 @@ class LineFollower:
         """Over all the files that there are now. The log that is furthest behind in time goes first."""
         self.is_waiting, self._unread, entries = False, {}, self._entries()
         logs = {series: list(group) for series, group in groupby(entries, lambda entry: entry.series)}
-        turns = {series: self._log(series, logs.get(series, [])) for series in {*logs, *self._held}}
-        with ExitStack() as stack:
-            for turn in turns.values():
-                stack.callback(turn.close)
+        # Names sort after `conn` and `eve`, and are best known before the flows that they explain.
+        in_order = enumerate(sorted({*logs, *self._held}, reverse=True))
+        turns = [
+            (self._times.get(each, 0), rank, each, self._log(each, logs.get(each, [])))
+            for rank, each in in_order
+        ]
+        heapq.heapify(turns)
+        try:
             while turns:
-                # Names sort after `conn` and `eve`, and are best known before the flows that they explain.
-                series = min(sorted(turns, reverse=True), key=lambda each: self._times.get(each, 0))
-                try:
-                    if piece := next(turns[series]):
+                _, rank, series, turn = turns[0]
+                for piece in islice(turn, 1):
+                    if piece:
                         self._note_time(series, piece.text[piece.text.rfind(b"\n", 0, -1) + 1 :])
                         yield piece
-                except StopIteration:
-                    del turns[series]
+                    heapq.heapreplace(turns, (self._times.get(series, 0), rank, series, turn))
+                    break
+                else:
+                    heapq.heappop(turns)
+        finally:
+            for *_, turn in turns:
+                turn.close()
         if entries and not self.is_waiting:
             self._account_for_vanished(entries)
 
@@ -120,8 +130,16 @@ class LineFollower:
             ):
                 held.look()
                 unread = [each for each in states if each.is_live or each.path not in self._visits]
-                yield from FileReader(held, self.position, self._lose).pieces(unread, not unread)
+                del self._held[series]  # so that nothing closes it meanwhile
+                try:
+                    yield from FileReader(held, self.position, self._lose).pieces(unread, not unread)
+                finally:
+                    self._hold(held)
             for at, entry in changed:
+                if series not in self._times:
+                    with suppress(OSError), LogFile(entry) as first:
+                        self._note_time(series, first.head[rows.first_row(first.head) or slice(0)])
+                    yield None
                 if file := self._open(entry):
                     yield from self._visit(file, states, self._later(entry, states, at))
                 del self._unread[entry.path]
@@ -148,16 +166,13 @@ class LineFollower:
 
     def _visit(
         self, file: LogFile, states: dict[Entry, _State], later: Iterator[Entry]
-    ) -> Generator[Piece | None, None, None]:
+    ) -> Generator[Piece, None, None]:
         entry, state = file.entry, states[file.entry]
         with ExitStack() as stack:
             stack.enter_context(file)
             mark = self.position.mark_of(file.head, entry.is_live)
             if file.has_line and not (mark and mark.row):
                 self._check_order(entry, states)
-                if row := rows.first_row(file.head):
-                    self._note_time(entry.series, file.head[row])
-                    yield None
             reader = FileReader(file, self.position, self._lose)
             try:
                 for piece in reader.pieces(later, state.is_last):
@@ -168,10 +183,15 @@ class LineFollower:
                     state if reader.is_done else None, reader.mark, bool(file.damage)
                 )
             if state.is_last and file.has_line and file.is_text and not entry.is_compressed:
-                if held := self._held.get(entry.series):
-                    held.close()
-                self._held[entry.series] = file
+                self._hold(file)
                 stack.pop_all()
+
+    def _hold(self, file: LogFile) -> None:
+        if before := self._held.pop(file.entry.series, None):
+            before.close()
+        self._held[file.entry.series] = file
+        if len(self._held) > _MOST_HELD:
+            self._held.pop(next(iter(self._held))).close()
 
     def _later(self, entry: Entry, states: dict[Entry, _State], at: int) -> Iterator[Entry]:
         if not states[entry].is_last:

@@ -25,6 +25,7 @@ _STAMP = re.compile(
     )""",
     re.VERBOSE,
 )
+_UUID = re.compile(r"[._-]?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _COUNTER = re.compile(r"[._-](?:(\d+)[\d:_-]*|old)(?=(?:\.[A-Za-z]+)?$)")
 
 
@@ -41,7 +42,7 @@ class Name(NamedTuple):
 
 def name_of(path: PurePath) -> Name:
     """The folders in the path may give the day."""
-    name = path.stem if path.suffix in COMPRESSED else path.name
+    name = _UUID.sub("", path.stem if path.suffix in COMPRESSED else path.name)
     undated, stamp = _STAMP.sub("", name), _STAMP.search(name)
     counter = _COUNTER.search(undated)
     age = int(counter[1]) if counter and re.fullmatch(r"\.\d{1,4}", counter[0]) else 0
