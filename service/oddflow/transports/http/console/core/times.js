@@ -1,5 +1,6 @@
 // Times, in the browser's zone or in UTC, as the analyst chose.
 
+import { h } from "./dom.js";
 import { session } from "./session.js";
 import { duration } from "./words.js";
 
@@ -41,9 +42,11 @@ export const zone = (time = Date.now(), usesUtc = session.usesUtc) =>
 
 export const zoned = (time) => `${moment(time)} ${zone(time)}`;
 
-/** The service's sentences give times in UTC. */
-export const rezoned = (text) =>
-  zone() === "UTC" ? text : text.replace(/(\d{4}-[01]\d-[0-3]\d) ([0-2]\d:[0-5]\d) UTC/g, (said, date, time) => (Date.parse(`${date}T${time}Z`) ? zoned(`${date}T${time}Z`) : said));
+/** A sentence of the service's, whose times are in UTC, with each in the chosen zone and kept on one line. */
+export const rezoned = (text) => text.split(/(\d{4}-\d\d-\d\d \d\d:\d\d UTC)/).map((part, at) => {
+  const time = at % 2 && Date.parse(part.replace(" UTC", "Z").replace(" ", "T"));
+  return time ? h("time", zone(time) === "UTC" ? part : zoned(time)) : part;
+});
 
 export const secondsSince = (time) => Math.max(0, (Date.now() - new Date(time)) / 1000);
 

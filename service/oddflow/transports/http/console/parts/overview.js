@@ -24,7 +24,10 @@ export function overview(listed) {
   if (!status) return null;
   const urgent = status.notifying_incidents;
   const bySeverity = listed.filter(({ host }) => host).sort((one, other) => other.severity - one.severity);
-  const hosts = [...Map.groupBy(bySeverity, ({ host }) => host)].slice(0, HOSTS_SHOWN);
+  const weight = (incidents) => incidents.reduce((sum, { severity }) => sum + severity, 0); // it settles a tie
+  const hosts = [...Map.groupBy(bySeverity, ({ host }) => host)]
+    .sort(([, one], [, other]) => other[0].severity - one[0].severity || weight(other) - weight(one))
+    .slice(0, HOSTS_SHOWN);
   return [
     h("dl.figures",
       figure("Need attention", number(urgent), "open, and notifying", urgent > 0 && "bad"),
