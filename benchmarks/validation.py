@@ -64,16 +64,16 @@ def with_oddities(stream):
 def variants(training):
     """The default detector and its alternatives, each with its encoder."""
 
-    def fitted(schema=KDD, regime="normal-only", clusters=None):
+    def fitted(schema=KDD, plain=False, clusters=None):
         encoder = Encoder.fit(normal_rows(training), [], schema)
         rows = encoder.encode_complete(normal_rows(training))
-        data = TrainingData(rows, rows[:0], None, regime, encoder.numbers)
+        data = TrainingData(rows, rows[:0], numbers=encoder.numbers, plain=plain)
         return encoder, Default.fit(data, Options(clusters=clusters))
 
     encoder, chosen = fitted()
     rows = encoder.encode_complete(normal_rows(training))
     yield "normal rows only: chosen", encoder, chosen
-    yield "the plain form", *fitted(regime="labelled")
+    yield "the plain form", *fitted(plain=True)
     yield "no breadth", encoder, replace(chosen, scales=chosen.scales * np.array([1, 1, 0], "f4"))
     yield (
         "no tolerances",

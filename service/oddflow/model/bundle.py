@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -23,12 +23,14 @@ from oddflow.data.files import write_atomically
 from oddflow.data.kdd import schema_for
 from oddflow.data.records import record_type
 from oddflow.data.schema import ORIGIN_OF, Schema, Source
-from oddflow.model.detectors import DETECTORS, Detector, Regime
+from oddflow.model.detectors import DETECTORS, Detector
 from oddflow.model.encoding import Encoder
 from oddflow.model.normaliser import Baseline
 
 FORMAT = 2  # format 1 had no schema; its source implies one
 _DIGEST_LENGTH = 64
+
+Regime = Literal["labelled", "normal-only", "unlabelled"]
 
 _TRAINED_ON = {"kdd": "KDD records (such as NSL-KDD)", "flows": "a sensor's logs", "table": "a table"}
 _TRAIN_WITH = {"kdd": "records.csv", "flows": "conn.log", "table": "flows.csv --table"}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from oddflow.data.errors import OddflowError
-from oddflow.model.detectors.base import Detector, Options, Regime, TrainingData
+from oddflow.model.detectors.base import Detector, Options, TrainingData
 from oddflow.model.detectors.default import Default
 from oddflow.model.detectors.dirichlet import DirichletMixture
 from oddflow.model.detectors.distance_outlier import DistanceOutlier
@@ -12,7 +12,7 @@ from oddflow.model.detectors.fixed_width import FixedWidth
 from oddflow.model.detectors.kmeans import AitchisonKMeans, ImprovedKMeans, KMeans
 from oddflow.model.detectors.kmedoids import KMedoids
 
-__all__ = ["DETECTORS", "Detector", "Options", "Regime", "TrainingData", "check_name"]
+__all__ = ["DETECTORS", "Detector", "Options", "TrainingData", "check_name"]
 
 DETECTORS: dict[str, type[Detector]] = {
     "default": Default,

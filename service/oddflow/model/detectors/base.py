@@ -10,15 +10,14 @@ import numpy as np
 from oddflow.data.arrays import Floats, Ints
 from oddflow.model.nearest import nearest, table_of
 
-Regime = Literal["labelled", "normal-only", "unlabelled"]
-
 
 class TrainingData(NamedTuple):
     normal: Floats  # encoded rows, float32; only a table's numbers can be below zero
     attack_centres: Floats  # empty when training had no attack labels
     vouched: Floats | None = None  # examples that an analyst called normal; `normal` has them too
-    regime: Regime = "normal-only"  # if unlabelled, `normal` may hold a few attacks
+    unlabelled: bool = False  # so `normal` may hold a few attacks
     numbers: int | None = None  # the columns after this many are one-hot; None if there are no such
+    plain: bool = False  # labelled KDD records, for which `default` has a simpler form
 
 
 @dataclass(frozen=True)

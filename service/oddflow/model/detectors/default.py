@@ -15,7 +15,7 @@ CLUSTERS = 512
 PULL = 0.4
 # A centre's penalty is the least one, plus a weight times the squared radius in which it finds a share of
 # the traffic. A heavier one shelters fewer floods, and spends more of the budget on rare normal rows.
-PENALTIES = {"labelled": (0.2, 0.1, 0.1), "normal-only": (0.1, 0.01, 0.01), "unlabelled": (0.1, 0.03, 0.05)}
+PENALTY, UNLABELLED_PENALTY, PLAIN_PENALTY = (0.1, 0.01, 0.01), (0.1, 0.03, 0.05), (0.2, 0.1, 0.1)
 
 # The rest are in the units of the encoding, where a typical feature's spread is 1.
 LEAST_VARIANCE = 0.3  # of a column around one centre
@@ -40,7 +40,7 @@ class Default(Detector):
     stand out. `breadth` grows with the number of columns that are far from their overall mean. New benign
     traffic tends to be odd in one way and an attack in many, so past the logarithm's bend it decides.
 
-    Labelled attacks do that ranking better, so a model trained with them keeps to the plain form,
+    On KDD records with attack labels, the plain form does better:
     (squared distance + penalty) / (1 + a) ^ pull.
 
     Its weakness: an attack whose features equal those of common traffic is invisible.
@@ -58,12 +58,14 @@ class Default(Detector):
     def fit(cls, data: TrainingData, options: Options) -> Self:
         rows = data.normal
         centres = kmeans_centres(rows, options.clusters or CLUSTERS, options)
-        least, weight, share = PENALTIES[data.regime]
+        least, weight, share = (
+            PLAIN_PENALTY if data.plain else UNLABELLED_PENALTY if data.unlabelled else PENALTY
+        )
         radii = isolation(centres, rows, share, options)
         if data.vouched is not None:  # however rare, they are centres, and pay no penalty
             centres, radii = np.vstack([centres, data.vouched]), np.pad(radii, (0, len(data.vouched)))
         plain = cls(centres, least + weight * radii, data.attack_centres, np.array([PULL], np.float32))
-        if data.regime == "labelled":
+        if data.plain:
             return plain
         overall = overall_of(rows, data.numbers)
         return replace(plain, strictness=_strictness(rows, centres), overall=overall).scaled_to(rows)

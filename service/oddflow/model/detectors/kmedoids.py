@@ -28,4 +28,4 @@ class KMedoids(Detector):
         fitted = fasterpam(euclidean_distances(rows), clusters, random_state=options.seed, n_cpu=1)
         # A lone attack is its own best medoid, and would make its like look normal.
         sizes = np.bincount(fitted.labels.astype(int), minlength=len(fitted.medoids))
-        return cls(rows[fitted.medoids[sizes >= (MIN_ROWS if data.regime == "unlabelled" else 0)]])
+        return cls(rows[fitted.medoids[sizes >= (MIN_ROWS if data.unlabelled else 0)]])

@@ -14,7 +14,8 @@ from oddflow.data.errors import OddflowError, TooFewRowsError
 from oddflow.data.records import Record
 from oddflow.data.schema import Schema
 from oddflow.data.truth import FAMILY_OF, NORMAL, truth_of
-from oddflow.model.detectors import DETECTORS, Detector, Options, Regime, TrainingData, check_name
+from oddflow.model.bundle import Regime
+from oddflow.model.detectors import DETECTORS, Detector, Options, TrainingData, check_name
 from oddflow.model.detectors.clustering import MIN_ROWS, distinct, isolation, kmeans_centres
 from oddflow.model.encoding import Encoder
 from oddflow.model.training.selection import Method, best_features, feature_scores
@@ -86,7 +87,8 @@ def fit_rows(
 
     attack_rows = {name: encode(batch) for name, batch in attacks.items()}
     centres, families = _attack_centres(attack_rows, encode(hostile), plan.options)
-    data, detectors = TrainingData(rows, centres, vouched, regime, encoder.numbers), {}
+    plain = regime == "labelled" and schema.origin == "kdd"
+    data, detectors = TrainingData(rows, centres, vouched, regime == "unlabelled", encoder.numbers, plain), {}
     for name in dict.fromkeys(plan.detectors):
         announce(name)
         detectors[name] = DETECTORS[name].fit(data, plan.options)

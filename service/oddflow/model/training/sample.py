@@ -14,7 +14,7 @@ from oddflow.data.errors import OddflowError
 from oddflow.data.kdd import KDD, schema_for
 from oddflow.data.schema import ORIGIN_OF, Categories, Source
 from oddflow.data.truth import canonical_label
-from oddflow.model.detectors import Regime
+from oddflow.model.bundle import Regime
 
 BASELINE_ROWS = 120_000
 ROWS_PER_ATTACK = 1000

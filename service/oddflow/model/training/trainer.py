@@ -13,9 +13,8 @@ from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError, TooFewRowsError
 from oddflow.data.examples import all_under
 from oddflow.data.truth import ATTACK
-from oddflow.model.bundle import Bundle, Fitted, Provenance
+from oddflow.model.bundle import Bundle, Fitted, Provenance, Regime
 from oddflow.model.calibration import p_values
-from oddflow.model.detectors import Regime
 from oddflow.model.normaliser import Baseline
 from oddflow.model.training.fitting import Fit, Plan, fit_rows
 from oddflow.model.training.sample import Sample
@@ -80,7 +79,7 @@ def _train(
     attacks = {name: sample.batch(sample.rows(name)) for name in sample.attack_types}
     if len(ruled := screening.attacks):
         attacks[RULED] = ruled
-    taken_as: Regime = "normal-only" if regime == "unlabelled" and screening.is_vetted else regime
+    taken_as: Regime = "normal-only" if screening.is_vetted and regime == "unlabelled" else regime
 
     def part(chosen: Mask) -> Batch:
         return screening.batch.take(pool[chosen])
