@@ -70,7 +70,7 @@ def _from_url(text: str) -> sql.Engine:
     url = url.set(drivername="postgresql+psycopg")
     engine = sql.create_engine(url, connect_args=timeouts, pool_pre_ping=True, pool_timeout=WAIT_SECONDS)
     limits = f"SET lock_timeout = '{WAIT_SECONDS}s'", "SET idle_in_transaction_session_timeout = '30s'"
-    return _running_on_connect(engine, *limits)
+    return _running_on_connect(engine, *limits, "SET jit = off")  # compiling takes longer than any query here
 
 
 def _from_folder(state: str | None, create: bool) -> sql.Engine:

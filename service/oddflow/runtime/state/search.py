@@ -228,8 +228,10 @@ def _involves(block: str) -> Any:
     """A small block is looked up in the indexes. For a large one, it is quicker to test each row."""
     low, high = span(block)
     further = sql.select(further_addresses.c.incident).where(further_addresses.c.address.between(low, high))
-    is_further: Any = _row.id.in_(further)
-    if int.from_bytes(high) - int.from_bytes(low) >= _LARGE_BLOCK:
-        has_further = _row.peer.is_(None) | _row.host.is_(None)
-        is_further = has_further & further.where(further_addresses.c.incident == _row.id).exists()
+    if int.from_bytes(high) - int.from_bytes(low) < _LARGE_BLOCK:
+        other = incidents.alias().c
+        ends = (sql.select(other.id).where(end.between(low, high)) for end in (other.host, other.peer))
+        return _row.id.in_(sql.union_all(further, *ends))
+    has_further = _row.peer.is_(None) | _row.host.is_(None)
+    is_further = has_further & further.where(further_addresses.c.incident == _row.id).exists()
     return _row.host.between(low, high) | _row.peer.between(low, high) | is_further

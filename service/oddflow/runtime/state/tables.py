@@ -92,6 +92,12 @@ incidents = Table(
     Index("oddflow_incidents_by_peer", "peer"),
     Index("oddflow_incidents_by_whole", "part_of", sqlite_where=_IS_PART, postgresql_where=_IS_PART),
 )
+# SQLite would walk these even for a filter that few rows pass, and sorts quickly enough without them.
+for _name, _order in (
+    ("severity", (incidents.c.synthetic, incidents.c.severity.desc(), incidents.c.id.desc())),
+    ("start", (incidents.c.first_seen, incidents.c.id)),
+):
+    Index(f"oddflow_incidents_by_{_name}", *_order).ddl_if(dialect="postgresql")
 further_addresses = Table(
     "oddflow_further_addresses",
     TABLES,
