@@ -9,7 +9,7 @@ import pytest
 
 from oddflow.data.incidents import HostProfile, moment
 from oddflow.runtime.labelling import ConflictError
-from oddflow.runtime.state import retention
+from oddflow.runtime.state import outbox, retention
 from oddflow.triage.drafting import Terms
 from oddflow.triage.grouping import CAPACITY
 from oddflow.triage.growth import LEAST_RECORDS
@@ -100,6 +100,23 @@ def test_a_group_is_part_of_the_hunters_incident(start, state, group_first, rule
     assert not worker.judge([sent(FLOOD)])[0].anomaly and set(worker.ids()) == {whole.id, other}
     worker.undo(label)
     assert len(worker.ids(status="open")) == 2 and worker.judge([sent(FLOOD)])[0].anomaly
+
+
+@pytest.mark.parametrize("group_first", [True, False])
+def test_a_flood_is_listed_and_told_under_the_id_in_its_verdicts(start, group_first):
+    worker, again = start(), hunted(**FLOODED | {"behaviours": ["odd-connections"], "records": 500})
+    worker.hunt(*[again] * (not group_first))
+    records = [sent(FLOOD)] * 300 + [sent(FLOOD, flag="REJ", rerror_rate=1, srv_rerror_rate=1)] * 200
+    flood, *_, other = (each.incident for each in worker.judge(records))
+    worker.hunt(again)
+    assert worker.ids() == [flood] != [other] and set(worker.incident(flood).parts) == {again.id, other}
+    with worker.database.transaction() as connection:
+        assert [row.incident for row in outbox.due(connection, 9)] == [flood]
+    worker.rule(again.id, "attack")
+    worker.rule(flood, "normal")
+    assert not any(each.anomaly for each in worker.judge(records))
+    assert worker.ids() == worker.ids(status="normal") == [flood]
+    assert worker.judge([sent(FLOOD, root_shell=1, src_bytes=1e6)])[0].anomaly
 
 
 def test_a_group_is_not_hidden_in_something_quieter_or_already_ruled(start):

@@ -143,7 +143,7 @@ class Casework:
         explained = {group.id: each for group, each in zip(groups, explanations, strict=True)}
         of_unlisted = iter(rulings.on([body for body, row, _ in found if row is None]))
         views = []
-        for body, row, parts in found:
+        for body, row, others in found:
             if isinstance(body, Incident):
                 view = host_incident_view(body)
             else:
@@ -154,7 +154,7 @@ class Casework:
                 view.status, view.feedback = status_under(label), label.id if label else None
             else:
                 view.status, view.feedback, view.notify = row.status, row.label, row.notify
-                view.part_of, view.parts = row.part_of, list(parts)
+                view.part_of, view.parts = row.part_of, () if row.part_of else others
             if view.status == "open":
                 view.reopened = rulings.why_reopened(view.id, body if isinstance(body, Incident) else None)
             views.append(view)

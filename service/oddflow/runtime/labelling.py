@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Literal
 
 from oddflow.data.errors import NotFoundError, OddflowError, StorageError
-from oddflow.data.incidents import Incident
 from oddflow.data.records import Record
 from oddflow.runtime.casework import Casework
 from oddflow.runtime.logging import log
@@ -120,14 +119,9 @@ class Labelling:
             await self._casework.catch_up()
             return drafting.label_on_record(target, terms, self._casework.engine().triage.space, home), None
         found = await self._casework.find(target)
-        if isinstance(found.body, Incident):
-            return drafting.label_on_host_incident(found.body, found.parts, terms), found
-        label = drafting.label_on_group(found.body, terms, self._casework.engine().triage.space, home)
-        if found.row and found.row.part_of:
-            whole = (await self._casework.find(found.row.part_of)).body
-            if isinstance(whole, Incident):
-                label = drafting.extended_to(whole, label)
-        return label, found
+        others = await self._sync.call(self._casework.search.listed, found.others) if found.others else []
+        story = [each.body for each in (found, *others)]
+        return drafting.label_on_story(story, terms, self._casework.engine().triage.space, home), found
 
     async def _applied(self, label: Label) -> LabelView:
         self._casework.engine().triage.apply([label])

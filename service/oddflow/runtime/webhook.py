@@ -71,7 +71,10 @@ class Webhook:
                 await self._send_unstored()
                 return
             await self._sync.call(self._store_outcomes)
-            while rows := await self._sync.call(self._claim):
+            while due := await self._sync.call(self._due):
+                if not all(row.identity for row in due):
+                    await self._casework.catch_up()  # the hunter may have more to say of it
+                rows = await self._sync.call(self._claim)
                 self._outcomes = {row.incident: {"due": row.due, "identity": row.identity} for row in rows}
                 try:
                     await self._send_claimed(rows)
@@ -157,10 +160,11 @@ class Webhook:
         log.error("notifications were given up", incidents=incidents, cause=cause)
         self._counters.own["webhook_failures"] += incidents
 
-    def _claim(self) -> Sequence[Row]:
+    def _due(self) -> Sequence[Row]:
         with self._store.database.transaction() as connection:
-            if not outbox.due(connection, 1):
-                return []
+            return outbox.due(connection, ALERTS_PER_POST)
+
+    def _claim(self) -> Sequence[Row]:
         with self._store.writing() as connection:
             return outbox.claim(connection, ALERTS_PER_POST)
 

@@ -7,7 +7,6 @@ new model changes nothing about how far it reaches.
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,6 @@ from oddflow.triage.items import Label
 from oddflow.triage.space import EncodedSpace
 
 _OUT_OF_REACH = 1e30
-_ANY_DISTANCE = 1e20
 RAISING_SHARE = 1 / 3
 
 
@@ -32,45 +30,48 @@ class Coverage:
     def __init__(self, labels: Sequence[Label], space: EncodedSpace) -> None:
         self._schema = schema = space.bundle.schema
         alike = [label for label in labels if label.example and not label.draw and space.holds(label.example)]
-        by_ends = [label for label in labels if _covers_records_by_ends_alone(label)]
+        # A ruling with no example says nothing of what records look like, so it can only make them alert.
+        by_ends = [
+            each for each in labels if each.label == "attack" and each.cover.names_ends and not each.example
+        ]
         self.labels = alike + by_ends
         # The last entry answers for the index -1: no label.
         self.is_attack = np.array([label.label == "attack" for label in self.labels] + [False])
 
         examples = Batch.of(all_under(schema, [each.example for each in alike if each.example]), (), schema)
-        weights = np.zeros((len(self.labels), len(schema.features)), np.float32)
+        all_weights = np.zeros((len(self.labels), len(schema.features)), np.float32)
         for at, label in enumerate(alike):
             scales = label.scales or space.scales
-            weights[at] = [scales.get(name, 0) for name in schema.encoded_names]
+            all_weights[at] = [scales.get(name, 0) for name in schema.encoded_names]
         numbers = len(schema.numeric)
-        self._weights = np.ascontiguousarray(weights[:, :numbers])
-        self._centres = np.zeros_like(self._weights)
-        self._centres[: len(alike)] = np.nan_to_num(compress(examples.numbers, schema))
-        self._compressed = np.array([not feature.is_fraction for feature in schema.numeric])
+        weights = np.ascontiguousarray(all_weights[:, :numbers])
+        centres = np.zeros_like(weights)
+        centres[: len(alike)] = np.nan_to_num(compress(examples.numbers, schema))
+        compressed = np.array([not feature.is_fraction for feature in schema.numeric])
 
         # What it costs to differ in a category. A "normal" never reaches another protocol or service.
         protocol, service = service_features(schema)
         names = schema.category_names
-        self._costs = 2 * weights[:, numbers:] ** 2
+        costs = 2 * all_weights[:, numbers:] ** 2
         is_limit = np.array([name in (protocol, service) for name in names], bool)
-        self._costs[: len(alike)][np.ix_(~self.is_attack[: len(alike)], is_limit)] = _OUT_OF_REACH
+        costs[: len(alike)][np.ix_(~self.is_attack[: len(alike)], is_limit)] = _OUT_OF_REACH
         kinds = [schema.canonical(kind) for kind in examples.kinds]
         for at, label in enumerate(by_ends, len(alike)):
             kinds.append(tuple((name == protocol and label.cover.protocol) or "" for name in names))
-            self._costs[at] = [_OUT_OF_REACH * bool(value) for value in kinds[-1]]
+            costs[at] = [_OUT_OF_REACH * bool(value) for value in kinds[-1]]
         self._code_of = {value: code for code, value in enumerate(set(chain(*kinds)))}
         codes = [[self._code_of[value] for value in kind] for kind in kinds]
-        self._codes = np.array(codes, np.int32).reshape(self._costs.shape)
 
-        # A "normal" with no example gives way to any label that has one.
-        self._limits = np.array(
-            [(0, label.reach, label.is_synthetic, _quiet_reach(label)) for label in alike]
-            + [
-                (_ANY_DISTANCE * (label.label == "normal"), 2 * _ANY_DISTANCE, False, 2 * _ANY_DISTANCE)
-                for label in by_ends
-            ],
-            np.float32,
-        ).reshape(-1, 4)
+        reaches = [(label.reach, _quiet_reach(label), label.is_synthetic) for label in self.labels]
+        limits = np.array(reaches, np.float32).reshape(-1, 3)
+        self._tables = (
+            compressed,
+            centres,
+            weights,
+            np.array(codes, np.int32).reshape(costs.shape),
+            costs,
+            limits,
+        )
         self._index_ends()
         self._codes_of = lru_cache(maxsize=4096)(self._find_codes)
         self._candidates = lru_cache(maxsize=4096)(self._find_candidates)
@@ -86,17 +87,13 @@ class Coverage:
         else:
             lists = list(map(self._candidates, map(ends_of, batch.contexts)))
         if any(lists):
-            candidates = np.frombuffer(b"".join(lists), np.int32), np.array(list(map(len, lists))) // 4
-            codes = np.frombuffer(b"".join(map(self._codes_of, batch.kinds)), np.int32)
-            records: tuple[Any, ...] = (
-                np.ascontiguousarray(batch.numbers),
-                codes,
-                batch.kind_of.astype(np.int64),
-                synthetic,
-                flagged,
+            candidates, counts = (
+                np.frombuffer(b"".join(lists), np.int32),
+                np.array(list(map(len, lists))) // 4,
             )
-            labels: tuple[Any, ...] = self._centres, self._weights, self._codes, self._costs, self._limits
-            _find_nearest(*(*records, *candidates, self._compressed, *labels, found))
+            codes = np.frombuffer(b"".join(map(self._codes_of, batch.kinds)), np.int32)
+            records = np.ascontiguousarray(batch.numbers), codes, batch.kind_of.astype(np.int64)
+            _find_nearest(*records, synthetic, flagged, candidates, counts, *self._tables, found)
         return found
 
     def _index_ends(self) -> None:
@@ -126,14 +123,6 @@ def _quiet_reach(label: Label) -> float:
     return label.reach * (RAISING_SHARE if label.label == "attack" and not label.cover.names_ends else 1)
 
 
-def _covers_records_by_ends_alone(label: Label) -> bool:
-    """A ruling on one of the hunter's incidents has no example. A "normal" must then name its ports."""
-    cover = label.cover
-    if label.example is not None or not cover.names_ends:
-        return False
-    return label.label == "attack" or ("odd-connections" in cover.behaviours and bool(cover.ports))
-
-
 @kernel
 def _find_nearest(
     numbers: Floats,
@@ -151,15 +140,13 @@ def _find_nearest(
     limits: Floats,
     found: Ints,
 ) -> None:
-    """`limits` holds each label's least distance, its reach, whether it is on demo traffic, and its
-    reach among rows under the threshold.
-    """
+    """`limits` holds each label's reach over the threshold and under it, and if it is on demo traffic."""
     values, categories, end = np.empty(len(compressed), np.float32), codes.shape[1], 0
     for row in range(len(numbers)):
         start, end = end, end + candidate_counts[row]
         nearest, has_values = np.float32(np.inf), False
         for label in candidates[start:end]:
-            distance, reach = limits[label, 0], limits[label, 1 if flagged[row] else 3]
+            distance, reach = np.float32(0), limits[label, 0 if flagged[row] else 1]
             for category in range(categories):
                 if codes_of_kind[categories * kind_of[row] + category] != codes[label, category]:
                     distance += costs[label, category]

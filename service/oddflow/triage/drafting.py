@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 
 from oddflow.data.context import ends_of
@@ -61,38 +62,27 @@ def label_on_group(total: GroupUpdate, terms: Terms, space: EncodedSpace, home: 
     return replace(label, cover=_cover_of_records(label, tally, terms.widen, home))
 
 
-def label_on_host_incident(incident: Incident, parts: Sequence[str], terms: Terms) -> Label:
-    """With `parts`, the groups of records that belong to it, it also covers such records."""
-    label = _blank(terms)
-    behaviours = list(incident.behaviours)
-    if parts and "odd-connections" not in behaviours:
-        behaviours.append("odd-connections")
-    cover = Cover(
-        hosts=(incident.host,) if incident.host else (),
-        peers=tuple(incident.peers),
-        inbound=incident.direction == "inbound",
-        ports=tuple(incident.ports),
-        protocol=incident.protocol,
-        behaviours=tuple(behaviours),
-    )
+def label_on_story(
+    story: Sequence[GroupUpdate | Incident], terms: Terms, space: EncodedSpace, home: HomeAddresses
+) -> Label:
+    """On the first of these. The rest tell the same story: an incident of the hunter's, and its groups."""
+    whole = next((each for each in story if isinstance(each, Incident)), None)
+    totals = [each for each in story if isinstance(each, GroupUpdate)]
+    if whole is story[0]:
+        totals.sort(key=lambda total: -total.tally.records)
+    if whole and (not totals or (whole is story[0] and terms.ruling == "attack")):
+        label = _label_on_host_incident(whole, terms)
+    else:
+        label = label_on_group(_as_one(totals, space), terms, space, home)
+    if whole is None:
+        return label
+    size, behaviours = size_of(whole), [*whole.behaviours, *label.cover.behaviours]
+    ids = [each.id if isinstance(each, Incident) else each.group.id for each in story]
     return replace(
         label,
-        incident=incident.id,
-        also_rules=tuple(parts),
-        cover=_as_chosen(cover, label.scope, terms.widen),
-        size=size_of(incident),
-        names=tuple(sorted(set(incident.names.values()))),
-    )
-
-
-def extended_to(whole: Incident, label: Label) -> Label:
-    """A label on a group of records also rules the hunter's incident that the group is part of."""
-    size = size_of(whole)
-    behaviours = tuple(dict.fromkeys([*whole.behaviours, *label.cover.behaviours]))
-    return replace(
-        label,
-        also_rules=(whole.id,),
-        cover=replace(label.cover, behaviours=behaviours),
+        incident=ids[0],
+        also_rules=tuple(ids[1:]),
+        cover=replace(label.cover, behaviours=tuple(dict.fromkeys(behaviours))),
         size=replace(size, records=max(size.records, label.size.records)),
         names=tuple(sorted(set(whole.names.values()))),
     )
@@ -102,6 +92,32 @@ def cover_of_example(label: Label, widen: Collection[Widening], home: HomeAddres
     assert label.example
     alone = Tally.of([(0, 1, None, ends_of(label.example.context), False, False)], 0)
     return _cover_of_records(label, alone, widen, home)
+
+
+def _label_on_host_incident(incident: Incident, terms: Terms) -> Label:
+    label = _blank(terms)
+    cover = Cover(
+        hosts=(incident.host,) if incident.host else (),
+        peers=tuple(incident.peers),
+        inbound=incident.direction == "inbound",
+        ports=tuple(incident.ports),
+        protocol=incident.protocol,
+        behaviours=(),
+    )
+    return replace(label, cover=_as_chosen(cover, label.scope, terms.widen))
+
+
+def _as_one(totals: Sequence[GroupUpdate], space: EncodedSpace) -> GroupUpdate:
+    """The first group, as if the others' records had joined it."""
+    first, comparable = totals[0], [total for total in totals if space.holds(total.group.example)]
+    tally = sum((total.tally for total in totals[1:]), first.tally)
+    if len(comparable) > 1 and comparable[0] is first:
+        rows = space.encode([total.group.example for total in comparable])
+        furthest = np.linalg.norm(rows - rows[0], axis=1) + np.sqrt(
+            [each.tally.spread for each in comparable]
+        )
+        tally = replace(tally, spread=float(furthest.max()) ** 2)
+    return replace(first, tally=tally)
 
 
 def _cover_of_records(label: Label, tally: Tally, widen: Collection[Widening], home: HomeAddresses) -> Cover:

@@ -61,7 +61,7 @@ class GroupIndex:
             held = led[slot]
             if not isinstance(held, HeldGroup):
                 label = _label_of(judged, row, labels) if labels else None
-                found = held and held.find(label.label if label else "open", ends[row], time)
+                found = held.find(label.label if label else "open", ends[row], time) if held else None
                 if isinstance(found, HeldGroup):
                     held = found
                 else:

@@ -74,7 +74,7 @@ class Size(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
 class Label(HoldsExample, frozen=True):
     """An analyst's ruling on what `cover` names, as far as it is within `reach` of the example.
 
-    A ruling on one of the hunter's incidents has no example.
+    A ruling on one of the hunter's incidents may have no example.
     """
 
     id: str
@@ -94,7 +94,7 @@ class Label(HoldsExample, frozen=True):
     # Each feature's weight in `reach`, as the model of the day had it.
     scales: dict[str, float] = msgspec.field(default_factory=dict)
     size: Size = Size()
-    also_rules: tuple[str, ...] = ()  # the incident's parts, or the incident that it is part of
+    also_rules: tuple[str, ...] = ()  # the other incidents of its story
     names: tuple[str, ...] = ()  # of the peers
     lapsed: float | None = None  # when what it covers outgrew what was ruled
 

@@ -14,11 +14,13 @@ def in_force(labels: Iterable[Label], now: float) -> list[Label]:
 
     One that has lapsed still does, or an older "normal" would take its place.
     """
-    latest: dict[object, Label] = {}
+    kept, ruled = [], set[object]()
     for label in sorted(labels, key=lambda label: label.created, reverse=True):
         if label.undone is None and (label.expires is None or now < label.expires):
-            latest.setdefault((label.incident or label.id, label.scope), label)
-    return [label for label in latest.values() if label.lapsed is None]
+            if label.lapsed is None and (label.incident, label.scope) not in ruled:
+                kept.append(label)
+            ruled.update((incident, label.scope) for incident in label.incidents)
+    return kept
 
 
 def training_examples(labels: Iterable[Label]) -> list[Record]:

@@ -10,6 +10,7 @@ import sqlalchemy as sql
 from oddflow.data.addresses import pack
 from oddflow.data.incidents import Incident
 from oddflow.runtime.state import outbox
+from oddflow.runtime.state.leading import choose_leads
 from oddflow.runtime.state.rows import (
     Body,
     Row,
@@ -44,8 +45,10 @@ class Listing:
     rulings: Rulings
     home: HomeAddresses
     threshold: float
+    notifies: bool
+    told: Collection[str]  # incidents that need no notification
     opened: int = 0  # incidents that it listed for the first time
-    announced: list[str] = field(default_factory=list)  # those that now need a notification
+    _left: set[str] = field(default_factory=set)  # the stories that rows were in before they were written
 
     def put(self, bodies: Sequence[Body], are_news: bool) -> None:
         """Only news can notify. A ruling or an upgrade changes rows quietly."""
@@ -56,9 +59,10 @@ class Listing:
         for total in totals:
             related.pop(total.group.id, None)
         parts = self._write(totals + bodies_of(self.connection, list(related.values())))
-        changed = {id_of(body) for body in bodies}
-        if are_news:
-            self._announce([row for row in wholes + parts if row["id"] in changed], parts)
+        stories, self._left = {row["story"] for row in wholes + parts} | self._left, set()
+        due = choose_leads(self.connection, stories, set(map(id_of, bodies)) if are_news else ())
+        if self.notifies:
+            outbox.queue(self.connection, [each for each in due if each not in self.told])
         outbox.wake(self.connection, [row["id"] for row in wholes + parts if row["announced"]], are_news)
 
     def apply(self, label: Label) -> None:
@@ -100,6 +104,7 @@ class Listing:
         self._fold(outlines, rows)
         upsert(self.connection, incidents, rows)
         self._write_further_addresses(outlines, before)
+        self._left |= {row.story for row in before.values()}
         self.opened += len(rows) - len(before)
         return rows
 
@@ -109,7 +114,7 @@ class Listing:
         return outline_of_group(body, self.home, self.threshold)
 
     def _fold(self, outlines: Sequence[Outline], rows: Sequence[Columns]) -> None:
-        """Make each group part of the hunter's incident that tells its story, if they are ruled alike."""
+        """Put each group into the story of a hunter's incident that takes it in and is ruled alike."""
         loose = [pair for pair in zip(outlines, rows, strict=True) if pair[0].host and not pair[0].hunted]
         if not loose:
             return
@@ -122,7 +127,9 @@ class Listing:
             wholes.setdefault((whole.host, listed[whole.id].status), []).append(whole)
         for group, row in loose:
             fitting = [each for each in wholes.get((group.host, row["status"]), ()) if each.takes_in(group)]
-            row["part_of"] = max(fitting, key=lambda whole: whole.severity).id if fitting else None
+            row["story"] = min(
+                fitting, key=lambda whole: (whole.peer_count, -whole.severity), default=group
+            ).id
 
     def _groups_near(self, wholes: Sequence[Columns]) -> list[Row]:
         """The groups that are part of these incidents of the hunter's, or might now be."""
@@ -133,17 +140,7 @@ class Listing:
         near = rows_with(
             self.connection, incidents.c.host, {host for host, _ in ends}, ~incidents.c.hunted, is_recent
         )
-        return [row for row in near if row.part_of in ids or ends & {(row.host, row.peer), (row.host, None)}]
-
-    def _announce(self, rows: Sequence[Columns], parts: Sequence[Columns]) -> None:
-        """A story is announced once, even if one of its groups came before the hunter's incident."""
-        due = [row for row in rows if row["notify"] and row["status"] != "normal" and not row["announced"]]
-        due = [row for row in due if not row["part_of"]]
-        told_already = {row["part_of"] for row in parts if row["announced"]}
-        self.announced += [row["id"] for row in due if row["id"] not in told_already]
-        if due:
-            marking = incidents.update().where(incidents.c.id == sql.bindparam("key")).values(announced=True)
-            self.connection.execute(marking, [{"key": row["id"]} for row in due])
+        return [row for row in near if row.story in ids or ends & {(row.host, row.peer), (row.host, None)}]
 
     def _write_further_addresses(self, outlines: Sequence[Outline], before: Collection[str]) -> None:
         wanted = {
@@ -169,7 +166,8 @@ def _columns(outline: Outline, label: Label | None, before: Row | None) -> Colum
     return {
         "id": outline.id,
         "hunted": outline.hunted,
-        "part_of": None,
+        "story": outline.id,
+        "part_of": before and before.part_of,
         "status": status,
         "label": label and label.id,
         "severity": outline.severity,

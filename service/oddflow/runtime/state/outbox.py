@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from oddflow.runtime.state.rows import Row, delete_with, in_pieces, upsert
+from oddflow.runtime.state.rows import Row, delete_with, in_pieces, rows_with, upsert
 from oddflow.runtime.state.tables import outbox
 
 LEASE_SECONDS = 20  # longer than a post may take; if the sender dies, another then takes over
@@ -16,6 +16,14 @@ def queue(connection: sql.Connection, incident_ids: Collection[str]) -> None:
     now = time.time()
     rows = [{"incident": each, "queued": now, "due": now, "identity": None} for each in incident_ids]
     upsert(connection, outbox, rows, keep=["identity"])
+
+
+def withdraw(connection: sql.Connection, incident_ids: Collection[str]) -> set[str]:
+    """Take back those that nobody has sent or is sending, and return them."""
+    is_waiting = outbox.c.identity.is_(None) & (outbox.c.due <= time.time())
+    unsent = {row.incident for row in rows_with(connection, outbox.c.incident, incident_ids, is_waiting)}
+    remove(connection, unsent)
+    return unsent
 
 
 def wake(connection: sql.Connection, incident_ids: Collection[str], has_news: bool) -> None:

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sql
 
-from oddflow.runtime.state.rows import delete_with
+from oddflow.runtime.state.rows import delete_with, rows_with
 from oddflow.runtime.state.tables import further_addresses, groups, host_incidents, incidents, outbox
 from oddflow.triage.triage import RETENTION_SECONDS
 
@@ -14,14 +14,20 @@ _row = incidents.c
 
 
 def prune(connection: sql.Connection, now: float, threshold: float) -> int:
-    """Returns how many incidents went. None goes that is open and severe, or was ruled an attack."""
+    """Returns how many incidents went. None goes that is open and severe, or was ruled an attack.
+
+    Parts go with the incident that is listed in their place.
+    """
     is_severe = (_row.severity >= threshold) | (_row.notify & _row.host.is_not(None))
-    may_go = sql.select(_row.id).where((_row.status == "normal") | ((_row.status == "open") & ~is_severe))
+    may_go = sql.select(_row.story).where(
+        _row.part_of.is_(None), (_row.status == "normal") | ((_row.status == "open") & ~is_severe)
+    )
     gone = set(connection.scalars(may_go.where(_row.changed < now - RETENTION_SECONDS).limit(_MOST_AT_ONCE)))
     excess = connection.execute(sql.select(sql.func.count(_row.id))).scalar_one() - MOST_INCIDENTS
     if excess > len(gone):
         least_first = may_go.order_by(_row.status == "open", _row.severity, _row.changed)
         gone.update(connection.scalars(least_first.limit(min(excess - len(gone), _MOST_AT_ONCE))))
+    gone = {row.id for row in rows_with(connection, _row.story, gone)}
     for column in (
         _row.id,
         groups.c.id,
@@ -30,10 +36,6 @@ def prune(connection: sql.Connection, now: float, threshold: float) -> int:
         outbox.c.incident,
     ):
         delete_with(connection, column, gone)
-    if gone:
-        wholes = sql.select(host_incidents.c.id)
-        orphans = incidents.update().where(_row.part_of.is_not(None), _row.part_of.not_in(wholes))
-        connection.execute(orphans.values(part_of=None))
 
     is_unlisted = groups.c.listed == sql.false()
     newest_first = sql.select(groups.c.changed).where(is_unlisted).order_by(groups.c.changed.desc())

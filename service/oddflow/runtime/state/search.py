@@ -46,7 +46,7 @@ class Filters:
 class Found(NamedTuple):
     body: Body
     row: Row | None = None  # near misses, audit samples and unsaved groups have none
-    parts: Sequence[str] = ()
+    others: Sequence[str] = ()  # of its story
 
 
 class IncidentTotals(NamedTuple):
@@ -87,8 +87,9 @@ class Search:
                 incident_id = total.merged_into
                 total = stored_groups(connection, [incident_id]).get(incident_id)
             for found in _with_bodies(connection, rows_with(connection, _row.id, [incident_id])):
-                parts = connection.scalars(sql.select(_row.id).where(_row.part_of == incident_id))
-                return found._replace(parts=parts.all())
+                assert found.row
+                others = sql.select(_row.id).where(_row.story == found.row.story, _row.id != incident_id)
+                return found._replace(others=connection.scalars(others).all())
             return Found(total) if total else None
 
     def candidates(self, label: Label, limit: int) -> list[Found]:

@@ -13,7 +13,7 @@ import sqlalchemy as sql
 from oddflow.data.incidents import Incident
 from oddflow.data.records import to_json
 from oddflow.hunting.budget import USUAL_THRESHOLD
-from oddflow.runtime.state import outbox, retention
+from oddflow.runtime.state import retention
 from oddflow.runtime.state.database import Database
 from oddflow.runtime.state.gains import add_gains, is_listed, put_totals
 from oddflow.runtime.state.listing import Listing
@@ -68,7 +68,7 @@ class Store:
                 connection.execute(meta.update().values(revision=meta.c.revision + 1))
                 revision, threshold = connection.execute(sql.select(meta.c.revision, meta.c.threshold)).one()
                 self._listing = listing = Listing(
-                    connection, self._rulings, self.home, threshold or self.threshold
+                    connection, self._rulings, self.home, threshold or self.threshold, self._notifies, told
                 )
                 self._next_revision = revision
                 news = _labels_since(connection, self._revision)
@@ -76,8 +76,6 @@ class Store:
                     listing.rulings = Rulings([*self._rulings.history.values(), *news], self.space)
                     listing.withdraw_stale_labels()
                 yield connection
-                if self._notifies:
-                    outbox.queue(connection, [each for each in listing.announced if each not in told])
             self._rulings, self._revision, self.threshold = listing.rulings, revision, listing.threshold
             self.opened += listing.opened
 

@@ -15,11 +15,9 @@ from sqlalchemy import (
     String,
     Table,
     Text,
-    text,
 )
 
 TABLES = MetaData()
-_IS_PART = text("part_of IS NOT NULL")
 
 # One row. Every write first raises `revision`, which locks it, so revisions commit in order.
 meta = Table(
@@ -72,7 +70,10 @@ incidents = Table(
     TABLES,
     Column("id", String(32), primary_key=True),
     Column("hunted", Boolean, nullable=False),
-    Column("part_of", String(32)),
+    Column(
+        "story", String(32), nullable=False, index=True
+    ),  # the hunter's incident that takes it in, or itself
+    Column("part_of", String(32)),  # the one of its story that is listed in its place
     Column("status", String(8), nullable=False),
     Column("label", String(32), index=True),
     Column("severity", Double, nullable=False),
@@ -90,7 +91,6 @@ incidents = Table(
     Column("changed", Double, nullable=False),  # by the clock; retention counts from it
     Index("oddflow_incidents_by_host", "host", "at_home", "part_of", "status", "severity"),
     Index("oddflow_incidents_by_peer", "peer"),
-    Index("oddflow_incidents_by_whole", "part_of", sqlite_where=_IS_PART, postgresql_where=_IS_PART),
 )
 # SQLite would walk these even for a filter that few rows pass, and sorts quickly enough without them.
 for _name, _order in (
