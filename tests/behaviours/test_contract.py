@@ -49,7 +49,7 @@ def test_its_example_is_one_incident_about_its_host(name):
 def test_the_evidence_adds_up_and_points_at_the_records(name):
     incident, attack = found(name), EXAMPLES[name]
     for evidence in incident.evidence:
-        assert evidence.severity == pytest.approx(min(sum(evidence.scores.values()), 10), abs=0.01)
+        assert evidence.severity == pytest.approx(sum(evidence.scores.values()), abs=0.01)
     assert sum(incident.timeline.records) == incident.records <= max(len(attack.flows), len(attack.names))
     assert set(incident.record_ids) <= attack.ids | {event.id for event in attack.names}
     assert min(incident.records, 8) <= len(incident.record_ids) <= 20

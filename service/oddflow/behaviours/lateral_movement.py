@@ -41,6 +41,7 @@ class LateralMovement(Behaviour):
             "remote control": 1.0 * is_control,
             "new service": 2.0 * newness[:, SERVICE],
             "no other host uses it": 1.2 - 1.2 * log_ramp(hosts[:, SERVICE], 1, 3),
+            "many hosts use it": -2.0 * log_ramp(hosts[:, SERVICE], 2, 8),
             "new port for this host": (1 + 0.8 * is_control) * newness[:, OWN_PORT],
             "new peer for this host": 1.0 * newness[:, OWN_PEER],
             "no more than a login": -1.5 * (rows["src_bytes"] + rows["dst_bytes"] < LOGIN_BYTES * exchanges),

@@ -80,8 +80,12 @@ def _weigh(behaviour: Behaviour, subjects: Subjects, dropped: Counter[str]) -> l
     shows, scores = behaviour.score(subjects)
     if behaviour.weighs_peer:
         scores |= peer_scores(subjects)
-    parts = np.stack(np.broadcast_arrays(*scores.values()), axis=1).astype(float).round(1)
-    severities = np.minimum(parts.sum(axis=1), MOST_SEVERITY).round(1)
+    scores = {name: np.round(points, 1) for name, points in scores.items()}
+    # The last point of the scale is approached ever more slowly, so that the worst incidents do not tie.
+    excess = np.maximum(sum(scores.values()) - (MOST_SEVERITY - 1), 0)
+    scores["top of the scale"] = np.round(-np.expm1(-excess / 1.5) - excess, 1)
+    parts = np.stack(np.broadcast_arrays(*scores.values()), axis=1).astype(float)
+    severities = parts.sum(axis=1).round(1)
     least = 0 if behaviour.theme == "background" else LEAST_SEVERITY / (1 + subjects.rows["was_reported"])
     chosen = np.flatnonzero(shows & (severities >= least))
     if len(chosen) > MOST_AT_ONCE:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from oddflow.data.incidents import MOST_SEVERITY
 from oddflow.features.summaries.activities import DAY, HOUR
 from oddflow.features.summaries.conversations import ATTEMPT_BYTES
 from oddflow.features.summaries.home import INBOUND, INTERNAL
@@ -43,7 +44,8 @@ class Story(msgspec.Struct):
         for evidence in (each for finding in self.findings.values() for each in finding.evidence):
             worst[evidence.behaviour] = max(worst.get(evidence.behaviour, 0), evidence.severity)
         first, *others = sorted(worst.values(), reverse=True)
-        return round(min(first + min(sum(0.1 * (each - 4) for each in others), 0.6), 10), 1)
+        more = min(sum(0.1 * max(each - 4, 0) for each in others), 0.6)
+        return round(first + more * min((MOST_SEVERITY - first) / 2, 1), 1)
 
 
 class Stories:
