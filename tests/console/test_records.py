@@ -1,5 +1,7 @@
 """A service that scores posted records, behind a token."""
 
+import random
+import re
 import shlex
 
 import pytest
@@ -116,3 +118,18 @@ def test_a_model_for_logs_gets_its_own_suggestion_and_can_be_rolled_back(serve, 
     page.get_by_role("button", name="Put this one in force").click()
     expect(page.locator(".notice")).to_contain_text(f"{first} is now in force")
     assert server.get("/v1/model")["id"] == first
+
+
+def test_a_table_of_any_columns_is_shown_by_their_names(serve, page, tmp_path):
+    chance, table = random.Random(0), tmp_path / "flows.csv"
+    rows = [f"{chance.gauss(-5, 1):.3f},{chance.randint(900, 999)},{chance.choice('ab')}" for _ in range(600)]
+    table.write_text("\n".join(["Skew,Fwd Packets/s,Kind", *rows]))
+    oddflow("train", table, "--table", "--out", tmp_path / "table.bundle")
+    server = serve("--model", tmp_path / "table.bundle")
+    page.goto(server.url)
+    suggested = page.locator(".command").first.inner_text().replace("flows.csv", str(table))
+    table.write_text("Skew,Fwd Packets/s,Kind\n-5.25,1234567,a\n")
+    oddflow(*shlex.split(suggested)[1:])
+    page.locator(".row").click()
+    expect(page.locator(".detail td")).to_contain_text([re.compile("fwd.packets", re.I), "1,234,567"])
+    expect(page.locator(".record")).to_contain_text("-5.25")

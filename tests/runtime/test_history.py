@@ -13,16 +13,22 @@ from oddflow.runtime.monitoring.counters import WINDOW, Counters
 from oddflow.runtime.monitoring.history import KEPT_DAYS, History
 from oddflow.runtime.monitoring.rates import rates
 from oddflow.runtime.state.database import Database
+from tests.support.systems import Postgres
 from tests.support.traffic import FLOOD, WEB
 
 NOON = 1_798_891_200
 
 
 @pytest.fixture
-def database(tmp_path):
-    with closing(Database(str(tmp_path))) as opened:
-        opened.prepare()
-        yield opened
+def database(request, tmp_path, stack):
+    state = (
+        stack.enter_context(Postgres()).url
+        if getattr(request, "param", None) == "postgresql"
+        else str(tmp_path)
+    )
+    opened = stack.enter_context(closing(Database(state)))
+    opened.prepare()
+    return opened
 
 
 class Worker:
@@ -57,11 +63,13 @@ def test_another_detector_starts_afresh(shipped, database):
     assert Worker(shipped, database, detector="kmeans").false_positives == (0, 0)
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 def test_each_record_is_in_one_step_and_old_steps_go(shipped, database, monkeypatch):
     one, other = Worker(shipped, database), Worker(shipped, database)
     for worker, seconds in ((one, 0), (one, 10), (other, 20), (one, 3600)):
         monkeypatch.setattr(time, "time", lambda seconds=seconds: NOON + seconds)
         worker.score(9, 1, flows=100 + seconds)
+    assert Worker(shipped, database).false_positives == (3, 30)
     step_seconds, steps = one.history.steps(24, NOON + 7200)
     assert (step_seconds, len(steps)) == (900, 96)
     busy = [(step.start.timestamp() - NOON, step.records, step.alerts) for step in steps if step.records]

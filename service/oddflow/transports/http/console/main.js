@@ -28,7 +28,8 @@ const VIEWS = new Map([
 ]);
 const COMMON_KEYS = { "/": () => document.querySelector(".search")?.focus() };
 
-const notFound = () => emptiness("There is no such page", h("a", { href: link("incidents") }, "Go to the incidents"));
+const notFound = () =>
+  emptiness("There is no such page", h("a", { href: link("incidents") }, "Go to the incidents"));
 
 function page() {
   const { view, id } = here();

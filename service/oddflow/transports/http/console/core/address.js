@@ -8,11 +8,16 @@ export function withQuery(path, query = {}) {
   return text ? `${path}?${text}` : path;
 }
 
-export const link = (view, id, query) => withQuery(`#/${view}${id ? `/${encodeURIComponent(id)}` : ""}`, query);
+export const link = (view, id, query) =>
+  withQuery(`#/${view}${id ? `/${encodeURIComponent(id)}` : ""}`, query);
 
 export function here() {
   const [, view, id, query] = location.hash.match(/^#?\/?([^/?]*)\/?([^?]*)\??(.*)/);
-  return { view: view || "incidents", id: decoded(id), query: Object.fromEntries(new URLSearchParams(query)) };
+  return {
+    view: view || "incidents",
+    id: decoded(id),
+    query: Object.fromEntries(new URLSearchParams(query)),
+  };
 }
 
 /** Goes there at once, and leaves no step for the Back button. */

@@ -14,7 +14,11 @@ class Sketch {
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const props = children[0]?.constructor === Object ? children.shift() : {};
-  return new Sketch(tag, { ...props, class: [...classes, props.class].filter(Boolean).join(" ") || null }, children);
+  return new Sketch(
+    tag,
+    { ...props, class: [...classes, props.class].filter(Boolean).join(" ") || null },
+    children,
+  );
 }
 
 /** For a button that changes something: the second half of a double click must not act again. */

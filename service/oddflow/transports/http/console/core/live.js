@@ -1,5 +1,5 @@
-// The service's data, kept fresh. A view asks for what it needs while it is drawn, and is drawn again when that
-// arrives. Whatever the last drawing asked for is fetched again every few seconds.
+// The service's data, kept fresh. A view asks for what it needs while it is drawn, and is drawn again when
+// that arrives. Whatever the last drawing asked for is fetched again every few seconds.
 
 import { call } from "./api.js";
 import { redraw } from "./dom.js";
@@ -12,7 +12,10 @@ const HUNG_MS = 5000;
 let [shown, asked] = [new Map(), new Map()];
 let lastAnswer = null;
 
-/** Gives `{ data, error }`, neither at first. A `body` is posted. What is costly can be fetched less often, `every` so many ms. */
+/**
+ * Gives `{ data, error }`, neither at first. A `body` is posted. What is costly can be fetched less often,
+ * `every` so many ms.
+ */
 export function live(path, { body, every = REFRESH_MS } = {}) {
   const key = path + JSON.stringify(body);
   const resource = asked.get(key) ?? shown.get(key) ?? { path, body, every, due: 0 };
@@ -39,7 +42,10 @@ export function refresh() {
   redraw();
 }
 
-/** Null while all is well. Otherwise, when the service last answered everything, and its complaint if it made one. */
+/**
+ * Null while all is well. Otherwise, when the service last answered everything, and its complaint if it
+ * made one.
+ */
 export function outage() {
   const isHung = ({ request, sent }) => request && performance.now() - sent > HUNG_MS;
   const ailing = [...asked.values()].find((resource) => resource.failing || isHung(resource));
@@ -52,11 +58,15 @@ async function load(resource) {
   const { path, body } = resource;
   const outcome = await call(body ? "POST" : "GET", path, { body, signal: request.signal }).then(
     (data) => ({ data, error: null, failing: null }),
-    (error) => ([404, 422].includes(error.status) ? { data: undefined, error, failing: null } : { failing: error }),
+    (error) =>
+      [404, 422].includes(error.status) ? { data: undefined, error, failing: null } : { failing: error },
   );
   if (request.signal.aborted) return;
   if (!outcome.failing) lastAnswer = resource.answered = new Date();
-  const rest = Math.max(outcome.failing ? REFRESH_MS : resource.every, document.hidden ? HIDDEN_REFRESH_MS : 0);
+  const rest = Math.max(
+    outcome.failing ? REFRESH_MS : resource.every,
+    document.hidden ? HIDDEN_REFRESH_MS : 0,
+  );
   Object.assign(resource, outcome, { request: null, due: performance.now() + rest });
   redraw();
 }

@@ -30,17 +30,41 @@ export function withdraw(topic) {
 }
 
 export function noticeBoard() {
-  return h("div.notices", { key: "notices" }, outageNotice(), [...notices].map(([topic, { key, tone, content, actions }]) =>
-    h("div.notice", { key, class: tone, role: tone === "good" ? "status" : "alert" },
-      h("p", content),
-      Object.entries(actions).map(([text, action]) =>
-        h("button", { onclick: singleClick(() => (withdraw(topic), action())) }, text)))));
+  return h(
+    "div.notices",
+    { key: "notices" },
+    outageNotice(),
+    [...notices].map(([topic, { key, tone, content, actions }]) =>
+      h(
+        "div.notice",
+        { key, class: tone, role: tone === "good" ? "status" : "alert" },
+        h("p", content),
+        Object.entries(actions).map(([text, action]) =>
+          h("button", { onclick: singleClick(() => (withdraw(topic), action())) }, text),
+        ),
+      ),
+    ),
+  );
 }
 
 function outageNotice() {
   const trouble = !session.refused && outage();
-  return trouble && h("div.notice.bad.outage", { role: "alert" }, h("p",
-    h("b", trouble.complaint ? `The service reports a problem. ${sentence(trouble.complaint)} ` : "The service is not answering. "),
-    trouble.since && `What you see is from ${clock(trouble.since)} ${zone()}. `,
-    "This page keeps trying."));
+  return (
+    trouble &&
+    h(
+      "div.notice.bad.outage",
+      { role: "alert" },
+      h(
+        "p",
+        h(
+          "b",
+          trouble.complaint
+            ? `The service reports a problem. ${sentence(trouble.complaint)} `
+            : "The service is not answering. ",
+        ),
+        trouble.since && `What you see is from ${clock(trouble.since)} ${zone()}. `,
+        "This page keeps trying.",
+      ),
+    )
+  );
 }

@@ -26,26 +26,44 @@ export const ownRuling = (incident) => given.findLast((ruling) => ruling.inciden
 
 export const isUndoing = (label) => undoing.has(label.id);
 
-/** `terms` are the other fields of `POST /v1/feedback`. `replaces` is a colleague's label, once that is confirmed. */
+/**
+ * `terms` are the other fields of `POST /v1/feedback`. `replaces` is a colleague's label, once that is
+ * confirmed.
+ */
 export function rule(incident, label, terms, replaces) {
   const earlier = ownRuling(incident);
   const ruling = { incident, label, terms };
   given.push(ruling);
   enqueue(async () => {
     const author = session.author.trim() || null;
-    const body = { ...terms, incident: incident.id, label, author, replaces: replaces ?? earlier?.stored?.id ?? null };
+    const body = {
+      ...terms,
+      incident: incident.id,
+      label,
+      author,
+      replaces: replaces ?? earlier?.stored?.id ?? null,
+    };
     try {
-      ruling.stored = await persistently(["the label on ", about(incident)], (isRetry) => save(body, isRetry));
+      ruling.stored = await persistently(["the label on ", about(incident)], (isRetry) =>
+        save(body, isRetry),
+      );
       const onlyAudit = ruling.stored.audit && " It measures the rate, and covers nothing else.";
-      confirmBriefly(["Saved: ", about(incident), ` is ${rulingText(label)}.`, onlyAudit], { Undo: () => undo(ruling.stored) });
+      confirmBriefly(["Saved: ", about(incident), ` is ${rulingText(label)}.`, onlyAudit], {
+        Undo: () => undo(ruling.stored),
+      });
     } catch (error) {
       forget(ruling);
       if (error.status === 409) askToOverrule(ruling, error.answer.current);
       else {
-        tell(incident.id, "bad", [h("b", "Not saved: "), "the label on ", about(incident), `. ${sentence(error.message)}`], {
-          "Try again": () => rule(incident, label, terms, replaces),
-          Dismiss() {},
-        });
+        tell(
+          incident.id,
+          "bad",
+          [h("b", "Not saved: "), "the label on ", about(incident), `. ${sentence(error.message)}`],
+          {
+            "Try again": () => rule(incident, label, terms, replaces),
+            Dismiss() {},
+          },
+        );
       }
     }
   });
@@ -66,14 +84,18 @@ export function undoLast() {
 
 function enqueue(change) {
   unfinished += 1;
-  line = line.then(change).catch(reportError).then(() => {
-    unfinished -= 1;
-    refresh();
-  });
+  line = line
+    .then(change)
+    .catch(reportError)
+    .then(() => {
+      unfinished -= 1;
+      refresh();
+    });
   redraw();
 }
 
-const about = ({ id, host }) => h("a", { href: link("incidents", id) }, host ? `the incident of ${host}` : `incident ${id}`);
+const about = ({ id, host }) =>
+  h("a", { href: link("incidents", id) }, host ? `the incident of ${host}` : `incident ${id}`);
 
 function forget(ruling) {
   if (given.includes(ruling)) given.splice(given.indexOf(ruling), 1);
@@ -87,9 +109,18 @@ async function persistently(what, attempt) {
         return await attempt(isRetry);
       } catch (error) {
         if (error.status !== 0 && !error.wantsToken) throw error;
-        tell("unsure", "warn", error.wantsToken
-          ? [h("b", "Not saved yet: "), what, ". It will be once you sign in."]
-          : [h("b", "Not known to be saved: "), what, ". Keep this page open, and it will find out and finish the job."], {});
+        tell(
+          "unsure",
+          "warn",
+          error.wantsToken
+            ? [h("b", "Not saved yet: "), what, ". It will be once you sign in."]
+            : [
+                h("b", "Not known to be saved: "),
+                what,
+                ". Keep this page open, and it will find out and finish the job.",
+              ],
+          {},
+        );
         await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
       }
     }
@@ -102,33 +133,47 @@ async function save(body, isRetry) {
   if (isRetry) {
     // The request may have arrived, and only its answer been lost.
     const [newest] = (await call("GET", withQuery("feedback", { incident: body.incident, limit: 1 }))).items;
-    const isOurs = newest?.id !== body.replaces && ["label", "author", "note"].every((field) => newest?.[field] === body[field]);
+    const isOurs =
+      newest?.id !== body.replaces &&
+      ["label", "author", "note"].every((field) => newest?.[field] === body[field]);
     if (isOurs && newest.in_force) return newest;
   }
   try {
     return await call("POST", "feedback", { body });
   } catch (error) {
-    const isOpenAgain = error.status === 409 && !error.answer.current && body.replaces;
-    if (isOpenAgain) return save({ ...body, replaces: null }, false);
+    // There is nobody to ask if the incident is open again, or if this tab's own label rules it.
+    const current = error.answer.current?.id ?? null;
+    const isFree = !current || given.some(({ stored }) => stored?.id === current);
+    if (error.status === 409 && isFree && current !== body.replaces)
+      return save({ ...body, replaces: current }, false);
     throw error;
   }
 }
 
 function askToOverrule({ incident, label, terms }, theirs) {
-  tell(incident.id, "warn", [
-    h("b", "Not saved. "), `${theirs.author ?? "Someone"} ruled `, about(incident),
-    ` ${rulingText(theirs.label)} on ${zoned(theirs.created)}`, theirs.note ? `: “${theirs.note}”` : ".",
-  ], {
-    [`Overrule: ${label}`]: () => rule(incident, label, terms, theirs.id),
-    "Keep theirs"() {},
-  });
+  tell(
+    incident.id,
+    "warn",
+    [
+      h("b", "Not saved. "),
+      `${theirs.author ?? "Someone"} ruled `,
+      about(incident),
+      ` ${rulingText(theirs.label)} on ${zoned(theirs.created)}`,
+      theirs.note ? `: “${theirs.note}”` : ".",
+    ],
+    {
+      [`Overrule: ${label}`]: () => rule(incident, label, terms, theirs.id),
+      "Keep theirs"() {},
+    },
+  );
 }
 
 async function takeBack(label) {
   try {
     await persistently("the undoing of a label", () => call("DELETE", `feedback/${label.id}`));
   } catch (error) {
-    if (error.status !== 404) { // which means that it is undone already
+    if (error.status !== 404) {
+      // which means that it is undone already
       undoing.delete(label.id);
       const actions = { "Try again": () => undo(label), Dismiss() {} };
       return tell(label.id, "bad", [h("b", "Not undone. "), sentence(error.message)], actions);

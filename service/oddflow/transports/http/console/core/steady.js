@@ -11,7 +11,9 @@ addEventListener("touchstart", () => (touched = performance.now()), { passive: t
 function isInUse() {
   const list = document.querySelector(".steady");
   if (!list) return false;
-  const isPointedAt = matchMedia("(hover: none)").matches ? performance.now() - touched < AFTER_TOUCH_MS : list.matches(":hover");
+  const isPointedAt = matchMedia("(hover: none)").matches
+    ? performance.now() - touched < AFTER_TOUCH_MS
+    : list.matches(":hover");
   return isPointedAt || list.matches(":focus-within") || list.scrollTop > 0 || isSelected(list);
 }
 

@@ -43,10 +43,11 @@ export const zone = (time = Date.now(), usesUtc = session.usesUtc) =>
 export const zoned = (time) => `${moment(time)} ${zone(time)}`;
 
 /** A sentence of the service's, whose times are in UTC, with each in the chosen zone and kept on one line. */
-export const rezoned = (text) => text.split(/(\d{4}-\d\d-\d\d \d\d:\d\d UTC)/).map((part, at) => {
-  const time = at % 2 && Date.parse(part.replace(" UTC", "Z").replace(" ", "T"));
-  return time ? h("time", zone(time) === "UTC" ? part : zoned(time)) : part;
-});
+export const rezoned = (text) =>
+  text.split(/(\d{4}-\d\d-\d\d \d\d:\d\d UTC)/).map((part, at) => {
+    const time = at % 2 && Date.parse(part.replace(" UTC", "Z").replace(" ", "T"));
+    return time ? h("time", zone(time) === "UTC" ? part : zoned(time)) : part;
+  });
 
 export const secondsSince = (time) => Math.max(0, (Date.now() - new Date(time)) / 1000);
 

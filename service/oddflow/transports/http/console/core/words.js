@@ -1,20 +1,43 @@
 // Numbers and names as a person would say them.
 
 const BYTE_UNITS = ["bytes", "kB", "MB", "GB", "TB", "PB"];
-const TIME_UNITS = [["days", 86_400], ["h", 3600], ["min", 60]];
+const TIME_UNITS = [
+  ["days", 86_400],
+  ["h", 3600],
+  ["min", 60],
+];
 
 export const BEHAVIOURS = [
-  "beacon", "long-connection", "upload", "dns-tunnel", "generated-names", "sweep", "port-scan", "guessing",
-  "lateral-movement", "odd-connections", "background-scanning",
+  "beacon",
+  "long-connection",
+  "upload",
+  "dns-tunnel",
+  "generated-names",
+  "sweep",
+  "port-scan",
+  "guessing",
+  "lateral-movement",
+  "odd-connections",
+  "background-scanning",
 ];
 
 export const number = (value) =>
-  value.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
+  value.toLocaleString(
+    "en",
+    Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 },
+  );
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
 export const percent = (share) =>
-  share == null ? "–" : share.toLocaleString("en", { style: "percent", maximumSignificantDigits: 3, maximumFractionDigits: 2, roundingPriority: "lessPrecision" });
+  share == null
+    ? "–"
+    : share.toLocaleString("en", {
+        style: "percent",
+        maximumSignificantDigits: 3,
+        maximumFractionDigits: 2,
+        roundingPriority: "lessPrecision",
+      });
 
 export function bytes(size) {
   const power = Math.min(Math.floor(Math.log10(Math.max(size, 1)) / 3), BYTE_UNITS.length - 1);

@@ -11,7 +11,8 @@ const banner = (tone, title, text) =>
 export function banners(status) {
   const learning = !status.model && live("model").data?.learning;
   return [
-    status.storage_failing && banner("bad", "Storage is failing.", "Scoring goes on, but labels and incidents cannot be saved."),
+    status.storage_failing &&
+      banner("bad", "Storage is failing.", "Scoring goes on, but labels and incidents cannot be saved."),
     learning && banner("note", "No model yet.", learning.summary),
     status.synthetic && banner("calm", "Demo.", "Only made-up traffic has been scored so far."),
   ];

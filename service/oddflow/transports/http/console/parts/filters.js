@@ -7,9 +7,25 @@ import { fromInput, toInput, zone } from "../core/times.js";
 import { BEHAVIOURS, named } from "../core/words.js";
 import { choice, searchBox } from "./basics.js";
 
-const STATUSES = [["", "Open"], ["notify", "Open, notifying"], ["attack", "Attacks"], ["normal", "Normal"], ["any", "Any status"]];
-const SORTS = [["", "Most severe"], ["last_seen", "Last active"], ["first_seen", "Newest"], ["records", "Most records"]];
-const HOURS = [["1", "Last hour"], ["12", "Last 12 hours"], ["24", "Last 24 hours"], ["168", "Last 7 days"]];
+const STATUSES = [
+  ["", "Open"],
+  ["notify", "Open, notifying"],
+  ["attack", "Attacks"],
+  ["normal", "Normal"],
+  ["any", "Any status"],
+];
+const SORTS = [
+  ["", "Most severe"],
+  ["last_seen", "Last active"],
+  ["first_seen", "Newest"],
+  ["records", "Most records"],
+];
+const HOURS = [
+  ["1", "Last hour"],
+  ["12", "Last 12 hours"],
+  ["24", "Last 24 hours"],
+  ["168", "Last 7 days"],
+];
 
 /** The address's filters, as `GET /v1/incidents` takes them. */
 export function chosenFilters() {
@@ -23,20 +39,37 @@ export function filterBar() {
   const latest = live("status").data?.flows.latest;
   const period = last ?? (since || until ? "between" : "");
 
-  // A period becomes a fixed start, so that a shared link shows the same incidents. It ends with the traffic, which may be old.
+  // A period becomes a fixed start, so that a shared link shows the same incidents. It ends with the
+  // traffic, which may be old.
   const choosePeriod = (value) => {
     const end = Math.min(Date.now(), latest ? new Date(latest) : Infinity);
     const start = value && new Date(end - 3_600_000 * (Number(value) || 24)).toISOString();
     filter({ since: start, until: "", last: value });
   };
-  const bound = (text, name, value) => h("label", text,
-    h("input", { type: "datetime-local", value: toInput(value), onchange: (event) => filter({ [name]: fromInput(event.target.value), last: "between" }) }));
+  const bound = (text, name, value) =>
+    h(
+      "label",
+      text,
+      h("input", {
+        type: "datetime-local",
+        value: toInput(value),
+        onchange: (event) => filter({ [name]: fromInput(event.target.value), last: "between" }),
+      }),
+    );
 
-  return h("div.filters",
+  return h(
+    "div.filters",
     searchBox("Search by address, block, name or id"),
     choice("Status", status, STATUSES, (value) => filter({ status: value })),
-    choice("Behaviour", behaviour, [["", "Any behaviour"], ...BEHAVIOURS.map((each) => [each, named(each)])], (value) => filter({ behaviour: value })),
+    choice(
+      "Behaviour",
+      behaviour,
+      [["", "Any behaviour"], ...BEHAVIOURS.map((each) => [each, named(each)])],
+      (value) => filter({ behaviour: value }),
+    ),
     choice("Time", period, [["", "Any time"], ...HOURS, ["between", "Between…"]], choosePeriod),
     choice("Order", sort, SORTS, (value) => filter({ sort: value })),
-    period && h("div.period.line", bound("From", "since", since), bound("to", "until", until), h("span", zone())));
+    period &&
+      h("div.period.line", bound("From", "since", since), bound("to", "until", until), h("span", zone())),
+  );
 }

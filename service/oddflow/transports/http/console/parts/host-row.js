@@ -14,11 +14,17 @@ export function hostBadge({ severity }) {
 
 export function hostRow(host) {
   const { address, behaviours, open_incidents: open, last_seen: last } = host;
-  return h("li", { key: address, "data-id": address },
-    h("a.row", { href: link("hosts", address), draggable: "false" },
+  return h(
+    "li",
+    { key: address, "data-id": address },
+    h(
+      "a.row",
+      { href: link("hosts", address), draggable: "false" },
       hostBadge(host),
       h("span.title", h("b", address), h("span.parties", behaviours.map(named).join(", "))),
       h("small.when", last && moment(last)),
       h("span.sentence", rezoned(host.summary ?? "Nothing stands out.")),
-      h("small.spark", open > 0 && `${number(open)} open`)));
+      h("small.spark", open > 0 && `${number(open)} open`),
+    ),
+  );
 }

@@ -12,11 +12,14 @@ const KINDS = { "near-miss": "Near miss", audit: "Audit sample" };
 
 export const incidentTone = ({ severity, notify, status }) => toneOf(severity, notify && status !== "normal");
 
-export const headline = ({ kind, behaviours }) => KINDS[kind] ?? (behaviours.map(named).join(", ") || "Alert");
+export const headline = ({ kind, behaviours }) =>
+  KINDS[kind] ?? (behaviours.map(named).join(", ") || "Alert");
 
 // An audit sample is ruled blind.
 export const incidentBadge = (incident) =>
-  incident.kind === "audit" ? h("span.severity.note", "?") : severityBadge(incident.severity, incidentTone(incident));
+  incident.kind === "audit"
+    ? h("span.severity.note", "?")
+    : severityBadge(incident.severity, incidentTone(incident));
 
 export const rulingTag = (label) => tag(named(label), label === "attack" ? "bad" : "good");
 
@@ -29,25 +32,42 @@ export function otherSide({ peers, peer_count: peerCount, names }) {
 export const parties = (incident) =>
   [incident.host, otherSide(incident)].filter(Boolean).join(incident.direction === "inbound" ? " ← " : " → ");
 
-/** `hasLeft` says that the service no longer lists it here, so that its status is known only if this tab changed it. */
+/**
+ * `hasLeft` says that the service no longer lists it here, so that its status is known only if this tab
+ * changed it.
+ */
 export function statusTag(incident, hasLeft = false) {
   const own = ownRuling(incident);
   if (own && !own.stored) return tag("Saving…", "note");
   if (hasLeft) return own ? rulingTag(own.label) : tag("Left this list");
-  return incident.status === "open" ? incident.reopened && tag("Reopened", "warn") : rulingTag(incident.status);
+  return incident.status === "open"
+    ? incident.reopened && tag("Reopened", "warn")
+    : rulingTag(incident.status);
 }
 
 export function incidentRow(incident, { href = link("incidents", incident.id), isCurrent, hasLeft } = {}) {
   const { id, first_seen: first, last_seen: last } = incident;
-  return h("li", { key: id, "data-id": id },
-    h("a.row", { href, draggable: "false", class: hasLeft && "faded", "aria-current": isCurrent && "true" },
+  return h(
+    "li",
+    { key: id, "data-id": id },
+    h(
+      "a.row",
+      { href, draggable: "false", class: hasLeft && "faded", "aria-current": isCurrent && "true" },
       incidentBadge(incident),
-      h("span.title",
+      h(
+        "span.title",
         h("b", headline(incident)),
         h("span.parties", parties(incident)),
         incident.synthetic && tag("Demo"),
-        statusTag(incident, hasLeft)),
+        statusTag(incident, hasLeft),
+      ),
       h("small.when", { title: `${span(first, last)} ${zone(last)}` }, moment(last)),
       h("span.sentence", rezoned(incident.summary)),
-      h("span.spark", { class: incidentTone(incident) }, incident.timeline?.records.length > 1 && sparkline(incident.timeline.records))));
+      h(
+        "span.spark",
+        { class: incidentTone(incident) },
+        incident.timeline?.records.length > 1 && sparkline(incident.timeline.records),
+      ),
+    ),
+  );
 }

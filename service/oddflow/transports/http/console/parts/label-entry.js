@@ -16,28 +16,41 @@ function lifetime({ state, expires, undone, lapsed }) {
 }
 
 function effect({ audit, incidents, suppressed, raised }) {
-  if (audit) return "Measures the false-positive rate";
+  if (audit) return "Audit sample";
   return [
     `Rules ${count(incidents, "incident")}`,
     suppressed > 0 && `suppressed ${count(suppressed, "alert")}`,
     raised > 0 && `raised ${count(raised, "alert")}`,
-  ].filter(Boolean).join(", ");
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** `isLinked` adds a link to its incident. */
 export function labelEntry(label, isLinked = false) {
   const isInForce = label.state === "in-force";
-  return h("li.label", { key: label.id, "data-id": label.id, class: !isInForce && "faded" },
-    h("div.title",
+  return h(
+    "li.label",
+    { key: label.id, "data-id": label.id, class: !isInForce && "faded" },
+    h(
+      "div.title",
       rulingTag(label.label),
       h("b", label.author ?? "No name"),
       h("small", zoned(label.created)),
-      !isInForce && tag(named(label.state))),
-    h("button", { disabled: !isInForce || isUndoing(label), onclick: singleClick(() => undo(label)) }, "Undo"),
+      !isInForce && tag(named(label.state)),
+    ),
+    h(
+      "button",
+      { disabled: !isInForce || isUndoing(label), onclick: singleClick(() => undo(label)) },
+      "Undo",
+    ),
     h("p", label.summary),
     label.note && h("p.quote", label.note),
-    h("small.line",
+    h(
+      "small.line",
       h("span", effect(label)),
       h("span", lifetime(label)),
-      isLinked && label.incident && h("a", { href: link("incidents", label.incident) }, "Open the incident")));
+      isLinked && label.incident && h("a", { href: link("incidents", label.incident) }, "Open the incident"),
+    ),
+  );
 }

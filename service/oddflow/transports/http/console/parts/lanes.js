@@ -9,7 +9,9 @@ const LEAST_WIDTH = 1.2;
 
 /** Each row has a `name`, an `href` and its `incidents`, the most severe first. */
 export function lanes(rows) {
-  const times = rows.flatMap(({ incidents }) => incidents.flatMap((each) => [new Date(each.first_seen), new Date(each.last_seen)]));
+  const times = rows.flatMap(({ incidents }) =>
+    incidents.flatMap((each) => [new Date(each.first_seen), new Date(each.last_seen)]),
+  );
   const [start, end] = [Math.min(...times), Math.max(...times)];
   const x = (time) => ((100 - LEAST_WIDTH) * (new Date(time) - start)) / Math.max(end - start, 1);
   const stretch = (incident) => {
@@ -19,8 +21,16 @@ export function lanes(rows) {
     const shape = { x: x(first), width: x(last) - x(first) + LEAST_WIDTH, y: (100 - height) / 2, height };
     return h("rect", { ...shape, class: tone }, h("title", `${headline(incident)}, ${span(first, last)}`));
   };
-  return h("div.lanes",
+  return h(
+    "div.lanes",
     rows.map(({ name, href, incidents }) =>
-      h("a", { key: href, href }, h("span.title", name), canvas("lane", "When it happened", incidents.toReversed().map(stretch)))),
-    timeAxis(start, end));
+      h(
+        "a",
+        { key: href, href },
+        h("span.title", name),
+        canvas("lane", "When it happened", incidents.toReversed().map(stretch)),
+      ),
+    ),
+    timeAxis(start, end),
+  );
 }

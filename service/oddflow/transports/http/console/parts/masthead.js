@@ -17,22 +17,68 @@ function set(changes) {
 export function masthead(views, status) {
   const urgent = status?.notifying_incidents;
   const input = status && inputState(status);
-  return h("header.masthead",
+  return h(
+    "header.masthead",
     h("a.brand", { href: link("incidents") }, h("img", { src: "console/icon.svg", alt: "" }), "oddflow"),
     !session.refused && [
-      h("nav", { "aria-label": "Views" }, views.map((view) =>
-        h("a", { href: link(view), "aria-current": view === here().view && "page" },
-          named(view), view === "incidents" && urgent > 0 && h("span.count", { title: "Open, and notifying" }, number(urgent))))),
+      h(
+        "nav",
+        { "aria-label": "Views" },
+        views.map((view) =>
+          h(
+            "a",
+            { href: link(view), "aria-current": view === here().view && "page" },
+            named(view),
+            view === "incidents" &&
+              urgent > 0 &&
+              h("span.count", { title: "Open, and notifying" }, number(urgent)),
+          ),
+        ),
+      ),
       h("a.pulse", { href: link("health"), class: input?.tone }, input?.text),
-      h("button.who", { popovertarget: "settings" }, h("span", session.author || "Your name"), h("small", zone())),
+      h(
+        "button.who",
+        { popovertarget: "settings" },
+        h("span", session.author || "Your name"),
+        h("small", zone()),
+      ),
       settings(),
-    ]);
+    ],
+  );
 }
 
-const settings = () => h("div.card", { id: "settings", popover: "auto" }, h("div.stack",
-  h("label.field", "Your name, shown on your labels",
-    h("input", { value: session.author, maxlength: 128, oninput: (event) => set({ author: event.target.value }) })),
-  h("label.field", "Show times in",
-    choice("Time zone", session.usesUtc ? "utc" : "local", [["local", `This browser’s zone (${zone(Date.now(), false)})`], ["utc", "UTC"]],
-      (value) => set({ usesUtc: value === "utc" }))),
-  h("div.line.spread", h("a", { href: "docs" }, "API reference"), session.token && h("button", { onclick: signOut }, "Sign out"))));
+const settings = () =>
+  h(
+    "div.card",
+    { id: "settings", popover: "auto" },
+    h(
+      "div.stack",
+      h(
+        "label.field",
+        "Your name, shown on your labels",
+        h("input", {
+          value: session.author,
+          maxlength: 128,
+          oninput: (event) => set({ author: event.target.value }),
+        }),
+      ),
+      h(
+        "label.field",
+        "Show times in",
+        choice(
+          "Time zone",
+          session.usesUtc ? "utc" : "local",
+          [
+            ["local", `This browser’s zone (${zone(Date.now(), false)})`],
+            ["utc", "UTC"],
+          ],
+          (value) => set({ usesUtc: value === "utc" }),
+        ),
+      ),
+      h(
+        "div.line.spread",
+        h("a", { href: "docs" }, "API reference"),
+        session.token && h("button", { onclick: signOut }, "Sign out"),
+      ),
+    ),
+  );

@@ -10,7 +10,14 @@ import { inputFigure } from "./input.js";
 import { lanes } from "./lanes.js";
 
 const HOSTS_SHOWN = 12;
-const KEYS = [["j k", "next, previous"], ["n", "normal"], ["a", "attack"], ["u", "undo"], ["/", "search"], ["Esc", "close"]];
+const KEYS = [
+  ["j k", "next, previous"],
+  ["n", "normal"],
+  ["a", "attack"],
+  ["u", "undo"],
+  ["/", "search"],
+  ["Esc", "close"],
+];
 
 // Those of the incidents that notify, or else of the worst one.
 function mainBehaviours(incidents) {
@@ -29,16 +36,35 @@ export function overview(listed) {
     .sort(([, one], [, other]) => other[0].severity - one[0].severity || weight(other) - weight(one))
     .slice(0, HOSTS_SHOWN);
   return [
-    h("dl.figures",
+    h(
+      "dl.figures",
       figure("Need attention", number(urgent), "open, and notifying", urgent > 0 && "bad"),
       figure("Open in all", number(status.open_incidents), "quieter ones too"),
-      inputFigure(status, "Input")),
-    hosts.length > 0 && section(["The worst hosts in this list", h("a", { href: link("hosts") }, h("small", "All hosts ›"))],
-      lanes(hosts.map(([host, incidents]) => ({
-        href: link("hosts", host),
-        name: [incidentBadge(incidents[0]), h("span.two-lines", h("b", host), h("small", mainBehaviours(incidents)))],
-        incidents,
-      })))),
-    h("p.part.line.keys", KEYS.map(([keys, does]) => h("small", keys.split(" ").map((key) => h("kbd", key)), does))),
+      inputFigure(status, "Input"),
+    ),
+    hosts.length > 0 &&
+      section(
+        ["The worst hosts in this list", h("a", { href: link("hosts") }, h("small", "All hosts ›"))],
+        lanes(
+          hosts.map(([host, incidents]) => ({
+            href: link("hosts", host),
+            name: [
+              incidentBadge(incidents[0]),
+              h("span.two-lines", h("b", host), h("small", mainBehaviours(incidents))),
+            ],
+            incidents,
+          })),
+        ),
+      ),
+    h(
+      "p.part.line.keys",
+      KEYS.map(([keys, does]) =>
+        h(
+          "small",
+          keys.split(" ").map((key) => h("kbd", key)),
+          does,
+        ),
+      ),
+    ),
   ];
 }

@@ -10,7 +10,12 @@ import { count, number, sentence } from "../core/words.js";
 import { choice } from "./basics.js";
 import { headline, incidentBadge, parties } from "./incident-row.js";
 
-const LIFETIMES = [["0", "For ever"], ["1", "For a day"], ["7", "For a week"], ["30", "For 30 days"]];
+const LIFETIMES = [
+  ["0", "For ever"],
+  ["1", "For a day"],
+  ["7", "For a week"],
+  ["30", "For 30 days"],
+];
 
 const blank = (id) => ({ id, note: "", days: "0", widen: [], scope: "", isOpen: false });
 let draft = blank(null); // it belongs to one incident, so nothing carries over to the next
@@ -27,7 +32,9 @@ export function rulingForm(incident, onRuled) {
   if (draft.id !== incident.id) draft = blank(incident.id);
   const reach = { widen: draft.widen, scope: draft.scope.split(/[\s,]+/).filter(Boolean) };
   const isAudit = incident.kind === "audit";
-  const preview = !isAudit && live("feedback/preview", { body: { incident: incident.id, label: "normal", ...reach }, every: Infinity });
+  const preview =
+    !isAudit &&
+    live("feedback/preview", { body: { incident: incident.id, label: "normal", ...reach }, every: Infinity });
   const isChosen = reach.widen.length + reach.scope.length > 0;
   const own = ownRuling(incident);
 
@@ -38,39 +45,70 @@ export function rulingForm(incident, onRuled) {
     rule(incident, label, terms);
     onRuled();
   };
-  const button = (label, text, tone) => h("button.verdict", {
-    name: label,
-    class: tone,
-    disabled: (isChosen && !preview.data) || (own?.label === label && !own.stored),
-    onclick: singleClick(() => give(label)),
-  }, text, h("kbd", label[0]));
+  const button = (label, text, tone) =>
+    h(
+      "button.verdict",
+      {
+        name: label,
+        class: tone,
+        disabled: (isChosen && !preview.data) || (own?.label === label && !own.stored),
+        onclick: singleClick(() => give(label)),
+      },
+      text,
+      h("kbd", label[0]),
+    );
 
-  return h("footer.ruling.stack",
+  return h(
+    "footer.ruling.stack",
     draft.isOpen && terms(isAudit),
-    isAudit ? h("p.covers", "Your label measures the false-positive rate. It covers no other record.") : coverage(incident, preview, isChosen),
-    h("div.line",
+    isAudit
+      ? h("p.covers", "Your label measures the false-positive rate. It covers no other record.")
+      : coverage(incident, preview, isChosen),
+    h(
+      "div.line",
       button("normal", "Normal", "good"),
       button("attack", "Attack", "bad"),
       h("input.note-field", {
-        placeholder: "Note", "aria-label": "Note", maxlength: 2000, value: draft.note,
+        placeholder: "Note",
+        "aria-label": "Note",
+        maxlength: 2000,
+        value: draft.note,
         oninput: (event) => edit({ note: event.target.value }),
       }),
-      h("button", { "aria-expanded": String(draft.isOpen), onclick: () => edit({ isOpen: !draft.isOpen }) }, "Options")));
+      h(
+        "button",
+        { "aria-expanded": String(draft.isOpen), onclick: () => edit({ isOpen: !draft.isOpen }) },
+        "Options",
+      ),
+    ),
+  );
 }
 
 function terms(isAudit) {
   const toggle = (part) => (event) =>
-    edit({ widen: event.target.checked ? [...draft.widen, part] : draft.widen.filter((each) => each !== part) });
-  return h("div.terms.line",
+    edit({
+      widen: event.target.checked ? [...draft.widen, part] : draft.widen.filter((each) => each !== part),
+    });
+  return h(
+    "div.terms.line",
     choice("Lifetime", draft.days, LIFETIMES, (days) => edit({ days })),
     !isAudit && [
       ["host", "peer", "port"].map((part) =>
-        h("label", h("input", { type: "checkbox", checked: draft.widen.includes(part), onchange: toggle(part) }), `Any ${part}`)),
+        h(
+          "label",
+          h("input", { type: "checkbox", checked: draft.widen.includes(part), onchange: toggle(part) }),
+          `Any ${part}`,
+        ),
+      ),
       h("input", {
-        placeholder: "Only these addresses or blocks", "aria-label": "Only these addresses or blocks", spellcheck: "false",
-        value: draft.scope, oninput: (event) => edit({ scope: event.target.value }),
+        placeholder: "Only these addresses or blocks",
+        "aria-label": "Only these addresses or blocks",
+        spellcheck: "false",
+        value: draft.scope,
+        oninput: (event) => edit({ scope: event.target.value }),
       }),
-    ]);
+    ],
+  );
 }
 
 function coverage(incident, { data, error }, isChosen) {
@@ -80,12 +118,34 @@ function coverage(incident, { data, error }, isChosen) {
   const hasUnnamedPeers = incident.peer_count > incident.peers.length && !draft.widen.includes("peer");
   const coverPeers = () => edit({ widen: [...draft.widen, "peer"], isOpen: true });
   return [
-    h("p.covers",
+    h(
+      "p.covers",
       data.summary,
-      hasUnnamedPeers && [" A new peer would open a new incident. ", h("button.plain", { onclick: coverPeers }, "Cover any peer")]),
-    (isChosen || others.length > 0) && h("div.covered",
-      h("b", `It would rule ${data.partial ? "at least " : ""}${count(data.total, "incident")}, ${number(data.open)} open now, with ${count(data.records, "record")}.`),
-      isChosen && h("ul", data.items.map((each) => h("li", { key: each.id },
-        incidentBadge(each), h("a", { href: link("incidents", each.id), target: "_blank" }, headline(each)), parties(each))))),
+      hasUnnamedPeers && [
+        " A new peer would open a new incident. ",
+        h("button.plain", { onclick: coverPeers }, "Cover any peer"),
+      ],
+    ),
+    (isChosen || others.length > 0) &&
+      h(
+        "div.covered",
+        h(
+          "b",
+          `It would rule ${data.partial ? "at least " : ""}${count(data.total, "incident")}, ${number(data.open)} open now, with ${count(data.records, "record")}.`,
+        ),
+        isChosen &&
+          h(
+            "ul",
+            data.items.map((each) =>
+              h(
+                "li",
+                { key: each.id },
+                incidentBadge(each),
+                h("a", { href: link("incidents", each.id), target: "_blank" }, headline(each)),
+                parties(each),
+              ),
+            ),
+          ),
+      ),
   ];
 }

@@ -11,7 +11,10 @@ import { followedLog } from "./input.js";
 const WAYS_IN = {
   kdd: ["To look around with made-up traffic, run:", "replay"],
   flows: ["To send it a sensor’s log as that grows, put the log’s path in:", "watch conn.log"],
-  table: ["To send it a file with the columns that its model was trained on, put the file’s path in:", "replay flows.csv"],
+  table: [
+    "To send it a file with the columns that its model was trained on, put the file’s path in:",
+    "replay flows.csv",
+  ],
 };
 
 const command = (text) => h("code.command", text);
@@ -21,15 +24,28 @@ export function welcome() {
   if (!status || !model) return null;
   const { count: flows, followed } = status.flows;
   if (status.last_input) {
-    return emptiness("Nothing stands out so far", h("p", flows > 0 && `It has judged ${count(flows, "flow")}. `, "Incidents appear here as they are found."));
+    return emptiness(
+      "Nothing stands out so far",
+      h(
+        "p",
+        flows > 0 && `It has judged ${count(flows, "flow")}. `,
+        "Incidents appear here as they are found.",
+      ),
+    );
   }
-  if (followed.length > 0) return emptiness("Waiting for traffic", followed.map((each) => h("p", followedLog(each))));
+  if (followed.length > 0)
+    return emptiness(
+      "Waiting for traffic",
+      followed.map((each) => h("p", followedLog(each))),
+    );
   const [purpose, action] = WAYS_IN[model.schema?.origin ?? "flows"];
   const url = new URL(".", location).href.slice(0, -1);
-  return emptiness("No traffic has come yet",
+  return emptiness(
+    "No traffic has come yet",
     h("p", purpose),
     command(`oddflow ${action} --url ${url.includes("[") ? `'${url}'` : url}`),
     session.token && h("p", "Set ", h("code", "ODDFLOW_TOKEN"), " to your token first."),
     h("p", "To watch a network, with no model and no training, start the service on its logs:"),
-    command("oddflow serve --follow /opt/zeek/logs"));
+    command("oddflow serve --follow /opt/zeek/logs"),
+  );
 }

@@ -48,19 +48,38 @@ export const WORKBENCH_KEYS = {
   Escape: () => open(null),
 };
 
-/** `listing` is from `live`. `empty` and `aside` are drawn only if needed: without rows, and with no incident open. */
+/**
+ * `listing` is from `live`. `empty` and `aside` are drawn only if needed: without rows, and with no
+ * incident open.
+ */
 export function workbench({ listing, head, caption, foot, empty, aside }) {
   const { view, id, query } = here();
   list.follow(listing, Boolean(id));
   const rows = list.items.map((incident) =>
-    incidentRow(incident, { href: link(view, incident.id, query), isCurrent: incident.id === id, hasLeft: list.hasLeft(incident) }));
-  return h("div.workbench", { class: id && "has-detail" },
-    h("section.listing", { "aria-label": "List" },
+    incidentRow(incident, {
+      href: link(view, incident.id, query),
+      isCurrent: incident.id === id,
+      hasLeft: list.hasLeft(incident),
+    }),
+  );
+  return h(
+    "div.workbench",
+    { class: id && "has-detail" },
+    h(
+      "section.listing",
+      { "aria-label": "List" },
       head,
       h("div.caption", caption, list.offer()),
-      h("div.steady", { key: listing.path }, h("ol.rows", rows), !listing.data ? placeholder(listing) : !rows.length && empty()),
-      foot),
+      h(
+        "div.steady",
+        { key: listing.path },
+        h("ol.rows", rows),
+        !listing.data ? placeholder(listing) : !rows.length && empty(),
+      ),
+      foot,
+    ),
     id
       ? incidentPane(id, { listed: list.items[position()], back: link(view, null, query), onRuled: advance })
-      : h("aside.pane", h("div.pane-body", aside(list.items))));
+      : h("aside.pane", h("div.pane-body", aside(list.items))),
+  );
 }

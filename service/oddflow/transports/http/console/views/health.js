@@ -5,68 +5,145 @@ import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { ago, DAY_MS, moment, utcDay, zoned } from "../core/times.js";
 import { capitalised, count, duration, number, percent } from "../core/words.js";
-import { choice, facts, figure, placeholder, section, table } from "../parts/basics.js";
+import { card, choice, facts, figure, placeholder, table } from "../parts/basics.js";
 import { bandChart, barChart } from "../parts/charts.js";
 import { followedLog, inputFigure } from "../parts/input.js";
 import { modelCard } from "../parts/model-card.js";
 import { featureName } from "../parts/record.js";
 
-const RANGES = [["", "Last 24 hours"], ["168", "Last 7 days"], ["720", "Last 30 days"]];
+const RANGES = [
+  ["", "Last 24 hours"],
+  ["168", "Last 7 days"],
+  ["720", "Last 30 days"],
+];
 
 const NO_HISTORY = { steps: [], days: [] }; // the rest is worth seeing while the database is down
 
-const card = (title, ...content) => h("div.card", section(title, content));
-
 export function healthView() {
   const hours = here().query.hours ?? "";
-  const [status, history] = [live("status"), live(`status/history?hours=${encodeURIComponent(hours || 24)}`, { every: 5000 })];
+  const [status, history] = [
+    live("status"),
+    live(`status/history?hours=${encodeURIComponent(hours || 24)}`, { every: 5000 }),
+  ];
   if (!status.data) return placeholder(status);
-  return h("div.sheet.stack",
-    h("header.line.spread", h("h1", "Health"), choice("Range", hours, RANGES, (value) => filter({ hours: value }))),
+  return h(
+    "div.sheet.stack",
+    h(
+      "header.line.spread",
+      h("h1", "Health"),
+      choice("Range", hours, RANGES, (value) => filter({ hours: value })),
+    ),
     history.error && placeholder(history),
-    h("div.cards",
+    h(
+      "div.cards",
       [incidentBudget, recordBudget, input].map((part) => part(status.data, history.data ?? NO_HISTORY)),
-      h("div.stack", drift(status.data), modelCard())));
+      h("div.stack", drift(status.data), modelCard()),
+    ),
+  );
 }
 
 function incidentBudget(status, { days, notified_per_day: mean }) {
   const budget = status.incidents_per_day;
   // A young site's few days stand at the end of a whole week.
-  const blanks = Array.from({ length: days.length && Math.max(0, 7 - days.length) }, (_, at) =>
-    ({ start: new Date(days[0].start) - (at + 1) * DAY_MS, notified: 0, unconfirmed: 0 }));
+  const blanks = Array.from({ length: days.length && Math.max(0, 7 - days.length) }, (_, at) => ({
+    start: new Date(days[0].start) - (at + 1) * DAY_MS,
+    notified: 0,
+    unconfirmed: 0,
+  }));
   const shown = [...blanks.reverse(), ...days];
   const bars = shown.map(({ start, notified, unconfirmed }) => ({
     value: unconfirmed,
     whole: notified,
     title: `${utcDay(start)}: ${number(notified)} notified, ${number(notified - unconfirmed)} ruled an attack`,
   }));
-  return card("Incident budget",
-    h("dl.figures",
-      figure("Notified a day", days.length ? number(mean) : "–", "not counting ruled attacks", days.length > 0 && (mean > budget ? "warn" : "good")),
+  return card(
+    "Incident budget",
+    h(
+      "dl.figures",
+      figure(
+        "Notified a day",
+        days.length ? number(mean) : "–",
+        "not counting ruled attacks",
+        days.length > 0 && (mean > budget ? "warn" : "good"),
+      ),
       figure("Budget", number(budget), "benign notifications a day"),
-      figure("Notifies from", status.incident_threshold.toFixed(1), "severity, of 10")),
-    days.length > 0 && barChart(bars, { name: "Notifying incidents each day", say: number, budget, start: shown[0].start, end: days.at(-1).start, sayTime: utcDay }),
-    h("small", "By the traffic’s day in UTC. An open incident counts against the budget until it is ruled an attack, which turns it pale. The dashed line is the budget."),
-    status.waiting_notifications > 0 && h("p.callout.warn", `Waiting to be sent: ${count(status.waiting_notifications, "notification")}.`));
+      figure("Notifies from", status.incident_threshold.toFixed(1), "severity, of 10"),
+    ),
+    days.length > 0 &&
+      barChart(bars, {
+        name: "Notifying incidents each day",
+        say: number,
+        budget,
+        start: shown[0].start,
+        end: days.at(-1).start,
+        sayTime: utcDay,
+      }),
+    h(
+      "small",
+      "By the traffic’s day in UTC. The dashed line is the budget. ",
+      "An incident counts against it until it is ruled an attack, which turns it pale.",
+    ),
+    status.waiting_notifications > 0 &&
+      h("p.callout.warn", `Waiting to be sent: ${count(status.waiting_notifications, "notification")}.`),
+  );
 }
 
-const clockRange = ({ steps, step_seconds: seconds }) => ({ start: steps[0].start, end: new Date(steps.at(-1).start).getTime() + 1000 * seconds });
+const clockRange = ({ steps, step_seconds: seconds }) => ({
+  start: steps[0].start,
+  end: new Date(steps.at(-1).start).getTime() + 1000 * seconds,
+});
+
+// A few labels are no grounds for green.
+function rateTone({ value, lower, upper }, budget) {
+  if (lower > budget) return "bad";
+  return value > budget ? "warn" : upper <= 2 * budget && "good";
+}
 
 function recordBudget(status, history) {
-  const { false_positive_rate: rate, budget, effective_budget: effective, alert_rate: alerts, precision } = status;
-  const tone = rate.value === null ? null : rate.lower > budget ? "bad" : rate.value > budget ? "warn" : "good";
+  const {
+    false_positive_rate: rate,
+    budget,
+    effective_budget: effective,
+    alert_rate: alerts,
+    precision,
+  } = status;
   const between = ({ lower, upper }) => `95% interval ${percent(lower)} to ${percent(upper)}`;
   const steps = history.steps.map(({ start, false_positive_rate: value, ...band }) =>
-    value === null ? null : { ...band, value, title: `${moment(start)}: ${percent(value)}, ${between(band)}` });
-  return card("False-positive budget",
-    h("dl.figures",
-      figure("False positives", percent(rate.value), rate.value === null ? "not measured yet" : between(rate), tone),
-      figure("Budget", percent(budget), effective < budget ? `the audit tightened it to ${percent(effective)}` : "of normal records"),
-      figure("Alert rate", percent(alerts.value), alerts.total ? `of the last ${count(alerts.total, "record")}` : "nothing scored yet")),
-    steps.length > 0 && bandChart(steps, { name: "False-positive rate", say: percent, budget, ...clockRange(history) }),
-    h("small",
-      "It is measured on audit samples, which you rule under Review, and on records sent with a label. The band is its 95% interval.",
-      precision.total > 0 && ` Of ${count(precision.total, "labelled alert")}, ${percent(precision.value)} were attacks.`));
+    value === null
+      ? null
+      : { ...band, value, title: `${moment(start)}: ${percent(value)}, ${between(band)}` },
+  );
+  return card(
+    "False-positive budget",
+    h(
+      "dl.figures",
+      figure(
+        "False positives",
+        percent(rate.value),
+        rate.value === null ? "not measured yet" : between(rate),
+        rateTone(rate, budget),
+      ),
+      figure(
+        "Budget",
+        percent(budget),
+        effective < budget ? `the audit tightened it to ${percent(effective)}` : "of normal records",
+      ),
+      figure(
+        "Alert rate",
+        percent(alerts.value),
+        alerts.total ? `of the last ${count(alerts.total, "record")}` : "nothing scored yet",
+      ),
+    ),
+    steps.length > 0 &&
+      bandChart(steps, { name: "False-positive rate", say: percent, budget, ...clockRange(history) }),
+    h(
+      "small",
+      "It is measured on audit samples, which you rule under Review, and on records sent with a label. ",
+      "The band is its 95% interval.",
+      precision.total > 0 &&
+        ` Of ${count(precision.total, "labelled alert")}, ${percent(precision.value)} were attacks.`,
+    ),
+  );
 }
 
 function input(status, history) {
@@ -76,23 +153,46 @@ function input(status, history) {
     title: `${moment(start)}: ${count(judged, "flow")} judged, ${count(records, "record")} scored, ${count(alerts, "alert")}`,
   }));
   const skipped = Object.entries(flows.skipped);
-  return card("Input",
-    h("dl.figures",
+  return card(
+    "Input",
+    h(
+      "dl.figures",
       inputFigure(status, "Now"),
       figure("Last input", last ? ago(last) : "–", last && zoned(last)),
-      figure("Flows judged", number(flows.count), flows.waiting > 0 ? `${number(flows.waiting)} waiting` : flows.count > 0 && `${duration(3600 * flows.history_hours)} of history`)),
+      figure(
+        "Flows judged",
+        number(flows.count),
+        flows.waiting > 0
+          ? `${number(flows.waiting)} waiting`
+          : flows.count > 0 && `${duration(3600 * flows.history_hours)} of history`,
+      ),
+    ),
     bars.length > 0 && [
       barChart(bars, { name: "Input over time", say: number, ...clockRange(history) }),
       h("small", `Flows or records that came in each ${duration(history.step_seconds)}.`),
     ],
     facts(flows.followed.map((each) => ["Following", followedLog(each)])),
-    skipped.length > 0 && table(["Left out", "Count#"], skipped.map(([reason, times]) => [capitalised(reason), number(times)])));
+    skipped.length > 0 &&
+      table(
+        ["Left out", "Count#"],
+        skipped.map(([reason, times]) => [capitalised(reason), number(times)]),
+      ),
+  );
 }
 
 function drift({ model, drift: { drifted, features } }) {
   if (!model) return card("Drift", h("p.quiet", "It is watched once there is a model."));
-  if (!drifted) return card("Drift", h("p.quiet", "No feature of the traffic has moved in the last 15 minutes."));
-  return card("Drift",
-    h("p.callout.warn", "These moved in the last 15 minutes. An attack can do that, and so can a change to the network."),
-    h("ul", features.map((name) => h("li", name === "score" ? "The anomaly score" : featureName(name)))));
+  if (!drifted)
+    return card("Drift", h("p.quiet", "No feature of the traffic has moved in the last 15 minutes."));
+  return card(
+    "Drift",
+    h(
+      "p.callout.warn",
+      "These moved in the last 15 minutes. An attack can do that, and so can a change to the network.",
+    ),
+    h(
+      "ul",
+      features.map((name) => h("li", name === "score" ? "The anomaly score" : featureName(name))),
+    ),
+  );
 }

@@ -14,14 +14,35 @@ export function hostsView() {
   const address = here().query.q?.trim();
   const listing = live(withQuery("hosts", { address, ...paging() }));
   list.follow(listing);
-  return h("section.listing.alone",
+  return h(
+    "section.listing.alone",
     h("div.filters", searchBox("An address or a block, such as 10.1.0.0/24")),
-    h("div.caption", h("b.total", listing.data && `${count(listing.data.total, "host")}, worst first`), list.offer()),
-    h("div.steady", { key: listing.path },
+    h(
+      "div.caption",
+      h("b.total", listing.data && `${count(listing.data.total, "host")}, worst first`),
+      list.offer(),
+    ),
+    h(
+      "div.steady",
+      { key: listing.path },
       h("ol.rows", list.items.map(hostRow)),
-      !listing.data ? placeholder(listing, "That is not an address or a block yet") : !list.items.length && empty(address)),
-    pager(listing.data?.total));
+      !listing.data
+        ? placeholder(listing, "That is not an address or a block yet")
+        : !list.items.length && empty(address),
+    ),
+    pager(listing.data?.total),
+  );
 }
 
-const empty = (address) => address ? emptiness("No host matches") : emptiness("No host has been seen",
-  h("p", "Hosts are the site’s own addresses, and demo traffic has none. If yours are public ones, name them with ", h("code", "--home"), "."));
+const empty = (address) =>
+  address
+    ? emptiness("No host matches")
+    : emptiness(
+        "No host has been seen",
+        h(
+          "p",
+          "Hosts are the site’s own addresses, and demo traffic has none. If yours are public ones, name them with ",
+          h("code", "--home"),
+          ".",
+        ),
+      );

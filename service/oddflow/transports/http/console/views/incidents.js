@@ -16,16 +16,29 @@ export function incidentsView() {
   const filters = chosenFilters();
   const listing = live(withQuery("incidents", { ...filters, ...paging() }));
   const total = listing.data?.total;
-  const exporter = (text, format, name) => h("button.plain", {
-    onclick: () => download(withQuery("incidents/export", { ...filters, format }), name)
-      .catch((error) => tell("export", "bad", `The export failed. ${sentence(error.message)}`)),
-  }, text);
+  const exporter = (text, format, name) =>
+    h(
+      "button.plain",
+      {
+        onclick: () =>
+          download(withQuery("incidents/export", { ...filters, format }), name).catch((error) =>
+            tell("export", "bad", `The export failed. ${sentence(error.message)}`),
+          ),
+      },
+      text,
+    );
   return workbench({
     listing,
     head: filterBar(),
     caption: [
       h("b.total", listing.data && count(total, "incident")),
-      total > 0 && h("span.line", "Export", exporter("CSV", "csv", "incidents.csv"), exporter("ECS", "ecs", "incidents.ecs.jsonl")),
+      total > 0 &&
+        h(
+          "span.line",
+          "Export",
+          exporter("CSV", "csv", "incidents.csv"),
+          exporter("ECS", "ecs", "incidents.ecs.jsonl"),
+        ),
     ],
     foot: pager(total),
     empty,
@@ -38,8 +51,20 @@ function empty() {
   if (stored === 0) return welcome();
   const { query } = here();
   const isFiltered = Object.keys(query).length > 0;
-  return stored > 0 && emptiness(isFiltered ? "No incident matches" : "No incident is open",
-    h("p.line",
-      query.status !== "any" && h("a", { href: link("incidents", null, { ...query, page: "", status: "any" }) }, "Look among ruled ones too"),
-      isFiltered && h("a", { href: link("incidents") }, "Clear the filters")));
+  return (
+    stored > 0 &&
+    emptiness(
+      isFiltered ? "No incident matches" : "No incident is open",
+      h(
+        "p.line",
+        query.status !== "any" &&
+          h(
+            "a",
+            { href: link("incidents", null, { ...query, page: "", status: "any" }) },
+            "Look among ruled ones too",
+          ),
+        isFiltered && h("a", { href: link("incidents") }, "Clear the filters"),
+      ),
+    )
+  );
 }

@@ -14,10 +14,28 @@ export function labelsView() {
   // An undone label keeps its place, so that no other Undo slides under the pointer.
   const listing = live(withQuery("feedback", { undone: true, ...paging() }));
   list.follow(listing);
-  return h("section.listing.alone",
-    h("div.caption", h("b.total", listing.data && `${count(listing.data.total, "label")}, newest first`), list.offer()),
-    h("div.steady", { key: listing.path },
-      h("ol.labels", list.items.map((label) => labelEntry(label, true))),
-      !listing.data ? placeholder(listing) : !list.items.length && emptiness("No labels yet", h("p", "Rule an incident normal or an attack, and its label appears here."))),
-    pager(listing.data?.total));
+  return h(
+    "section.listing.alone",
+    h(
+      "div.caption",
+      h("b.total", listing.data && `${count(listing.data.total, "label")}, newest first`),
+      list.offer(),
+    ),
+    h(
+      "div.steady",
+      { key: listing.path },
+      h(
+        "ol.labels",
+        list.items.map((label) => labelEntry(label, true)),
+      ),
+      !listing.data
+        ? placeholder(listing)
+        : !list.items.length &&
+            emptiness(
+              "No labels yet",
+              h("p", "Rule an incident normal or an attack, and its label appears here."),
+            ),
+    ),
+    pager(listing.data?.total),
+  );
 }

@@ -11,16 +11,36 @@ export function reviewView() {
   const listing = live(`review?limit=${PAGE_ROWS}`);
   return workbench({
     listing,
-    caption: h("b.total", listing.data && `${count(listing.data.total, "item")} to review, the most useful first`),
-    empty: () => emptiness("Nothing to review", h("p", "Doubtful records and random samples appear here as traffic is scored.")),
-    aside: ([first]) => h("div.stack",
-      h("h1", "Teach the model"),
-      h("p", "Nothing here is urgent. These are the records whose labels tell the detector most, and a few a day are enough."),
-      facts([
-        ["Alert", "Records that alerted. A “normal” label quiets their like."],
-        ["Near miss", "Records that almost alerted. An “attack” label makes their like alert."],
-        ["Audit sample", "One record drawn at random, with its verdict hidden. Its label measures the false-positive rate."],
-      ]),
-      first && h("p", h("a.button.primary", { href: link("review", first.id) }, "Start with the first", h("kbd", "j")))),
+    caption: h(
+      "b.total",
+      listing.data && `${count(listing.data.total, "item")} to review, the most useful first`,
+    ),
+    empty: () =>
+      emptiness(
+        "Nothing to review",
+        h("p", "Doubtful records and random samples appear here as traffic is scored."),
+      ),
+    aside: ([first]) =>
+      h(
+        "div.stack",
+        h("h1", "Teach the model"),
+        h(
+          "p",
+          "These are the records whose labels tell the detector most. What is urgent is under Incidents.",
+        ),
+        facts([
+          ["Alert", "Records that alerted. A “normal” label quiets their like."],
+          ["Near miss", "Records that almost alerted. An “attack” label makes their like alert."],
+          [
+            "Audit sample",
+            "One record drawn at random, with its verdict hidden. Its label measures the false-positive rate.",
+          ],
+        ]),
+        first &&
+          h(
+            "p",
+            h("a.button.primary", { href: link("review", first.id) }, "Start with the first", h("kbd", "j")),
+          ),
+      ),
   });
 }

@@ -16,7 +16,8 @@ let problem = null;
 async function signIn(event) {
   event.preventDefault();
   const token = event.target.elements.token.value.trim();
-  if (!/^[!-~]+$/.test(token)) problem = `${WRONG} A token has only Latin letters, digits and signs: check the keyboard’s language.`;
+  if (!/^[!-~]+$/.test(token))
+    problem = `${WRONG} A token has only Latin letters, digits and signs: check the keyboard’s language.`;
   else {
     problem = await call("GET", "status", { token }).then(
       () => null,
@@ -33,9 +34,28 @@ export function signOut() {
   location.reload(); // so that nothing that was fetched stays in the tab
 }
 
-export const signInView = () => h("form.card.stack.sign-in", { onsubmit: signIn },
-  h("h1", "Sign in"),
-  h("p.quiet", "The token is ", h("code", "ODDFLOW_TOKEN"), ", or else in the file ", h("code", "token"), " in the service’s state folder."),
-  h("input", { name: "token", type: "password", "aria-label": "Token", placeholder: "Token", required: true, autofocus: true, autocomplete: "current-password" }),
-  problem && h("p.problem", { role: "alert" }, problem),
-  h("button.primary", "Sign in"));
+export const signInView = () =>
+  h(
+    "form.card.stack.sign-in",
+    { onsubmit: signIn },
+    h("h1", "Sign in"),
+    h(
+      "p.quiet",
+      "The token is ",
+      h("code", "ODDFLOW_TOKEN"),
+      ", or else in the file ",
+      h("code", "token"),
+      " in the service’s state folder.",
+    ),
+    h("input", {
+      name: "token",
+      type: "password",
+      "aria-label": "Token",
+      placeholder: "Token",
+      required: true,
+      autofocus: true,
+      autocomplete: "current-password",
+    }),
+    problem && h("p.problem", { role: "alert" }, problem),
+    h("button.primary", "Sign in"),
+  );

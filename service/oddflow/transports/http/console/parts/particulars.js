@@ -1,0 +1,61 @@
+// An incident's plain facts: when, with whom, on which ports, and how much.
+
+import { link } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { span, zone } from "../core/times.js";
+import { bytes, count, duration, number } from "../core/words.js";
+import { facts } from "./basics.js";
+
+const TOP_ADDRESSES = 5;
+const DIRECTIONS = {
+  outbound: "From the host to the outside",
+  inbound: "From the outside to the host",
+  internal: "Within the site",
+};
+
+export function particulars(incident) {
+  const { host, peers, ports, addresses } = incident;
+  return facts([
+    ["When", when(incident)],
+    [peers.length > 1 ? "Peers" : "Peer", peers.length > 0 && peerList(incident)],
+    [ports.length > 1 ? "Ports" : "Port", ports.length > 0 && portList(incident)],
+    ["Direction", DIRECTIONS[incident.direction]],
+    ["Traffic", traffic(incident)],
+    ["Top addresses", !host && addresses.length > 0 && addresses.slice(0, TOP_ADDRESSES).map(topAddress)],
+    ["Incident", h("code", incident.id)],
+  ]);
+}
+
+function when({ first_seen: first, last_seen: last }) {
+  const seconds = (new Date(last) - new Date(first)) / 1000;
+  return [`${span(first, last)} ${zone(last)}`, seconds >= 1 && ` (${duration(seconds)})`];
+}
+
+const searchLink = (q) =>
+  h("a", { href: link("incidents", null, { q, status: "any" }), title: "Its incidents" }, q);
+
+const more = (shown, total) =>
+  total > shown.length && h("span.quiet", `and ${number(total - shown.length)} more`);
+
+function peerList({ peers, peer_count: total, names }) {
+  const entry = (peer) => h("span", searchLink(peer), Object.hasOwn(names, peer) && ` (${names[peer]})`);
+  return h("span.line", peers.map(entry), more(peers, total));
+}
+
+const portList = ({ protocol, ports, port_count: total }) =>
+  h("span.line", h("span", `${protocol?.toUpperCase() ?? ""} ${ports.join(", ")}`), more(ports, total));
+
+function traffic({ kind, records, bytes_sent: sent, bytes_received: received, alerts, suppressed }) {
+  const showsVerdicts = kind !== "audit";
+  return [
+    count(records, "record"),
+    sent + received > 0 && `, ${bytes(sent)} sent, ${bytes(received)} received`,
+    showsVerdicts && alerts > 0 && `, ${count(alerts, "alert")}`,
+    showsVerdicts && suppressed > 0 && `, ${number(suppressed)} suppressed by a label`,
+  ];
+}
+
+function topAddress({ address, field, records }) {
+  const side = /src|orig|source/i.test(field) ? "source" : "destination";
+  return h("p", searchLink(address), h("span.quiet", ` as ${side}, ${count(records, "record")}`));
+}
