@@ -34,6 +34,7 @@ CALLS = {
     "Review queue": "/v1/review",
     "Labels": "/v1/feedback?limit=50",
     "Status": "/v1/status",
+    "Health, 30 days": "/v1/status/history?hours=720",
 }
 
 
