@@ -83,15 +83,11 @@ def ranking(trials):
 
 
 def peers():
-    training, test, trials = dataset("KDDTrain+.txt"), dataset("KDDTest+.txt"), defaultdict(list)
-    normal = normal_rows(training)
+    normal, test = normal_rows(dataset("KDDTrain+.txt")), dataset("KDDTest+.txt")
+    trials = defaultdict(list)
     for seed in SEEDS:
-        for name, rows in {
-            "**oddflow**, normal rows only": normal,
-            "**oddflow**, with attack labels": training,
-        }.items():
-            ours = run_trial(Engine(fit(rows, seed), Policy()), [test])
-            trials[name, "our encoding"].append(ours)
+        ours = run_trial(Engine(fit(normal, seed), Policy()), [test])
+        trials["**oddflow**", "our encoding"].append(ours)
         for key, trial in peer_trials({"HalfSpaceTrees": HalfSpaceTrees, **PYOD}, normal, test, ours, seed):
             trials[key].append(trial)
 
