@@ -182,6 +182,7 @@ class Batch:
     @classmethod
     def joined(cls, batches: Iterable["Batch"]) -> Self:
         whole: list[Batch] = list(batches) or [cls.of([])]
+        columns: list[Any]
         *columns, listed = (
             list(chain.from_iterable(map(attrgetter(name), whole)))
             for name in ("ids", "labels", "sources", "contexts", "synthetic", "kinds")
