@@ -182,7 +182,6 @@ class Batch:
     @classmethod
     def joined(cls, batches: Iterable["Batch"]) -> Self:
         whole: list[Batch] = list(batches) or [cls.of([])]
-        columns: list[Any]
         *columns, listed = (
             list(chain.from_iterable(map(attrgetter(name), whole)))
             for name in ("ids", "labels", "sources", "contexts", "synthetic", "kinds")
@@ -192,7 +191,7 @@ class Batch:
         index = np.fromiter(map(kinds.__getitem__, listed), np.int64, len(listed))
         kind_of = index[np.concatenate([batch.kind_of for batch in whole]) + starts]
         numbers = np.concatenate([batch.numbers for batch in whole])
-        return cls(numbers, list(kinds), kind_of, *columns, schema=whole[0].schema)  # type: ignore[misc]
+        return cls(numbers, list(kinds), kind_of, *columns, schema=whole[0].schema)  # type: ignore[misc, arg-type]
 
     def pieces(self, size: int) -> Iterator["Batch"]:
         return (self[start : start + size] for start in range(0, len(self), size))
