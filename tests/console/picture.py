@@ -20,7 +20,7 @@ if __name__ == "__main__":
         tempfile.TemporaryDirectory() as folder,
         served_site(Path(folder), start=None) as server,
         chromium() as browser,
-        tab(browser, {"width": 1360, "height": 930}, device_scale_factor=1.5, timezone_id="UTC") as page,
+        tab(browser, {"width": 1480, "height": 975}, device_scale_factor=1.5, timezone_id="UTC") as page,
     ):
         trained(server)
         page.goto(server.url)

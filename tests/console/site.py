@@ -9,7 +9,7 @@ from tests.support.following import judged
 from tests.support.processes import Server
 
 MIDNIGHT = 1_768_435_200  # 15 January 2026, on which the attacks take place
-WORST = "10.1.0.104"
+BUSIEST = "10.1.0.104"  # it calls out, sweeps, and moves on to another host
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.site import MIDNIGHT, WORST, open_ids, shows
+from tests.console.site import BUSIEST, MIDNIGHT, open_ids, shows
 from tests.support.browser import PHONE, fits_the_screen
 
 
@@ -20,8 +20,9 @@ def test_what_happened_which_host_is_worst_and_what_else_it_did(site, new_page):
     page.get_by_label("Time", exact=True).select_option(label="Last 12 hours")
     expect(page.locator(".rows")).to_contain_text("Upload")
     expect(page.locator(".rows")).not_to_contain_text("Guessing")  # that was at three in the morning
-    page.locator(".lanes a").first.click()
-    expect(page.locator("h1")).to_have_text(WORST)
+    expect(page.locator(".lanes b").first).to_have_text(site.get("/v1/hosts")["items"][0]["address"])
+    page.locator(".lanes a", has_text=BUSIEST).click()
+    expect(page.locator("h1")).to_have_text(BUSIEST)
     for behaviour in ("Beacon", "Sweep", "Lateral movement"):
         expect(page.locator(".lanes")).to_contain_text(behaviour)
     expect(page.locator("table")).to_contain_text("UDP 123")
@@ -89,7 +90,7 @@ def test_every_view_fits_a_phone_and_so_do_its_errors(site, new_page):
         ("incidents?last=between", ".row"),
         (f"incidents/{first}", ".label"),
         ("hosts", ".row"),
-        (f"hosts/{WORST}", "table"),
+        (f"hosts/{BUSIEST}", "table"),
         ("review", ".empty"),
         ("labels", ".label"),
         ("health", "progress"),
