@@ -172,7 +172,7 @@ def test_a_ruling_carries_to_the_same_behaviour_and_a_preview_says_how_far(start
         assert set(worker.ids(status="normal")) == {each.id for each in preview.items}
         assert (label.summary, label.incidents) == (preview.summary, preview.open)
         worker.undo(label)
-    assert label.summary == "It covers beacon over tcp, from any host to any peer, on port 443."
+    assert label.summary == "It covers beacon over TCP, from any host to any peer, on port 443."
 
 
 def test_a_beacon_ruled_an_attack_alerts_and_nothing_else_does(start):

@@ -11,12 +11,13 @@ from oddflow.data.incidents import MOST_SEVERITY, Behaviour, Incident
 from oddflow.features.summaries.home import Home
 from oddflow.triage.cover import protocol_and_service
 from oddflow.triage.items import HOUR, GroupUpdate
-from oddflow.triage.tally import Tally, commonest
+from oddflow.triage.tally import commonest
 
 Direction: TypeAlias = Literal["outbound", "inbound", "internal"]
 
 SLACK_SECONDS = HOUR  # between a group and the incident that it is part of
 _FAST_A_MINUTE = 10  # alerts
+_ECHO_REQUEST = "eco_i"
 
 
 class HomeAddresses:
@@ -96,7 +97,7 @@ def outline_of_group(total: GroupUpdate, home: HomeAddresses, threshold: float) 
     hosts, peers = (
         (destinations, sources) if is_inbound(sources, destinations, home) else (sources, destinations)
     )
-    severity = 0.0 if group.draw else round(min(sum(severity_scores(tally).values()), MOST_SEVERITY), 1)
+    severity = 0.0 if group.draw else round(min(sum(severity_scores(total).values()), MOST_SEVERITY), 1)
     return Outline(
         group.id,
         False,
@@ -118,11 +119,12 @@ def outline_of_group(total: GroupUpdate, home: HomeAddresses, threshold: float) 
     )
 
 
-def severity_scores(tally: Tally) -> dict[str, float]:
+def severity_scores(total: GroupUpdate) -> dict[str, float]:
     """A group of many sources and many destinations is as severe as its busiest address.
 
     Only a day's alerts count, or every habit that alerts now and then would be severe in the end.
     """
+    tally = total.tally
     sides = [side for side in (tally.sources, tally.destinations) if side]
     is_one_story = len(sides) < 2 or min(map(len, sides)) == 1
     alerts = tally.flagged if is_one_story else min(tally.flagged, max(max(side.values()) for side in sides))
@@ -130,7 +132,9 @@ def severity_scores(tally: Tally) -> dict[str, float]:
     scores = {"odd": _odd_severity(math.ceil(alerts / max(seconds / (24 * HOUR), 1)), tally.least_p_value)}
     if (a_minute := alerts / max(seconds / 60, 1)) > _FAST_A_MINUTE:
         scores["fast"] = round(min(math.log10(a_minute / _FAST_A_MINUTE), 1), 2)
-    if len(tally.sources) == 1 and (targets := min(len(tally.destinations), alerts)) > 1:
+    protocol, service = protocol_and_service(total.group.example)
+    is_answer = protocol == "icmp" and service != _ECHO_REQUEST  # as to each of the Internet's scanners
+    if len(tally.sources) == 1 and not is_answer and (targets := min(len(tally.destinations), alerts)) > 1:
         scores["many targets"] = round(min(math.log10(targets), 2), 2)
     return scores
 

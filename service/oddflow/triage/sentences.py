@@ -38,11 +38,12 @@ def about_label(label: Label) -> str:
     if label.draw:
         return "It measures the false-positive rate, and covers no traffic."
     cover = label.cover
-    service = "/".join(filter(None, (cover.protocol, cover.service)))
-    if label.example is None or cover.behaviours != ("odd-connections",):
-        what = f"{_listed(cover.behaviours)}{f' over {service}' * bool(service)}"
-    else:
-        what = " ".join(filter(None, (service, "records like its example")))
+    protocol, service = cover.protocol and cover.protocol.upper(), cover.service
+    limits = f" over {protocol}" * bool(protocol) + f" to the service {service}" * bool(service)
+    behaviours = [
+        each.replace("-", " ") for each in cover.behaviours if each != "odd-connections" or not label.example
+    ]
+    what = _listed([*behaviours, *["records like its example"] * bool(label.example)]) + limits
     ports = f"on port{'s' * (len(cover.ports) > 1)} {_listed(cover.ports)}" if cover.ports else "on any port"
     if cover.either:
         return f"It covers {what}, from or to {_listed(cover.either)}, {ports}."

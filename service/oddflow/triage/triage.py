@@ -23,6 +23,7 @@ from oddflow.triage.rulings import Rulings
 from oddflow.triage.space import EncodedSpace
 
 RETENTION_SECONDS = 30 * 86400
+_FEW_LABELS = 8
 
 
 class Triage:
@@ -49,11 +50,11 @@ class Triage:
 
     def apply(self, labels: Iterable[Label]) -> None:
         """Take in new, undone or lapsed labels. All that follows from labels is worked out afresh."""
-        self.rulings = self.rulings.plus(labels)
+        before, self.rulings = self.rulings, self.rulings.plus(labels)
         self.coverage = self.rulings.coverage
         self.audit.update(self.labels, self.coverage)
         self.effective_budget = self.audit.effective_budget
-        self.groups.rule(self.groups.all(), self.rulings)
+        self.groups.rule(_affected(self.groups.all(), before, self.rulings), self.rulings)
         self.audit.note_waiting(self.groups.all())
 
     def absorb(self, totals: Sequence[GroupUpdate]) -> None:
@@ -115,6 +116,24 @@ class Triage:
         if isinstance(target, HeldGroup):
             return label_on_group(target.total, Terms(ruling, **terms), self.space, HomeAddresses())
         return label_on_record(target, Terms(ruling, **terms), self.space, HomeAddresses())
+
+
+def _affected(groups: list[HeldGroup], before: Rulings, after: Rulings) -> list[HeldGroup]:
+    """The groups whose ruling may differ: those that a label which came or went could have a say in."""
+    changed = {label.id for label in before.in_force} ^ {label.id for label in after.in_force}
+    if len(changed) > _FEW_LABELS:
+        return groups
+    labels = [after.history[each] for each in changed]
+    own = {incident for label in labels for incident in label.incidents}
+    covers = [label.cover for label in labels if not label.draw]
+    if not all(cover.names_ends for cover in covers):
+        return groups
+
+    def is_named(held: HeldGroup) -> bool:
+        ends = ends_of(held.group.example.context)
+        return ends is not None and any(cover.holds(ends) for cover in covers)
+
+    return [held for held in groups if held.group.id in own or (covers and is_named(held))]
 
 
 def _add_addressed(zones: Ints, judged: JudgedRecords) -> list[Ends | None]:

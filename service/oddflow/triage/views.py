@@ -142,7 +142,7 @@ def group_view(total: GroupUpdate, outline: Outline, explanation: Explanation | 
     group, tally = total.group, total.tally
     explained = explanation._asdict() if explanation and not group.draw else {}
     summary = about_group(total, explained.get("reasons", ()))
-    evidence = Evidence("odd-connections", outline.severity, summary, severity_scores(tally))
+    evidence = Evidence("odd-connections", outline.severity, summary, severity_scores(total))
     return IncidentView(
         id=group.id,
         incident=group.id,

@@ -97,13 +97,14 @@ class Search:
             return _with_bodies(connection, label_candidates(connection, label, limit))
 
     def hosts(self, block: str | None) -> list[str]:
-        """Every home host that has an incident, the worst first."""
-        worst = sql.func.max(sql.case((_row.status == "normal", 0.0), else_=_row.severity))
+        """Every home host that has an incident: by its worst one, and then by all of them."""
+        severity = sql.case((_row.status == "normal", 0.0), else_=_row.severity)
+        worst_first = sql.func.max(severity).desc(), sql.func.sum(severity).desc(), _row.host
         query = sql.select(_row.host).where(_row.at_home, _IS_WHOLE).group_by(_row.host)
         if block:
             query = query.where(_row.host.between(*span(block)))
         with self._database.transaction() as connection:
-            return list(map(spell, connection.scalars(query.order_by(worst.desc(), _row.host))))
+            return list(map(spell, connection.scalars(query.order_by(*worst_first))))
 
     def host_rows(self, addresses: Collection[str]) -> dict[str, tuple[HostRow, str | None]]:
         """Of those that have an incident: its row, still without a summary, and its worst incident."""
