@@ -91,13 +91,6 @@ def covering(row: Floats, table: Floats, reach: Floats, columns: Ints, out: Floa
 
 
 @kernel
-def find_covering(rows: Floats, table: Floats, reaches: Floats, found: Ints) -> None:
-    columns, out = scratch(table), np.empty(table.shape[1], np.float32)
-    for index in range(len(rows)):
-        found[index] = covering(rows[index], table, reaches, columns, out)
-
-
-@kernel
 def find_nearest(rows: Floats, table: Floats, squared: Floats, found: Ints) -> None:
     columns, out = scratch(table), np.empty(table.shape[1], np.float32)
     for index in range(len(rows)):

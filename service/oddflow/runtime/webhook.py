@@ -95,7 +95,10 @@ class Webhook:
         now = time.time()
         found = await self._sync.call(self._casework.search.listed, [row.incident for row in rows])
         views = {view.id: view for view in await self._casework.views(found)}
-        quiet = {each.row.id for each in found if each.row and now - each.row.changed > QUIET_SECONDS}
+        stories = {each.row.id: each.row.story for each in found if each.row}
+        going_on = await self._sync.call(
+            self._casework.search.changed_since, stories.values(), now - QUIET_SECONDS
+        )
         sending = []
         for row in rows:
             view = views.get(row.incident)
@@ -111,7 +114,7 @@ class Webhook:
             body = []
             for row, view in sending:
                 labels = msgspec.json.decode(row.identity) if row.identity else alerts.identity(view)
-                is_over = bool(row.identity) and (view.status == "normal" or view.id in quiet)
+                is_over = bool(row.identity) and (view.status == "normal" or stories[view.id] not in going_on)
                 ends = now if is_over else now + LIFETIME_SECONDS
                 body.append(alerts.for_alertmanager(view, labels, self._console, row.queued, ends))
                 outcomes[view.id] = {

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import sqlalchemy as sql
 
 from oddflow.data.records import to_json
-from oddflow.model.nearest import find_covering, table_of
+from oddflow.model.nearest import nearest, table_of
 from oddflow.runtime.state.rows import stored_groups, upsert
 from oddflow.runtime.state.tables import groups
 from oddflow.triage.items import GroupUpdate, RecordGroup
@@ -69,10 +68,8 @@ def _twins(space: EncodedSpace, new: Sequence[RecordGroup], others: Sequence[Rec
     twins: dict[str, str] = {}
     for ours, theirs in filter(all, of_kind.values()):
         table = table_of(space.encode([group.example for group in theirs]))
-        reaches, found = (
-            np.array([group.reach for group in theirs], np.float32),
-            np.empty(len(ours), np.int32),
-        )
-        find_covering(space.encode([group.example for group in ours]), table, reaches, found)
-        twins |= {group.id: theirs[at].id for group, at in zip(ours, found.tolist(), strict=True) if at >= 0}
+        gaps, found = nearest(space.encode([group.example for group in ours]), table)
+        for group, gap, at in zip(ours, gaps.tolist(), found.tolist(), strict=True):
+            if gap <= theirs[at].reach:
+                twins[group.id] = theirs[at].id
     return twins

@@ -63,7 +63,9 @@ class Listing:
         due = choose_leads(self.connection, stories, set(map(id_of, bodies)) if are_news else ())
         if self.notifies:
             outbox.queue(self.connection, [each for each in due if each not in self.told])
-        outbox.wake(self.connection, [row["id"] for row in wholes + parts if row["announced"]], are_news)
+        # Whichever member of a story was sent, Alertmanager knows the story by it.
+        going_on = {row["story"] for row in wholes + parts if row["status"] != "normal"}
+        outbox.wake(self.connection, going_on if are_news else stories, are_news)
 
     def apply(self, label: Label) -> None:
         """A new label."""

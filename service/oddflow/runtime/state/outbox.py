@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from oddflow.runtime.state.rows import Row, delete_with, in_pieces, rows_with, upsert
-from oddflow.runtime.state.tables import outbox
+from oddflow.runtime.state.tables import incidents, outbox
 
 LEASE_SECONDS = 20  # longer than a post may take; if the sender dies, another then takes over
 
@@ -26,14 +26,13 @@ def withdraw(connection: sql.Connection, incident_ids: Collection[str]) -> set[s
     return unsent
 
 
-def wake(connection: sql.Connection, incident_ids: Collection[str], has_news: bool) -> None:
+def wake(connection: sql.Connection, stories: Collection[str], has_news: bool) -> None:
     """Alertmanager is told soon of an incident that is ruled, or that goes on after it was thought over."""
     is_asleep = outbox.c.due.is_(None) if has_news else outbox.c.due.is_not(None)
-    for piece in in_pieces(incident_ids):
-        chosen = outbox.update().where(
-            outbox.c.incident.in_(piece), outbox.c.identity.is_not(None), is_asleep
-        )
-        connection.execute(chosen.values(due=time.time()))
+    waking = outbox.update().where(outbox.c.identity.is_not(None), is_asleep).values(due=time.time())
+    for piece in in_pieces(stories):
+        members = sql.select(incidents.c.id).where(incidents.c.story.in_(piece))
+        connection.execute(waking.where(outbox.c.incident.in_(members)))
 
 
 def due(connection: sql.Connection, limit: int) -> Sequence[Row]:

@@ -92,6 +92,11 @@ class Search:
                 return found._replace(others=connection.scalars(others).all())
             return Found(total) if total else None
 
+    def changed_since(self, stories: Collection[str], time: float) -> set[str]:
+        """Those of the stories in which anything has."""
+        with self._database.transaction() as connection:
+            return {row.story for row in rows_with(connection, _row.story, stories, _row.changed > time)}
+
     def candidates(self, label: Label, limit: int) -> list[Found]:
         with self._database.transaction() as connection:
             return _with_bodies(connection, label_candidates(connection, label, limit))
