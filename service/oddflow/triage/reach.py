@@ -151,7 +151,7 @@ def _distances(
     codes: Ints,
     costs: Floats,
     reach: Floats,
-    first: int,
+    first: np.int64,
     out: Floats,
 ) -> None:
     """Squared, to `len(out)` labels from `first`. Multiplied out, only the values that are not zero count."""
