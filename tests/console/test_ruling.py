@@ -81,6 +81,7 @@ def test_a_widened_label_waits_until_the_page_has_shown_what_it_covers(site, pag
     page.keyboard.press("n")
     expect(page.locator(".notice")).to_contain_text("Saved")
     assert open_ids(site, address="192.0.2.44") == []
+    assert page.locator(".detail").get_attribute("data-id") in open_ids(site)
 
 
 def test_a_double_click_on_undo_undoes_one_label(site, page):

@@ -43,7 +43,7 @@ export function rulingForm(incident, onRuled) {
     const terms = { ...reach, expires, note: draft.note.trim() || null };
     draft = blank(incident.id);
     rule(incident, label, terms);
-    onRuled();
+    onRuled(preview.data?.items.map(({ id }) => id) ?? []);
   };
   const button = (label, text, tone) =>
     h(

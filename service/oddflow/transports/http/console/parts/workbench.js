@@ -29,8 +29,9 @@ function move(step) {
 }
 
 // After a ruling, on to the next incident that needs one. The ruled row stays where it is.
-function advance() {
-  const next = position() >= 0 && list.items.slice(position() + 1).find(isWaiting);
+function advance(coveredIds) {
+  const below = position() < 0 ? [] : list.items.slice(position() + 1);
+  const next = below.find((incident) => isWaiting(incident) && !coveredIds.includes(incident.id));
   if (next) open(next);
 }
 
