@@ -25,7 +25,7 @@ ROUNDS = 3
 
 @contextmanager
 def released():
-    """The environment in which `python -m oddflow` is the release. Its first command compiles it."""
+    """The environment in which `python -m oddflow` is the release."""
     archive = subprocess.check_output(["git", "archive", RELEASE, "service", "models"], cwd=ROOT)
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
@@ -77,14 +77,18 @@ def against_release():
         (folder / "many.jsonl").write_bytes(to_json_lines(records) * 5)
         (folder / "ten.csv").write_bytes(b"".join(text.splitlines(True)[:10]))
         (folder / "many.csv").write_bytes(text * 20)
-        versions = {"then": stack.enter_context(released()), "now": {}}
+        # Both keep their bytecode, as an installed package does.
+        both = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+        versions = {"then": stack.enter_context(released()) | both, "now": both}
+        for env in versions.values():
+            cpu_seconds([*ODDFLOW, "compile"], env)
         servers = {name: stack.enter_context(oddflow_server(env=env)) for name, env in versions.items()}
-        for _ in range(ROUNDS):
+        for _ in range(1 + ROUNDS):  # the first round warms up
             for name, env in versions.items():
                 for title, rate in (*over_http(servers[name], records), *in_process(env, folder)):
                     rates[title, name].append(rate)
     table = Table("Interface", f"{RELEASE}, records a second", "Now", "Ratio")
     for title in dict.fromkeys(title for title, _ in rates):
-        then, now = (np.median(rates[title, name]) for name in versions)
+        then, now = (np.median(rates[title, name][1:]) for name in versions)
         table.add(title, f"{then:,.0f}", f"{now:,.0f}", f"{now / then:.2f}x")
     return table

@@ -32,6 +32,8 @@ from oddflow.data.schema import Categories, Schema, Source
 
 Item = TypeVar("Item")
 
+_BESIDE = [attrgetter(name) for name in Record.__struct_fields__]
+
 
 @lru_cache(maxsize=64)
 class _Places:
@@ -44,15 +46,17 @@ class _Places:
         # The numbers stand in runs between the categories, and joining slices is quicker than picking each.
         bounds = pairwise([-1, *self.categories, len(schema.features)])
         self.runs_of = itemgetter(*(slice(a + 1, b) for a, b in bounds if a + 1 < b), slice(0))
-        self.extras_of = itemgetter(slice(len(schema.features), None))
         self.pack = struct.Struct(f"{len(self.numbers)}d").pack
 
-    def number_table(self, rows: Sequence[tuple[Any, ...]]) -> Floats:
-        shape, numbers = (len(rows), len(self.numbers)), list(map(sum, map(self.runs_of, rows), repeat(())))
+    def number_table(self, records: Sequence[Record]) -> Floats:
+        def rows() -> Iterator[tuple[Any, ...]]:  # a list of them would set off garbage collections
+            return map(sum, map(self.runs_of, map(astuple, records)), repeat(()))
+
+        shape = len(records), len(self.numbers)
         try:
-            return np.ndarray(shape, np.float64, bytearray().join(starmap(self.pack, numbers)))
+            return np.ndarray(shape, np.float64, bytearray().join(starmap(self.pack, rows())))
         except struct.error:  # some are missing
-            return np.fromiter(chain.from_iterable(numbers), np.float64).reshape(shape)
+            return np.fromiter(chain.from_iterable(rows()), np.float64).reshape(shape)
 
 
 def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
@@ -82,11 +86,9 @@ class Batch:
     def of(cls, records: Sequence[Record], bad_rows: Sequence[BadRow] = (), schema: Schema = KDD) -> Self:
         """The records are of one schema. `schema` counts only if there are none."""
         schema = records[0].schema if records else schema
-        places, rows = _Places(schema), list(map(astuple, records))
-        numbers, kinds = places.number_table(rows), list(map(places.categories_of, rows))
-        ids, labels, sources, contexts, synthetic = (
-            zip(*map(places.extras_of, rows), strict=True) if rows else [()] * 5
-        )
+        places = _Places(schema)
+        numbers, kinds = places.number_table(records), list(map(places.categories_of, map(astuple, records)))
+        ids, labels, sources, contexts, synthetic = [list(map(field, records)) for field in _BESIDE]
         kind_of = np.arange(len(kinds))
         return cls(numbers, kinds, kind_of, ids, labels, sources, contexts, synthetic, bad_rows, schema)
 
@@ -238,7 +240,7 @@ class OneRow:
         try:
             self._bytes[:] = places.pack(*sum(places.runs_of(values), ()))
         except struct.error:
-            self.batch.numbers[:] = places.number_table([values])
+            self.batch.numbers[:] = places.number_table([record])
         self.batch.kinds = (places.categories_of(values),)
         return self.batch
 

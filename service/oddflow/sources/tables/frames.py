@@ -12,7 +12,7 @@ from oddflow.data.batch import Batch
 from oddflow.data.errors import RecordError
 from oddflow.data.fields import absence, absent, find_fields, renames_label
 from oddflow.data.kdd import KDD
-from oddflow.data.records import convert_record, interpret
+from oddflow.data.records import Strict, convert_record, interpret
 from oddflow.data.schema import Schema
 
 _BESIDE = ("context", "synthetic")  # frames with these are read row by row
@@ -21,6 +21,9 @@ _BESIDE = ("context", "synthetic")  # frames with these are read row by row
 def batch_of_mappings(mappings: Iterable[Mapping[str, Any]], schema: Schema = KDD) -> Batch:
     listed = list(mappings)
     convert = interpret if listed and renames_label(listed[0], schema) else convert_record
+    if convert is convert_record:
+        with suppress(RecordError):
+            return Batch.of(list(map(Strict(schema).convert, listed)), (), schema)
     return _whole(Batch.parse(enumerate(listed), convert, schema))
 
 
