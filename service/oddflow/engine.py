@@ -162,9 +162,10 @@ class Engine:
     ) -> list[str | None]:
         alerts = judged.anomaly.nonzero()[0]
         explained = self.explainer(name).explain(judged.batch, judged.rows, scored.prototypes, alerts)
-        for row, why in zip(alerts.tolist(), explained, strict=True):
-            verdicts[row].family, verdicts[row].reasons = why
-        return [family for family, _ in explained]
+        alerting = [verdicts[row] for row in alerts.tolist()]
+        for verdict, why in zip(alerting, explained, strict=True):
+            verdict.family, verdict.reasons = why
+        return [verdict.family for verdict in alerting]
 
     def add_missing(self, verdicts: list[Verdict], batch: Batch) -> None:
         missing = np.isnan(batch.numbers) & self.bundle.encoder.observed

@@ -1,5 +1,7 @@
 """Why a record is suspicious: the features furthest from its prototype, and the nearest known attack."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, kernel
@@ -25,13 +27,12 @@ class Explainer:
 
     def explain(
         self, batch: Batch, rows: Floats, prototypes: Ints, chosen: Ints
-    ) -> list[tuple[str | None, list[Reason]]]:
+    ) -> Iterator[tuple[str | None, list[Reason]]]:
         """For each chosen row, the family of the nearest known attack, and its reasons, strongest first."""
-        found = np.empty((len(chosen), 3 + MAX_REASONS), np.int64)
+        found = np.empty((3 + MAX_REASONS, len(chosen)), np.int64)
         _rank_features(batch.numbers, rows, prototypes, chosen, *self._model, found)
         names, numbers, number = self._schema.encoded_names, batch.numbers.shape[1], batch.numbers.item
-        explained = []
-        for row, attack, against, *features in found.tolist():
+        for row, attack, against, *features in zip(*found.tolist(), strict=True):
             expected, reasons = self._expected[against], []
             for feature in features:
                 if feature < 0:
@@ -41,8 +42,7 @@ class Explainer:
                 else:
                     value = self._schema.canonical(batch.kinds[batch.kind_of.item(row)])[feature - numbers]
                 reasons.append(Reason(names[feature], value, expected[feature]))
-            explained.append((self._families[attack], reasons))
-        return explained
+            yield self._families[attack], reasons
 
 
 def _in_own_units(prototypes: Floats, encoder: Encoder) -> np.ndarray:
@@ -67,7 +67,7 @@ def _rank_features(
     attacks: Floats,
     found: Ints,
 ) -> None:
-    """A row of `found` has the record's index, its nearest attack, its prototype, and its features or -1."""
+    """A column of `found` has the row, its nearest attack, its prototype, and its features or -1."""
     parts, columns = np.empty(feature_of[-1] + 1, np.float32), scratch(attacks)
     to_attacks = np.empty(attacks.shape[1], np.float32)
     found[:] = -1
@@ -77,15 +77,15 @@ def _rank_features(
         if total < LEAST_DISTANCE:
             against = commonest
             total = _split_distance(numbers[index], rows[index], prototypes[against], feature_of, parts)
-        found[at, 0], found[at, 2] = index, against
+        found[0, at], found[2, at] = index, against
         if len(to_attacks):
             distances(rows[index], attacks, columns, to_attacks)
-            found[at, 1] = first_smallest(to_attacks)
+            found[1, at] = first_smallest(to_attacks)
         for rank in range(MAX_REASONS):
             feature = int(np.argmax(parts))
             if parts[feature] <= (LEAST_SHARE * total if rank else -1):
                 break
-            found[at, 3 + rank], parts[feature] = feature, -1
+            found[3 + rank, at], parts[feature] = feature, -1
 
 
 @kernel

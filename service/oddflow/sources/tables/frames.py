@@ -20,11 +20,11 @@ _BESIDE = ("context", "synthetic")  # frames with these are read row by row
 
 def batch_of_mappings(mappings: Iterable[Mapping[str, Any]], schema: Schema = KDD) -> Batch:
     listed = list(mappings)
-    convert = interpret if listed and renames_label(listed[0], schema) else convert_record
-    if convert is convert_record:
-        with suppress(RecordError):
-            return Batch.of(list(map(Strict(schema).convert, listed)), (), schema)
-    return _whole(Batch.parse(enumerate(listed), convert, schema))
+    if listed and renames_label(listed[0], schema):
+        return _whole(Batch.parse(enumerate(listed), interpret, schema))
+    with suppress(RecordError):
+        return Batch.of(list(map(Strict(schema).convert, listed)), (), schema)
+    return _whole(Batch.parse(enumerate(listed), convert_record, schema))  # it says which record
 
 
 def batch_of_table(frame: Any, schema: Schema = KDD) -> Batch:
