@@ -100,7 +100,7 @@ def test_an_array_is_cut_into_its_elements(items, indent):
         b'["a]',
         b"[[]",
         b"[]]",
-        b"[" * 99_999 + b"]" * 99_999,
+        b"[" * 999_999 + b"]" * 999_999,  # from Python 3.14 on, only the size of the stack limits depth
         b"[" + b"1," * 99 + b"1]",
         b"[1,2,3,4]",
     ],
