@@ -53,7 +53,9 @@ def test_floods_are_found_grouped_and_leave_no_harm(shipped, data):
 
 def test_training_without_attack_labels(data):
     training = data("KDDTrain+.txt")
-    flood = try_on(fit(datasets.normal_rows(training)), data("kddcup.data_10_percent"))
+    normal_only = fit(datasets.normal_rows(training))
+    flood, tested = (try_on(normal_only, data(name)) for name in ("kddcup.data_10_percent", "KDDTest+.txt"))
+    assert tested.auc >= 0.968 and tested.detection_at_2_percent >= 0.54 and tested.accuracy >= 0.88
     assert flood.detection_rate >= 0.95 and flood.false_positive_rate <= 0.02
     assert (
         try_on(fit(datasets.contaminated(training, 0), ignore_labels=True), data("KDDTest+.txt")).auc >= 0.95

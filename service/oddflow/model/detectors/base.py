@@ -18,6 +18,7 @@ class TrainingData(NamedTuple):
     unlabelled: bool = False  # so `normal` may hold a few attacks
     numbers: int | None = None  # the columns after this many are one-hot; None if there are no such
     plain: bool = False  # labelled KDD records, for which `default` has a simpler form
+    breadth_weight: float = 1.0  # how much `default` makes of a row that is odd in many ways
 
 
 @dataclass(frozen=True)

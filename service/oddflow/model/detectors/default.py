@@ -68,13 +68,14 @@ class Default(Detector):
         if data.plain:
             return plain
         overall = overall_of(rows, data.numbers)
-        return replace(plain, strictness=_strictness(rows, centres), overall=overall).scaled_to(rows)
+        full = replace(plain, strictness=_strictness(rows, centres), overall=overall)
+        return full.scaled_to(rows, data.breadth_weight)
 
-    def scaled_to(self, normal: Floats) -> Self:
-        """The logarithm bends well below the far end of these rows, and breadth is 1 at theirs."""
+    def scaled_to(self, normal: Floats, breadth_weight: float = 1.0) -> Self:
+        """The logarithm bends well below the far end of these rows, and breadth has its weight at theirs."""
         distances = replace(self, scales=_none()).score(normal)[0]
         usual, broad = np.quantile(find_breadths(normal, self.overall), [0.5, 0.99])
-        scales = [np.quantile(distances, 0.98) / 4, usual, 1 / max(broad - usual, 1)]
+        scales = [np.quantile(distances, 0.98) / 4, usual, breadth_weight / max(broad - usual, 1)]
         return replace(self, scales=np.array([scales], np.float32))
 
     def score(self, rows: Floats) -> tuple[Floats, Ints]:

@@ -21,6 +21,7 @@ from oddflow.model.encoding import Encoder
 from oddflow.model.training.selection import Method, best_features, feature_scores
 
 TRIMMED = 0.02  # share of unlabelled rows left out of the fit
+LOG_BREADTH = 0.25  # on a real site, an attack is often odd in one way only: a new service, or an upload
 FEEDBACK_COPIES = 50  # enough for a labelled example to earn a centre
 
 
@@ -88,7 +89,9 @@ def fit_rows(
     attack_rows = {name: encode(batch) for name, batch in attacks.items()}
     centres, families = _attack_centres(attack_rows, encode(hostile), plan.options)
     plain = regime == "labelled" and schema.origin == "kdd"
-    data, detectors = TrainingData(rows, centres, vouched, regime == "unlabelled", encoder.numbers, plain), {}
+    breadth = LOG_BREADTH if schema.origin == "flows" else 1.0
+    data = TrainingData(rows, centres, vouched, regime == "unlabelled", encoder.numbers, plain, breadth)
+    detectors = {}
     for name in dict.fromkeys(plan.detectors):
         announce(name)
         detectors[name] = DETECTORS[name].fit(data, plan.options)
