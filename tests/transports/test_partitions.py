@@ -1,7 +1,6 @@
 """Flows shared out over JetStream, with real consumers on one PostgreSQL."""
 
 import asyncio
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -32,9 +31,10 @@ def test_three_consumers_with_one_killed_find_what_one_process_does(tmp_path, si
     counted, incidents, notified = lose_a_partition(tmp_path, flows, names)
     assert counted == len(flows) and notified and set(notified.values()) == {1}
     expected, found = (
-        Counter((each.host, *each.behaviours) for each in some[:8]) for some in (alone.incidents(), incidents)
+        {(each.host, *each.behaviours) for each in some if each.notify}
+        for some in (alone.incidents(), incidents)
     )
-    assert (expected - found).total() <= 1
+    assert len(expected) >= 5 and len(expected - found) <= 1
 
 
 def test_a_read_is_cut_to_fit_the_broker_and_each_flow_has_one_owner(tmp_path, site):
