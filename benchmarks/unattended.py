@@ -128,72 +128,72 @@ def follow_speed(days=20):
     return table
 
 
-def follow_month(days=30, attack_day=3):
-    """An upload in pieces and a beacon begin on one day, and go on to the end. Nobody rules on anything."""
+def follow_month(days=30, attack_day=3, ruling_day=14):
     table = Table(
-        *("Days", "Memory", "State", "Benign flows that alert", "Benign notifications a day"),
+        *("Days", "Rulings", "Memory", "State", "Benign flows that alert", "Benign notifications a day"),
         *("Bundles taken; refused", "The upload's flows that alert, on the worst day"),
     )
     rng, first, last = np.random.default_rng(SEED), START + (attack_day + 0.4) * DAY, START + days * DAY
-    size = {"total": 3e8 * days, "pieces": 150 * days, "seconds": last - first}
+    size = {"total": 3e8 * days, "pieces": 150 * days, "seconds": last - first, "port": 21}
     attacks = [
         generated.upload(rng, "10.1.0.104", "203.0.113.9", first, **size),
         generated.beacon(rng, "10.1.0.103", "198.51.100.7", first, last, period=120, jitter=0.3),
     ]
-    planted, deriver, written, week, attempts = (
-        Flows.joined([each.flows for each in attacks]),
-        Deriver(),
-        0,
-        [],
-        [],
-    )
     with _folder() as folder, _following(folder) as server:
-        for number in range(days):
-            today = planted[(planted.start - START) // DAY == number]
-            flows = Flows.joined([benign_day(number), today]).by_start()
-            batch, before = deriver.derive(flows), server.metric("records_total", verdict="anomaly")
-            flagged = _flagged_by_the_bundle_in_force(server, folder, batch)
-            append_zeek(flows, folder / "conn.log")
-            written += len(flows)
-            judged(server, written)
-            eventually(lambda: not server.get("/v1/model")["learning"]["training"], 600)
-            attempts.append(server.get("/v1/model")["learning"]["last_attempt"])
-            if flagged is not None:
-                is_planted, is_upload = (np.isin(flows.id, each.id) for each in (today, attacks[0].flows))
-                benign = (
-                    server.metric("records_total", verdict="anomaly") - before - flagged[is_planted].sum()
-                )
-                week.append(
-                    (benign, len(flows) - len(today), flagged[is_upload].mean() if is_upload.any() else 1)
-                )
-            if number % 7 == 6 or number == days - 1:
-                since = number - number % 7
-                benign = on_top(incidents_of(server, notify="true"), attacks).benign
-                told = sum(since <= (each.first_seen.timestamp() - START) // DAY for each in benign)
-                new = {
-                    each["time"]: each["accepted"]
-                    for each in attempts[since:]
-                    if each and each not in attempts[:since]
-                }
-                alerted, scored, caught = zip(*week, strict=True)
-                table.add(
-                    f"{since + 1} to {number + 1}",
-                    f"{server.process.memory_info().rss / 2**20:.0f} MB",
-                    f"{sum(path.stat().st_size for path in (folder / 'state').iterdir()) / 2**20:.0f} MB",
-                    percent(sum(alerted) / sum(scored)),
-                    f"{told / (number + 1 - since):.1f}",
-                    f"{sum(new.values())}; {len(new) - sum(new.values())}",
-                    percent(min(caught)),
-                )
-                week = []
+        month, told = _Month(server, folder, attacks), set()
+        for since in range(0, days - 6, 7):
+            week, before = [], len(told)
+            numbers = range(since, since + 7 if since + 14 <= days else days)
+            for number in numbers:
+                benign = on_top(incidents_of(server, notify="true", status="open"), attacks).benign
+                for incident in benign if number >= ruling_day else ():
+                    server.label("normal", incident=incident.id)
+                week += month.live(number)
+                told |= {each.id for each in on_top(incidents_of(server, notify="true"), attacks).benign}
+            alerted, scored, caught, taken = zip(*week, strict=True)
+            table.add(
+                f"{since + 1} to {numbers.stop}",
+                "daily" if since >= ruling_day else "none",
+                f"{server.process.memory_info().rss / 2**20:.0f} MB",
+                f"{sum(path.stat().st_size for path in (folder / 'state').iterdir()) / 2**20:.0f} MB",
+                percent(sum(alerted) / sum(scored)),
+                f"{(len(told) - before) / len(numbers):.1f}",
+                f"{taken.count(True)}; {taken.count(False)}",
+                percent(min(caught)),
+            )
     return table
 
 
-def _flagged_by_the_bundle_in_force(server, folder, batch):
-    if not (model := server.get("/v1/model")["id"]):
-        return None
-    with closing(Database(str(folder / "state"))) as database, database.transaction() as connection:
-        return alerts(bundles.fetch(connection, model), batch, defaults.BUDGET)
+class _Month:
+    def __init__(self, server, folder, attacks):
+        self._server, self._folder, self._upload = server, folder, attacks[0].flows
+        self._planted = Flows.joined([each.flows for each in attacks])
+        self._deriver, self._written, self._attempt = Deriver(), 0, None
+
+    def live(self, number):
+        """If a bundle scored this day: its benign alerts and flows, the upload's share, and its training."""
+        server, planted = self._server, self._planted[(self._planted.start - START) // DAY == number]
+        flows = Flows.joined([benign_day(number), planted]).by_start()
+        flagged = self._flagged_by_the_bundle_in_force(self._deriver.derive(flows))
+        before = server.metric("records_total", verdict="anomaly")
+        append_zeek(flows, self._folder / "conn.log")
+        self._written += len(flows)
+        judged(server, self._written)
+        eventually(lambda: not server.get("/v1/model")["learning"]["training"], 600)
+        earlier, self._attempt = self._attempt, server.get("/v1/model")["learning"]["last_attempt"]
+        if flagged is None:
+            return []
+        is_planted, is_upload = (np.isin(flows.id, each.id) for each in (planted, self._upload))
+        alerted = server.metric("records_total", verdict="anomaly") - before - flagged[is_planted].sum()
+        caught = flagged[is_upload].mean() if is_upload.any() else 1
+        taken = self._attempt["accepted"] if self._attempt != earlier else None
+        return [(alerted, len(flows) - len(planted), caught, taken)]
+
+    def _flagged_by_the_bundle_in_force(self, batch):
+        if not (model := self._server.get("/v1/model")["id"]):
+            return None
+        with closing(Database(str(self._folder / "state"))) as database, database.transaction() as connection:
+            return alerts(bundles.fetch(connection, model), batch, defaults.BUDGET)
 
 
 def _children_seconds():

@@ -4,6 +4,7 @@ Hunting runs in threads and scoring in short slices on the event loop, so reques
 """
 
 import asyncio
+import ctypes
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -53,7 +54,7 @@ class Pipeline:
         self._unsaved: dict[str, Incident] = {}
         self._others: list[bytes] = []  # the other partitions' usage
         self._work_seconds = 0.0
-        self._publishing, self._snapshotting = Pace(0.2, 8), Pace(30, 100)
+        self._publishing, self._snapshotting = Pace(0.2, 8), Pace(30, 30)
         self._profiling, self._sharing = Pace(2, 50), Pace(1, 20)
 
     async def run(self) -> None:
@@ -64,14 +65,12 @@ class Pipeline:
                 found = await self._call(self._read)
                 for mark, body in found:
                     await self._judge(mark, body)
-                if (
-                    self._mark >= self._progress.mark
-                ):  # else it is reading again what it judged before a crash
+                if not self._is_replaying:
                     await self._do_chores()
                 if not found:
                     due = self._publishing.wait if self._mark > self._published else POLL_SECONDS
                     await rest(min(due, POLL_SECONDS), self.wake)
-            if self._mark >= self._progress.mark and self._mark > self._snapshot:
+            if not self._is_replaying and self._mark > self._snapshot:
                 await self._take_snapshot()
         finally:
             if self._learner:
@@ -87,7 +86,7 @@ class Pipeline:
     async def ask(self, question: Callable[[FlowState], Result]) -> Result | None:
         """None if it holds nothing yet, or not all that it held before a restart."""
         async with self._turn:
-            if self._state and self._mark >= self._published:
+            if self._state and not self._is_replaying:
                 return await asyncio.to_thread(question, self._state)
         return None
 
@@ -96,6 +95,11 @@ class Pipeline:
         if self._profiling.cost > QUICK_SECONDS:
             return None
         return await self.ask(lambda state: state.hunter.profiles())
+
+    @property
+    def _is_replaying(self) -> bool:
+        """Whether it is reading again what it had judged before a restart."""
+        return self._mark < self._progress.mark
 
     async def _call(self, action: Callable[..., Result], *arguments: Any) -> Result:
         """It outwaits a failing database, which is cheaper than starting over."""
@@ -228,6 +232,7 @@ class Pipeline:
         with self._snapshotting.timing():
             self._journal.put_snapshot(self._lease.writing, self._mark, self._state.to_bytes())
         self._snapshot, self._work_seconds = self._mark, 0
+        _return_free_memory()
 
     def _share(self) -> bool:
         """Exchanges what is rare and new with the other partitions. True if they had news."""
@@ -245,3 +250,9 @@ class Pipeline:
                 self._state.hunter.share(others)
                 self._others = others
         return is_news
+
+
+def _return_free_memory() -> None:
+    """glibc would keep a snapshot's buffers for each thread that has ever made one."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

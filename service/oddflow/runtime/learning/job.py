@@ -14,11 +14,12 @@ from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
 from oddflow.data.examples import all_under
 from oddflow.data.kdd import LOGS
+from oddflow.data.truth import NORMAL, UNLABELLED
 from oddflow.model.bundle import Bundle
 from oddflow.model.comparison import alerts, compare
 from oddflow.model.detectors import Options
 from oddflow.model.training.sample import Sample
-from oddflow.model.training.trainer import Plan, train
+from oddflow.model.training.trainer import Plan, screened, train
 from oddflow.runtime.learning.known import KnownIncidents, recent
 from oddflow.runtime.learning.learner import LENGTH_BYTES, Job, Result
 from oddflow.runtime.learning.sample import HOUR, Rows, TrafficSample
@@ -43,7 +44,7 @@ def run(job: Job) -> Result:
     )
     plan = Plan(job.detectors, job.budget, Options(job.seed), feedback=examples)
     try:
-        bundle = train(Sample([rows[settled & ~held_out].batch()], job.seed, ignore_labels=True), plan)
+        bundle = _train(rows[settled & ~held_out].batch(), plan)
     except OddflowError as error:
         return Result(None, False, f"Training failed: {error}")
     trained = f"Trained on {bundle.provenance.rows['sampled']:,} flows."
@@ -71,6 +72,14 @@ def gate(old: Bundle, new: Bundle, unseen: Batch, attacks: Mapping[str, Batch], 
     if lost := compare(old, new, unseen[:0], attacks, job.budget, job.detectors[0]).lost:
         return False, f"It no longer catches what was ruled an attack: {', '.join(lost[:5])}."
     return True, f"{rate}, and loses no attack that was ruled one."
+
+
+def _train(batch: Batch, plan: Plan) -> Bundle:
+    """The hunter has vetted all but large bursts. A habit that was doubted too would alert for good."""
+    sample = Sample([batch], plan.options.seed, ignore_labels=True)
+    found = screened(sample, plan)
+    rulings = np.where((found.rulings == UNLABELLED) & ~found.bursts, NORMAL, found.rulings)
+    return train(sample, plan, screening=found._replace(rulings=rulings))
 
 
 def _held_out(rows: Rows) -> Mask:

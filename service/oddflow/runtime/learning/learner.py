@@ -10,7 +10,6 @@ import msgspec
 import sqlalchemy as sql
 
 from oddflow.data import defaults
-from oddflow.data.errors import OddflowError
 from oddflow.data.incidents import moment
 from oddflow.model.bundle import Bundle
 from oddflow.runtime.learning.known import KnownIncidents
@@ -117,8 +116,8 @@ class Learner:
             (log.info if result.accepted else log.warning)(
                 "trained", model=attempt.model, accepted=result.accepted, reason=result.reason
             )
-        except (OddflowError, OSError) as error:  # it is still due
-            log.error("training will be repeated", cause=str(error))
+        except Exception:  # it is still due
+            log.exception("training will be repeated")
             await asyncio.sleep(AFTER_FAULT_SECONDS)
 
     def _next_due(self, seconds: float, accepted: bool) -> float:

@@ -82,7 +82,12 @@ def _from_folder(state: str | None, create: bool) -> sql.Engine:
         path.touch(0o600)  # it holds examples of the traffic
     url = sql.URL.create("sqlite", database=str(path))
     engine = sql.create_engine(url, connect_args={"timeout": WAIT_SECONDS}, pool_timeout=WAIT_SECONDS)
-    return _running_on_connect(engine, "PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL")
+    return _running_on_connect(
+        engine,
+        "PRAGMA journal_mode = WAL",
+        "PRAGMA synchronous = FULL",
+        f"PRAGMA journal_size_limit = {16 << 20}",
+    )
 
 
 def _running_on_connect(engine: sql.Engine, *statements: str) -> sql.Engine:
