@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from oddflow.data.errors import OddflowError
 from oddflow.sources.formats import Head, peek, recognise
 from oddflow.sources.sensors import programs
+from oddflow.sources.sensors.capture_end import cut_in
 from oddflow.sources.sensors.harvest import Gathered, Harvest
 from oddflow.sources.sensors.parser import NOT_A_LOG, Form, LogParser, Place
 from oddflow.sources.text import CHUNK_BYTES, Block, file_blocks, line_blocks
@@ -72,6 +73,8 @@ def read_log(opened: Opened, harvest: Harvest) -> Iterator[Gathered]:
             with plain_file(opened) as path:
                 print_lines = programs.capture_lines if opened.form == "capture" else programs.nfcapd_lines
                 yield from _read_lines("columns", line_blocks(print_lines(path)), harvest)
+                if opened.form == "capture" and (cut := cut_in(path)):
+                    harvest.reject(1, cut)
 
 
 @contextmanager

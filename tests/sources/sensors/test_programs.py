@@ -10,6 +10,7 @@ import pytest
 
 from oddflow.data.errors import OddflowError
 from oddflow.data.flows import ICMP, TCP, UDP
+from oddflow.sources.sensors.capture_end import cut_in
 from tests.support.exporters import ACK, FIN, PSH, RST, SYN
 from tests.support.logs import read_flows, rows, saved
 from tests.support.processes import eventually, free_port, program
@@ -83,9 +84,13 @@ def test_a_capture_gives_its_connections(capture, tmp_path):
     assert flows.protocol[-1] == ICMP and flows.start[0] == START and 1000 < flows.duration[4] < 1001
 
 
-def test_a_capture_that_is_cut_short_is_read_up_to_there(capture, tmp_path):
-    flows, _ = read_flows(saved(tmp_path / "cut.pcap", capture.read_bytes()[:-20]))
-    assert len(flows) == len(EXPECTED) + 1
+@pytest.mark.parametrize("writer", [dpkt.pcap.Writer, dpkt.pcapng.Writer])
+def test_a_capture_that_is_cut_short_is_read_up_to_there_and_reported(capture, tmp_path, writer):
+    with capture.open("rb") as original, (whole := tmp_path / "whole").open("wb") as file:
+        writer(file).writepkts(dpkt.pcap.Reader(original))
+    flows, (note,) = read_flows(saved(tmp_path / "cut", whole.read_bytes()[:-20]))
+    assert len(flows) == len(EXPECTED) + 1 and "cut short" in note
+    assert not cut_in(whole)
 
 
 def test_what_is_not_installed_is_named(capture, tmp_path, monkeypatch):

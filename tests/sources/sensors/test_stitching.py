@@ -159,3 +159,12 @@ def test_the_records_that_wait_are_bounded_and_none_is_lost():
     reader._stitcher = Stitcher(skipped := Counter(), most_waiting=50)
     early = reader.read(goflow2_json(one_way(Flows.of(scan))).encode()).flows
     assert reader.waiting <= 50 and skipped[CUT_SHORT] and len(early) + len(reader.flush()) == len(scan)
+
+
+def test_a_stitched_flow_has_the_same_id_however_it_is_read(tmp_path):
+    records = one_way(TRAFFIC)
+    ids = read_flows(saved(tmp_path / "flows", goflow2_json(records)))[0].id.tolist()
+    assert len(set(ids)) == len(TRAFFIC) and set(map(len, ids)) == {16}
+    reader = SensorReader()
+    parts = [reader.read(exporters.nfdump_json([each]).encode()).flows for each in records]
+    assert Flows.joined([*parts, reader.flush()]).by_start().id.tolist() == ids

@@ -39,6 +39,11 @@ class Halves(Columns):
     sensor: NDArray[np.uint8]
     truth: NDArray[np.int8]
 
+    def conversations(self) -> NDArray[np.uint64]:
+        """One number for each pair of ends and protocol, the same in both directions."""
+        ends = addresses.conversation_keys(self.src_ip, self.src_port, self.dst_ip, self.dst_port)
+        return np.asarray(ends + self.protocol, np.uint64)
+
 
 class Sent(NamedTuple):
     packets: Column

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from oddflow.data import addresses
 from oddflow.data.arrays import Ints, Mask
 from oddflow.data.flows import STATES, TCP, UNMARKED, Flows
 from oddflow.sources.sensors.halves import CLIENT, OPENS, SAMPLED, Halves
@@ -69,12 +70,18 @@ def connections_of(halves: Halves, connection: Ints, is_backward: Mask) -> Flows
         dst_bytes=server.payload,
         src_packets=client.packets,
         dst_packets=server.packets,
-        id=np.full(len(lead), b""),
+        id=_ids(lead),
         sensor=lead.sensor,
         src_mark=np.full(len(lead), UNMARKED, np.int8),
         dst_mark=np.full(len(lead), UNMARKED, np.int8),
         truth=np.maximum.reduceat(halves.truth, first),
     )
+
+
+def _ids(lead: Halves) -> Column:
+    """16 hex digits that follow from the ends, the protocol and the millisecond of the start."""
+    keys = addresses.scrambled(lead.conversations()) + np.rint(lead.start * 1000).astype(np.uint64)
+    return np.frombuffer(addresses.scrambled(keys).astype(">u8").tobytes().hex().encode(), "S16").copy()
 
 
 def _is_client(one: _Side, other: _Side, is_tcp: Mask) -> Mask:

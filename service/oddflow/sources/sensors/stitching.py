@@ -63,12 +63,12 @@ class Stitcher:
         if content:
             columns = dict(np.load(io.BytesIO(content)))
             self._due, self._waiting = columns.pop("due"), Halves(**columns)
-            self._keys = _keys(self._waiting)
+            self._keys = self._waiting.conversations()
 
     def _take_in(self, halves: Halves, has_delays: bool) -> None:
         kept = None
         if self._waiting:
-            is_touched = np.isin(self._keys, _keys(halves))
+            is_touched = np.isin(self._keys, halves.conversations())
             halves, kept = Halves.joined([self._waiting[is_touched], halves]), ~is_touched
         halves, connection = _added_up(*_by_connection(halves))
         first = _firsts(connection)
@@ -78,7 +78,7 @@ class Stitcher:
         due = np.minimum(
             np.maximum.reduceat(due, first), np.minimum.reduceat(halves.start, first) + LONGEST_WAIT
         )
-        keys, due = _keys(halves), due[connection]
+        keys, due = halves.conversations(), due[connection]
         if self._waiting and kept is not None:
             halves = Halves.joined([self._waiting[kept], halves])
             keys, due = np.concatenate([self._keys[kept], keys]), np.concatenate([self._due[kept], due])
@@ -98,11 +98,6 @@ class Stitcher:
         return connections_of(over, connection, _is_backward(over))
 
 
-def _keys(halves: Halves) -> NDArray[np.uint64]:
-    ends = addresses.conversation_keys(halves.src_ip, halves.src_port, halves.dst_ip, halves.dst_port)
-    return np.asarray(ends + halves.protocol, np.uint64)
-
-
 def _is_backward(halves: Halves) -> Mask:
     """True for one of the two directions, whichever is the client's."""
     source, destination = addresses.keys(halves.src_ip), addresses.keys(halves.dst_ip)
@@ -117,7 +112,7 @@ def _open_until(halves: Halves) -> Floats:
 
 def _by_connection(halves: Halves) -> tuple[Halves, Ints]:
     """In order of connection, and the number of each record's."""
-    keys = _keys(halves)
+    keys = halves.conversations()
     order = np.lexsort((halves.flags & SYN == 0, halves.start, keys))
     halves, keys = halves[order], keys[order]
     begins = np.concatenate([[True], keys[1:] != keys[:-1]])
