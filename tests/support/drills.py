@@ -74,7 +74,7 @@ def lose_a_consumer_and_a_broker(folder, records):
 
 
 def lose_a_partition(folder, flows, names, *options):
-    """Three consumers and a standby for the first, which is killed while flows come.
+    """Three consumers and a standby for the first, which is killed with a quarter of the flows to come.
 
     Returns how many flows were counted, the incidents, and how often each was notified.
     """
@@ -96,7 +96,9 @@ def lose_a_partition(folder, flows, names, *options):
         write_zeek_dns(names, logs / "dns.log")
         append_zeek(flows[: len(flows) * 3 // 4], logs / "conn.log")
         watcher = stack.enter_context(Process(*ODDFLOW, "watch", logs, *shared, "--position", folder / "at"))
-        judged(console, len(flows) // 2)
+        judged(console, len(flows) * 3 // 4)
+        # A process that dies in the middle of a post is known to have it sent again.
+        eventually(lambda: console.metric("notifications_waiting") == 0)
         consumers.pop(0).kill()
         append_zeek(flows[len(flows) * 3 // 4 :], logs / "conn.log")
         judged(console, len(flows))

@@ -29,7 +29,7 @@ def receiver(failures):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body, status = self.rfile.read(int(self.headers["content-length"])), next(statuses, 200)
-            if status == 200:
+            if status == 200 and body:  # a sender may be killed after its headers
                 bodies.append(json.loads(body))
             self.send_response(status)
             self.end_headers()

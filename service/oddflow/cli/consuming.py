@@ -53,7 +53,9 @@ def consume(
     from oddflow.transports.broker.worker import work
 
     settings = settings_from(model, detector, budget, frozen, shadow, state, webhook, public_url)
-    settings = replace(settings, home=home or (), incidents_per_day=incidents_per_day)
+    settings = replace(
+        settings, home=home or (), incidents_per_day=incidents_per_day, watches_drift=bool(metrics_port)
+    )
     servers, metrics = Servers(nats, ca_file, creds), (host, metrics_port) if metrics_port else None
     if partitions is None and partition is None:
         routing = Routing(subject or defaults.RECORDS_SUBJECT, verdicts, dead_letter, durable, replicas)

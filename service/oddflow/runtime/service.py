@@ -75,7 +75,8 @@ class Service:
         await self.models.keep_given()
         await self._publish_gauges()
         _shorten_pauses()
-        chores = [self._keep_state, self._keep_history, self._publish_gauges, self._watch_drift]
+        chores = [self._keep_state, self._keep_history, self._publish_gauges]
+        chores += [self._watch_drift] if self.settings.watches_drift else []
         chores += [self.flows.tick, self._follow_models]
         loops = [asyncio.create_task(self._repeat(chore)) for chore in chores]
         with closing(self.sync.store.database):

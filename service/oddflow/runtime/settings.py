@@ -23,6 +23,7 @@ class Settings:
     home: Sequence[str] = ()
     incidents_per_day: float = defaults.INCIDENTS_PER_DAY
     partition: tuple[int, int] | None = None  # which of how many shares of the home hosts it hunts through
+    watches_drift: bool = True  # only the metrics and the console show it
 
     @property
     def given_bundle(self) -> Path | None:

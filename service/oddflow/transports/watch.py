@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import sys
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
@@ -72,6 +73,7 @@ async def watch(
     if log.is_file():
         log.open("rb").close()
     place = place.absolute()
+    sys.setswitchinterval(0.0002)  # how long the thread that reads ahead may hold up each step of a request
     async with until_signalled() as stopping, connecting as sink:
         if not (log.is_dir() or sink.takes_names) and role_of(log) == "names":
             raise OddflowError(f"{log} holds names, not connections; `watch` takes conn.log or eve.json")

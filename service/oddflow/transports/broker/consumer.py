@@ -24,6 +24,7 @@ from oddflow.transports.broker.pulling import Puller
 from oddflow.transports.broker.wire import Message, Received
 
 FETCH_RECORDS = 1000
+_TURNS_TO_SEND = 4  # of the event loop, from a task's start until the client has written its frames
 CHECK_SECONDS = 5  # between looks at the durable, and between log lines about bad records
 
 
@@ -71,7 +72,8 @@ class RecordConsumer:
                 except AwayError as error:
                     log.warning("the broker is away", cause=str(error))
                     messages = await asyncio.sleep(1, [])
-                await asyncio.sleep(0)  # so that the broker has work while these are scored
+                for _ in range(_TURNS_TO_SEND):  # so that the broker has work while these are scored
+                    await asyncio.sleep(0)
                 answers = self._answers(messages)
                 await storing
                 storing = asyncio.create_task(self._store(answers, messages))
