@@ -23,9 +23,13 @@ FAMILY_OF = {
     attack: family for family, attacks in _ATTACKS_BY_FAMILY.items() for attack in (family, *attacks.split())
 }
 
-_NORMAL_WORDS = "normal benign legitimate legit clean nonattack notattack noattack nonmalicious false no"
-_ATTACK_WORDS = "attack attacks anomaly anomalous abnormal malicious intrusion true yes"
-_NOTHING_WORDS = "unknown unlabelled unlabeled na nan null none empty"
+_NORMAL_WORDS = (
+    "normal benign legitimate legit clean harmless inlier false f no n nonattack notattack notanattack "
+    "noattack nonmalicious notmalicious nonanomalous notanomalous nonanomaly notanomaly noanomaly"
+)
+_ATTACK_WORDS = "attack attacks anomaly anomalous abnormal malicious intrusion outlier true t yes y"
+# CICFlowMeter fills its column with `No Label` or `NeedManualLabel`.
+_NOTHING_WORDS = "unknown undefined unlabelled unlabeled nolabel needmanuallabel na nan null none empty"
 # Keyed by a label's letters and digits.
 _WORDS: dict[str, str | None] = {
     **dict.fromkeys(_NORMAL_WORDS.split(), "normal"),

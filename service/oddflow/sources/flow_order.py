@@ -55,7 +55,7 @@ class FlowOrder:
 
 
 def _is_copy(flows: Flows) -> Mask:
-    """A copy has the ends and the start of an earlier flow, and either its id or another sensor."""
+    """A copy has the ends and the start of an earlier flow, and its id, no id or another sensor."""
     is_close = np.diff(flows.start) <= SAME_MOMENT
     rows = np.flatnonzero(np.append(is_close, False) | np.append(False, is_close))
     keys = addresses.conversation_keys(
@@ -65,6 +65,7 @@ def _is_copy(flows: Flows) -> Mask:
     is_same = keys[order[1:]] == keys[order[:-1]]
     earlier, later = rows[order[:-1][is_same]], rows[order[1:][is_same]]
     is_alike = (flows.id[earlier] == flows.id[later]) | (flows.sensor[earlier] != flows.sensor[later])
+    is_alike |= (flows.id[earlier] == b"") | (flows.id[later] == b"")
     is_copy = np.zeros(len(flows), bool)
     is_copy[later[is_alike & (flows.start[later] - flows.start[earlier] <= SAME_MOMENT)]] = True
     return is_copy

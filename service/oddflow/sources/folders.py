@@ -11,6 +11,7 @@ from oddflow.data.errors import OddflowError
 from oddflow.sources.logs import Opened, open_input, read_log
 from oddflow.sources.sensors.harvest import Harvest
 from oddflow.sources.sensors.rows import Product
+from oddflow.sources.text import file_blocks
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _GLANCE_BYTES = 1 << 16
@@ -38,7 +39,10 @@ _FLOWS = _words(
 )
 _USUAL = _words("conn", "eve", "nfcapd")
 _NAMES = _words("dns", "ssl")
-_NOT_LOGS = re.compile(r"\.(?:pid|lock|tmp|part|md5|sha\d+|zip|tar|tgz|7z|rar|md|html|yaml|yml|bundle)\b")
+_NOT_LOGS = re.compile(
+    r"\.(?:pid|lock|tmp|part|md5|sha\d+|zip|tar|tgz|7z|rar|md|html|yaml|yml|bundle)\b"
+    r"|\.(?:pos|offset|idx|crc|sig|asc|identifier|png|jpe?g|svg|pdf|xlsx?|ods|py|ipynb|sh|zeek|conf)$"
+)
 
 
 class Folder(NamedTuple):
@@ -75,7 +79,9 @@ def survey(folder: Path, report: Callable[[str], None]) -> Folder:
         raise OddflowError(f"{folder}: the folder is empty")
     present, has_named_logs = set(files), any(role_of(file) == "flows" for file in files)
     for file in files:
-        if file.suffix in _COMPRESSED and not present.isdisjoint(_preferred_copies(file)):
+        if file.suffix in _COMPRESSED and any(
+            _begins_like(file, other) for other in present.intersection(_preferred_copies(file))
+        ):
             groups[_COPIES].append(file)
         elif _INTERIM.search(file.name.lower()):
             groups["interim reports of what another log has in full"].append(file)
@@ -126,6 +132,15 @@ def _preferred_copies(file: Path) -> list[Path]:
     """The plain file comes first: while both exist, the compressed one may be incomplete."""
     plain = file.with_suffix("")
     return [plain, *(Path(f"{plain}{each}") for each in _COMPRESSED[: _COMPRESSED.index(file.suffix)])]
+
+
+def _begins_like(copy: Path, original: Path) -> bool:
+    """An older log that was compressed by hand has the same name, too."""
+    try:
+        start, whole = (next(file_blocks(file, _GLANCE_BYTES), b"") for file in (copy, original))
+    except (OddflowError, OSError):
+        return True  # it is still being written, or the original's damage will be an error
+    return whole.startswith(start)
 
 
 def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Path]:

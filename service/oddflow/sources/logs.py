@@ -26,7 +26,11 @@ _BINARIES: dict[Binary, re.Pattern[bytes]] = {
     "nfcapd": re.compile(rb"\x0c\xa5|\xa5\x0c"),
     "parquet": re.compile(rb"PAR1[\x00-\x1f]"),
 }
+_WORKBOOK = re.compile(
+    rb"PK\x03\x04.{26}(?:\[Content_Types\]|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11\xe0", re.DOTALL
+)
 _ARCHIVES = {
+    "lz4": re.compile(rb"\x04\x22\x4d\x18"),
     "zip": re.compile(rb"PK[\x03\x05][\x04\x06]"),
     "tar": re.compile(rb".{257}ustar[\0 ]", re.DOTALL),
     "7z": re.compile(rb"7z\xbc\xaf"),
@@ -48,6 +52,8 @@ def open_input(path: Path, block_bytes: int = CHUNK_BYTES, expects_table: bool =
     blocks = file_blocks(path, block_bytes)
     start = next(blocks, b"")
     content = chain([start], blocks)
+    if _WORKBOOK.match(start):
+        raise OddflowError("this is a spreadsheet's workbook; save the sheet as CSV")
     if archive := next((name for name, sign in _ARCHIVES.items() if sign.match(start)), None):
         raise OddflowError(f"this is a {archive} archive; unpack it, and give the folder or the files in it")
     if binary := next((name for name, sign in _BINARIES.items() if sign.match(start)), None):

@@ -1,6 +1,7 @@
 """Logs in columns: Zeek's own, those under a plain header row, and AWS's default, which has none."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from operator import itemgetter
@@ -8,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from oddflow.data.errors import RecordError
+from oddflow.data.errors import OddflowError, RecordError
 from oddflow.sources.sensors.harvest import Harvest
 from oddflow.sources.sensors.headers import HOLDS_ADDRESS, Header, HeaderReader, Table, table_of
 from oddflow.sources.sensors.rows import OTHER_EVENTS, ListedRows, Rows
-from oddflow.sources.sensors.values import ID, SECONDS, TIME, UNSET
+from oddflow.sources.sensors.values import AMOUNT, ID, SECONDS, TIME, UNSET
 from oddflow.sources.text import FEW_LINES, Block, count_line_ends
 
 _LONGEST_ROW = 1 << 20
+_ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+(?:09|1\d)")  # as a spreadsheet shows a long number
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
 
 
 class DelimitedParser:
@@ -51,11 +54,23 @@ def _read_stretch(header: Header, block: Block, harvest: Harvest) -> None:
                 harvest.skipped[OTHER_EVENTS] += count
         return
     block = Block(block.first_line, header.evened(block.content))
+    first_row = header.cells(next(block.lines(), (0, ""))[1][:1024]) if header.is_quoted else []
+    _refuse_rounded_times(first_row, table)
     rows: Rows | None = None
-    if len(block.content) > 1024 * FEW_LINES or count_line_ends(block.content) > FEW_LINES:
+    is_long = len(block.content) > 1024 * FEW_LINES or count_line_ends(block.content) > FEW_LINES
+    if is_long and header.delimiter != ";":  # there, Arrow would take a count of 5.000 for 5
         with suppress(ValueError):
             rows = _read_whole(header, table, block)
     harvest.add(table.sensor, _split_rows(header, table, block, harvest) if rows is None else rows)
+
+
+def _refuse_rounded_times(cells: Sequence[str], table: Table) -> None:
+    for name, (at, kind) in table.columns.items():
+        if kind is TIME and _ROUNDED.fullmatch(cell := "".join(cells[at : at + 1])):
+            raise OddflowError(
+                f"{name}: a spreadsheet has rounded the times, as in {cell}; use the original log, or "
+                "format the column as a number before saving"
+            )
 
 
 def _read_whole(header: Header, table: Table, block: Block) -> Rows:
@@ -104,6 +119,9 @@ def _split_rows(header: Header, table: Table, block: Block, harvest: Harvest) ->
         column = list(map(itemgetter(at), rows))
         if kind in (TIME, SECONDS) and header.delimiter != ",":
             column = [cell.replace(",", ".") for cell in column]  # a decimal comma
+        elif kind is AMOUNT and header.is_quoted:
+            mark = "." if header.delimiter == ";" else ","
+            column = [cell.replace(mark, "") if _GROUPED.fullmatch(cell) else cell for cell in column]
         return list(map(nothing.get, column, column))
 
     lines = np.array([number for number, _ in numbered], int)

@@ -1,8 +1,10 @@
 """Finding sensors' events in JSON, however a shipper or a search engine has wrapped them."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,7 +16,9 @@ from oddflow.sources.text import MAX_LINE
 
 Path = tuple[str, ...]
 
-DEEPEST = 6
+DEEPEST = 10  # OpenTelemetry's export takes nine levels
+_ECHOES = ("fields", "highlight")  # of a search hit, which repeat its `_source`
+_BETWEEN_OBJECTS = re.compile(r"[\s,\]]*(?:#012)?")  # syslog's escape for a line's end
 _ORIGINALS = ("message", "event.original", "raw")  # the sensor's own line, kept beside a rewritten one
 
 
@@ -36,7 +40,19 @@ def decode(text: bytes | str) -> Any:
     try:
         return msgspec.json.decode(line[start:].rstrip().removesuffix(","))
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        with suppress(ValueError, RecursionError):
+            if line.startswith("{", start):
+                return list(_objects(line, start))
         raise RecordError(f"not valid JSON ({error})") from None
+
+
+def _objects(line: str, at: int) -> Iterator[Any]:
+    """Back to back, as Firehose writes them, or before the bracket that ends Fluent Bit's pair."""
+    scan = json.JSONDecoder().raw_decode
+    while at < len(line):
+        end = scan(line, at)[1]
+        yield msgspec.json.decode(line[at:end], type=dict)
+        at = gap.end() if (gap := _BETWEEN_OBJECTS.match(line, end)) else end
 
 
 def events_in(value: Any, place: Path | None = (), depth: int = 0) -> Iterator[Event]:
@@ -49,12 +65,9 @@ def events_in(value: Any, place: Path | None = (), depth: int = 0) -> Iterator[E
             originals = (event for text in texts for event in events_in(text, None, depth + 1))
             yield next(originals, Event(sensor, values, value, place))
             return
-        for key, part in value.items():
-            found = events_in(part, None if place is None else (*place, key), depth + 1)
-            if first := next(found, None):  # other keys hold at most the same again, as `fields` does
-                yield first
-                yield from found
-                return
+        found = _events_under_keys(value, place, depth)
+        some = list(islice(found, 2))
+        yield from (event._replace(place=None) for event in chain(some, found)) if some[1:] else some
     elif type(value) is list:
         for part in value:
             yield from events_in(part, None, depth + 1)
@@ -64,6 +77,17 @@ def events_in(value: Any, place: Path | None = (), depth: int = 0) -> Iterator[E
         elif "{" in value:
             with suppress(RecordError):
                 yield from events_in(decode(value), None, depth + 1)
+
+
+def _events_under_keys(value: dict[str, Any], place: Path | None, depth: int) -> Iterator[Event]:
+    """A key that repeats the first to hold events, or has them in another form, is passed over."""
+    first: Any = None
+    for key in sorted(value, key=_ECHOES.__contains__):
+        part = value[key]
+        if first is None or (type(part) is type(first) and part != first and key not in _ECHOES):
+            for event in events_in(part, None if place is None else (*place, key), depth + 1):
+                first = first or part
+                yield event
 
 
 def flattened(event: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[str, Any]:

@@ -179,14 +179,14 @@ def _ids(cells: Sequence[Any]) -> Column:
 
 
 def _protocol(cell: Any) -> int:
-    name = str(cell).lower().removesuffix(".0")
+    name = text_of(cell).lower().removesuffix(".0")
     if not _PROTOCOL_NAME.fullmatch(name):
         raise ValueError
     return _PROTOCOLS.get(name, int(_number(name, 255)) if name.isdigit() else UNKNOWN_PROTOCOL)
 
 
 def _state(cell: Any) -> int:
-    name = str(cell).upper()
+    name = text_of(cell).upper()
     return STATES.index("OTH" if name in ("SHR", "RSTRH") else name)  # only the responder was seen
 
 

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from statistics import median_high
 from typing import NamedTuple
 
 from oddflow.data.errors import OddflowError, RecordError
@@ -65,23 +66,41 @@ def find_header(head: Head) -> Layout:
         return layout
     delimiter = _delimiter(head, 1)
     lines = [_line(number, text, delimiter) for number, text in head if len(text) <= MAX_RECORD_BYTES]
-    first_row = next((at for at, line in enumerate(lines) if _has_numbers(line.cells)), 0)
-    # Of the lines above the first row, a title fills fewer cells than the header.
-    header = max(reversed(lines[:first_row]), key=lambda line: sum(map(bool, line.cells)), default=None)
+    width = median_high([len(line.cells) for line in lines] or [0])
+    rows = (at for at, line in enumerate(lines) if 2 * len(line.cells) > width and _has_numbers(line.cells))
+    first_row = next(rows, 0)
+    # Of the lines above the first row, a title or a row of units has fewer distinct cells than the header.
+    header = max(reversed(lines[:first_row]), key=lambda line: len({*line.cells, ""}), default=None)
     if header is None or 2 * sum(map(bool, header.cells)) < sum(map(bool, lines[first_row].cells)):
         raise OddflowError("--table needs a header that names the columns, above rows with numbers")
     return _headed(header, delimiter)
 
 
+def next_layout(layout: Layout, number: int, text: str, schema: Schema) -> Layout | None:
+    """If the line is the header of another file that was joined on. Its columns may stand otherwise."""
+    if len(text) > MAX_RECORD_BYTES:
+        return None
+    line = _line(number, text.lstrip("\ufeff"), layout.delimiter)
+    if not _is_header(line.cells, schema) or _has_numbers(line.cells):
+        return None
+    layout = _headed(line, layout.delimiter)
+    return layout._replace(positions=_positions(layout, schema))
+
+
+def _is_header(cells: Sequence[str], schema: Schema) -> bool:
+    known = spellings(schema)
+    return sum(squeeze(cell) in known for cell in cells) >= min(3, len(schema.names))
+
+
 def _delimited_layout(head: Head, schema: Schema) -> Layout:
-    delimiter, known, lines = _delimiter(head, len(schema.names) // 2), spellings(schema), []
+    delimiter, lines = _delimiter(head, len(schema.names) // 2), []
     is_early = True
     for number, text in head:
         if len(text) > MAX_RECORD_BYTES:
             continue
         lines.append(line := _line(number, text, delimiter))
         # A header stands above the first row, which spares a file without one the search.
-        if is_early and sum(squeeze(cell) in known for cell in line.cells) >= min(3, len(schema.names)):
+        if is_early and _is_header(line.cells, schema):
             return _headed(line, delimiter)
         is_early = is_early and not _is_data(line.cells, schema)
     if schema.origin == "table":

@@ -9,7 +9,7 @@ from oddflow.data.errors import RecordError
 from oddflow.data.records import Record, interpret
 from oddflow.data.schema import Schema
 from oddflow.data.values import MISSING
-from oddflow.sources.tables.layout import Layout
+from oddflow.sources.tables.layout import Layout, next_layout
 from oddflow.sources.text import FEW_LINES, Chunk
 
 # Only some numbers show the decimal mark: 1,234 could have either, but 0,040, 12,5 and 1.234,567 cannot.
@@ -37,6 +37,7 @@ class TableReader:
         self.layout, self.schema = layout, schema
         self._numeric = frozenset(schema.numeric_names)
         self.decimal_mark = ""
+        self._header_word = max(re.split(r"[\W_]", " ".join(schema.numeric_names).lower()), key=len)
 
     def read(self, chunk: Chunk) -> Iterator[Batch]:
         chunk = self.layout.below_header(chunk)
@@ -45,9 +46,7 @@ class TableReader:
 
     def _read(self, chunk: Chunk) -> Iterator[Batch]:
         if chunk.text.count("\n") < FEW_LINES:
-            yield Batch.parse(
-                (row for row in chunk.lines() if self.layout.is_row(row[1])), self._parse_row, self.schema
-            )
+            yield Batch.parse(self._rows(chunk), self._parse_row, self.schema)
             return
         try:
             batch = self._parse_whole(chunk.text)
@@ -58,6 +57,18 @@ class TableReader:
                 yield from self._read(Chunk(chunk.first_line + start, "\n".join(lines[start : start + step])))
         else:
             yield batch
+
+    def _rows(self, chunk: Chunk) -> Iterator[tuple[int, str]]:
+        """The layout follows the headers, so each row must be parsed before the next is taken."""
+        for number, line in chunk.lines():
+            if not self.layout.is_row(line):
+                continue
+            if self._header_word in line.lower() and (
+                layout := next_layout(self.layout, number, line, self.schema)
+            ):
+                self.layout = layout
+            else:
+                yield number, line
 
     def _parse_whole(self, text: str) -> Batch:
         import pyarrow as pa
