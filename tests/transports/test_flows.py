@@ -7,11 +7,14 @@ import pytest
 
 from benchmarks.site import START
 from benchmarks.site.writing import conn_header, conn_lines
+from oddflow.data.flows import HOME, OUTSIDE, Flow, Flows
 from oddflow.data.records import to_json_lines
 from oddflow.features.derive import Deriver
+from oddflow.features.summaries.home import NO_HOME
 from oddflow.hunting.demo import demo_site
 from tests.support.following import flow_count, incidents_of, judged
 from tests.support.processes import Server
+from tests.support.traffic import FLOOD
 
 GZIP = {"content-encoding": "gzip"}
 SHIPPER = {"authorization": "Bearer shipper"}
@@ -47,6 +50,21 @@ def test_an_answered_post_shows_in_the_status(server, body, headers):
     before = flow_count(server)
     assert server.http.post("/v1/flows", content=body, headers=headers).json()["flows"] == 3
     assert flow_count(server) == before + 3
+
+
+def test_an_empty_array_is_no_error(server):
+    assert server.http.post("/v1/flows", json=[]).raise_for_status().json()["flows"] == 0
+
+
+def test_a_flood_on_a_public_address_that_the_sensor_calls_home_is_one_incident_of_that_host(server):
+    marked = Flow(START, 0, "198.51.100.7", 4000, "192.0.2.20", 80, src_mark=OUTSIDE, dst_mark=HOME)
+    [context] = Deriver().derive(Flows.of([marked])).contexts
+    server.score_all([{**FLOOD, "context": {**context, "time": START + at / 100}} for at in range(800)])
+    [incident] = server.get("/v1/incidents", address="192.0.2.20")["items"]
+    assert (incident["host"], incident["direction"]) == ("192.0.2.20", "inbound")
+    assert NO_HOME not in server.get("/v1/status")["flows"]["skipped"]
+    label = server.http.post("/v1/feedback/preview", json={"incident": incident["id"], "label": "normal"})
+    assert label.json()["covers"]["hosts"] == ["192.0.2.20"]
 
 
 def test_bad_rows_are_named_and_counted_and_the_rest_is_judged(server):

@@ -10,6 +10,7 @@ from oddflow.data.addresses import pack, spell
 from oddflow.data.records import Context
 
 YEAR_9000 = 221_845_392_000
+HOME_MARKS = "local_orig", "local_resp"  # true if the sensor calls the source, or the destination, home
 
 _DESTINATION = re.compile(r"dst|dest|resp|server|target|victim|^to$|^da$", re.IGNORECASE)
 _SOURCE = re.compile(r"src|source|orig|client|^from$|^sa$", re.IGNORECASE)
@@ -35,6 +36,13 @@ def ends_of(context: Mapping[str, Any] | None) -> Ends | None:
         source, destination = address_fields(context)
         port = next((value for field, value in fields.items() if _PORT.search(field)), None)
         return _ends(fields.get(source), fields.get(destination), port)
+
+
+def marks_of(context: Mapping[str, Any] | None) -> dict[str, bool]:
+    """Whether each address is home, if the sensor says so of either."""
+    marks = [context.get(field) is True for field in HOME_MARKS] if context else []
+    ends = ends_of(context) if any(marks) else None
+    return {address: mark for address, mark in zip(ends[:2], marks, strict=True) if address} if ends else {}
 
 
 def address_fields(context: Mapping[str, Any]) -> tuple[str, str]:

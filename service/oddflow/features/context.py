@@ -12,8 +12,8 @@ import numpy as np
 from oddflow.data import addresses
 from oddflow.data.arrays import Ints
 from oddflow.data.batch import Batch
-from oddflow.data.context import ends_of, time_of
-from oddflow.data.flows import PROTOCOL_NAMES, SENSORS, STATES, UNKNOWN_PROTOCOL, UNMARKED, Flows
+from oddflow.data.context import HOME_MARKS, ends_of, time_of
+from oddflow.data.flows import HOME, PROTOCOL_NAMES, SENSORS, STATES, UNKNOWN_PROTOCOL, UNMARKED, Flows
 from oddflow.data.records import Context
 from oddflow.data.truth import truths
 from oddflow.data.values import text_of
@@ -51,6 +51,11 @@ def flows_of(batch: Batch) -> tuple[Flows, Ints]:
         code_of = {value: codes.get(spell(text_of(value)), otherwise) for value in set(values)}
         return np.array(list(map(code_of.__getitem__, values)), np.uint8)[batch.kind_of[rows]]
 
+    contexts: list[Any] = [batch.contexts[row] for row in chosen]
+    src_mark, dst_mark = (
+        np.where([each.get(field) is True for each in contexts], HOME, UNMARKED).astype(np.int8)
+        for field in HOME_MARKS
+    )
     flows = Flows(
         start=np.array(starts, np.float64),
         duration=number("duration"),
@@ -66,8 +71,8 @@ def flows_of(batch: Batch) -> tuple[Flows, Ints]:
         dst_packets=np.full(count, np.nan),
         id=np.array([(batch.ids[row] or "").encode(errors="replace") for row in chosen], np.bytes_),
         sensor=np.full(count, SENSORS.index("records"), np.uint8),
-        src_mark=np.full(count, UNMARKED, np.int8),
-        dst_mark=np.full(count, UNMARKED, np.int8),
+        src_mark=src_mark,
+        dst_mark=dst_mark,
         truth=truths(batch.labels)[rows].astype(np.int8),
     )
     return flows, rows

@@ -5,12 +5,14 @@ import numpy as np
 from oddflow.data import addresses
 from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.batch import Batch
-from oddflow.data.flows import PROTOCOL_NAMES, SENSORS, STATES, TCP, UDP, Flows
+from oddflow.data.context import HOME_MARKS
+from oddflow.data.flows import HOME, PROTOCOL_NAMES, SENSORS, STATES, TCP, UDP, Flows
 from oddflow.data.kdd import NUMERIC_NAMES
 from oddflow.data.records import Context
 from oddflow.data.schema import Categories
 from oddflow.data.truth import ATTACK, NORMAL
 from oddflow.features.services import SERVICES, services_of
+from oddflow.features.summaries.home import Home
 from oddflow.features.windows import (
     DISTINCT,
     GONE,
@@ -148,10 +150,19 @@ def _contexts(flows: Flows) -> list[Context]:
         flows.dst_port.tolist(),
         strict=True,
     )
-    return [
+    contexts: list[Context] = [
         {"time": time, "src_ip": src_ip, "src_port": src_port, "dst_ip": dst_ip, "dst_port": dst_port}
         for time, src_ip, src_port, dst_ip, dst_port in rows
     ]
+    # A record must carry the sensor's marks where its addresses alone would give other sides.
+    if (flows.src_mark == HOME).any() or (flows.dst_mark == HOME).any():
+        home = Home()
+        marked = np.stack(home.sides(flows), axis=1)
+        unmarked = np.stack([home.holds(flows.src_ip), home.holds(flows.dst_ip)], axis=1)
+        differing = np.flatnonzero((marked != unmarked).any(axis=1))
+        for row, marks in zip(differing.tolist(), marked[differing].tolist(), strict=True):
+            contexts[row].update(zip(HOME_MARKS, marks, strict=True))
+    return contexts
 
 
 def _share(window: Floats, part: int) -> Floats:

@@ -124,7 +124,7 @@ def _cover_of_records(label: Label, tally: Tally, widen: Collection[Widening], h
     """An "attack" with no addresses may reach other services, since attacks move between them."""
     assert label.example
     sources, destinations = tuple(commonest(tally.sources)), tuple(commonest(tally.destinations))
-    inbound = is_inbound(sources, destinations, home)
+    inbound = is_inbound(sources, destinations, home.given(label.example.context))
     hosts, peers = (destinations, sources) if inbound else (sources, destinations)
     ports = tuple(commonest(tally.ports)) if len(tally.ports) < MOST_KEPT else ()
     protocol, service = protocol_and_service(label.example) if label.label == "normal" else (None, None)

@@ -1,19 +1,22 @@
 """What is searched and compared of an incident, whichever producer made it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from oddflow.behaviours.odd_connections import odd_severity
 from oddflow.data.addresses import from_texts
+from oddflow.data.context import marks_of
 from oddflow.data.incidents import MOST_SEVERITY, Behaviour, Incident
+from oddflow.data.records import Context
 from oddflow.features.summaries.home import Home
 from oddflow.triage.cover import protocol_and_service
 from oddflow.triage.items import HOUR, GroupUpdate
 from oddflow.triage.tally import commonest
 
 Direction: TypeAlias = Literal["outbound", "inbound", "internal"]
+IsHome: TypeAlias = Callable[[str], bool]
 
 SLACK_SECONDS = HOUR  # between a group and the incident that it is part of
 _FAST_A_MINUTE = 10  # alerts
@@ -22,11 +25,13 @@ _ECHO_REQUEST = "eco_i"
 
 class HomeAddresses:
     def __init__(self, blocks: Sequence[str] = ()) -> None:
-        home = Home(blocks)
+        home, self._is_named = Home(blocks), bool(blocks)
         self._holds = lru_cache(maxsize=65536)(lambda address: bool(home.holds(from_texts([address]))[0]))
 
-    def __contains__(self, address: str) -> bool:
-        return self._holds(address)
+    def given(self, context: Context | None) -> IsHome:
+        """Unless blocks were named, the sensor's marks in this context decide for its addresses."""
+        marks = {} if self._is_named else marks_of(context)
+        return lambda address: marks[address] if address in marks else self._holds(address)
 
 
 class Outline(NamedTuple):
@@ -93,9 +98,10 @@ def outline_of_group(total: GroupUpdate, home: HomeAddresses, threshold: float) 
     """Records with no addresses have no hunter to set them against, so their first alert notifies."""
     group, tally = total.group, total.tally
     sources, destinations = commonest(tally.sources), commonest(tally.destinations)
-    direction = _direction(sources, destinations, home)
+    is_home = home.given(group.example.context)
+    direction = _direction(sources, destinations, is_home)
     hosts, peers = (
-        (destinations, sources) if is_inbound(sources, destinations, home) else (sources, destinations)
+        (destinations, sources) if is_inbound(sources, destinations, is_home) else (sources, destinations)
     )
     severity = 0.0 if group.draw else round(min(sum(severity_scores(total).values()), MOST_SEVERITY), 1)
     return Outline(
@@ -139,16 +145,16 @@ def severity_scores(total: GroupUpdate) -> dict[str, float]:
     return scores
 
 
-def is_inbound(sources: Sequence[str], destinations: Sequence[str], home: HomeAddresses) -> bool:
+def is_inbound(sources: Sequence[str], destinations: Sequence[str], is_home: IsHome) -> bool:
     """Whether the host is the destination. Where neither end is home, it is the one that acted."""
-    direction = _direction(sources, destinations, home)
+    direction = _direction(sources, destinations, is_home)
     is_one_victim = len(destinations) == 1 != len(sources)
     return direction == "inbound" or (direction != "outbound" and is_one_victim)
 
 
-def _direction(sources: Sequence[str], destinations: Sequence[str], home: HomeAddresses) -> Direction | None:
+def _direction(sources: Sequence[str], destinations: Sequence[str], is_home: IsHome) -> Direction | None:
     """By the commonest address of each side."""
-    from_home, to_home = (bool(side) and side[0] in home for side in (sources, destinations))
+    from_home, to_home = (bool(side) and is_home(side[0]) for side in (sources, destinations))
     if from_home:
         return "internal" if to_home else "outbound"
     return "inbound" if to_home else None

@@ -1,5 +1,6 @@
 """A sensor's own lines, as a log shipper sends them."""
 
+import re
 from collections import Counter
 
 import msgspec
@@ -11,6 +12,7 @@ from oddflow.runtime.flows.delivery import BAD_ROWS, Delivery
 from oddflow.sources.sensors.reader import SensorReader
 
 MOST_ERRORS = 20
+_EMPTY_ARRAY = re.compile(rb"\s*\[\s*\]\s*")
 
 
 class Receipt(msgspec.Struct):
@@ -31,7 +33,7 @@ def read_posted(text: bytes) -> tuple[Delivery, Receipt]:
         if len(errors) < MOST_ERRORS:
             errors.append(Rejection.of(error, line))
 
-    flows, names = reader.read_whole(text, reject)
+    flows, names = reader.read_whole(b"" if _EMPTY_ARRAY.fullmatch(text) else text, reject)
     flows = Flows.joined([flows, reader.flush()]).by_start()
     delivery = Delivery(flows, names, skipped=reader.skipped + Counter({BAD_ROWS: reader.bad_rows}))
     return delivery, Receipt(len(flows), len(names), reader.bad_rows, dict(reader.skipped), errors)
