@@ -85,6 +85,15 @@ def test_filters_sorting_and_paging(start, state):
     assert (hosts[1].summary, hosts[1].severity) == ("It calls home.", 8)
 
 
+def test_a_sweep_is_found_by_a_target_that_only_its_part_knows(start, state):
+    worker = start(state)
+    whole = hunted(behaviours=["sweep"], peers=["10.3.0.0"], peer_count=40, ports=[80], direction="internal")
+    worker.hunt(whole)
+    worker.judge([sent(FLOOD, HOST, f"10.{3 + at}.0.0") for at in range(40)])
+    assert worker.ids() == worker.ids(text="10.30.0.0") == worker.ids(address="10.30.0.0/16") == [whole.id]
+    assert worker.ids(address="10.99.0.0") == worker.ids(address="10.99.0.0/16") == []
+
+
 @pytest.mark.parametrize("group_first", [True, False])
 @pytest.mark.parametrize("ruled", ["whole", "part"])
 def test_a_group_is_part_of_the_hunters_incident(start, state, group_first, ruled):

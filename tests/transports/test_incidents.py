@@ -38,12 +38,24 @@ def test_a_listing_takes_every_filter(server):
 
 @pytest.mark.parametrize(
     "query",
-    [{"adress": HOST}, {"address": "host"}, {"since": "yesterday"}, {"behaviour": "bacon"}, {"sort": "id"}],
+    [
+        {"adress": HOST},
+        {"address": "host"},
+        {"since": "yesterday"},
+        {"behaviour": "bacon"},
+        {"sort": "id"},
+        {"address": [HOST, SERVER]},
+    ],
 )
 def test_a_bad_parameter_is_named(server, query):
     for path in ("/v1/incidents", "/v1/incidents/export"):
         response = server.http.get(path, params=query)
         assert (response.status_code, [response.json()["field"]]) == (422, list(query))
+
+
+def test_a_span_that_ends_before_it_begins_is_refused(server):
+    span = {"since": "2024-01-01T00:01:00Z", "until": "2024-01-01T01:00:30+01:00"}
+    assert server.http.get("/v1/incidents", params=span).json()["field"] == "until"
 
 
 def test_hosts(server):

@@ -212,7 +212,7 @@ def _conditions(filters: Filters) -> list[Any]:
     if filters.notify is not None:
         conditions.append(_row.notify == filters.notify)
     if filters.address:
-        conditions.append(_involves(filters.address))
+        conditions.append(_story_involves(filters.address))
     if filters.host:
         conditions.append(_row.host.between(*span(filters.host)))
     if filters.text:
@@ -226,16 +226,30 @@ def _conditions(filters: Filters) -> list[Any]:
 
 def _mentions(text: str) -> Any:
     with suppress(ValueError):
-        return _involves(text)
+        return _story_involves(text)
     whole = sql.select(_row.part_of).where(_row.id == text).correlate(None).scalar_subquery()
     return _row.names.contains(text, autoescape=True) | (_row.id == text) | (_row.id == whole)
+
+
+def _story_involves(block: str) -> Any:
+    """A sweep lists a few of its targets, and its parts know the rest."""
+    if _is_small(block):
+        listed = sql.select(sql.func.coalesce(_row.part_of, _row.id)).where(_involves(block))
+        return _row.id.in_(listed.correlate(None))
+    wholes = sql.select(_row.part_of).where(~_IS_WHOLE, _involves(block))
+    return _involves(block) | _row.id.in_(wholes.correlate(None))
+
+
+def _is_small(block: str) -> bool:
+    low, high = span(block)
+    return int.from_bytes(high) - int.from_bytes(low) < _LARGE_BLOCK
 
 
 def _involves(block: str) -> Any:
     """A small block is looked up in the indexes. For a large one, it is quicker to test each row."""
     low, high = span(block)
     further = sql.select(further_addresses.c.incident).where(further_addresses.c.address.between(low, high))
-    if int.from_bytes(high) - int.from_bytes(low) < _LARGE_BLOCK:
+    if _is_small(block):
         other = incidents.alias().c
         ends = (sql.select(other.id).where(end.between(low, high)) for end in (other.host, other.peer))
         return _row.id.in_(sql.union_all(further, *ends))

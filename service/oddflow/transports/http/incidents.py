@@ -1,9 +1,10 @@
 """The routes that read incidents and hosts."""
 
+from collections import Counter
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
@@ -47,6 +48,8 @@ class Matching(Parameters):
     def filters(self) -> Filters:
         address, text = self.address and block(self.address, "address"), (self.q or "").strip()
         since, until = (each.timestamp() if each else None for each in (self.since, self.until))
+        if since is not None and until is not None and until < since:
+            raise RecordError("must not be before `since`", "until")
         host = self.host and block(self.host, "host")
         return Filters(self.status, self.behaviour, self.notify, address, host, text, since, until, self.sort)
 
@@ -70,8 +73,16 @@ class HostQuery(Parameters):
     offset: Offset = 0
 
 
+async def _refuse_repeats(request: Request) -> None:
+    """Only the last value would count, and the answer would look like one for all of them."""
+    for name, times in Counter(name for name, _ in request.query_params.multi_items()).items():
+        if times > 1:
+            raise RecordError("may be given only once", name[:64])
+
+
 def incident_routes(service: Service) -> APIRouter:
-    router, casework = APIRouter(prefix="/v1", tags=["triage"]), service.casework
+    router = APIRouter(prefix="/v1", tags=["triage"], dependencies=[Depends(_refuse_repeats)])
+    casework = service.casework
     downloads: dict[Any, Any] = {
         "description": "Done",
         "content": {media: {} for media, _ in _EXPORTS.values()},
