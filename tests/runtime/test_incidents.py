@@ -85,6 +85,16 @@ def test_filters_sorting_and_paging(start, state):
     assert (hosts[1].summary, hosts[1].severity) == ("It calls home.", 8)
 
 
+def test_mild_groups_without_addresses_notify_only_within_the_days_budget(start, state):
+    worker = start(state)
+    for day, some in ((0, slice(8)), (0, slice(8, 30)), (1, slice(30, 33))):
+        context = {"time": START + day * DAY}
+        worker.judge([{**each, "context": context} for each in noise(33)[some]])
+    assert len(worker.ids()) > 25 and len(worker.ids(notify=True)) == worker.waiting() == 10 + 3
+    flood = worker.judge([{**FLOOD, "context": {"time": START}}] * 300)[0].incident
+    assert flood in worker.ids(notify=True) and worker.waiting() == 14
+
+
 def test_a_sweep_is_found_by_a_target_that_only_its_part_knows(start, state):
     worker = start(state)
     whole = hunted(behaviours=["sweep"], peers=["10.3.0.0"], peer_count=40, ports=[80], direction="internal")

@@ -54,7 +54,8 @@ class Service:
         self._answered = self._answered_and_stored = 0  # requests
         given = Bundle.load(settings.given_bundle) if settings.given_bundle else None
         database, space = Database(settings.database), EncodedSpace(given or stand_in())
-        self.sync = StateSync(Store(database, space, settings.home, notifies=bool(settings.webhook)))
+        store = Store(database, space, settings.home, bool(settings.webhook), settings.incidents_per_day)
+        self.sync = StateSync(store)
         self.models = Models(settings, self.sync, given, self._switch_to)
         self._adopt(self._new_engine(self.models.serving))
         self.flows = FlowIntake(settings, self.sync, self.models, lambda: self.engine, self.exchange)

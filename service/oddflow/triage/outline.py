@@ -95,7 +95,7 @@ def outline_of_incident(incident: Incident) -> Outline:
 
 
 def outline_of_group(total: GroupUpdate, home: HomeAddresses, threshold: float) -> Outline:
-    """Records with no addresses have no hunter to set them against, so their first alert notifies."""
+    """Records with no addresses have no hunter to set them against, so their first alert may notify."""
     group, tally = total.group, total.tally
     sources, destinations = commonest(tally.sources), commonest(tally.destinations)
     is_home = home.given(group.example.context)

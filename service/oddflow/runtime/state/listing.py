@@ -11,6 +11,7 @@ from oddflow.data.addresses import pack
 from oddflow.data.incidents import Incident
 from oddflow.runtime.state import outbox
 from oddflow.runtime.state.leading import choose_leads
+from oddflow.runtime.state.rationing import over_budget
 from oddflow.runtime.state.rows import (
     Body,
     Row,
@@ -45,6 +46,7 @@ class Listing:
     rulings: Rulings
     home: HomeAddresses
     threshold: float
+    incidents_per_day: float
     notifies: bool
     told: Collection[str]  # incidents that need no notification
     opened: int = 0  # incidents that it listed for the first time
@@ -95,10 +97,11 @@ class Listing:
         if not bodies:
             return []
         before = {row.id: row for row in rows_with(self.connection, incidents.c.id, list(map(id_of, bodies)))}
-        outlines = [
-            outline._replace(notify=True) if outline.id in before and before[outline.id].notify else outline
-            for outline in map(self._outline, bodies)
-        ]
+        outlines, notified = list(map(self._outline, bodies)), {key for key in before if before[key].notify}
+        waiting = [outline for outline in outlines if outline.id not in notified]
+        refused = over_budget(self.connection, waiting, self.threshold, self.incidents_per_day)
+        notified |= {outline.id for outline in waiting if outline.notify} - refused
+        outlines = [outline._replace(notify=outline.id in notified) for outline in outlines]
         rows = [
             _columns(outline, label, before.get(outline.id))
             for outline, label in zip(outlines, self.rulings.on(bodies), strict=True)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sql
 
+from oddflow.data.defaults import INCIDENTS_PER_DAY
 from oddflow.data.incidents import Incident
 from oddflow.data.records import to_json
 from oddflow.hunting.budget import USUAL_THRESHOLD
@@ -51,12 +52,17 @@ class News(NamedTuple):
 
 class Store:
     def __init__(
-        self, database: Database, space: EncodedSpace, home: Sequence[str] = (), notifies: bool = False
+        self,
+        database: Database,
+        space: EncodedSpace,
+        home: Sequence[str] = (),
+        notifies: bool = False,
+        incidents_per_day: float = INCIDENTS_PER_DAY,
     ) -> None:
         self.database, self.space, self.home = database, space, HomeAddresses(home)
         self.threshold = USUAL_THRESHOLD
         self.opened = 0  # incidents that this process listed
-        self._notifies = notifies
+        self._notifies, self._per_day = notifies, incidents_per_day
         self._rulings, self._revision = Rulings([], space), 0
         self._lock = threading.Lock()
 
@@ -68,7 +74,13 @@ class Store:
                 connection.execute(meta.update().values(revision=meta.c.revision + 1))
                 revision, threshold = connection.execute(sql.select(meta.c.revision, meta.c.threshold)).one()
                 self._listing = listing = Listing(
-                    connection, self._rulings, self.home, threshold or self.threshold, self._notifies, told
+                    connection,
+                    self._rulings,
+                    self.home,
+                    threshold or self.threshold,
+                    self._per_day,
+                    self._notifies,
+                    told,
                 )
                 self._next_revision = revision
                 news = _labels_since(connection, self._revision)
