@@ -194,7 +194,7 @@ class FlowIntake:
     async def _hand_over(self) -> None:
         async with self._handing_over:
             with suppress(StorageError):
-                delivery = await self.gathering.waiting()
+                delivery = self.gathering.waiting()
                 if delivery is not None and (mark := await self._append(delivery, MOST_GATHERED)):
                     self.gathering.handed_over()
                     self._answered = max(self._answered, mark)

@@ -54,7 +54,7 @@ class Pipeline:
         self._unsaved: dict[str, Incident] = {}
         self._others: list[bytes] = []  # the other partitions' usage
         self._work_seconds = 0.0
-        self._publishing, self._snapshotting = Pace(0.2, 8), Pace(30, 30)
+        self._publishing, self._snapshotting = Pace(0.2, 25), Pace(30, 30)
         self._profiling, self._sharing = Pace(2, 50), Pace(1, 20)
 
     async def run(self) -> None:
