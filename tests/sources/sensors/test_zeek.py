@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import random
+from functools import partial
 import tarfile
 import zipfile
 
@@ -99,6 +100,9 @@ FORMS = {
     "nested id": lines_of(nested),
     "mixed spellings": lines_of(lambda event: nested(event) if event["id.orig_p"] % 2 else event),
     "wrapping key": lines_of(lambda event: {"host": "a", "zeek": {"conn": event}}),
+    "interim log under its key": lambda n: "".join(
+        lines_of(lambda event, key=key: {key: event})(n) for key in ("open_conn", "conn", "zeek.conn_long")
+    ),
     "Splunk": lines_of(lambda event: {"preview": False, "result": {"_raw": json.dumps(event)}}),
     "Docker": lines_of(lambda event: {"log": f"zeek: {json.dumps(event)}\n", "stream": "stdout"}),
     "syslog": lambda n: lines_of(dict)(n).replace("{", '<134>1 2024-01-01T00:00:00Z gw zeek - - [a b="c"] {'),
@@ -119,6 +123,15 @@ def test_every_form_of_a_log_reads_alike(tmp_path, form, count):
     flows, notes = read_flows(saved(tmp_path / "other.gz", FORMS[form](range(count))))
     assert rows(flows) == rows(read_flows(saved(tmp_path / "conn.log", zeek_log(range(count))))[0])
     assert len(flows) == count and not [note for note in notes if ": line " in note]
+
+
+@pytest.mark.parametrize("column", ["label", "class", "Class"])
+@pytest.mark.parametrize("write", [pd.DataFrame.to_csv, partial(pd.DataFrame.to_json, orient="records")])
+def test_labels_are_read_under_either_name(tmp_path, column, write):
+    table = pd.DataFrame(map(zeek_event, range(3))).drop(columns="label")
+    table[column] = "Benign", "Malicious", "Bengin"
+    flows, notes = read_flows(saved(tmp_path / "conn.log", write(table)))
+    assert flows.truth.tolist() == [0, 1, -1] and "bengin" in " ".join(notes)
 
 
 @pytest.mark.parametrize("cell", ["-", "", "-1", "nan", "1e+30", "70000", "1700000000000", "x" * 70, "TCP"])

@@ -11,6 +11,7 @@ import msgspec
 
 from oddflow.data.errors import RecordError
 from oddflow.sources.sensors.mappings import aws, sensor_of
+from oddflow.sources.sensors.mappings.zeek import INTERIM_LOGS
 from oddflow.sources.sensors.rows import Sensor, plain_name
 from oddflow.sources.text import MAX_LINE
 
@@ -87,7 +88,12 @@ def _events_under_keys(value: dict[str, Any], place: Path | None, depth: int) ->
         if first is None or (type(part) is type(first) and part != first and key not in _ECHOES):
             for event in events_in(part, None if place is None else (*place, key), depth + 1):
                 first = first or part
-                yield event
+                yield _as_of_log(event, key) if key.endswith(INTERIM_LOGS) else event
+
+
+def _as_of_log(event: Event, log: str) -> Event:
+    """The key around it stands for Zeek's `_path`."""
+    return event._replace(values={"path": log, **event.values}, place=None)
 
 
 def flattened(event: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from oddflow.data.flows import Flows
 from oddflow.data.truth import UNLABELLED, canonical_label
 from oddflow.sources.sensors.halves import Halves
 from oddflow.sources.sensors.names import Names
-from oddflow.sources.sensors.rows import OTHER_EVENTS, Field, Layout, Product, Rows, Sensor
+from oddflow.sources.sensors.rows import LABEL, OTHER_EVENTS, Field, Layout, Product, Rows, Sensor
 from oddflow.sources.sensors.values import WORD
 
 Reject = Callable[[int, RecordError], None]  # takes the number of the line
@@ -87,8 +87,9 @@ class Harvest:
                 self._gathered.names.append(names)
 
     def _count_unknown_labels(self, rows: Rows, is_unlabelled: Mask) -> None:
-        if len(self.unknown_labels) < _MOST_WORDS and (is_unknown := is_unlabelled & rows.has("label")).any():
-            words = Counter(rows.read(Field(WORD, "label"))[0][is_unknown].tolist())
+        is_unknown = is_unlabelled & rows.has(*LABEL.spellings)
+        if len(self.unknown_labels) < _MOST_WORDS and is_unknown.any():
+            words = Counter(rows.read(Field(WORD, *LABEL.spellings))[0][is_unknown].tolist())
             for word, count in words.items():
                 if canonical_label(word) and "background" not in word:  # which is meant to say nothing
                     self.unknown_labels[word[:64]] += count

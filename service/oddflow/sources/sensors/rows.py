@@ -15,7 +15,7 @@ from oddflow.data.arrays import Ints, Mask
 from oddflow.data.flows import Flows
 from oddflow.sources.sensors.halves import Halves
 from oddflow.sources.sensors.names import Names
-from oddflow.sources.sensors.values import WORD, Column, Kind, Problems, read_column
+from oddflow.sources.sensors.values import TRUTH, WORD, Column, Kind, Problems, read_column
 
 Product = Literal["flows", "names"]
 Row = dict[str, Column]  # a column for each field of a layout
@@ -39,6 +39,9 @@ class Field:
     def __init__(self, kind: Kind, *spellings: str, required: bool = False) -> None:
         self.kind, self.spellings, self.required = kind, spellings, required
         self.names = tuple(map(plain_name, spellings))
+
+
+LABEL = Field(TRUTH, "label", "class")
 
 
 class Layout(NamedTuple):

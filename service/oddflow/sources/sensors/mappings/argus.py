@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oddflow.sources.sensors.halves import Halves, Sent, halves_of
-from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
+from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Sensor
 from oddflow.sources.sensors.tcp import ACK, ETHERNET, FLAGS, RST, SYN, flags_of_letters, payload_of
 from oddflow.sources.sensors.values import (
     ADDRESS,
@@ -14,7 +14,6 @@ from oddflow.sources.sensors.values import (
     PROTOCOL,
     SECONDS,
     TIME,
-    TRUTH,
     WORD,
     Column,
 )
@@ -82,7 +81,7 @@ _FLOWS = Layout(
         "dst_bytes": Field(AMOUNT, "DstBytes"),
         "src_payload": Field(AMOUNT, "SAppBytes"),
         "dst_payload": Field(AMOUNT, "DAppBytes"),
-        "truth": Field(TRUTH, "Label"),
+        "truth": LABEL,
     },
     _halves,
 )

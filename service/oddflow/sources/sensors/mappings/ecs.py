@@ -9,7 +9,7 @@ from oddflow.data.flows import Flows
 from oddflow.sources.sensors import names
 from oddflow.sources.sensors.halves import Halves, Sent, halves_of
 from oddflow.sources.sensors.mappings import nfdump, suricata, zeek
-from oddflow.sources.sensors.rows import OTHER_EVENTS, Field, Layout, Row, Rows, Sensor
+from oddflow.sources.sensors.rows import LABEL, OTHER_EVENTS, Field, Layout, Row, Rows, Sensor
 from oddflow.sources.sensors.tcp import FLAGS, HEX_FLAGS, payload_of
 from oddflow.sources.sensors.values import (
     ADDRESS,
@@ -22,7 +22,6 @@ from oddflow.sources.sensors.values import (
     PROTOCOL,
     STATE,
     TIME,
-    TRUTH,
     WORD,
     Column,
 )
@@ -83,7 +82,7 @@ _CONNECTION = {
     "dst_packets": Field(AMOUNT, "destination.packets", "server.packets"),
     "src_ip_bytes": Field(AMOUNT, "client.ip_bytes", "source.bytes"),
     "dst_ip_bytes": Field(AMOUNT, "server.ip_bytes", "destination.bytes"),
-    "truth": Field(TRUTH, "label"),
+    "truth": LABEL,
 }
 _ICMP = {
     "icmp_type": Field(PORT, "zeek.connection.icmp.type", "suricata.eve.icmp_type", "source.port"),

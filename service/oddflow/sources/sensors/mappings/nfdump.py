@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oddflow.sources.sensors.halves import Halves, Sent, halves_of
-from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
+from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Sensor
 from oddflow.sources.sensors.tcp import FLAGS, payload_of
 from oddflow.sources.sensors.values import (
     ADDRESS,
@@ -18,7 +18,6 @@ from oddflow.sources.sensors.values import (
     PROTOCOL,
     SECONDS,
     TIME,
-    TRUTH,
     port,
 )
 
@@ -86,6 +85,6 @@ _FIELDS = {
     "out_bytes": Field(AMOUNT, "out_bytes", "obyt"),
     "router": Field(CHECKSUM, "ip4_router", "ip6_router", "ra", "routerIP"),
     "interface": Field(CHECKSUM, "input_snmp", "in", "input"),
-    "truth": Field(TRUTH, "label"),
+    "truth": LABEL,
 }
 SENSOR = Sensor("nfdump", _recognise, ("src4_addr", "src6_addr"), (Layout("flows", _FIELDS, _halves),))

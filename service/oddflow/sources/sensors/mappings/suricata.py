@@ -7,9 +7,9 @@ import numpy as np
 from oddflow.data.arrays import Mask
 from oddflow.data.flows import ICMP, SENSORS, TCP, UNMARKED, Flows
 from oddflow.sources.sensors import names
-from oddflow.sources.sensors.rows import Field, Layout, Row, Rows, Sensor
+from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Rows, Sensor
 from oddflow.sources.sensors.tcp import ETHERNET, HEX_FLAGS, OTH, PSH, SF, header_bytes, state_of
-from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, PORT, PROTOCOL, TIME, TRUTH, WORD, Column
+from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, PORT, PROTOCOL, TIME, WORD, Column
 
 _DNS_PORTS = (53, 5353, 5355)
 
@@ -76,7 +76,7 @@ FLOWS = Layout(
         "dst_bytes": Field(AMOUNT, "flow.bytes_toclient"),
         "src_flags": Field(HEX_FLAGS, "tcp.tcp_flags_ts"),
         "dst_flags": Field(HEX_FLAGS, "tcp.tcp_flags_tc"),
-        "truth": Field(TRUTH, "label"),
+        "truth": LABEL,
     },
     flows,
 )

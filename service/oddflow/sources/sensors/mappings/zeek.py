@@ -7,7 +7,7 @@ import numpy as np
 from oddflow.data.arrays import Mask
 from oddflow.data.flows import SENSORS, TCP, Flows
 from oddflow.sources.sensors import names
-from oddflow.sources.sensors.rows import Field, Layout, Row, Rows, Sensor
+from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Rows, Sensor
 from oddflow.sources.sensors.tcp import SF, header_bytes
 from oddflow.sources.sensors.values import (
     ADDRESS,
@@ -19,7 +19,6 @@ from oddflow.sources.sensors.values import (
     SECONDS,
     STATE,
     TIME,
-    TRUTH,
     Column,
 )
 
@@ -74,7 +73,7 @@ CONNECTIONS = Layout(
         "src_ip_bytes": Field(AMOUNT, "orig_ip_bytes"),
         "dst_packets": Field(AMOUNT, "resp_pkts"),
         "dst_ip_bytes": Field(AMOUNT, "resp_ip_bytes"),
-        "truth": Field(TRUTH, "label"),
+        "truth": LABEL,
     },
     flows,
     "conn_state",
