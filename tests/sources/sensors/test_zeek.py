@@ -5,9 +5,9 @@ import io
 import json
 import lzma
 import random
-from functools import partial
 import tarfile
 import zipfile
+from functools import partial
 
 import pandas as pd
 import pytest
