@@ -19,7 +19,7 @@ from tests.support.processes import ODDFLOW, Process, Server, eventually, free_p
 from tests.support.traffic import zeek_log
 
 # Version 0.1 wrote this after it had read zeek_log(range(100, 150)).
-RELEASED_POSITION = Path(__file__).with_name("released-position.json")
+RELEASED_POSITION = Path(__file__).parents[1] / "released/0.1.0/position.json"
 
 
 @pytest.fixture(scope="module")

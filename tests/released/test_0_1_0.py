@@ -1,4 +1,4 @@
-"""Bundles and state that release 0.1.0 wrote; released/write.py says how."""
+"""Bundles and state that release 0.1.0 wrote; 0.1.0/write.py says how."""
 
 import gzip
 import json
@@ -14,7 +14,7 @@ from tests.support import systems
 from tests.support.processes import program
 from tests.support.traffic import batch_of
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parent / "0.1.0"
 
 
 def released(name):

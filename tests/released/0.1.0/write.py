@@ -1,7 +1,7 @@
 """Writes the files beside it, by running release 0.1.0 on made-up traffic. They never need rewriting.
 
 git worktree add /tmp/0.1.0 2869f57
-PYTHONPATH=/tmp/0.1.0/service:/tmp/0.1.0 python tests/runtime/released/write.py
+PYTHONPATH=/tmp/0.1.0/service:/tmp/0.1.0 python tests/released/0.1.0/write.py
 """
 
 import gzip
