@@ -17,8 +17,9 @@ from oddflow.evaluation.markdown import spread
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import run_trial
 from oddflow.model.detectors import Options
+from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
-from oddflow.model.training.trainer import Plan, train
+from oddflow.model.training.trainer import train
 from tests.support.processes import environment
 
 ROOT = Path(__file__).parents[1]

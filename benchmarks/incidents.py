@@ -13,10 +13,10 @@ from oddflow.data import defaults
 from oddflow.data.incidents import Evidence, Timeline, moment
 from oddflow.evaluation.markdown import Table
 from oddflow.model.bundle import Bundle
-from tests.support.casework import START, Worker, hunted, sent
 from tests.support.processes import Server
 from tests.support.systems import Postgres
 from tests.support.traffic import FLOOD, WEB
+from tests.support.workers import START, Worker, hunted, sent
 
 INCIDENTS, GROUPS, HOSTS = 100_000, 20_000, 5_000
 DAYS = 30
@@ -77,7 +77,7 @@ def fill(state):
         worker.judge([sent(FLOOD, host(), peer(), time=START - 25_000 * (GROUPS - at)) for at in times])
     for number in range(100):
         worker.rule(hunted(number).id, "normal")
-    assert sum(worker.casework.search.totals().by_status.values()) >= 0.99 * INCIDENTS
+    assert sum(worker.queries.search.totals().by_status.values()) >= 0.99 * INCIDENTS
     worker.database.close()
 
 

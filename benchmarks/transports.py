@@ -11,9 +11,9 @@ from benchmarks.logs import LARGE
 from benchmarks.release import released
 from benchmarks.site import REPORTING, compose, on_top
 from benchmarks.site.backgrounds import HOME
-from oddflow.data.flows import Flows
 from oddflow.data.records import to_json
 from oddflow.evaluation.markdown import Table
+from oddflow.events.flows import Flows
 from tests.support import drills, systems
 from tests.support.following import incidents_of, judged
 from tests.support.processes import ODDFLOW, Process, Server, eventually, oddflow

@@ -14,9 +14,9 @@ from benchmarks.site.backgrounds import HOME, HOUR
 from benchmarks.site.days import DAY, benign_day
 from benchmarks.site.writing import append_zeek
 from oddflow.data import defaults
-from oddflow.data.flows import Flows
 from oddflow.data.incidents import Incident
 from oddflow.evaluation.markdown import Table, percent
+from oddflow.events.flows import Flows
 from oddflow.features.derive import Deriver
 from oddflow.model.comparison import alerts
 from oddflow.runtime.state import bundles

@@ -7,8 +7,9 @@ from oddflow.data.truth import ATTACK, truths
 from oddflow.evaluation.datasets import contaminated, normal_rows, shuffled
 from oddflow.evaluation.markdown import Table, percent
 from oddflow.model.detectors import Options
+from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
-from oddflow.model.training.trainer import Plan, screened, train
+from oddflow.model.training.trainer import screened, train
 
 HELD_OUT = 20_000  # rows of KDDTrain+ that no training sees
 

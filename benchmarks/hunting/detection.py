@@ -8,9 +8,9 @@ from benchmarks.site import CHOOSING, REPORTING, compose, on_top
 from benchmarks.site.recordings import flows_of
 from benchmarks.site.scoring import MOST_ABOVE
 from oddflow.data.addresses import to_texts
+from oddflow.data.times import DAY
 from oddflow.evaluation.markdown import Table
-from oddflow.features.summaries.activities import DAY
-from oddflow.features.summaries.home import Home
+from oddflow.events.home import Home
 from oddflow.hunting.hunt import Logs, hunt
 from oddflow.hunting.hunter import Hunter
 

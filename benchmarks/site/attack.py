@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from oddflow.data import addresses
-from oddflow.data.flows import Flows, NameEvent
+from oddflow.events.flows import Flows, NameEvent
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.site.recordings import flows_of, names_of
 from oddflow.data import addresses
-from oddflow.data.flows import UNMARKED, Flows, NameEvent
 from oddflow.data.truth import ATTACK, UNLABELLED
+from oddflow.events.flows import UNMARKED, Flows, NameEvent
 
 HOUR = 3600.0
 START = 1_798_761_600.0  # 2027-01-01, midnight UTC

@@ -9,7 +9,7 @@ from benchmarks.site import backgrounds, generated, real
 from benchmarks.site.attack import Attack
 from benchmarks.site.backgrounds import DAY_END, DAY_START, HOME, HOUR, RESOLVER, SERVER
 from oddflow.data import addresses
-from oddflow.data.flows import Flows, NameEvent
+from oddflow.events.flows import Flows, NameEvent
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import string
 import numpy as np
 
 from benchmarks.site.attack import Attack, random_texts, zeek_ids
-from oddflow.data.flows import STATES, TCP, UDP, Flow, Flows, NameEvent
+from oddflow.events.flows import STATES, TCP, UDP, Flow, Flows, NameEvent
 
 # The usual bytes sent and received, and seconds, of a refused login. Any other port is taken to hide SSH.
 _LOGINS = {22: (1300, 2100, 3.0), 445: (720, 610, 0.05), 3389: (1250, 1650, 0.6), 5985: (1400, 900, 0.1)}

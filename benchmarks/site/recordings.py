@@ -11,8 +11,8 @@ import numpy as np
 
 from oddflow.data import addresses
 from oddflow.data.files import write_atomically
-from oddflow.data.flows import ICMP, STATES, TCP, UDP, Flow, Flows, NameEvent
 from oddflow.data.truth import ATTACK, UNLABELLED
+from oddflow.events.flows import ICMP, STATES, TCP, UDP, Flow, Flows, NameEvent
 
 CACHE = Path(tempfile.gettempdir()) / f"oddflow-site-{os.getuid()}-1"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from oddflow.data import addresses
-from oddflow.data.flows import PROTOCOL_NAMES, STATES, TCP
+from oddflow.events.flows import PROTOCOL_NAMES, STATES, TCP
 
 _ENDS = "ts:time uid:string id.orig_h:addr id.orig_p:port id.resp_h:addr id.resp_p:port proto:enum "
 _CONN = _ENDS + (

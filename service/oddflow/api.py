@@ -22,8 +22,8 @@ from oddflow.model.bundle import Bundle
 from oddflow.model.single import SingleScorer
 from oddflow.sources.labels import checking_labels
 from oddflow.sources.tables.frames import batch_of_mappings, batch_of_table
-from oddflow.triage.held import JudgedRecords
-from oddflow.triage.items import GroupUpdate
+from oddflow.triage.grouping import JudgedRecords
+from oddflow.triage.groups import GroupUpdate
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -95,8 +95,9 @@ class Model:
     ) -> Self:
         """With `table`, the features are the records' own columns; `model.bundle.schema` then lists them."""
         from oddflow.model.detectors import Options
+        from oddflow.model.training.fitting import Plan
         from oddflow.model.training.sample import Sample
-        from oddflow.model.training.trainer import Plan, train
+        from oddflow.model.training.trainer import train
 
         if table:
             records = list(records) if isinstance(records, Iterator) else records

@@ -19,9 +19,8 @@ from oddflow.model.bundle import Bundle
 from oddflow.model.detectors import check_name
 from oddflow.model.explain import Explainer
 from oddflow.model.scorer import Scorer, Scores
-from oddflow.triage.grouping import MOST_ROWS
-from oddflow.triage.held import JudgedRecords
-from oddflow.triage.space import EncodedSpace
+from oddflow.triage.encoded import EncodedSpace
+from oddflow.triage.grouping import MOST_ROWS, JudgedRecords
 from oddflow.triage.triage import Triage
 
 

@@ -8,8 +8,9 @@ import pytest
 from oddflow.cli.suspects import examples_of, labelled_rows, write_suspects
 from oddflow.data.errors import OddflowError
 from oddflow.data.kdd import NAMES
+from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
-from oddflow.model.training.trainer import Plan, screened
+from oddflow.model.training.trainer import screened
 from tests.support.processes import oddflow
 from tests.support.traffic import as_csv, batch_of, traffic, unlabelled
 

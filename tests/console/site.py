@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from benchmarks.site.writing import write_zeek, write_zeek_dns
-from oddflow.data.flows import Flows
+from oddflow.events.flows import Flows
 from oddflow.hunting.demo import demo_site
 from tests.support.following import judged
 from tests.support.processes import Server

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oddflow.data import addresses
-from oddflow.data.flows import Flow, Flows
+from oddflow.events.flows import Flow, Flows
 
 ADDRESSES = st.ip_addresses().filter(lambda address: not getattr(address, "ipv4_mapped", None))
 

@@ -1,6 +1,6 @@
 from oddflow.data.batch import Batch
-from oddflow.data.flows import TCP
 from oddflow.data.records import convert_record
+from oddflow.events.flows import TCP
 from oddflow.features.context import flows_of
 from oddflow.features.derive import Deriver
 from tests.support.logs import read_flows, rows, saved

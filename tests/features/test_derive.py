@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddflow.data.batch import Batch
-from oddflow.data.flows import ICMP, STATES, TCP, UDP, Flow, Flows
+from oddflow.events.flows import ICMP, STATES, TCP, UDP, Flow, Flows
 from oddflow.features.derive import Deriver
 from oddflow.features.windows import REJ_ERROR, SYN_ERROR, Window
 from oddflow.sources.inputs import Inputs

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from oddflow.data.errors import OddflowError
-from oddflow.data.flows import HOME, OUTSIDE, UDP, Flow, Flows
-from oddflow.features.summaries.home import CHATTER, NO_HOME, NO_TIME
+from oddflow.events.flows import HOME, OUTSIDE, UDP, Flow, Flows
+from oddflow.events.home import CHATTER, NO_HOME, NO_TIME
 from oddflow.hunting.demo import FILE_SERVER, WORKSTATIONS
 from oddflow.hunting.hunter import EVICTED
 from tests.support.hunts import (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.site import generated
-from oddflow.data.flows import Flows
+from oddflow.events.flows import Flows
 from oddflow.hunting.demo import WEB_SERVER
 from tests.support.hunts import (
     DAY,

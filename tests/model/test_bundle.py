@@ -13,10 +13,11 @@ from oddflow.data.records import convert_record, to_json
 from oddflow.data.schema import Feature, Schema
 from oddflow.engine import Engine, Policy
 from oddflow.model.bundle import Bundle
+from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
-from oddflow.model.training.trainer import Plan, train
+from oddflow.model.training.trainer import train
 from oddflow.sources.tables.frames import batch_of_mappings
-from oddflow.triage.items import Label
+from oddflow.triage.labels import Label
 from tests.support.traffic import FLOOD, WEB, batch_of, fit, traffic
 
 TINY = Schema("table", (Feature("Flow Bytes/s", "number"), Feature("skew", "number")))

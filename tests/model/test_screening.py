@@ -7,8 +7,9 @@ import pytest
 from oddflow.data.batch import Batch
 from oddflow.data.truth import ATTACK
 from oddflow.engine import Engine, Policy
+from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
-from oddflow.model.training.trainer import Plan, screened, train
+from oddflow.model.training.trainer import screened, train
 from tests.support.traffic import FLOOD, WEB, batch_of, traffic, unlabelled
 
 NORMAL, FLOODS = traffic(1900, label="normal"), traffic(100, label="dos")

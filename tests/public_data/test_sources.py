@@ -10,8 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 from oddflow.cli import app
-from oddflow.data.flows import TCP, UDP
 from oddflow.data.truth import ATTACK
+from oddflow.events.flows import TCP, UDP
 from oddflow.hunting.hunt import Logs, hunt
 from oddflow.hunting.hunter import Hunter
 from tests.support.logs import read_flows, read_names, rows

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.casework import Worker
+from tests.support.workers import Worker
 
 
 @pytest.fixture

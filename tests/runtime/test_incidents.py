@@ -12,11 +12,11 @@ from oddflow.runtime.labelling import ConflictError
 from oddflow.runtime.state import outbox, retention
 from oddflow.triage.drafting import Terms
 from oddflow.triage.grouping import CAPACITY
-from oddflow.triage.growth import LEAST_RECORDS
+from oddflow.triage.labels import LEAST_RECORDS
 from oddflow.triage.triage import RETENTION_SECONDS
 from tests.support import systems
-from tests.support.casework import HOST, OUTSIDER, SERVER, START, hunted, sent
 from tests.support.traffic import BACKUP, FLOOD, SCAN, WEB, noise
+from tests.support.workers import HOST, OUTSIDER, SERVER, START, hunted, sent
 
 DAY = 86400
 FLOODED = {"host": SERVER, "ports": [80], "direction": "inbound", "behaviours": ["guessing"]}
@@ -71,11 +71,11 @@ def test_filters_sorting_and_paging(start, state):
     assert shown.summary.startswith(
         f"{OUTSIDER} made 500 odd connections to {SERVER} on port 80 (HTTP) in 50 s"
     )
-    assert worker.casework.search.totals()[:2] == (3, 3)
-    assert worker.casework.search.notified_by_day(9) == [(START, 1, 1), (START + 2 * DAY, 1, 1)]
+    assert worker.queries.search.totals()[:2] == (3, 3)
+    assert worker.queries.search.notified_by_day(9) == [(START, 1, 1), (START + 2 * DAY, 1, 1)]
 
     quiet = HostProfile("10.0.0.1", moment(0), moment(1), 5, 0, 0)
-    hosts = asyncio.run(worker.casework.hosts([quiet], None, 10, 0)).items
+    hosts = asyncio.run(worker.queries.hosts([quiet], None, 10, 0)).items
     assert [(each.address, each.open_incidents, each.behaviours) for each in hosts] == [
         (SERVER, 2, ["odd-connections"]),
         (HOST, 1, ["beacon"]),
@@ -263,7 +263,7 @@ def test_a_varied_flood_hides_no_incident(start):
     worker = start()
     verdicts = worker.judge([{**SCAN, "context": None}, *noise(CAPACITY + 1100)])
     assert worker.engine.triage.groups.get(verdicts[0].incident) is None
-    assert worker.casework.search.totals().open == len({each.incident for each in verdicts})
+    assert worker.queries.search.totals().open == len({each.incident for each in verdicts})
     assert worker.incident(verdicts[0].incident).status == "open"
 
 

@@ -10,10 +10,10 @@ from oddflow.runtime import webhook
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.state import outbox
 from oddflow.runtime.webhook import Webhook
-from tests.support.casework import OUTSIDER, hunted, judge_all, sent
 from tests.support.mocks import receiver
 from tests.support.processes import Process, eventually, free_port, json_lines, program
 from tests.support.traffic import BACKUP, FLOOD
+from tests.support.workers import OUTSIDER, hunted, judge_all, sent
 
 
 def deliver(url, *workers):
@@ -21,7 +21,7 @@ def deliver(url, *workers):
     counters = Counters()
 
     async def send(worker):
-        async with (hook := Webhook(url, "https://oddflow.example/", worker.casework, counters)).running():
+        async with (hook := Webhook(url, "https://oddflow.example/", worker.queries, counters)).running():
             await hook.send()
 
     async def send_all():

@@ -13,9 +13,9 @@ from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 from oddflow.runtime.state.database import Database
 from oddflow.runtime.state.location import default_state, local_folder, made
-from tests.support.casework import sent
 from tests.support.processes import oddflow, program
 from tests.support.traffic import BACKUP, noise
+from tests.support.workers import sent
 
 
 def test_each_model_path_has_its_own_default_state(tmp_path, monkeypatch):

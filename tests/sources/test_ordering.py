@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oddflow.data.flows import Flow, Flows
+from oddflow.events.flows import Flow, Flows
 from oddflow.sources.ordering import in_start_order
 
 

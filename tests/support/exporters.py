@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.data import addresses
-from oddflow.data.flows import ICMP, PROTOCOL_NAMES, STATES, TCP
+from oddflow.events.flows import ICMP, PROTOCOL_NAMES, STATES, TCP
 
 FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
 _OPEN = SYN | ACK

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from benchmarks.site import Attack, generated
-from oddflow.data.flows import STATES, UDP, Flow, Flows, NameEvent
+from oddflow.events.flows import STATES, UDP, Flow, Flows, NameEvent
 from oddflow.hunting.demo import RESOLVER, WEB_SERVER, WORKSTATIONS, demo_site
 from oddflow.hunting.hunter import Hunter
 

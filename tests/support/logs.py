@@ -1,7 +1,7 @@
 """Reading made-up logs, and flows in plain values."""
 
 from oddflow.data import addresses
-from oddflow.data.flows import STATES, Flows
+from oddflow.events.flows import STATES, Flows
 from oddflow.sources.inputs import Inputs
 from tests.support.traffic import ZEEK_FIELDS, zeek_row
 

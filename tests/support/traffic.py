@@ -7,8 +7,9 @@ import numpy as np
 
 from oddflow.data.kdd import EXAMPLE, KDD, NAMES
 from oddflow.model.detectors import Options
+from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
-from oddflow.model.training.trainer import Plan, train
+from oddflow.model.training.trainer import train
 from oddflow.sources.synthetic import synthetic_records
 from oddflow.sources.tables.frames import batch_of_mappings
 

@@ -7,10 +7,10 @@ import pytest
 
 from benchmarks.site import START
 from benchmarks.site.writing import conn_header, conn_lines
-from oddflow.data.flows import HOME, OUTSIDE, Flow, Flows
 from oddflow.data.records import to_json_lines
+from oddflow.events.flows import HOME, OUTSIDE, Flow, Flows
+from oddflow.events.home import NO_HOME
 from oddflow.features.derive import Deriver
-from oddflow.features.summaries.home import NO_HOME
 from oddflow.hunting.demo import demo_site
 from tests.support.following import flow_count, incidents_of, judged
 from tests.support.processes import Server

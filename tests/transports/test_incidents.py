@@ -5,9 +5,9 @@ import io
 
 import pytest
 
-from tests.support.casework import HOST, OUTSIDER, SERVER, START, sent
 from tests.support.processes import Server, json_lines
 from tests.support.traffic import FLOOD, SCAN
+from tests.support.workers import HOST, OUTSIDER, SERVER, START, sent
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from oddflow.data.errors import RecordError
-from oddflow.data.flows import Flows
-from oddflow.features.summaries.home import Home
+from oddflow.events.flows import Flows
+from oddflow.events.home import Home
 from oddflow.hunting.demo import demo_site
 from oddflow.hunting.hunter import Hunter
 from oddflow.runtime.flows.delivery import Delivery

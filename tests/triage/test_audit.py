@@ -7,8 +7,8 @@ from scipy.stats import binomtest
 
 from oddflow.engine import Engine, Policy
 from oddflow.triage import audit
-from oddflow.triage.held import JudgedRecords
-from oddflow.triage.items import Draw
+from oddflow.triage.grouping import JudgedRecords
+from oddflow.triage.groups import Draw
 from oddflow.triage.labels import training_examples
 from oddflow.triage.rate import Rate
 from tests.support.traffic import WEB, batch_of, fit, traffic, unlabelled

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from oddflow.data.records import convert_record
 from oddflow.engine import Engine, Policy
-from oddflow.triage.growth import LEAST_RECORDS, LEAST_RECORDS_OF_SITE
-from tests.support.casework import HOST, OUTSIDER, SERVER, START, judge, judge_all, rule, sent
+from oddflow.triage.labels import LEAST_RECORDS, LEAST_RECORDS_OF_SITE
 from tests.support.traffic import BACKUP, FLOOD, SCAN, WEB, fit, traffic
+from tests.support.workers import HOST, OUTSIDER, SERVER, START, judge, judge_all, rule, sent
 
 
 def status(engine, verdict):

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oddflow.data.context import Ends
-from oddflow.triage import groups
+from oddflow.triage import grouping
+from oddflow.triage.grouping import CROWD, FAN
+from oddflow.triage.groups import MOST_KEPT, MOST_STEPS, Tally, commonest
 from oddflow.triage.outline import HomeAddresses, outline_of_group
-from oddflow.triage.stories import CROWD, FAN
-from oddflow.triage.tally import MOST_KEPT, MOST_STEPS, Tally, commonest
-from tests.support.casework import HOST, OUTSIDER, SERVER, START, judge, judge_all, sent
 from tests.support.traffic import FLOOD, noise
+from tests.support.workers import HOST, OUTSIDER, SERVER, START, judge, judge_all, sent
 
 
 def address(number):
@@ -67,8 +67,8 @@ def test_a_record_without_addresses_has_no_host_and_notifies_at_once(engine):
 
 
 def test_memory_is_bounded_and_what_cannot_be_stored_is_counted(engine, monkeypatch):
-    monkeypatch.setattr(groups, "MOST_HELD", 100)
-    monkeypatch.setattr(groups, "MOST_UNSAVED", 300)
+    monkeypatch.setattr(grouping, "MOST_HELD", 100)
+    monkeypatch.setattr(grouping, "MOST_UNSAVED", 300)
     index = engine.triage.groups
     index.is_stored = True
     attack = judge_all(engine, [sent(FLOOD)] * 20)[0]

@@ -7,8 +7,8 @@ from oddflow.triage import audit
 from oddflow.triage.grouping import CAPACITY
 from oddflow.triage.labels import training_examples
 from oddflow.triage.triage import RETENTION_SECONDS
-from tests.support.casework import judge, rule
 from tests.support.traffic import BACKUP, FLOOD, SCAN, WEB, batch_of, fit, noise, traffic
+from tests.support.workers import judge, rule
 
 
 def test_a_flood_is_a_handful_of_incidents(engine):

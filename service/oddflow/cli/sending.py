@@ -103,7 +103,7 @@ def watch(
 def partitions_from(
     subject: str | None, count: int, home: list[str] | None, replicas: int = 0
 ) -> "Partitions":
-    from oddflow.features.summaries import home as homes
+    from oddflow.events import home as homes
     from oddflow.transports.broker.partitions import Partitions
 
     return Partitions(subject or defaults.FLOWS_SUBJECT, count, homes.Home(home or ()), replicas)

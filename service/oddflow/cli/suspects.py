@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from oddflow.behaviours import words
 from oddflow.cli.options import tell
+from oddflow.data import words
 from oddflow.data.errors import OddflowError, RecordError
 from oddflow.data.fields import squeeze
 from oddflow.data.files import write_atomically

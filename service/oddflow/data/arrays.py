@@ -21,3 +21,6 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function)
     compiled._cache = TolerantCache(function)  # what `cache=True` does, with our class
     return cast(Function, compiled)
+
+
+Column = NDArray[Any]

@@ -6,8 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from oddflow.data.flows import SENSORS
 from oddflow.data.values import EMPTY, MISSING, is_numeral, text_of
+
+SENSORS = ("zeek", "suricata", "netflow", "pcap", "aws", "argus", "ecs", "records")
 
 # A `number` is any real number; the other numeric kinds are never negative.
 Kind = Literal["category", "size", "window", "count", "flag", "rate", "number"]

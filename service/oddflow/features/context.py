@@ -13,10 +13,11 @@ from oddflow.data import addresses
 from oddflow.data.arrays import Ints
 from oddflow.data.batch import Batch
 from oddflow.data.context import HOME_MARKS, ends_of, time_of
-from oddflow.data.flows import HOME, PROTOCOL_NAMES, SENSORS, STATES, UNKNOWN_PROTOCOL, UNMARKED, Flows
 from oddflow.data.records import Context
+from oddflow.data.schema import SENSORS
 from oddflow.data.truth import truths
 from oddflow.data.values import text_of
+from oddflow.events.flows import HOME, PROTOCOL_NAMES, STATES, UNKNOWN_PROTOCOL, UNMARKED, Flows
 
 _PROTOCOLS = {name: number for number, name in PROTOCOL_NAMES.items()}
 _STATES = {name: at for at, name in enumerate(STATES)}

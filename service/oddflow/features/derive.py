@@ -6,13 +6,13 @@ from oddflow.data import addresses
 from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.batch import Batch
 from oddflow.data.context import HOME_MARKS
-from oddflow.data.flows import HOME, PROTOCOL_NAMES, SENSORS, STATES, TCP, UDP, Flows
 from oddflow.data.kdd import NUMERIC_NAMES
 from oddflow.data.records import Context
-from oddflow.data.schema import Categories
+from oddflow.data.schema import SENSORS, Categories
 from oddflow.data.truth import ATTACK, NORMAL
+from oddflow.events.flows import HOME, PROTOCOL_NAMES, STATES, TCP, UDP, Flows
+from oddflow.events.home import Home
 from oddflow.features.services import SERVICES, services_of
-from oddflow.features.summaries.home import Home
 from oddflow.features.windows import (
     DISTINCT,
     GONE,

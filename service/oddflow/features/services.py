@@ -6,7 +6,7 @@ import numpy as np
 
 from oddflow.data import addresses
 from oddflow.data.arrays import Ints
-from oddflow.data.flows import ICMP, TCP, UDP, Flows
+from oddflow.events.flows import ICMP, TCP, UDP, Flows
 
 _TCP = {
     5: "rje", 7: "echo", 9: "discard", 11: "systat", 13: "daytime", 15: "netstat", 20: "ftp_data",

@@ -6,7 +6,7 @@ from bisect import bisect_right
 import msgspec
 
 from oddflow.data.errors import OddflowError
-from oddflow.features.summaries.activities import DAY
+from oddflow.data.times import DAY
 
 CALIBRATION_DAYS = 28
 # With no history, on a small site, about ten benign incidents a day reach this severity or fewer...

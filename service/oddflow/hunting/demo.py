@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from oddflow.data.flows import STATES, TCP, UDP, Flow, Flows, NameEvent
-from oddflow.features.summaries.activities import DAY, HOUR
+from oddflow.data.times import DAY, HOUR
+from oddflow.events.flows import STATES, TCP, UDP, Flow, Flows, NameEvent
 
 WORKSTATIONS = [f"10.1.0.{number}" for number in range(101, 113)]
 RESOLVER, FILE_SERVER, WEB_SERVER = "10.1.0.1", "10.1.0.10", "10.1.0.80"

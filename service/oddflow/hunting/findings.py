@@ -5,15 +5,15 @@ from collections import Counter
 import msgspec
 import numpy as np
 
-from oddflow.behaviours import BEHAVIOURS
-from oddflow.behaviours.base import Behaviour, Subjects, Theme
-from oddflow.behaviours.peer import describe_peer, peer_scores
-from oddflow.behaviours.words import Phrases
 from oddflow.data.arrays import Ints
 from oddflow.data.incidents import MOST_SEVERITY, Evidence
-from oddflow.features.summaries.home import INBOUND
-from oddflow.features.summaries.site import Site
-from oddflow.features.summaries.usage import OWN_PEER
+from oddflow.events.home import INBOUND
+from oddflow.hunting.behaviours import BEHAVIOURS
+from oddflow.hunting.behaviours.base import Behaviour, Subjects, Theme
+from oddflow.hunting.behaviours.peer import describe_peer, peer_scores
+from oddflow.hunting.behaviours.phrases import Phrases
+from oddflow.hunting.summaries.site import Site
+from oddflow.hunting.summaries.usage import OWN_PEER
 
 LEAST_SEVERITY = 4.0  # below it, only background scanning and what was reported before are worth a line
 MOST_AT_ONCE = 2000  # of one behaviour

@@ -6,14 +6,14 @@ from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
-from oddflow.behaviours.words import count, duration
 from oddflow.data.errors import OddflowError, TooFewRowsError
-from oddflow.data.flows import Flows, NameEvent
 from oddflow.data.incidents import Incident
-from oddflow.features.summaries.activities import HOUR
-from oddflow.features.summaries.home import CHATTER, NO_HOME
-from oddflow.features.summaries.names import EARLY_SECONDS
+from oddflow.data.times import HOUR
+from oddflow.data.words import count, duration
+from oddflow.events.flows import Flows, NameEvent
+from oddflow.events.home import CHATTER, NO_HOME
 from oddflow.hunting.hunter import Hunter
+from oddflow.hunting.summaries.names import EARLY_SECONDS
 
 if TYPE_CHECKING:
     from oddflow.hunting.oddness import Oddness

@@ -10,19 +10,19 @@ import numpy as np
 from oddflow.data import defaults
 from oddflow.data.addresses import Addresses, from_texts, pack
 from oddflow.data.arrays import Floats, Ints
-from oddflow.data.flows import Flows, NameEvent
 from oddflow.data.incidents import HostProfile, Incident
-from oddflow.features.summaries.activities import DAY, HOUR
-from oddflow.features.summaries.home import Home, hosts_of
-from oddflow.features.summaries.intake import take_flows, take_queries
-from oddflow.features.summaries.names import registered_domain
-from oddflow.features.summaries.site import CONVERSATIONS, NO_ADDRESSES, Site
-from oddflow.features.summaries.table import address_keys
+from oddflow.data.keyed import address_keys
+from oddflow.data.times import DAY, HOUR
+from oddflow.events.flows import Flows, NameEvent
+from oddflow.events.home import Home, hosts_of
 from oddflow.hunting import budget, saving
+from oddflow.hunting.describing import incident_of
 from oddflow.hunting.findings import find
 from oddflow.hunting.profiles import profiles
-from oddflow.hunting.stories import RESUMES_WITHIN, STORIES_DROPPED, Stories, Story
-from oddflow.hunting.telling import incident_of
+from oddflow.hunting.summaries.intake import take_flows, take_queries
+from oddflow.hunting.summaries.names import registered_domain
+from oddflow.hunting.summaries.site import CONVERSATIONS, NO_ADDRESSES, Site
+from oddflow.hunting.tracking import RESUMES_WITHIN, STORIES_DROPPED, Stories, Story
 
 ROUND_SECONDS = 6 * HOUR  # of the traffic's time, between looks for stretches that are over
 EVICTED = "summaries of small, idle or scanned conversations, forgotten to stay within memory"

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Self
 
 from oddflow.data.arrays import Floats
-from oddflow.data.flows import SENSORS, Flows
+from oddflow.data.schema import SENSORS
+from oddflow.events.flows import Flows
 from oddflow.features.derive import Deriver
 from oddflow.model.bundle import Bundle
 from oddflow.model.scorer import Scorer
@@ -19,8 +20,9 @@ class Oddness:
 
     @classmethod
     def trained_on(cls, baseline: Iterable[Flows]) -> Self:
+        from oddflow.model.training.fitting import Plan
         from oddflow.model.training.sample import Sample
-        from oddflow.model.training.trainer import Plan, train
+        from oddflow.model.training.trainer import train
 
         deriver = Deriver()
         return cls(train(Sample(map(deriver.derive, baseline), seed=0), Plan()), deriver)

@@ -7,11 +7,11 @@ import numpy as np
 
 from oddflow.data.addresses import from_texts, to_texts
 from oddflow.data.arrays import Mask
-from oddflow.data.flows import PROTOCOL_NAMES
 from oddflow.data.incidents import Habit, HostProfile, moment
-from oddflow.features.summaries.home import INBOUND
-from oddflow.features.summaries.site import Site
-from oddflow.features.summaries.table import Rows
+from oddflow.data.keyed import Rows
+from oddflow.events.flows import PROTOCOL_NAMES
+from oddflow.events.home import INBOUND
+from oddflow.hunting.summaries.site import Site
 
 MOST_HABITS = 10
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import jinja2
 
-from oddflow.behaviours import words
+from oddflow.data import words
 from oddflow.data.files import write_atomically
 from oddflow.data.incidents import Incident, Timeline
 

@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 
 from oddflow.data.errors import OddflowError
-from oddflow.features.summaries.site import Site
 from oddflow.hunting.budget import Calendar
-from oddflow.hunting.stories import Stories, Story
+from oddflow.hunting.summaries.site import Site
+from oddflow.hunting.tracking import Stories, Story
 
 FORMAT = 1  # raise it, and read the earlier one, whenever a table's fields or keys change
 

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from oddflow.behaviours.words import count
+from oddflow.data.words import count
 from oddflow.hunting.hunt import Outcome
 
 QUIET_SHOWN = 10  # incidents that would not notify

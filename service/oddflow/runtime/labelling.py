@@ -6,12 +6,12 @@ from typing import Literal
 
 from oddflow.data.errors import NotFoundError, OddflowError, StorageError
 from oddflow.data.records import Record
-from oddflow.runtime.casework import Casework
 from oddflow.runtime.logging import log
+from oddflow.runtime.queries import Queries
 from oddflow.runtime.state.search import Found
 from oddflow.triage import drafting
 from oddflow.triage.drafting import Terms
-from oddflow.triage.items import Label
+from oddflow.triage.labels import Label
 from oddflow.triage.rulings import Rulings
 from oddflow.triage.sentences import about_label
 from oddflow.triage.views import IncidentView, LabelPage, LabelView, Preview, covers_view, label_view
@@ -34,8 +34,8 @@ class ConflictError(OddflowError):
 
 
 class Labelling:
-    def __init__(self, casework: Casework) -> None:
-        self._casework, self._sync, self._store = casework, casework.sync, casework.sync.store
+    def __init__(self, queries: Queries) -> None:
+        self._queries, self._sync, self._store = queries, queries.sync, queries.sync.store
 
     async def give(
         self, target: str | Record, terms: Terms, replaces: str | Literal[False] | None = UNSTATED
@@ -55,7 +55,7 @@ class Labelling:
         return await self._applied(label)
 
     async def undo(self, label_id: str) -> LabelView:
-        await self._casework.catch_up()
+        await self._queries.catch_up()
         undone = await self._sync.call(self._store.undo_label, label_id)
         if undone is None:
             raise NotFoundError("no such feedback, or it is undone already")
@@ -63,10 +63,10 @@ class Labelling:
 
     async def preview(self, target: str | Record, terms: Terms) -> Preview:
         label, _ = await self._draft(target, terms)
-        rulings = self._casework.engine().triage.rulings
+        rulings = self._queries.engine().triage.rulings
 
         def ruled_by_it() -> tuple[list[Found], bool]:
-            candidates = self._casework.search.candidates(label, MOST_PREVIEWED)
+            candidates = self._queries.search.candidates(label, MOST_PREVIEWED)
             labels = rulings.plus([label]).on([each.body for each in candidates])
             ruled = [each for each, its in zip(candidates, labels, strict=True) if its is label]
             return ruled, len(candidates) >= MOST_PREVIEWED
@@ -76,7 +76,7 @@ class Labelling:
         rows = {each.row.id: (each.row, each) for each in ruled if each.row and each.row.part_of not in ids}
         worst_first = sorted(rows.values(), key=lambda pair: (-pair[0].severity, pair[0].id))
         return Preview(
-            await self._casework.views([each for _, each in worst_first[:MOST_SHOWN]]),
+            await self._queries.views([each for _, each in worst_first[:MOST_SHOWN]]),
             len(rows),
             covers_view(label.cover),
             about_label(label),
@@ -86,16 +86,16 @@ class Labelling:
         )
 
     async def page(self, undone: bool, incident_id: str | None, limit: int, offset: int) -> LabelPage:
-        await self._casework.catch_up()
-        rulings = self._casework.engine().triage.rulings
+        await self._queries.catch_up()
+        rulings = self._queries.engine().triage.rulings
         given = rulings.given_on(incident_id) if incident_id else rulings.history.values()
         labels = sorted((each for each in given if undone or not each.undone), key=lambda each: -each.created)
         return LabelPage(await self.views(labels[offset : offset + limit]), len(labels))
 
     async def with_history(self, incident_id: str) -> IncidentView:
         """The incident with the rulings given on it, and the one that it has from another."""
-        [view] = await self._casework.views([await self._casework.find(incident_id)])
-        rulings = self._casework.engine().triage.rulings
+        [view] = await self._queries.views([await self._queries.find(incident_id)])
+        rulings = self._queries.engine().triage.rulings
         labels = {label.id: label for label in rulings.given_on(view.id)}
         if view.feedback in rulings.history:
             labels[view.feedback] = rulings.history[view.feedback]
@@ -108,23 +108,23 @@ class Labelling:
         if labels and not self._sync.failing:
             with suppress(StorageError):
                 effects = await self._sync.call(
-                    self._casework.search.label_effects, [each.id for each in labels]
+                    self._queries.search.label_effects, [each.id for each in labels]
                 )
-        in_force = {label.id for label in self._casework.engine().triage.labels}
+        in_force = {label.id for label in self._queries.engine().triage.labels}
         return [label_view(label, label.id in in_force, *effects.get(label.id, (0, 0))) for label in labels]
 
     async def _draft(self, target: str | Record, terms: Terms) -> tuple[Label, Found | None]:
         home = self._store.home
         if not isinstance(target, str):
-            await self._casework.catch_up()
-            return drafting.label_on_record(target, terms, self._casework.engine().triage.space, home), None
-        found = await self._casework.find(target)
-        others = await self._sync.call(self._casework.search.listed, found.others) if found.others else []
+            await self._queries.catch_up()
+            return drafting.label_on_record(target, terms, self._queries.engine().triage.space, home), None
+        found = await self._queries.find(target)
+        others = await self._sync.call(self._queries.search.listed, found.others) if found.others else []
         story = [each.body for each in (found, *others)]
-        return drafting.label_on_story(story, terms, self._casework.engine().triage.space, home), found
+        return drafting.label_on_story(story, terms, self._queries.engine().triage.space, home), found
 
     async def _applied(self, label: Label) -> LabelView:
-        self._casework.engine().triage.apply([label])
+        self._queries.engine().triage.apply([label])
         event = "feedback undone" if label.undone else "feedback"
         log.info(event, id=label.id, label=label.label, author=label.author)
         return (await self.views([label]))[0]

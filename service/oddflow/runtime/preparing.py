@@ -8,7 +8,7 @@ from itertools import permutations
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 from oddflow.engine import Policy
-from oddflow.features.summaries.home import Home
+from oddflow.events.home import Home
 from oddflow.hunting.budget import check_budget
 from oddflow.model.bundle import Bundle
 from oddflow.model.detectors import DETECTORS, check_name
@@ -17,7 +17,7 @@ from oddflow.runtime.state.database import Database
 from oddflow.runtime.state.store import Store
 from oddflow.runtime.warming import warm_up
 from oddflow.runtime.webhook import check_url
-from oddflow.triage.space import EncodedSpace
+from oddflow.triage.encoded import EncodedSpace
 
 
 def prepare(settings: Settings) -> Bundle | None:

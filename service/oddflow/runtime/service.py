@@ -12,11 +12,10 @@ import numpy as np
 from oddflow.data import defaults
 from oddflow.data.batch import Batch
 from oddflow.data.errors import StorageError
-from oddflow.data.flows import Flows
 from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.engine import Engine, Outcome
+from oddflow.events.flows import Flows
 from oddflow.model.bundle import Bundle
-from oddflow.runtime.casework import Casework
 from oddflow.runtime.flows.intake import FlowIntake
 from oddflow.runtime.labelling import Labelling
 from oddflow.runtime.learning.models import Models
@@ -25,13 +24,14 @@ from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import DriftWatch
 from oddflow.runtime.monitoring.history import History
 from oddflow.runtime.preparing import stand_in, warmed
+from oddflow.runtime.queries import Queries
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.state.database import Database
 from oddflow.runtime.state.location import is_url
 from oddflow.runtime.state.store import Store
 from oddflow.runtime.sync import StateSync
 from oddflow.runtime.webhook import Webhook
-from oddflow.triage.space import EncodedSpace
+from oddflow.triage.encoded import EncodedSpace
 
 TICK_SECONDS = 0.5
 _RESTS = (100, 1.5), (15, 5.0)  # between stores: a multiple of their cost, and at most so many seconds
@@ -60,11 +60,11 @@ class Service:
         self._adopt(self._new_engine(self.models.serving))
         self.flows = FlowIntake(settings, self.sync, self.models, lambda: self.engine, self.exchange)
         self.history = History(database, self.counters)
-        self.casework = Casework(self.sync, lambda: self.engine, self.catch_up, self._has_peers)
-        self.labelling = Labelling(self.casework)
+        self.queries = Queries(self.sync, lambda: self.engine, self.catch_up, self._has_peers)
+        self.labelling = Labelling(self.queries)
         self._webhook = None
         if settings.webhook:
-            self._webhook = Webhook(settings.webhook, settings.public_url, self.casework, self.counters)
+            self._webhook = Webhook(settings.webhook, settings.public_url, self.queries, self.counters)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -12,7 +12,7 @@ from oddflow.data.errors import StorageError
 from oddflow.engine import Engine
 from oddflow.runtime.logging import log
 from oddflow.runtime.state.store import Changes, Store
-from oddflow.triage.items import Label
+from oddflow.triage.labels import Label
 from oddflow.triage.triage import Triage
 
 CHECKPOINT_SECONDS = 10

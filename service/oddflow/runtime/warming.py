@@ -28,7 +28,7 @@ def warm_up(bundle: Bundle, policy: Policy) -> None:
 
 
 def warm_up_hunter() -> None:
-    from oddflow.data.flows import Flow, Flows, NameEvent
+    from oddflow.events.flows import Flow, Flows, NameEvent
     from oddflow.hunting.hunter import Hunter
 
     hunter = Hunter(conversations=1024)
@@ -40,7 +40,7 @@ def warm_up_hunter() -> None:
 
 
 def warm_up_readers() -> None:
-    from oddflow.data.flows import Flow, Flows
+    from oddflow.events.flows import Flow, Flows
     from oddflow.features.derive import Deriver
 
     head, text = peek(chunks(iter([(",".join(map(str, EXAMPLE.values())) + "\n").encode() * 200])))

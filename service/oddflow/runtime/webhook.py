@@ -16,9 +16,9 @@ import msgspec
 from oddflow.data.errors import AwayError, OddflowError, StorageError
 from oddflow.data.records import to_json
 from oddflow.runtime import alerts
-from oddflow.runtime.casework import Casework
 from oddflow.runtime.logging import log
 from oddflow.runtime.monitoring.counters import Counters
+from oddflow.runtime.queries import Queries
 from oddflow.runtime.retrying import may_pass, patiently
 from oddflow.runtime.state import outbox
 from oddflow.runtime.state.rows import Row
@@ -44,9 +44,9 @@ def check_url(url: str, option: str) -> None:
 
 
 class Webhook:
-    def __init__(self, url: str, console: str | None, casework: Casework, counters: Counters) -> None:
-        self._url, self._console, self._casework, self._counters = url, console, casework, counters
-        self._sync, self._store = casework.sync, casework.sync.store
+    def __init__(self, url: str, console: str | None, queries: Queries, counters: Counters) -> None:
+        self._url, self._console, self._queries, self._counters = url, console, queries, counters
+        self._sync, self._store = queries.sync, queries.sync.store
         self._is_alertmanager = httpx.URL(url).path.endswith("/api/v2/alerts")
         self._sending = asyncio.Lock()
         # What became of the claimed rows, until the store has it: a change of columns, or None to remove.
@@ -73,7 +73,7 @@ class Webhook:
             await self._sync.call(self._store_outcomes)
             while due := await self._sync.call(self._due):
                 if not all(row.identity for row in due):
-                    await self._casework.catch_up()  # the hunter may have more to say of it
+                    await self._queries.catch_up()  # the hunter may have more to say of it
                 rows = await self._sync.call(self._claim)
                 self._outcomes = {row.incident: {"due": row.due, "identity": row.identity} for row in rows}
                 try:
@@ -93,11 +93,11 @@ class Webhook:
 
     async def _send_claimed(self, rows: Sequence[Row]) -> None:
         now = time.time()
-        found = await self._sync.call(self._casework.search.listed, [row.incident for row in rows])
-        views = {view.id: view for view in await self._casework.views(found)}
+        found = await self._sync.call(self._queries.search.listed, [row.incident for row in rows])
+        views = {view.id: view for view in await self._queries.views(found)}
         stories = {each.row.id: each.row.story for each in found if each.row}
         going_on = await self._sync.call(
-            self._casework.search.changed_since, stories.values(), now - QUIET_SECONDS
+            self._queries.search.changed_since, stories.values(), now - QUIET_SECONDS
         )
         sending = []
         for row in rows:
@@ -127,7 +127,7 @@ class Webhook:
 
     async def _send_unstored(self) -> None:
         """A failing disk must not also silence the webhook. These groups began after it failed."""
-        groups, store, now = self._casework.engine().triage.groups, self._store, time.time()
+        groups, store, now = self._queries.engine().triage.groups, self._store, time.time()
         new = [
             held.total for held in groups.unsaved() if held.gain and 0 < held.gain.alerts == held.tally.alerts
         ]
@@ -135,7 +135,7 @@ class Webhook:
         severe = [
             Found(total) for total in new if outline_of_group(total, store.home, store.threshold).notify
         ]
-        if views := await self._casework.views(severe[:ALERTS_PER_POST]):
+        if views := await self._queries.views(severe[:ALERTS_PER_POST]):
             body: Any = alerts.notification(views, self._console)
             if self._is_alertmanager:
                 ends = now + LIFETIME_SECONDS

@@ -7,11 +7,11 @@ import numpy as np
 
 from oddflow.data import addresses
 from oddflow.data.arrays import Mask
-from oddflow.data.flows import Flows
+from oddflow.events.flows import Flows
+from oddflow.events.halves import Halves
+from oddflow.events.stitching import Stitcher
 from oddflow.sources.ordering import StartOrder
-from oddflow.sources.sensors.halves import Halves
-from oddflow.sources.sensors.harvest import Gathered
-from oddflow.sources.sensors.stitching import Stitcher
+from oddflow.sources.sensors.collector import Gathered
 
 FLOW_ROWS = 1 << 16  # at most, in one piece
 NO_CONNECTIONS = "found no connections; they are in Zeek's conn.log and in Suricata's flow events"

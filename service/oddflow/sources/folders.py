@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from oddflow.data.errors import OddflowError
 from oddflow.sources.logs import Opened, open_input, read_log
-from oddflow.sources.sensors.harvest import Harvest
+from oddflow.sources.sensors.collector import Collector
 from oddflow.sources.sensors.rows import Product
 from oddflow.sources.text import file_blocks
 
@@ -123,9 +123,9 @@ def _content_of(file: Path, has_named_logs: bool) -> str:
 
 
 def _products_at_start(opened: Opened) -> set[Product]:
-    harvest = Harvest((), lambda *_: None)
-    next(read_log(opened, harvest), None)
-    return set(harvest.passed_over)
+    collector = Collector((), lambda *_: None)
+    next(read_log(opened, collector), None)
+    return set(collector.passed_over)
 
 
 def _preferred_copies(file: Path) -> list[Path]:

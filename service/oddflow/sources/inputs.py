@@ -10,14 +10,14 @@ from weakref import finalize
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError, RecordError
-from oddflow.data.flows import Flows, NameEvent
 from oddflow.data.kdd import KDD
 from oddflow.data.schema import Schema
+from oddflow.events.flows import Flows, NameEvent
 from oddflow.sources.flow_order import FLOW_ROWS, NO_CONNECTIONS, FlowOrder
 from oddflow.sources.folders import Folder, survey
 from oddflow.sources.logs import Opened, copied, open_input, plain_file, read_log
 from oddflow.sources.ordering import in_start_order
-from oddflow.sources.sensors.harvest import Harvest
+from oddflow.sources.sensors.collector import Collector
 from oddflow.sources.sensors.names import Names
 from oddflow.sources.sensors.rows import OTHER_EVENTS
 from oddflow.sources.text import Block, file_blocks
@@ -100,15 +100,15 @@ class Inputs:
     def _flows(self, files: Iterable[Opened], rows: int, names_follow: bool) -> Iterator[Flows]:
         order, has_other_events = FlowOrder(may_hold_copies=len(self.paths) > 1), False
         for file in files:
-            harvest = Harvest(("flows",), partial(self.reject, file.title))
+            collector = Collector(("flows",), partial(self.reject, file.title))
             with naming(file.title):
-                for gathered in read_log(file, harvest):
+                for gathered in read_log(file, collector):
                     order.add(gathered)
-            self._has_names[file.title] = bool(harvest.passed_over["names"])
+            self._has_names[file.title] = bool(collector.passed_over["names"])
             if not names_follow:
-                harvest.skipped += Counter({OTHER_EVENTS: harvest.passed_over["names"]})
-            self._tell_skipped(file.title, harvest)
-            has_other_events |= OTHER_EVENTS in harvest.skipped
+                collector.skipped += Counter({OTHER_EVENTS: collector.passed_over["names"]})
+            self._tell_skipped(file.title, collector)
+            has_other_events |= OTHER_EVENTS in collector.skipped
         has_names = names_follow and any(self._has_names.values())
         if order.is_empty and has_other_events and not (has_names or self.bad_rows):
             raise OddflowError(NO_CONNECTIONS)
@@ -124,13 +124,13 @@ class Inputs:
 
         if file.form not in ("capture", "nfcapd"):
             with naming(file.title):
-                for gathered in read_log(file, Harvest(("names",), reject)):
+                for gathered in read_log(file, Collector(("names",), reject)):
                     yield from gathered.names
 
-    def _tell_skipped(self, path: Path, harvest: Harvest) -> None:
-        for reason, count in harvest.skipped.items():
+    def _tell_skipped(self, path: Path, collector: Collector) -> None:
+        for reason, count in collector.skipped.items():
             self.report(f"{path}: skipped {count:,} {reason}")
-        if words := harvest.unknown_labels.most_common(5):
+        if words := collector.unknown_labels.most_common(5):
             seen = ", ".join(f"{word!r} ({count:,})" for word, count in words)
             self.report(f"{path}: rows with these labels count as unlabelled: {seen}")
 

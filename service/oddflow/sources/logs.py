@@ -12,7 +12,7 @@ from oddflow.data.errors import OddflowError
 from oddflow.sources.formats import Head, peek, recognise
 from oddflow.sources.sensors import programs
 from oddflow.sources.sensors.capture_end import cut_in
-from oddflow.sources.sensors.harvest import Gathered, Harvest
+from oddflow.sources.sensors.collector import Collector, Gathered
 from oddflow.sources.sensors.parser import NOT_A_LOG, Form, LogParser, Place
 from oddflow.sources.text import CHUNK_BYTES, Block, file_blocks, line_blocks
 
@@ -63,24 +63,24 @@ def open_input(path: Path, block_bytes: int = CHUNK_BYTES, expects_table: bool =
     return Opened(path, path, recognise(head, expects_table), head, lines, iter(())) if head else None
 
 
-def read_log(opened: Opened, harvest: Harvest) -> Iterator[Gathered]:
+def read_log(opened: Opened, collector: Collector) -> Iterator[Gathered]:
     """Piece by piece, in the order of the file."""
     match opened.form:
         case "records" | "table":
             raise OddflowError(NOT_A_LOG)
         case "columns" | "json":
-            yield from _read_lines(opened.form, opened.lines, harvest)
+            yield from _read_lines(opened.form, opened.lines, collector)
         case "parquet":
             from oddflow.sources.sensors.frames import read_parquet
 
             with plain_file(opened) as path:
-                yield from read_parquet(path, harvest)
+                yield from read_parquet(path, collector)
         case _:
             with plain_file(opened) as path:
                 print_lines = programs.capture_lines if opened.form == "capture" else programs.nfcapd_lines
-                yield from _read_lines("columns", line_blocks(print_lines(path)), harvest)
+                yield from _read_lines("columns", line_blocks(print_lines(path)), collector)
                 if opened.form == "capture" and (cut := cut_in(path)):
-                    harvest.reject(1, cut)
+                    collector.reject(1, cut)
 
 
 @contextmanager
@@ -99,12 +99,12 @@ def plain_file(opened: Opened) -> Iterator[Path]:
         yield path
 
 
-def _read_lines(form: Form, lines: Iterator[Block], harvest: Harvest) -> Iterator[Gathered]:
+def _read_lines(form: Form, lines: Iterator[Block], collector: Collector) -> Iterator[Gathered]:
     parser = LogParser(Place(form))
     for block in lines:
-        parser.read(block, harvest)
-        yield harvest.take()
-    parser.finish(harvest)
+        parser.read(block, collector)
+        yield collector.take()
+    parser.finish(collector)
 
 
 def _is_plain(path: Path) -> bool:

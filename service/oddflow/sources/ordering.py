@@ -7,7 +7,7 @@ from typing import IO, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from oddflow.data.columns import Columns
+from oddflow.events.table import Columns
 
 RUN_ROWS = 200_000  # sorted in memory; longer input goes through a temporary file
 PAGE_ROWS = 8192

@@ -10,11 +10,12 @@ import numpy as np
 from oddflow.data.arrays import Floats
 from oddflow.data.batch import Batch
 from oddflow.data.errors import RecordError
-from oddflow.data.flows import HOME, SENSORS, STATES, UNMARKED, Flows
 from oddflow.data.kdd import LOGS
 from oddflow.data.records import MAX_ID_LENGTH, Context, to_json_lines
+from oddflow.data.schema import SENSORS
 from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED
 from oddflow.data.verdicts import Rejection, Verdict
+from oddflow.events.flows import HOME, STATES, UNMARKED, Flows
 from oddflow.runtime.flows.delivery import Packed, pack, unpack
 
 PACKED = "application/vnd.oddflow.derived-1+msgpack"  # a service names it in Accept-Post

@@ -18,10 +18,11 @@ from oddflow.data.truth import UNLABELLED, truth_of
 from oddflow.data.verdicts import Ruling
 from oddflow.model.scorer import Scorer
 from oddflow.triage.coverage import Coverage
-from oddflow.triage.held import HeldGroup, JudgedRecords
-from oddflow.triage.items import Draw, Label
+from oddflow.triage.encoded import EncodedSpace
+from oddflow.triage.grouping import HeldGroup, JudgedRecords
+from oddflow.triage.groups import Draw
+from oddflow.triage.labels import Label
 from oddflow.triage.rate import Rate
-from oddflow.triage.space import EncodedSpace
 
 MOST_PENDING = 20
 DRAW_LIFETIME_SECONDS = 86400  # an unlabelled draw then makes room for a fresh one

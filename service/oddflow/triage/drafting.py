@@ -12,12 +12,11 @@ from oddflow.data.context import ends_of
 from oddflow.data.incidents import Incident
 from oddflow.data.records import Record
 from oddflow.data.verdicts import Ruling
-from oddflow.triage.cover import AddressSet, Cover, Widening, block, protocol_and_service
-from oddflow.triage.items import GroupUpdate, Label, Size
+from oddflow.triage.encoded import EncodedSpace
+from oddflow.triage.groups import MOST_KEPT, GroupUpdate, Tally, commonest
+from oddflow.triage.labels import AddressSet, Cover, Label, Size, Widening, block, protocol_and_service
 from oddflow.triage.outline import HomeAddresses, is_inbound
 from oddflow.triage.rulings import size_of
-from oddflow.triage.space import EncodedSpace
-from oddflow.triage.tally import MOST_KEPT, Tally, commonest
 
 # A label reaches as far as its group's members did, and at least this share of the group's reach.
 LEAST_LABEL_SHARE = 0.5

@@ -1,12 +1,163 @@
-"""Which labels are in force."""
+"""Labels: what each names, how much it is good for, and which are in force.
 
+A label holds a raw record, so it outlives any one model.
+"""
+
+import ipaddress
 import time
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
+from functools import cached_property, lru_cache
+from typing import Literal, TypeAlias
 
 import msgspec
 
-from oddflow.data.records import Record
-from oddflow.triage.items import Label
+from oddflow.data.addresses import pack
+from oddflow.data.context import Ends, ends_of, time_of
+from oddflow.data.errors import RecordError
+from oddflow.data.examples import Example, HoldsExample
+from oddflow.data.incidents import Behaviour
+from oddflow.data.records import Context, Record
+from oddflow.data.schema import Schema
+from oddflow.data.times import HOUR
+from oddflow.data.verdicts import Ruling
+from oddflow.triage.groups import Draw
+
+Widening: TypeAlias = Literal["host", "peer", "port"]
+
+_PROTOCOL_NAMES = "protocol_type", "protocol", "proto"
+_SERVICE_NAMES = ("service",)
+
+
+class Cover(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
+    """What is left empty is not limited. Hosts and peers are addresses or blocks."""
+
+    hosts: tuple[str, ...] = ()
+    peers: tuple[str, ...] = ()
+    either: tuple[str, ...] = ()  # a scope that holds neither end of the example: any one end must be in it
+    inbound: bool = False  # the peers are the sources
+    ports: tuple[int, ...] = ()
+    protocol: str | None = None
+    service: str | None = None
+    behaviours: tuple[Behaviour, ...] = ("odd-connections",)
+
+    @property
+    def names_ends(self) -> bool:
+        return bool(self.hosts or self.peers or self.either or self.ports)
+
+    def holds(self, ends: Ends) -> bool:
+        source, destination, port = ends
+        return self.holds_all(
+            [source] if source else (), [destination] if destination else (), () if port is None else [port]
+        )
+
+    def holds_all(
+        self, sources: Collection[str], destinations: Collection[str], ports: Collection[int]
+    ) -> bool:
+        hosts, peers = (destinations, sources) if self.inbound else (sources, destinations)
+        named_hosts, named_peers, either, named_ports = self._sets
+        return (
+            named_hosts.allows(hosts)
+            and named_peers.allows(peers)
+            and (either.allows(hosts) or either.allows(peers))
+            and (not named_ports or named_ports.issuperset(ports))
+        )
+
+    @cached_property
+    def _sets(self) -> tuple["AddressSet", "AddressSet", "AddressSet", frozenset[int]]:
+        return AddressSet(self.hosts), AddressSet(self.peers), AddressSet(self.either), frozenset(self.ports)
+
+
+class AddressSet:
+    def __init__(self, entries: Iterable[str]) -> None:
+        self._entries = frozenset(entries)
+        self._spans = [span(entry) for entry in self._entries if "/" in entry]
+
+    def __contains__(self, address: str) -> bool:
+        return address in self._entries or any(low <= pack(address) <= high for low, high in self._spans)
+
+    def allows(self, addresses: Collection[str]) -> bool:
+        """Whether it sets no limit, or there are addresses and it holds them all."""
+        return not self._entries or (bool(addresses) and all(map(self.__contains__, addresses)))
+
+
+def block(text: str, field: str) -> str:
+    """An address or CIDR block, in its one spelling."""
+    try:
+        span(text.strip())
+        return str(ipaddress.ip_network(text.strip(), strict=False))
+    except ValueError:
+        raise RecordError(f"{text[:64]!r} is not an address or a CIDR block", field) from None
+
+
+def span(text: str) -> tuple[bytes, bytes]:
+    """The first and last address of a block, packed. Raises ValueError if it is none."""
+    network = ipaddress.ip_network(text, strict=False)
+    return pack(str(network.network_address)), pack(str(network.broadcast_address))
+
+
+@lru_cache(maxsize=64)
+def service_features(schema: Schema) -> tuple[str | None, str | None]:
+    """The features that name a record's protocol and its service. A table may have neither."""
+    names = {name.strip().lower(): name for name in schema.category_names}
+    protocol = next((names[name] for name in _PROTOCOL_NAMES if name in names), None)
+    return protocol, next((names[name] for name in _SERVICE_NAMES if name in names), None)
+
+
+def protocol_and_service(record: Record) -> tuple[str | None, str | None]:
+    fields = dict(zip(record.schema.names, msgspec.structs.astuple(record), strict=False))
+    protocol, service = (name and fields[name].lower() for name in service_features(record.schema))
+    return protocol, service
+
+
+class Size(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """How large an incident is. A label keeps the size of what was ruled."""
+
+    records: int = 1
+    seconds: float = 0
+    bytes_sent: float = 0
+    peers: int = 0
+    ports: int = 0
+
+    @property
+    def hours(self) -> float:
+        return max(self.seconds / HOUR, 1)
+
+
+class Label(HoldsExample, frozen=True):
+    """An analyst's ruling on what `cover` names, as far as it is within `reach` of the example.
+
+    A ruling on one of the hunter's incidents may have no example.
+    """
+
+    id: str
+    label: Ruling
+    example: Example | None
+    reach: float
+    created: float
+    incident: str | None = None
+    alerts: int = 0  # how many the incident had raised by then
+    draw: Draw | None = None
+    author: str | None = None
+    expires: float | None = None
+    scope: tuple[str, ...] = ()
+    undone: float | None = None
+    note: str | None = None
+    cover: Cover = Cover()
+    # Each feature's weight in `reach`, as the model of the day had it.
+    scales: dict[str, float] = msgspec.field(default_factory=dict)
+    size: Size = Size()
+    also_rules: tuple[str, ...] = ()  # the other incidents of its story
+    names: tuple[str, ...] = ()  # of the peers
+    lapsed: float | None = None  # when what it covers outgrew what was ruled
+
+    @property
+    def incidents(self) -> tuple[str, ...]:
+        return (self.incident, *self.also_rules) if self.incident else ()
+
+    @property
+    def is_synthetic(self) -> bool:
+        return self.example is not None and self.example.synthetic
 
 
 def in_force(labels: Iterable[Label], now: float) -> list[Label]:
@@ -34,3 +185,53 @@ def training_examples(labels: Iterable[Label]) -> list[Record]:
         if label.example is not None
         and not (label.scope or label.expires or label.is_synthetic or label.draw)
     ]
+
+
+GROWTH = 10  # times the rate of what was ruled
+# In an hour, any label is good for this much.
+LEAST_RECORDS = 200  # of one host
+LEAST_RECORDS_OF_SITE = 1000  # for a label that names no address
+LEAST_BYTES = 10e6
+_MOST_COUNTED = 100_000
+
+
+def records_allowed(label: Label) -> float:
+    """In an hour."""
+    least = LEAST_RECORDS if label.cover.names_ends else LEAST_RECORDS_OF_SITE
+    return max(GROWTH * label.size.records / label.size.hours, least)
+
+
+def has_outgrown(size: Size, label: Label) -> bool:
+    """Whether an incident's mean rate is more than a label is good for."""
+    bytes_allowed = max(GROWTH * label.size.bytes_sent / label.size.hours, LEAST_BYTES)
+    too_much = (
+        size.records > records_allowed(label) * size.hours or size.bytes_sent > bytes_allowed * size.hours
+    )
+    return label.label == "normal" and too_much
+
+
+class LabelEffects:
+    """Counts the verdicts that each label overturns."""
+
+    def __init__(self) -> None:
+        self.unsaved = Counter[str]()
+        self._hours: dict[tuple[str, str | None], list[float]] = {}  # by label and host: its start and count
+
+    def count(self, overturned: Iterable[tuple[int, Label, Context | None]], now: float) -> int | None:
+        """Stops at the first row that is more than its label is good for, and returns that row."""
+        for row, label, context in overturned:
+            if label.label == "normal" and self._count_in_hour(label, context, now) > records_allowed(label):
+                return row
+            self.unsaved[label.id] += 1
+        return None
+
+    def _count_in_hour(self, label: Label, context: Context | None, now: float) -> float:
+        ends, time = ends_of(context), time_of(context, now)
+        key = label.id, ends and (ends.destination if label.cover.inbound else ends.source)
+        hour = self._hours.get(key)
+        if hour is None or time - hour[0] > HOUR or hour[0] - time > HOUR:
+            if len(self._hours) >= _MOST_COUNTED:
+                self._hours.clear()
+            hour = self._hours[key] = [time, 0]
+        hour[1] += 1
+        return hour[1]

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
-from oddflow.behaviours.odd_connections import odd_severity
 from oddflow.data.addresses import from_texts
 from oddflow.data.context import marks_of
 from oddflow.data.incidents import MOST_SEVERITY, Behaviour, Incident
 from oddflow.data.records import Context
-from oddflow.features.summaries.home import Home
-from oddflow.triage.cover import protocol_and_service
-from oddflow.triage.items import HOUR, GroupUpdate
-from oddflow.triage.tally import commonest
+from oddflow.data.times import HOUR
+from oddflow.events.home import Home
+from oddflow.hunting.behaviours.odd_connections import odd_severity
+from oddflow.triage.groups import GroupUpdate, commonest
+from oddflow.triage.labels import protocol_and_service
 
 Direction: TypeAlias = Literal["outbound", "inbound", "internal"]
 IsHome: TypeAlias = Callable[[str], bool]

@@ -3,8 +3,8 @@
 import heapq
 from collections.abc import Iterable, Sequence
 
-from oddflow.triage.held import HeldGroup
-from oddflow.triage.items import Label
+from oddflow.triage.grouping import HeldGroup
+from oddflow.triage.labels import Label
 
 AUDIT_EVERY = 10  # places in the queue
 EARLY_AUDIT_EVERY, EARLY_AUDIT_LABELS = 5, 30  # until there is enough for a first estimate

@@ -12,10 +12,9 @@ from oddflow.data.batch import Batch
 from oddflow.data.examples import under
 from oddflow.data.incidents import Incident, Status
 from oddflow.triage.coverage import Coverage
-from oddflow.triage.growth import has_outgrown
-from oddflow.triage.items import GroupUpdate, Label, Size
-from oddflow.triage.labels import in_force
-from oddflow.triage.space import EncodedSpace
+from oddflow.triage.encoded import EncodedSpace
+from oddflow.triage.groups import GroupUpdate
+from oddflow.triage.labels import Label, Size, has_outgrown, in_force
 
 GROWN = "It has grown well beyond what was ruled normal."
 _OUT_OF_SCOPE = "The ruling's scope does not hold all of it."

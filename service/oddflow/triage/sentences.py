@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from oddflow.behaviours.reasons import reasons_in_words
-from oddflow.behaviours.words import count, duration
 from oddflow.data.incidents import moment
 from oddflow.data.verdicts import Reason
+from oddflow.data.words import count, duration
 from oddflow.features.ports import service_name
-from oddflow.triage.cover import protocol_and_service
-from oddflow.triage.items import GroupUpdate, Label
-from oddflow.triage.tally import MOST_KEPT, commonest
+from oddflow.triage.groups import MOST_KEPT, GroupUpdate, commonest
+from oddflow.triage.labels import Label, protocol_and_service
+from oddflow.triage.reasons import reasons_in_words
 
 _MOST_NAMED = 3
 _MOST_REASONS = 2

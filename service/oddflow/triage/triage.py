@@ -13,14 +13,23 @@ from oddflow.data.verdicts import Ruling
 from oddflow.triage import review
 from oddflow.triage.audit import DRAW_LIFETIME_SECONDS, Audit
 from oddflow.triage.drafting import Terms, label_on_group, label_on_record
-from oddflow.triage.grouping import ADDRESSED, ALERT, DEMO, NEAR_MISS, NO_ZONE, RULED_ATTACK, RULED_NORMAL
-from oddflow.triage.groups import GroupIndex
-from oddflow.triage.growth import LabelEffects
-from oddflow.triage.held import HeldGroup, JudgedRecords
-from oddflow.triage.items import GroupUpdate, Label
+from oddflow.triage.encoded import EncodedSpace
+from oddflow.triage.grouping import (
+    ADDRESSED,
+    ALERT,
+    DEMO,
+    NEAR_MISS,
+    NO_ZONE,
+    RULED_ATTACK,
+    RULED_NORMAL,
+    GroupIndex,
+    HeldGroup,
+    JudgedRecords,
+)
+from oddflow.triage.groups import GroupUpdate
+from oddflow.triage.labels import Label, LabelEffects
 from oddflow.triage.outline import HomeAddresses
 from oddflow.triage.rulings import Rulings
-from oddflow.triage.space import EncodedSpace
 
 RETENTION_SECONDS = 30 * 86400
 _FEW_LABELS = 8

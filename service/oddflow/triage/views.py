@@ -12,11 +12,10 @@ from oddflow.data.context import address_fields
 from oddflow.data.examples import Example
 from oddflow.data.incidents import Behaviour, Evidence, HostProfile, Incident, Timeline, moment
 from oddflow.data.verdicts import Explanation, Reason, Ruling
-from oddflow.triage.cover import Cover
-from oddflow.triage.items import GroupUpdate, Kind, Label
+from oddflow.triage.groups import GroupUpdate, Kind, Tally
+from oddflow.triage.labels import Cover, Label
 from oddflow.triage.outline import Outline, severity_scores
 from oddflow.triage.sentences import about_group, about_label
-from oddflow.triage.tally import Tally
 
 SHOWN = 10  # addresses, peers and ports
 

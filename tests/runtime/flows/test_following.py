@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.site import START, generated, write_zeek
 from benchmarks.site.writing import append_zeek
-from oddflow.data.flows import Flows
+from oddflow.events.flows import Flows
 from oddflow.hunting.demo import demo_site
 from oddflow.hunting.hunter import Hunter
 from tests.support.following import flow_count, incidents_of, judged

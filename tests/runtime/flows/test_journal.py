@@ -3,14 +3,14 @@ from contextlib import closing, contextmanager
 import pytest
 
 from oddflow.data.errors import StorageError
-from oddflow.data.flows import NameEvent
+from oddflow.events.flows import NameEvent
 from oddflow.runtime.flows.delivery import Delivery
 from oddflow.runtime.state import journal as journal_module
 from oddflow.runtime.state.database import Database
 from oddflow.runtime.state.journal import Journal, Mark
 from oddflow.runtime.state.lease import Lease, LeaseLostError
 from oddflow.runtime.state.store import Store
-from oddflow.triage.space import EncodedSpace
+from oddflow.triage.encoded import EncodedSpace
 
 
 @pytest.fixture

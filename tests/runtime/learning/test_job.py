@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.site import START, generated
-from oddflow.data.flows import Flows
+from oddflow.events.flows import Flows
 from oddflow.features.derive import Deriver
 from oddflow.hunting.demo import demo_site
 from oddflow.hunting.hunter import Hunter

@@ -5,12 +5,13 @@ import pytest
 
 from benchmarks.site import START
 from oddflow.data import addresses
-from oddflow.data.flows import Flow, Flows
 from oddflow.data.incidents import Incident, moment
 from oddflow.data.kdd import LOGS
+from oddflow.data.times import HOUR
+from oddflow.events.flows import Flow, Flows
 from oddflow.runtime.learning import sample as sample_module
 from oddflow.runtime.learning.known import KnownIncidents
-from oddflow.runtime.learning.sample import HOUR, TrafficSample
+from oddflow.runtime.learning.sample import TrafficSample
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from oddflow.data.errors import OddflowError
-from oddflow.data.flows import HOME, ICMP, SENSORS, TCP, UDP, UNMARKED, NameEvent
+from oddflow.data.schema import SENSORS
 from oddflow.data.truth import ATTACK
+from oddflow.events.flows import HOME, ICMP, TCP, UDP, UNMARKED, NameEvent
 from tests.support.logs import read_flows, read_names, rows, saved
 
 ENDS = {"src_ip": "192.0.2.1", "src_port": 5000, "dest_ip": "192.0.2.2", "dest_port": 22}

@@ -9,7 +9,7 @@ import dpkt
 import pytest
 
 from oddflow.data.errors import OddflowError
-from oddflow.data.flows import ICMP, TCP, UDP
+from oddflow.events.flows import ICMP, TCP, UDP
 from oddflow.sources.sensors.capture_end import cut_in
 from tests.support.exporters import ACK, FIN, PSH, RST, SYN
 from tests.support.logs import read_flows, rows, saved

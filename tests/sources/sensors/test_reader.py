@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddflow.data.errors import OddflowError
-from oddflow.data.flows import Flows
+from oddflow.events.flows import Flows
 from oddflow.sources.sensors.reader import SensorReader
 from tests.support import exporters
 from tests.support.logs import read_flows, rows, saved, zeek_event

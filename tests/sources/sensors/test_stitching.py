@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oddflow.data.flows import ICMP, STATES, TCP, UDP, Flow, Flows
+from oddflow.events.flows import ICMP, STATES, TCP, UDP, Flow, Flows
+from oddflow.events.stitching import CUT_SHORT, Stitcher
 from oddflow.sources.sensors.reader import SensorReader
-from oddflow.sources.sensors.stitching import CUT_SHORT, Stitcher
 from tests.support import exporters
 from tests.support.exporters import ACK, FIN, PSH, RST, SYN, Record, goflow2_json, one_way
 from tests.support.logs import read_flows, rows, saved

@@ -14,9 +14,9 @@ import pytest
 from xopen import xopen
 
 from oddflow.data.errors import OddflowError
-from oddflow.data.flows import HOME, OUTSIDE, UNMARKED, NameEvent
 from oddflow.data.kdd import NAMES
 from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED
+from oddflow.events.flows import HOME, OUTSIDE, UNMARKED, NameEvent
 from oddflow.sources.inputs import Inputs
 from oddflow.sources.sensors.frames import read_frame
 from tests.support.logs import read_flows, read_names, rows, saved, zeek_event

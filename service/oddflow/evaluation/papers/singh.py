@@ -24,9 +24,10 @@ from oddflow.evaluation.trial import run_trial
 from oddflow.model.detectors import Options
 from oddflow.model.detectors.compositions import log_proportions
 from oddflow.model.detectors.dirichlet import fit_dirichlets
+from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
 from oddflow.model.training.selection import Method, best_features, feature_scores
-from oddflow.model.training.trainer import Plan, train
+from oddflow.model.training.trainer import train
 
 KEPT_FEATURES = 16
 PSEUDO_COUNT = 1e-3  # the paper does not say what becomes of zeros

@@ -26,8 +26,9 @@ from oddflow.evaluation.papers.misuse import CLASSIFIERS, classify
 from oddflow.evaluation.trial import Trial, run_trial
 from oddflow.model.detectors import DETECTORS, Options, TrainingData
 from oddflow.model.encoding import Encoder
+from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
-from oddflow.model.training.trainer import Plan, train
+from oddflow.model.training.trainer import train
 
 # As published: accuracy and false-positive rate, in percent.
 TABLE_3 = dict(zip(CLASSIFIERS, ((89.59, 10.60), (99.44, 0.60), (99.58, 0.40), (99.56, 0.40)), strict=True))

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from oddflow.data.flows import Flows, NameEvent
+from oddflow.events.flows import Flows, NameEvent
 
 BAD_ROWS = "bad rows"
 

@@ -11,10 +11,10 @@ import msgspec
 import sqlalchemy as sql
 
 from oddflow.data.errors import OddflowError
-from oddflow.data.flows import Flows
+from oddflow.events.flows import Flows
+from oddflow.runtime.background import AFTER_FAULT_SECONDS, as_owner, rest
 from oddflow.runtime.flows.delivery import BAD_ROWS, Delivery
 from oddflow.runtime.logging import log
-from oddflow.runtime.pacing import AFTER_FAULT_SECONDS, as_owner, rest
 from oddflow.runtime.state.journal import POSITIONS
 from oddflow.runtime.state.lease import Lease
 from oddflow.runtime.state.notes import Notes

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from oddflow.data.batch import Batch
-from oddflow.data.flows import Flows
+from oddflow.events.flows import Flows
 from oddflow.features.context import flows_of
 from oddflow.runtime.flows.delivery import Delivery
 

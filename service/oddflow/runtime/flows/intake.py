@@ -14,6 +14,7 @@ import sqlalchemy as sql
 from oddflow.data.errors import BusyError, StorageError
 from oddflow.data.incidents import HostProfile
 from oddflow.engine import Engine
+from oddflow.runtime.background import as_owner, rest
 from oddflow.runtime.flows.delivery import Delivery
 from oddflow.runtime.flows.following import Following
 from oddflow.runtime.flows.gathering import Gathering
@@ -23,7 +24,6 @@ from oddflow.runtime.learning.learner import Learner
 from oddflow.runtime.learning.models import Models
 from oddflow.runtime.learning.sample import TrafficSample
 from oddflow.runtime.learning.schedule import LearningView, learning_view
-from oddflow.runtime.pacing import as_owner, rest
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.state.journal import POSITIONS, PROFILES, Journal, Mark, Progress
 from oddflow.runtime.state.lease import Lease

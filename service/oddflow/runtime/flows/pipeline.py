@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 from oddflow.data.batch import Batch
 from oddflow.data.errors import StorageError
 from oddflow.data.incidents import HostProfile, Incident
+from oddflow.runtime.background import RETRY_SECONDS, Pace, rest
 from oddflow.runtime.flows.delivery import Delivery
 from oddflow.runtime.flows.state import FlowState
 from oddflow.runtime.flows.verdicts import FlowScoring
 from oddflow.runtime.learning.learner import Learner
 from oddflow.runtime.learning.sample import TrafficSample
 from oddflow.runtime.logging import log
-from oddflow.runtime.pacing import RETRY_SECONDS, Pace, rest
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.state.journal import PROFILES, PROGRESS, USAGE, Journal, Mark, Progress
 from oddflow.runtime.state.lease import Lease

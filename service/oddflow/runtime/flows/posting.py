@@ -6,8 +6,8 @@ from collections import Counter
 import msgspec
 
 from oddflow.data.errors import RecordError
-from oddflow.data.flows import Flows
 from oddflow.data.verdicts import Rejection
+from oddflow.events.flows import Flows
 from oddflow.runtime.flows.delivery import BAD_ROWS, Delivery
 from oddflow.sources.sensors.reader import SensorReader
 

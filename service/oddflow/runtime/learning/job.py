@@ -14,15 +14,17 @@ from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
 from oddflow.data.examples import all_under
 from oddflow.data.kdd import LOGS
+from oddflow.data.times import HOUR
 from oddflow.data.truth import NORMAL, UNLABELLED
 from oddflow.model.bundle import Bundle
 from oddflow.model.comparison import alerts, compare
 from oddflow.model.detectors import Options
+from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
-from oddflow.model.training.trainer import Plan, screened, train
+from oddflow.model.training.trainer import screened, train
 from oddflow.runtime.learning.known import KnownIncidents, recent
 from oddflow.runtime.learning.learner import LENGTH_BYTES, Job, Result
-from oddflow.runtime.learning.sample import HOUR, Rows, TrafficSample
+from oddflow.runtime.learning.sample import Rows, TrafficSample
 from oddflow.triage.labels import training_examples
 
 # The last day is cut into stretches, and every fourth is held out, since neighbouring flows are near copies.

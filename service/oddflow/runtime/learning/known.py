@@ -10,14 +10,14 @@ from oddflow.data.errors import OddflowError
 from oddflow.data.examples import under
 from oddflow.data.incidents import Incident
 from oddflow.data.schema import Schema
+from oddflow.data.times import HOUR
 from oddflow.data.truth import ATTACK
 from oddflow.engine import Policy
 from oddflow.model.bundle import Bundle
 from oddflow.model.comparison import Comparison, compare
-from oddflow.runtime.learning.sample import HOUR, Rows, TrafficSample
+from oddflow.runtime.learning.sample import Rows, TrafficSample
 from oddflow.runtime.state.store import Store, stored_labels
-from oddflow.triage.items import Label
-from oddflow.triage.labels import in_force
+from oddflow.triage.labels import Label, in_force
 
 RECENT_SECONDS = 24 * HOUR
 

@@ -11,20 +11,14 @@ import sqlalchemy as sql
 
 from oddflow.data import defaults
 from oddflow.data.incidents import moment
+from oddflow.data.times import HOUR
 from oddflow.model.bundle import Bundle
+from oddflow.runtime.background import AFTER_FAULT_SECONDS
 from oddflow.runtime.learning.known import KnownIncidents
 from oddflow.runtime.learning.models import Models
 from oddflow.runtime.learning.sample import TrafficSample
-from oddflow.runtime.learning.schedule import (
-    HOUR,
-    RETRY_HOURS,
-    Attempt,
-    change_schedule,
-    next_due,
-    schedule_in,
-)
+from oddflow.runtime.learning.schedule import RETRY_HOURS, Attempt, change_schedule, next_due, schedule_in
 from oddflow.runtime.logging import log
-from oddflow.runtime.pacing import AFTER_FAULT_SECONDS
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
 

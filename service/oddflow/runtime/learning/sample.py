@@ -15,13 +15,13 @@ import numpy as np
 from oddflow.data import addresses
 from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.batch import Batch
-from oddflow.data.flows import Flows
 from oddflow.data.incidents import Incident
 from oddflow.data.kdd import LOGS
+from oddflow.data.times import HOUR
+from oddflow.events.flows import Flows
 from oddflow.features.derive import records_of
 from oddflow.runtime.flows.delivery import Packed, pack, unpack
 
-HOUR = 3600.0
 MOST_ROWS = 120_000
 MOST_HOURS = 7 * 24
 CROWDED_HOURS = 0.1  # the share of hours that may count for less than their traffic

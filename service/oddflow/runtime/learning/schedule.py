@@ -6,10 +6,10 @@ import math
 import msgspec
 import sqlalchemy as sql
 
+from oddflow.data.times import HOUR
 from oddflow.runtime.state.journal import Progress
 from oddflow.runtime.state.notes import Notes
 
-HOUR = 3600.0
 RETRAIN_HOURS = 24.0
 RETRY_HOURS = 6.0  # after a bundle that was refused
 

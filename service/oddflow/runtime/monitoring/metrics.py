@@ -24,12 +24,12 @@ Samples = Iterable[Sequence[Any]]
 
 async def snapshot(service: Service) -> "Snapshot":
     """It works while storage fails, with the totals that were last read."""
-    totals, per_day = await service.casework.totals(), None
+    totals, per_day = await service.queries.totals(), None
     await service.flows.refresh()
     if not service.sync.failing:
         with suppress(StorageError):
             per_day = notified(
-                await service.casework.notified_by_day(WEEK), service.flows.view(), WEEK
+                await service.queries.notified_by_day(WEEK), service.flows.view(), WEEK
             ).per_day
     service.note_gauges()
     return Snapshot(service, totals, per_day)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from oddflow.data.incidents import moment
-from oddflow.features.summaries.activities import DAY, HOUR
+from oddflow.data.times import DAY, HOUR
 from oddflow.runtime.flows.status import FlowsView
 
 WEEK = 7

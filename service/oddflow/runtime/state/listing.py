@@ -25,7 +25,7 @@ from oddflow.runtime.state.rows import (
 )
 from oddflow.runtime.state.search import behaviour_bits, label_candidates
 from oddflow.runtime.state.tables import further_addresses, groups, host_incidents, incidents
-from oddflow.triage.items import Label
+from oddflow.triage.labels import Label
 from oddflow.triage.outline import (
     SLACK_SECONDS,
     HomeAddresses,

@@ -10,8 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from oddflow.data.incidents import Incident
 from oddflow.runtime.state.tables import groups, host_incidents
-from oddflow.triage.items import GroupUpdate, RecordGroup
-from oddflow.triage.tally import Tally
+from oddflow.triage.groups import GroupUpdate, RecordGroup, Tally
 
 Body: TypeAlias = GroupUpdate | Incident  # an incident as its producer made it
 Row: TypeAlias = sql.Row[Any]

@@ -12,8 +12,7 @@ from oddflow.data.incidents import Behaviour, Status, moment
 from oddflow.runtime.state.database import Database
 from oddflow.runtime.state.rows import Body, Row, bodies_of, id_of, rows_with, stored_groups
 from oddflow.runtime.state.tables import further_addresses, incidents, labels, outbox
-from oddflow.triage.cover import span
-from oddflow.triage.items import Label
+from oddflow.triage.labels import Label, span
 from oddflow.triage.views import HostRow
 
 Sort: TypeAlias = Literal["first_seen", "last_seen", "severity", "records"]

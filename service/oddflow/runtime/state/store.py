@@ -16,16 +16,17 @@ from oddflow.data.records import to_json
 from oddflow.hunting.budget import USUAL_THRESHOLD
 from oddflow.runtime.state import retention
 from oddflow.runtime.state.database import Database
-from oddflow.runtime.state.gains import add_gains, is_listed, put_totals
+from oddflow.runtime.state.groups import add_gains, is_listed, put_totals
 from oddflow.runtime.state.listing import Listing
 from oddflow.runtime.state.rows import bodies_of, total_in, upsert
 from oddflow.runtime.state.tables import checkpoints, groups, host_incidents, incidents, labels, meta
 from oddflow.runtime.state.upgrading import upgraded_groups, upgraded_label
-from oddflow.triage.groups import MOST_HELD
-from oddflow.triage.items import GroupUpdate, Label
+from oddflow.triage.encoded import EncodedSpace
+from oddflow.triage.grouping import MOST_HELD
+from oddflow.triage.groups import GroupUpdate
+from oddflow.triage.labels import Label
 from oddflow.triage.outline import HomeAddresses, outline_of_group
 from oddflow.triage.rulings import Rulings
-from oddflow.triage.space import EncodedSpace
 from oddflow.triage.views import group_view
 
 Checkpoint = dict[str, list[list[float]]]  # each detector's normaliser

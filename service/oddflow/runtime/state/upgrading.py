@@ -8,9 +8,10 @@ from oddflow.data.context import ends_of
 from oddflow.runtime.state.rows import Row, total_in
 from oddflow.runtime.state.tables import groups
 from oddflow.triage.drafting import cover_of_example
-from oddflow.triage.items import GroupUpdate, Label, Size
+from oddflow.triage.encoded import EncodedSpace
+from oddflow.triage.groups import GroupUpdate
+from oddflow.triage.labels import Label, Size
 from oddflow.triage.outline import HomeAddresses
-from oddflow.triage.space import EncodedSpace
 
 
 class _OldTally(msgspec.Struct):

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from oddflow.data.errors import OddflowError
-from oddflow.data.flows import Flows
+from oddflow.events.flows import Flows
 from oddflow.sources.following.lines import LineFollower
 from oddflow.sources.following.listing import Listing
 from oddflow.sources.following.position import Position, decoded

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.data.arrays import Ints, Mask
+from oddflow.data.arrays import Column, Ints, Mask
 from oddflow.data.records import MAX_ID_LENGTH
 from oddflow.sources.sensors.rows import Field, Rows, first_set
-from oddflow.sources.sensors.values import ID, Column, Problems, read_coded, read_column, read_numbers
+from oddflow.sources.sensors.values import ID, Problems, read_coded, read_column, read_numbers
 
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from oddflow.data.errors import OddflowError, RecordError
-from oddflow.sources.sensors.harvest import Harvest
+from oddflow.sources.sensors.collector import Collector
 from oddflow.sources.sensors.headers import HOLDS_ADDRESS, Header, HeaderReader, Table, table_of
 from oddflow.sources.sensors.rows import OTHER_EVENTS, ListedRows, Rows
 from oddflow.sources.sensors.values import AMOUNT, ID, SECONDS, TIME, UNSET
@@ -27,31 +27,31 @@ class DelimitedParser:
     def __init__(self) -> None:
         self.headers = HeaderReader()
 
-    def read(self, block: Block, harvest: Harvest) -> None:
+    def read(self, block: Block, collector: Collector) -> None:
         for header, stretch in self.headers.stretches(block):
             if header is None:
-                _read_headless(stretch, harvest)
+                _read_headless(stretch, collector)
             elif not header.is_footer:
-                _read_stretch(header, stretch, harvest)
+                _read_stretch(header, stretch, collector)
 
 
-def _read_headless(block: Block, harvest: Harvest) -> None:
+def _read_headless(block: Block, collector: Collector) -> None:
     for number, line in block.lines():
         if HOLDS_ADDRESS.search(line[:1024]):
-            harvest.reject(number, RecordError("no #fields line or header row came before this row"))
+            collector.reject(number, RecordError("no #fields line or header row came before this row"))
         else:
-            harvest.skipped["lines above the header"] += 1
+            collector.skipped["lines above the header"] += 1
 
 
-def _read_stretch(header: Header, block: Block, harvest: Harvest) -> None:
+def _read_stretch(header: Header, block: Block, collector: Collector) -> None:
     """Arrow reads a long stretch whole. One that it refuses is split row by row."""
     table = table_of(header)
-    if not table.gives & set(harvest.wanted):
+    if not table.gives & set(collector.wanted):
         if count := len(_row_lines(block)):
             if table.gives:
-                harvest.passed_over[min(table.gives)] += count
+                collector.passed_over[min(table.gives)] += count
             else:
-                harvest.skipped[OTHER_EVENTS] += count
+                collector.skipped[OTHER_EVENTS] += count
         return
     block = Block(block.first_line, header.evened(block.content))
     first_row = header.cells(next(block.lines(), (0, ""))[1][:1024]) if header.is_quoted else []
@@ -61,7 +61,7 @@ def _read_stretch(header: Header, block: Block, harvest: Harvest) -> None:
     if is_long and header.delimiter != ";":  # there, Arrow would take a count of 5.000 for 5
         with suppress(ValueError):
             rows = _read_whole(header, table, block)
-    harvest.add(table.sensor, _split_rows(header, table, block, harvest) if rows is None else rows)
+    collector.add(table.sensor, _split_rows(header, table, block, collector) if rows is None else rows)
 
 
 def _refuse_rounded_times(cells: Sequence[str], table: Table) -> None:
@@ -108,8 +108,8 @@ def _read_whole(header: Header, table: Table, block: Block) -> Rows:
     return rows
 
 
-def _split_rows(header: Header, table: Table, block: Block, harvest: Harvest) -> Rows:
-    numbered = list(_well_formed(header, block, harvest))
+def _split_rows(header: Header, table: Table, block: Block, collector: Collector) -> Rows:
+    numbered = list(_well_formed(header, block, collector))
     nothing = dict.fromkeys((*UNSET, header.unset))
 
     def cells(name: str, rows: Sequence[Any]) -> list[Any] | None:
@@ -128,7 +128,7 @@ def _split_rows(header: Header, table: Table, block: Block, harvest: Harvest) ->
     return ListedRows([row for _, row in numbered], lines, cells, table.columns, table.constants)
 
 
-def _well_formed(header: Header, block: Block, harvest: Harvest) -> Iterator[tuple[int, list[str]]]:
+def _well_formed(header: Header, block: Block, collector: Collector) -> Iterator[tuple[int, list[str]]]:
     width, filler = len(header.names), f'{header.delimiter}" \t\x1a'
     for number, line in block.chunk().lines():
         try:
@@ -140,7 +140,7 @@ def _well_formed(header: Header, block: Block, harvest: Harvest) -> Iterator[tup
                     raise RecordError(f"the row has {len(cells)} fields; its header has {width}")
                 yield number, cells
         except (RecordError, csv.Error) as error:
-            harvest.reject(number, RecordError(str(error)))
+            collector.reject(number, RecordError(str(error)))
 
 
 def _row_lines(block: Block) -> Any:

@@ -11,10 +11,10 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from oddflow.data.errors import OddflowError, RecordError
-from oddflow.data.flows import Flows, NameEvent
+from oddflow.events.flows import Flows, NameEvent
 from oddflow.sources.flow_order import NO_CONNECTIONS, FlowOrder
 from oddflow.sources.sensors.arrow import ArrowRows
-from oddflow.sources.sensors.harvest import Gathered, Harvest
+from oddflow.sources.sensors.collector import Collector, Gathered
 from oddflow.sources.sensors.headers import Header, table_of
 from oddflow.sources.sensors.mappings import sensor_of
 from oddflow.sources.sensors.parser import Reading
@@ -39,9 +39,9 @@ def is_log(path: Path) -> bool:
     return "protocoltype" not in names and bool(sensor_of(names))
 
 
-def read_parquet(path: Path, harvest: Harvest) -> Iterator[Gathered]:
+def read_parquet(path: Path, collector: Collector) -> Iterator[Gathered]:
     with parquet_file(path) as file:
-        yield from _read_batches(file.iter_batches(_BATCH_ROWS, use_threads=False), harvest)
+        yield from _read_batches(file.iter_batches(_BATCH_ROWS, use_threads=False), collector)
 
 
 def read_frame(frame: Any) -> Reading:
@@ -50,23 +50,25 @@ def read_frame(frame: Any) -> Reading:
     def reject(row: int, error: RecordError) -> None:
         raise OddflowError(f"row {row - 1}: {error}")
 
-    harvest, order = Harvest(("flows", "names"), reject), FlowOrder()
+    collector, order = Collector(("flows", "names"), reject), FlowOrder()
     names: list[NameEvent] = []
-    for gathered in _read_batches(arrow_table(frame).to_batches(_BATCH_ROWS), harvest):
+    for gathered in _read_batches(arrow_table(frame).to_batches(_BATCH_ROWS), collector):
         order.add(gathered)
         names += (event for part in gathered.names for event in part.events())
-    if harvest.skipped[OTHER_EVENTS] and order.is_empty and not names:
+    if collector.skipped[OTHER_EVENTS] and order.is_empty and not names:
         raise OddflowError(NO_CONNECTIONS)
     return Reading(Flows.joined(list(order)), sorted(names))
 
 
-def _read_batches(batches: Iterable[Any], harvest: Harvest) -> Iterator[Gathered]:
+def _read_batches(batches: Iterable[Any], collector: Collector) -> Iterator[Gathered]:
     """A row's number, from 1, stands for its line."""
     first = 1
     for batch in filter(len, batches):
         flat = pa.Table.from_batches([batch]).flatten().flatten().flatten()
         table = table_of(Header(tuple(flat.column_names)))
         arrays = {name: flat.column(at).chunk(0) for name, (at, _) in table.columns.items()}
-        harvest.add(table.sensor, ArrowRows(arrays, len(flat), partial(np.arange, first, first + len(flat))))
+        collector.add(
+            table.sensor, ArrowRows(arrays, len(flat), partial(np.arange, first, first + len(flat)))
+        )
         first += len(flat)
-        yield harvest.take()
+        yield collector.take()

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from oddflow.data import addresses
-from oddflow.data.columns import Columns
-from oddflow.data.flows import NameEvent
-from oddflow.sources.sensors.values import Column, Kind, array_of, objects
+from oddflow.data.arrays import Column
+from oddflow.events.flows import NameEvent
+from oddflow.events.table import Columns
+from oddflow.sources.sensors.values import Kind, array_of, objects
 
 _LONGEST_NAME = 1024  # 253 bytes, each of which a sensor may spell as \xNN
 _NXDOMAIN = ("nxdomain", "3")

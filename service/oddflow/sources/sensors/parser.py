@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from oddflow.data.errors import OddflowError, RecordError
-from oddflow.data.flows import Flows, NameEvent
+from oddflow.events.flows import Flows, NameEvent
+from oddflow.sources.sensors.collector import Collector
 from oddflow.sources.sensors.delimited import DelimitedParser
 from oddflow.sources.sensors.documents import is_document, split_document
 from oddflow.sources.sensors.envelopes import decode, events_in
-from oddflow.sources.sensors.events import JsonParser
-from oddflow.sources.sensors.harvest import Harvest
 from oddflow.sources.sensors.headers import Header, header_row
+from oddflow.sources.sensors.json_logs import JsonParser
 from oddflow.sources.sensors.mappings import aws
 from oddflow.sources.text import Block
 
@@ -92,14 +92,14 @@ class LogParser:
         headers = self._columns.headers
         return Place(self.form, headers.header, headers.said, self._json.unfinished)
 
-    def read(self, block: Block, harvest: Harvest) -> None:
+    def read(self, block: Block, collector: Collector) -> None:
         # A shipper may send several logs through one reader.
         if block.content.startswith(b'{"'):
             self.form = "json"
         elif block.content.startswith((b"#separator", b"#fields")):
             self.form = "columns"
         self._last_line = block.first_line
-        (self._json if self.form == "json" else self._columns).read(block, harvest)
+        (self._json if self.form == "json" else self._columns).read(block, collector)
 
-    def finish(self, harvest: Harvest) -> None:
-        self._json.finish(self._last_line, harvest)
+    def finish(self, collector: Collector) -> None:
+        self._json.finish(self._last_line, collector)

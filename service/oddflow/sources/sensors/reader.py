@@ -9,14 +9,14 @@ from pathlib import Path
 import msgspec
 
 from oddflow.data.errors import OddflowError, RecordError
-from oddflow.data.flows import Flows
+from oddflow.events.flows import Flows
+from oddflow.events.halves import Halves
+from oddflow.events.stitching import Stitcher
 from oddflow.sources.formats import HEAD_LINES
 from oddflow.sources.logs import open_input, read_log
-from oddflow.sources.sensors.halves import Halves
-from oddflow.sources.sensors.harvest import Gathered, Harvest, Reject
+from oddflow.sources.sensors.collector import Collector, Gathered, Reject
 from oddflow.sources.sensors.parser import NOT_A_LOG, LogParser, Place, Reading, form_of
 from oddflow.sources.sensors.rows import OTHER_EVENTS, Product
-from oddflow.sources.sensors.stitching import Stitcher
 from oddflow.sources.text import Block, plain_lines
 
 
@@ -44,7 +44,7 @@ class SensorReader:
 
     def read(self, text: bytes, reject: Reject = lambda *_: None, first_line: int = 1) -> Reading:
         """Whole lines. Raises OddflowError if the first of a file are not a sensor's."""
-        block, harvest = (
+        block, collector = (
             Block(first_line, plain_lines(text).removeprefix(codecs.BOM_UTF8)),
             self._harvest(reject),
         )
@@ -53,20 +53,20 @@ class SensorReader:
             if not self._parser.form:
                 raise OddflowError(NOT_A_LOG)
         if self._parser.form:
-            self._parser.read(block, harvest)
-        return self._reading(harvest, harvest.take())
+            self._parser.read(block, collector)
+        return self._reading(collector, collector.take())
 
     def read_whole(self, text: bytes, reject: Reject = lambda *_: None) -> Reading:
         """Text that must not end in the middle of an event, such as a request. Its header stays in force."""
-        reading, harvest = self.read(text, reject), self._harvest(reject)
-        self._parser.finish(harvest)
+        reading, collector = self.read(text, reject), self._harvest(reject)
+        self._parser.finish(collector)
         return reading
 
     def read_file(self, path: Path, reject: Reject = lambda *_: None) -> Iterator[Reading]:
         """A finished file of any kind, captures and nfcapd's included."""
         if opened := open_input(path):
-            harvest = self._harvest(reject)
-            yield from (self._reading(harvest, gathered) for gathered in read_log(opened, harvest))
+            collector = self._harvest(reject)
+            yield from (self._reading(collector, gathered) for gathered in read_log(opened, collector))
 
     def flush(self) -> Flows:
         """What still waits for the rest of its connection."""
@@ -80,15 +80,15 @@ class SensorReader:
         self._parser = LogParser(saved.place)
         self._stitcher.restore(saved.waiting)
 
-    def _harvest(self, reject: Reject) -> Harvest:
+    def _harvest(self, reject: Reject) -> Collector:
         def counted(line: int, error: RecordError) -> None:
             self.bad_rows += 1
             reject(line, error)
 
-        return Harvest(self._wanted, counted, self.skipped)
+        return Collector(self._wanted, counted, self.skipped)
 
-    def _reading(self, harvest: Harvest, gathered: Gathered) -> Reading:
-        if passed_over := harvest.passed_over.pop("names", 0):
+    def _reading(self, collector: Collector, gathered: Gathered) -> Reading:
+        if passed_over := collector.passed_over.pop("names", 0):
             self.skipped[OTHER_EVENTS] += passed_over
         stitched = [self._stitcher.add_arrived(Halves.joined(gathered.halves))] if gathered.halves else []
         names = [event for part in gathered.names for event in part.events()]

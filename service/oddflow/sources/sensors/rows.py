@@ -11,11 +11,11 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from oddflow.data.arrays import Ints, Mask
-from oddflow.data.flows import Flows
-from oddflow.sources.sensors.halves import Halves
+from oddflow.data.arrays import Column, Ints, Mask
+from oddflow.events.flows import Flows
+from oddflow.events.halves import Halves
 from oddflow.sources.sensors.names import Names
-from oddflow.sources.sensors.values import TRUTH, WORD, Column, Kind, Problems, read_column
+from oddflow.sources.sensors.values import TRUTH, WORD, Kind, Problems, read_column
 
 Product = Literal["flows", "names"]
 Row = dict[str, Column]  # a column for each field of a layout

@@ -13,17 +13,15 @@ from operator import sub
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oddflow.data import addresses
-from oddflow.data.arrays import Ints
-from oddflow.data.flows import HOME, ICMP, OUTSIDE, STATES, UNKNOWN_PROTOCOL, UNMARKED
+from oddflow.data.arrays import Column, Ints
 from oddflow.data.records import MAX_ID_LENGTH
 from oddflow.data.schema import LARGEST_COUNT
 from oddflow.data.truth import UNLABELLED, log_truth
 from oddflow.data.values import text_of
+from oddflow.events.flows import HOME, ICMP, OUTSIDE, STATES, UNKNOWN_PROTOCOL, UNMARKED
 
-Column = NDArray[Any]
 Problems = dict[int, str]  # by row
 
 LAST_PORT = 65535

@@ -13,10 +13,10 @@ import msgspec
 from nats.js.errors import APIError
 
 from oddflow.data.errors import RecordError, StorageError
-from oddflow.data.flows import Flows
+from oddflow.events.flows import Flows
+from oddflow.runtime.background import RETRY_SECONDS, rest
 from oddflow.runtime.flows.delivery import Delivery
 from oddflow.runtime.logging import log
-from oddflow.runtime.pacing import RETRY_SECONDS, rest
 from oddflow.runtime.service import Service
 from oddflow.runtime.state.lease import LeaseLostError
 from oddflow.transports.broker.jetstream import WAIT_SECONDS, Broker

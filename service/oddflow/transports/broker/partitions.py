@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import msgspec
 
 from oddflow.data.arrays import Ints
-from oddflow.data.flows import Flows
-from oddflow.features.summaries.home import Home, hosts_of
+from oddflow.events.flows import Flows
+from oddflow.events.home import Home, hosts_of
 from oddflow.runtime.flows.delivery import Delivery
 from oddflow.sources.sensors.parser import Reading
 from oddflow.transports.broker.jetstream import Broker

@@ -9,8 +9,8 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationErro
 from oddflow.data.context import YEAR_9000
 from oddflow.data.errors import RecordError
 from oddflow.data.verdicts import Ruling
-from oddflow.triage.cover import Widening
 from oddflow.triage.drafting import Terms
+from oddflow.triage.labels import Widening
 from oddflow.triage.views import LabelView
 
 

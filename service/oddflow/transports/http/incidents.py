@@ -16,7 +16,7 @@ from oddflow.runtime.service import Service
 from oddflow.runtime.state.search import Filters, Sort
 from oddflow.transports.http.openapi import answers
 from oddflow.transports.http.wire import json_response
-from oddflow.triage.cover import block
+from oddflow.triage.labels import block
 from oddflow.triage.views import HostPage, HostView, IncidentPage, IncidentView
 
 MOST_ITEMS = 5000
@@ -82,7 +82,7 @@ async def _refuse_repeats(request: Request) -> None:
 
 def incident_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["triage"], dependencies=[Depends(_refuse_repeats)])
-    casework = service.casework
+    queries = service.queries
     downloads: dict[Any, Any] = {
         "description": "Done",
         "content": {media: {} for media, _ in _EXPORTS.values()},
@@ -91,14 +91,14 @@ def incident_routes(service: Service) -> APIRouter:
     @router.get("/incidents", responses=answers(IncidentPage))
     async def list_incidents(query: Annotated[IncidentQuery, Query()]) -> Response:
         """Newest first, unless `sort` says otherwise."""
-        return json_response(await casework.incidents(query.filters(), query.limit, query.offset))
+        return json_response(await queries.incidents(query.filters(), query.limit, query.offset))
 
     @router.get(
         "/incidents/export", response_class=Response, responses=answers(IncidentPage) | {"200": downloads}
     )
     async def export_incidents(query: Annotated[ExportQuery, Query()]) -> Response:
         """Every match, as CSV or as JSON Lines in Elastic Common Schema."""
-        pieces = casework.export(query.filters())
+        pieces = queries.export(query.filters())
         first = await anext(pieces)  # so that a failure still gets its status
 
         async def content() -> AsyncIterator[bytes]:
@@ -118,7 +118,7 @@ def incident_routes(service: Service) -> APIRouter:
     @router.get("/review", responses=answers(IncidentPage))
     async def review_queue(query: Annotated[ReviewQuery, Query()]) -> Response:
         """What is most worth a label, first: alerts, near misses and random audit samples."""
-        return json_response(await casework.review(query.limit))
+        return json_response(await queries.review(query.limit))
 
     @router.get("/hosts", responses=answers(HostPage))
     async def list_hosts(query: Annotated[HostQuery, Query()]) -> Response:
@@ -126,7 +126,7 @@ def incident_routes(service: Service) -> APIRouter:
         within = query.address and block(query.address, "address")
         await service.catch_up()
         return json_response(
-            await casework.hosts(await service.flows.profiles(), within, query.limit, query.offset)
+            await queries.hosts(await service.flows.profiles(), within, query.limit, query.offset)
         )
 
     @router.get("/hosts/{address}", responses=answers(HostView, 404))
@@ -137,6 +137,6 @@ def incident_routes(service: Service) -> APIRouter:
         except ValueError as error:
             raise RecordError(str(error), "address") from None
         await service.catch_up()
-        return json_response(await casework.host(address, await service.flows.profile(address)))
+        return json_response(await queries.host(address, await service.flows.profile(address)))
 
     return router

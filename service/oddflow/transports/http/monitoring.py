@@ -23,7 +23,7 @@ def monitoring_routes(service: Service) -> APIRouter:
         """Recent rates, with confidence intervals."""
         await service.flows.catch_up()
         await service.flows.refresh()  # first, so that the totals cover all the flows that it counts
-        return json_response(status_view(service, await service.casework.totals()))
+        return json_response(status_view(service, await service.queries.totals()))
 
     @router.get("/v1/status/history", responses=answers(HistoryView))
     async def get_history(hours: Annotated[int, Query(ge=1, le=24 * KEPT_DAYS)] = 24) -> Response:
@@ -31,7 +31,7 @@ def monitoring_routes(service: Service) -> APIRouter:
         await service.catch_up()
         steps = await service.sync.call(service.history.steps, hours, time.time())
         days = max(hours // 24, WEEK)
-        by_day = notified(await service.casework.notified_by_day(days), service.flows.view(), days)
+        by_day = notified(await service.queries.notified_by_day(days), service.flows.view(), days)
         return json_response(HistoryView(*steps, *by_day))
 
     @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

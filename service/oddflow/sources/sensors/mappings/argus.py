@@ -4,19 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from oddflow.sources.sensors.halves import Halves, Sent, halves_of
+from oddflow.data.arrays import Column
+from oddflow.events.halves import Halves, Sent, halves_of
+from oddflow.events.tcp import ACK, RST, SYN
+from oddflow.sources.sensors.packets import ETHERNET, FLAGS, flags_of_letters, payload_of
 from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Sensor
-from oddflow.sources.sensors.tcp import ACK, ETHERNET, FLAGS, RST, SYN, flags_of_letters, payload_of
-from oddflow.sources.sensors.values import (
-    ADDRESS,
-    AMOUNT,
-    PORT_AS_TEXT,
-    PROTOCOL,
-    SECONDS,
-    TIME,
-    WORD,
-    Column,
-)
+from oddflow.sources.sensors.values import ADDRESS, AMOUNT, PORT_AS_TEXT, PROTOCOL, SECONDS, TIME, WORD
 
 _NOT_IP = ("man", "arp", "rarp", "llc", "ipx/spx", "stp", "lldp", "isis", "loop", "unas")
 _FLAGS_OF_WORDS = {"REQ": SYN, "ACC": SYN | (SYN | ACK) << 8}

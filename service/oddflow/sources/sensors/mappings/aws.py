@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from oddflow.data.arrays import Mask
-from oddflow.data.flows import TCP
-from oddflow.sources.sensors.halves import Halves, Sent, halves_of
+from oddflow.events.flows import TCP
+from oddflow.events.halves import Halves, Sent, halves_of
+from oddflow.sources.sensors.packets import FLAGS, payload_of
 from oddflow.sources.sensors.rows import Field, Layout, Row, Rows, Sensor
-from oddflow.sources.sensors.tcp import FLAGS, payload_of
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, CHECKSUM, PORT, PROTOCOL, TIME, WORD
 
 _DEFAULT_COLUMNS = (

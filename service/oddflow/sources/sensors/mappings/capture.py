@@ -1,8 +1,8 @@
 """The flows of a packet capture, as `sources.sensors.metering` prints them."""
 
-from oddflow.sources.sensors.halves import Halves, Sent, halves_of
+from oddflow.events.halves import Halves, Sent, halves_of
+from oddflow.sources.sensors.packets import FLAGS
 from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
-from oddflow.sources.sensors.tcp import FLAGS
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, PORT, PROTOCOL, TIME
 
 _MOMENT = 1e-6  # NFStream keeps milliseconds, within which the side that spoke first must stay first

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oddflow.data.arrays import Mask
-from oddflow.data.flows import Flows
+from oddflow.data.arrays import Column, Mask
+from oddflow.events.flows import Flows
+from oddflow.events.halves import Halves, Sent, halves_of
 from oddflow.sources.sensors import names
-from oddflow.sources.sensors.halves import Halves, Sent, halves_of
 from oddflow.sources.sensors.mappings import nfdump, suricata, zeek
+from oddflow.sources.sensors.packets import FLAGS, HEX_FLAGS, payload_of
 from oddflow.sources.sensors.rows import LABEL, OTHER_EVENTS, Field, Layout, Row, Rows, Sensor
-from oddflow.sources.sensors.tcp import FLAGS, HEX_FLAGS, payload_of
 from oddflow.sources.sensors.values import (
     ADDRESS,
     AMOUNT,
@@ -23,7 +23,6 @@ from oddflow.sources.sensors.values import (
     STATE,
     TIME,
     WORD,
-    Column,
 )
 
 KIBANA_ADVICE = (

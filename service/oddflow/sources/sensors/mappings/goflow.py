@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from oddflow.sources.sensors.halves import SAMPLED, Halves, Sent, halves_of
+from oddflow.events.halves import SAMPLED, Halves, Sent, halves_of
 from oddflow.sources.sensors.mappings.nfdump import icmp_of
+from oddflow.sources.sensors.packets import ETHERNET, FLAGS, payload_of
 from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
-from oddflow.sources.sensors.tcp import ETHERNET, FLAGS, payload_of
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, CHECKSUM, PORT, PROTOCOL, TIME, WORD
 
 _STARTS = ("time_flow_start_ns", "time_flow_start_ms", "time_flow_start")

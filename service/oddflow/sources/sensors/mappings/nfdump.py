@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from oddflow.sources.sensors.halves import Halves, Sent, halves_of
+from oddflow.events.halves import Halves, Sent, halves_of
+from oddflow.sources.sensors.packets import FLAGS, payload_of
 from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Sensor
-from oddflow.sources.sensors.tcp import FLAGS, payload_of
 from oddflow.sources.sensors.values import (
     ADDRESS,
     AMOUNT,

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oddflow.data.arrays import Mask
-from oddflow.data.flows import ICMP, SENSORS, TCP, UNMARKED, Flows
+from oddflow.data.arrays import Column, Mask
+from oddflow.data.schema import SENSORS
+from oddflow.events.flows import ICMP, TCP, UNMARKED, Flows
+from oddflow.events.tcp import OTH, PSH, SF, state_of
 from oddflow.sources.sensors import names
+from oddflow.sources.sensors.packets import ETHERNET, HEX_FLAGS, header_bytes
 from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Rows, Sensor
-from oddflow.sources.sensors.tcp import ETHERNET, HEX_FLAGS, OTH, PSH, SF, header_bytes, state_of
-from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, PORT, PROTOCOL, TIME, WORD, Column
+from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, PORT, PROTOCOL, TIME, WORD
 
 _DNS_PORTS = (53, 5353, 5355)
 

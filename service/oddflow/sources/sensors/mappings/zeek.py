@@ -4,23 +4,14 @@ from collections.abc import Iterator, Set
 
 import numpy as np
 
-from oddflow.data.arrays import Mask
-from oddflow.data.flows import SENSORS, TCP, Flows
+from oddflow.data.arrays import Column, Mask
+from oddflow.data.schema import SENSORS
+from oddflow.events.flows import TCP, Flows
+from oddflow.events.tcp import SF
 from oddflow.sources.sensors import names
+from oddflow.sources.sensors.packets import header_bytes
 from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Rows, Sensor
-from oddflow.sources.sensors.tcp import SF, header_bytes
-from oddflow.sources.sensors.values import (
-    ADDRESS,
-    AMOUNT,
-    ID,
-    MARK,
-    PORT,
-    PROTOCOL,
-    SECONDS,
-    STATE,
-    TIME,
-    Column,
-)
+from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, MARK, PORT, PROTOCOL, SECONDS, STATE, TIME
 
 INTERIM_LOGS = ("open_conn", "conn_long", "open_ssl")  # they tell again and again of what is still open
 INTERIM_ROWS = "interim reports of connections, which conn.log has in full"

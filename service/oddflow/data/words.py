@@ -1,0 +1,26 @@
+"""Numbers, times and sizes as an analyst would say them."""
+
+from typing import Any
+
+_TIME_UNITS = (("day", 86400, 2), ("hour", 3600, 1.5), ("minute", 60, 2))
+
+
+_SIZE_UNITS = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
+
+
+def count(number: Any, noun: str, plural: str = "") -> str:
+    return f"{round(number):,} {noun if round(number) == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: Any) -> str:
+    for unit, size, least in _TIME_UNITS:
+        if seconds >= least * size:
+            return count(seconds / size, unit)
+    return f"{max(seconds, 1):.0f} s"
+
+
+def size(octets: Any) -> str:
+    for unit, factor in _SIZE_UNITS:
+        if octets >= factor:
+            return f"{octets / factor:.{1 if octets < 10 * factor else 0}f} {unit}"
+    return count(octets, "byte")

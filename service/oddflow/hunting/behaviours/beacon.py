@@ -1,0 +1,136 @@
+"""Calls that keep coming at about the same interval."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddflow.data.arrays import Floats, Mask
+from oddflow.data.incidents import Technique
+from oddflow.data.keyed import Rows
+from oddflow.data.words import count, duration
+from oddflow.events.flows import ICMP
+from oddflow.events.home import INBOUND, INTERNAL, OUTBOUND
+from oddflow.features.ports import DNS_PORT, LOGIN_PORTS
+from oddflow.hunting.behaviours.base import (
+    Behaviour,
+    Scores,
+    Subjects,
+    growth,
+    is_housekeeping,
+    log_ramp,
+    ramp,
+)
+from oddflow.hunting.behaviours.phrases import Phrases
+from oddflow.hunting.summaries.conversations import GAP_BINS, GAP_EDGES
+from oddflow.hunting.summaries.usage import PEER
+
+LEAST_CALLS = 7
+LEAST_SECONDS = 60
+BAND = 5  # half octaves: from a gap to 5.7 times that gap
+BURST = 2  # gaps this many half octaves below the band, or less, are inside a burst
+MOST_PRESENCE = 0.7  # of the strength of a perfect rhythm
+CROWD = 16  # a peer that is one of so many, all probed alike, is a scan's target
+
+_MIDDLES = np.sqrt(GAP_EDGES[:-1] * GAP_EDGES[1:])
+_BELOW = np.arange(GAP_BINS)[:, None] - np.arange(GAP_BINS)  # bin x band: how far above the band's first bin
+_IN_BAND, _BETWEEN_BURSTS = ((_BELOW >= 0) & (_BELOW < BAND)).astype(float), (_BELOW >= -BURST).astype(float)
+
+
+class Rhythm(NamedTuple):
+    gaps: Floats  # how many lie in the band
+    share: Floats  # of all gaps between bursts
+    period: Floats
+    strength: Floats
+
+
+class Beacon(Behaviour):
+    """Finds the band of gaps that best explains a conversation, passing over the short gaps inside bursts.
+
+    Its weakness: calls that come at random, with long silences, keep neither a rhythm nor a presence.
+    """
+
+    name = "beacon"
+    technique = Technique("T1071", "Application Layer Protocol")
+    theme = "contact"
+    weighs_peer = True
+
+    def may_show(self, rows: Rows) -> Mask:
+        is_long_enough = (rows["records"] >= LEAST_CALLS) & (rows["latest"] - rows["first"] >= LEAST_SECONDS)
+        is_login = (rows["direction"] == INTERNAL) & np.isin(rows["port"], LOGIN_PORTS)  # that is guessing
+        return np.asarray(is_long_enough & (rows["direction"] != INBOUND) & ~is_login)
+
+    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+        rows, rhythm = subjects.rows, rhythm_of(subjects.rows)
+        presence = _presence(rows)
+        newness, *_, history = subjects.familiarity
+        doubt = 1 - ramp(history[:, PEER] / rhythm.period, 1, 3)  # a slow beacon's first call comes late
+        # A resolver calls many outside servers. Any other host has no business calling a new one on a timer.
+        is_own_dns = (rows["port"] == DNS_PORT) & (rows["direction"] == OUTBOUND) & (rows["crowd"] < 5)
+        scores = {
+            "regular": 3.9 * rhythm.strength,
+            "never far away": 3.9 * np.maximum(presence - rhythm.strength, 0),
+            "persistent": 0.7 * log_ramp(rhythm.gaps * rhythm.period, 600, 3 * 3600),
+            "alike in size": 0.8 * ramp(rows["alike"] / (rows["records"] - 1), 0.2, 0.8),
+            "frequent": 0.9 * rhythm.strength * (1 - log_ramp(rhythm.period, 75, 300)),
+            "unanswered": 0.5 * ramp(_unanswered(rows), 0.3, 0.8),
+            "as before": -1.0 * (1 - growth(rows, "records")),
+            "may be older than the log": -2 * newness[:, PEER] * doubt,
+            "inside the site": -1.0 * (rows["direction"] == INTERNAL),
+            "routine for this service": -4.5 * is_housekeeping(rows) * (1 - is_own_dns * newness[:, PEER]),
+            "began amid browsing": -1.0 * log_ramp(rows["company"], 3, 15),
+        }
+        is_regular = (np.maximum(rhythm.strength, presence) >= 0.12) & (
+            rhythm.gaps * rhythm.period >= LEAST_SECONDS
+        )
+        return is_regular & ~_is_scanned(subjects), scores
+
+    def describe(self, subject: Subjects) -> str:
+        said, [[gaps], [share], [period], _] = Phrases(subject), rhythm_of(subject.rows)
+        records, [unanswered] = said.row["records"], _unanswered(subject.rows)
+        manner = (
+            "irregularly, " if share < 0.7 else "in bursts " if records > 1.5 * (gaps / share + 1) else ""
+        )
+        failing = f" {unanswered:.0%} of the calls got no answer." if unanswered >= 0.5 else ""
+        return (
+            f"{said.source} called {said.endpoint} {count(records, 'time')} {said.span}, "
+            f"{manner}about every {duration(period)}.{failing}"
+        )
+
+
+def rhythm_of(rows: Rows) -> Rhythm:
+    gaps, each = rows["gaps"].astype(float), np.arange(len(rows))
+    in_band, seconds = gaps @ _IN_BAND, (gaps * _MIDDLES) @ _IN_BAND
+    share = in_band / (gaps @ _BETWEEN_BURSTS + 1)  # the added gap keeps a handful from looking perfect
+    strength = ramp(share, 0.5, 0.9) * log_ramp(in_band, 2.5, 30) * (0.7 + 0.3 * log_ramp(seconds, 120, 1200))
+    best = each, strength.argmax(axis=1)
+    # Bins are too coarse to name the period, so what the other gaps leave of the whole span is shared out.
+    rough = np.maximum(seconds[best], 1) / np.maximum(in_band[best], 1)
+    exact = (rows["latest"] - rows["first"] - (gaps @ _MIDDLES - seconds[best])) / np.maximum(
+        in_band[best], 1
+    )
+    return Rhythm(in_band[best], share[best], np.clip(exact, rough / 1.19, rough * 1.19), strength[best])
+
+
+def _unanswered(rows: Rows) -> Floats:
+    """The share of the calls. A ping counts as a probe even when it is answered."""
+    shares = rows["probes"] / rows["records"]
+    return np.asarray(np.where(rows["protocol"] == ICMP, rows["dst_bytes"] == 0, shares))
+
+
+def _presence(rows: Rows) -> Floats:
+    """An untidy implant keeps no rhythm, but calls in every part of its time, as people do not."""
+    steps = (rows["latest"] - rows["opened"]) // rows["step"] + 1
+    covered = np.count_nonzero(rows["timeline"], axis=1) / steps
+    is_lasting = log_ramp(rows["latest"] - rows["first"], 600, 3600) * log_ramp(
+        rows["gaps"].sum(axis=1), 15, 60
+    )
+    return np.asarray(MOST_PRESENCE * ramp(covered, 0.7, 0.95) * is_lasting)
+
+
+def _is_scanned(subjects: Subjects) -> Mask:
+    """One of many ports probed on its address, or of many addresses that were probed about as often."""
+    rows, sweep = subjects.rows, subjects.site.fans_of(subjects.rows, probes=True)
+    others = (sweep["records"].astype(float) - rows["probes"]) / np.maximum(sweep["members"] - 1.0, 1)
+    is_swept = (sweep["members"] >= CROWD) & (rows["records"] <= 3 * others)
+    is_target = is_swept | (subjects.site.pairs_of(rows)["members"] >= CROWD)
+    return np.asarray(is_target & (rows["probes"] == rows["records"]))

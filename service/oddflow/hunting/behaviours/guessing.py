@@ -1,0 +1,121 @@
+"""Password guessing on one host, and spraying over many: short answered connections, all about one size."""
+
+import numpy as np
+
+from oddflow.data.arrays import Floats, Mask
+from oddflow.data.incidents import Technique
+from oddflow.data.keyed import Keys, Rows, address_keys, key_of
+from oddflow.data.times import HOUR
+from oddflow.data.words import count, size
+from oddflow.events.flows import TCP
+from oddflow.events.home import INBOUND, INTERNAL, OUTBOUND
+from oddflow.features.ports import LOGIN_PORTS, WEB_PORTS
+from oddflow.hunting.behaviours.base import Behaviour, Scores, Subjects, growth, log_ramp, ramp
+from oddflow.hunting.behaviours.phrases import Phrases
+from oddflow.hunting.behaviours.sweep import only_greets
+from oddflow.hunting.summaries.conversations import GAP_EDGES
+from oddflow.hunting.summaries.usage import OWN_PORT
+
+LEAST_ATTEMPTS = 12
+QUICK_SECONDS = 45  # on a port that is no known login, slower attempts could as well be polling
+MOST_RIVALS = 3  # with more sources that try as hard, one is part of the background
+HANDSHAKE_BYTES = 600
+LEAST_TARGETS = 8
+
+
+class Guessing(Behaviour):
+    """Its weakness: a flow does not show whether a login failed, so a busy script can look the same."""
+
+    name = "guessing"
+    technique = Technique("T1110.001", "Brute Force: Password Guessing")
+    theme = "intrusion"
+
+    def may_show(self, rows: Rows) -> Mask:
+        is_many = (rows["attempts"] >= LEAST_ATTEMPTS) & (
+            rows["attempts"] >= 0.5 * (rows["records"] - rows["probes"])
+        )
+        return np.asarray(is_many & (rows["protocol"] == TCP))
+
+    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+        rows, rivals = subjects.rows, _rivals(subjects)
+        direction, is_login = rows["direction"], np.isin(rows["port"], LOGIN_PORTS)
+        is_web = np.isin(rows["port"], WEB_PORTS)
+        is_quick = rows["gaps"][:, GAP_EDGES[:-1] > QUICK_SECONDS].sum(axis=1) < 0.4 * rows["records"]
+        before = rows["attempts"] / np.maximum(rows["past_attempts"], 1e-3)
+        is_handshake = ~is_web & (rows["src_bytes"] >= HANDSHAKE_BYTES * rows["attempts"].astype(float))
+        scores = {
+            "many attempts": 1.7 + 2.8 * log_ramp(rows["attempts"], LEAST_ATTEMPTS, 400),
+            "quick": log_ramp(HOUR * rows["attempts"] / (rows["latest"] - rows["first"] + 1), 10, 150),
+            "login service": 1.0 * is_login - 2.5 * (is_web | (~is_login & (direction == OUTBOUND))),
+            "size of a handshake": 0.6 * (is_handshake & ~is_login),
+            "from a home host": 0.7 * (direction != INBOUND),
+            "new port for this host": 0.8
+            * subjects.familiarity.newness[:, OWN_PORT]
+            * (direction != INBOUND),
+            "more than before": 2.2 * log_ramp(before, 1.5, 10),
+            "others try as hard": -1.2 * np.log2(1 + rivals),
+        }
+        # Outwards, on a port that is no known login, only the size of a handshake tells it from a beacon.
+        is_plausible = is_login | (
+            is_quick & (rows["dst_bytes"] > 0) & (is_handshake | (direction != OUTBOUND))
+        )
+        return is_plausible & ((rivals <= MOST_RIVALS) | (direction != INBOUND)), scores
+
+    def describe(self, subject: Subjects) -> str:
+        said, [rivals] = Phrases(subject), _rivals(subject)
+        row = said.row
+        sent = row["src_bytes"] / (row["records"] - row["probes"])
+        past = said.against_past("attempts", lambda past: count(past, "attempt"), "It had never done so.")
+        others = f"{count(rivals, 'other source') if rivals else 'No other source'} tried as hard."
+        return (
+            f"{said.source} made {count(row['attempts'] + 1, 'short connection')} to {said.endpoint} "
+            f"{said.span}, each sending about {size(sent)}, as failed logins do. {past}"
+            + (f" {others}" if row["direction"] == INBOUND else "")
+        )
+
+
+class Spraying(Behaviour):
+    """A few short connections to each of many hosts, most of them never called before."""
+
+    name = "guessing"
+    technique = Technique("T1110.003", "Brute Force: Password Spraying")
+    theme = "intrusion"
+    reads = "logins"
+
+    def may_show(self, rows: Rows) -> Mask:
+        return np.asarray((rows["members"] >= LEAST_TARGETS) & ~only_greets(rows))
+
+    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+        rows = subjects.rows
+        is_login, is_internal = np.isin(rows["port"], LOGIN_PORTS), rows["direction"] == INTERNAL
+        scores = {
+            "many hosts": 2.3 + 2.3 * log_ramp(rows["members"], LEAST_TARGETS, 60),
+            "login service": 1.0 * is_login,
+            "inside the site": 1.0 * is_internal - 2.0 * (rows["direction"] == INBOUND),
+            "never called before": 1.0 * ramp(rows["new_members"] / rows["members"], 0.3, 0.9),
+            "more than before": 2.0 * growth(rows, "members", 5),
+        }
+        return np.ones(len(rows), bool), scores
+
+    def describe(self, subject: Subjects) -> str:
+        said = Phrases(subject)
+        return (
+            f"{said.source} made {count(said.row['records'], 'short connection')} to {said.port} on "
+            f"{count(said.row['members'], 'host')} {said.span}, as when one password is tried everywhere. "
+            + said.against_past("members", lambda past: count(past, "host"), "It had never done so.")
+        )
+
+
+def _rivals(subjects: Subjects) -> Floats:
+    """How many other sources have tried each row's port at least half as often, now or before."""
+    table, rows = subjects.site.conversations, subjects.rows
+    tries = np.maximum(table.rows["attempts"], table.rows["past_attempts"])
+    trying = np.flatnonzero(tries >= LEAST_ATTEMPTS / 2)
+    # The upper half of a number names the target, and the lower counts tries, so one sorted list answers all.
+    ranked = np.sort(_targets(table.take(trying)) | tries[trying].astype(np.uint64))
+    least, most = (_targets(rows) | each for each in (rows["attempts"] // 2, np.uint32(2**32 - 1)))
+    return np.asarray(np.searchsorted(ranked, most, "right") - np.searchsorted(ranked, least) - 1.0)
+
+
+def _targets(rows: Rows) -> Keys:
+    return np.asarray(key_of(address_keys(rows["dst_ip"]), rows["port"], rows["direction"]) << 32)

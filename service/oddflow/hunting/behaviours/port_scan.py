@@ -1,0 +1,51 @@
+"""Many ports tried on one address."""
+
+import numpy as np
+
+from oddflow.data.arrays import Mask
+from oddflow.data.incidents import Technique
+from oddflow.data.keyed import Rows
+from oddflow.data.words import count
+from oddflow.events.flows import PROTOCOL_NAMES, TCP
+from oddflow.events.home import INBOUND, INTERNAL
+from oddflow.hunting.behaviours.background_scanning import OPEN_SOURCES
+from oddflow.hunting.behaviours.base import Behaviour, Scores, Subjects, growth, log_ramp
+from oddflow.hunting.behaviours.phrases import Phrases
+
+LEAST_PORTS = 15
+
+
+class PortScan(Behaviour):
+    """Its weakness: a few chosen ports are too few to tell from a program that looks for its server."""
+
+    name = "port-scan"
+    technique = Technique("T1046", "Network Service Discovery")
+    theme = "probing"
+    reads = "pairs"
+
+    def may_show(self, rows: Rows) -> Mask:
+        return np.asarray(rows["members"] >= LEAST_PORTS)
+
+    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+        rows, exposure = subjects.rows, subjects.site.exposures_of(subjects.rows)
+        is_inbound = rows["direction"] == INBOUND
+        scores = {
+            "many ports": 2.3 + 3.2 * log_ramp(rows["members"], LEAST_PORTS, 500),
+            "from a home host": 1.0 * ~is_inbound,
+            "inside the site": 1.0 * (rows["direction"] == INTERNAL),
+            "one-way UDP is common": -1.5 * (rows["protocol"] != TCP),
+            "more than before": 2.2 * growth(rows, "members", 5),
+        }
+        is_open = np.maximum(exposure["members"], exposure["past_members"]) >= OPEN_SOURCES
+        return ~(is_inbound & is_open), scores
+
+    def describe(self, subject: Subjects) -> str:
+        said = Phrases(subject)
+        protocol = PROTOCOL_NAMES.get(int(said.row["protocol"]), "").upper()
+        return (
+            f"{said.source} probed {count(said.row['members'], f'{protocol} port')} "
+            f"of {said.address} {said.span}. "
+            + said.against_past(
+                "members", lambda past: count(past, "port"), "It had never probed that address."
+            )
+        )

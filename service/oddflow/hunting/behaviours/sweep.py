@@ -1,0 +1,118 @@
+"""One port tried on many addresses."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from oddflow.data.arrays import Floats, Mask
+from oddflow.data.incidents import Technique
+from oddflow.data.keyed import Rows
+from oddflow.events.home import INBOUND, INTERNAL
+from oddflow.features.ports import LOGIN_PORTS, PLAIN_LOGIN_PORTS, WEB_PORTS
+from oddflow.hunting.behaviours.base import (
+    Behaviour,
+    Scores,
+    Subjects,
+    Summary,
+    growth,
+    is_housekeeping,
+    log_ramp,
+    ramp,
+)
+from oddflow.hunting.behaviours.phrases import Phrases
+
+LEAST_AT_HOME, LEAST_OUTSIDE = 10, 15  # addresses
+GREETING_BYTES = 150
+LEAST_SHARE = 0.4  # of the host's peers on that port; a browser finds a few dead servers too
+
+
+class Sweep(Behaviour):
+    """Counts the addresses that gave no answer, or were sent nothing, however slowly they were tried.
+
+    Its weakness: file sharing tries many dead peers too.
+    """
+
+    name = "sweep"
+    technique = Technique("T1046", "Network Service Discovery")
+    theme = "probing"
+    reads: ClassVar[Summary] = "fans"
+
+    def may_show(self, rows: Rows) -> Mask:
+        return np.asarray(
+            (rows["probes"] > 0) & (rows["members"] >= _least(rows)) & (rows["direction"] != INBOUND)
+        )
+
+    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+        rows, share = subjects.rows, _failing_share(subjects)
+        is_internal = rows["direction"] == INTERNAL
+        scores = {
+            "many addresses": 2.2 + 2.8 * log_ramp(rows["members"] / _least(rows), 1, 16),
+            "vast": 1.5 * log_ramp(rows["members"], 500, 20_000),
+            "few answered": 1.2 * ramp(share, LEAST_SHARE, 0.9),
+            "inside the site": 1.0 * is_internal,
+            "never a real peer on it": 0.8 * (subjects.site.fans_of(rows, probes=False)["key"] == 0),
+            "routine for this service": -2.5 * is_housekeeping(rows) * ~is_internal,
+            "login service": 0.5 * np.isin(rows["port"], LOGIN_PORTS),
+            "more than before": 2.2 * growth(rows, "members", 5),
+        }
+        # A sweep of the web hides among a browser's peers, but its sheer number gives it away.
+        return (share >= LEAST_SHARE) | (rows["members"] >= 12 * _least(rows)) & (
+            share >= LEAST_SHARE / 2
+        ), scores
+
+    def describe(self, subject: Subjects) -> str:
+        said, [answered] = Phrases(subject), subject.site.fans_of(subject.rows, probes=False)["members"]
+        usual = f"It has real traffic on that port with {answered:,}. " if answered else ""
+        where = "home" if said.row["direction"] == INTERNAL else "outside"
+        return (
+            f"{said.source} probed {said.port} on {said.row['members']:,} {where} addresses "
+            f"{said.span}. {usual}"
+            + said.against_past(
+                "members", lambda past: f"{past:,.0f}", "It had probed none on that port before."
+            )
+        )
+
+
+class AnsweredSweep(Sweep):
+    """The same where the addresses answer, and are asked only for a banner or a page."""
+
+    reads = "logins"
+
+    def may_show(self, rows: Rows) -> Mask:
+        return np.asarray(
+            (rows["members"] >= _least(rows)) & (rows["direction"] != INBOUND) & only_greets(rows)
+        )
+
+    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+        rows = subjects.rows
+        scores = {
+            "many addresses": 2.2 + 2.8 * log_ramp(rows["members"] / _least(rows), 1, 16),
+            "never called before": 1.2 * ramp(rows["new_members"] / rows["members"], 0.3, 0.9),
+            "inside the site": 1.0 * (rows["direction"] == INTERNAL),
+            "more than before": 2.2 * growth(rows, "members", 5),
+        }
+        return np.ones(len(rows), bool), scores
+
+    def describe(self, subject: Subjects) -> str:
+        said = Phrases(subject)
+        return (
+            f"{said.source} briefly called {said.port} on {said.row['members']:,} addresses {said.span}. "
+            + said.against_past("members", lambda past: f"{past:,.0f}", "It had never done so.")
+        )
+
+
+def only_greets(rows: Rows) -> Mask:
+    """Whether brief exchanges are too small to be logins, or are with web servers."""
+    is_tiny = rows["src_bytes"] < GREETING_BYTES * rows["records"].astype(float)
+    return np.asarray(
+        (is_tiny & ~np.isin(rows["port"], PLAIN_LOGIN_PORTS)) | np.isin(rows["port"], WEB_PORTS)
+    )
+
+
+def _least(rows: Rows) -> Floats:
+    return np.where(rows["direction"] == INTERNAL, LEAST_AT_HOME, LEAST_OUTSIDE)
+
+
+def _failing_share(subjects: Subjects) -> Floats:
+    failing = subjects.rows["members"].astype(float)
+    return np.asarray(failing / (failing + subjects.site.fans_of(subjects.rows, probes=False)["members"]))

@@ -1,0 +1,227 @@
+"""An activity: the flows that share a key, summed up over a stretch of about a day.
+
+When a stretch ends, the row keeps who it was about and how much it usually does, and starts afresh.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddflow.data.arrays import Floats, Ints, Mask, kernel
+from oddflow.data.keyed import Keys, Rows, Table
+from oddflow.data.times import DAY
+from oddflow.events.flows import Flows
+
+STEPS = 24  # of the timeline, whose step doubles as the stretch grows
+SAMPLES = 16  # flows kept as examples; at least half as many once there are that many
+
+# A stretch ends after a day. A sparse one goes on, so that slow behaviours have time to show.
+SPARSE_RECORDS = 48
+LONGEST_STRETCH = 7 * DAY
+FORGOTTEN_AFTER = 30 * DAY
+LONGEST_FLOW = 365 * DAY  # a sensor that says more is wrong
+PAST_KEPT = 0.9  # of the usual amounts, from one stretch to the next
+AMOUNTS = ("records", "members", "src_bytes", "peak")  # each has a `past_` twin
+
+_IDENTITY = [
+    ("src_ip", "u8", 2),
+    ("dst_ip", "u8", 2),
+    ("port", "u2"),
+    ("protocol", "u1"),
+    ("direction", "u1"),
+]
+_HISTORY = [
+    *((f"past_{name}", "f4") for name in AMOUNTS),
+    ("crowd", "f4"),  # among how many like it the latest flow was sent
+    ("was_reported", "?"),
+    ("earliest", "f8"),
+    ("latest", "f8"),  # start of any flow
+    ("lifetime", "f8", 3),  # records, bytes from the source and bytes to it
+]
+STRETCH = [
+    ("opened", "f8"),  # the start of the flow that came first
+    ("first", "f8"),
+    ("end", "f8"),
+    ("src_bytes", "f8"),
+    ("dst_bytes", "f8"),
+    ("records", "u4"),
+    ("members", "u4"),  # distinct peers, ports or names, as the table has it
+    ("new_members", "u4"),  # those never seen before
+    ("probes", "u4"),
+    ("peak", "u4"),  # the most records in one minute
+    ("minute", "i4"),
+    ("in_minute", "u4"),
+    ("in_minute_before", "u4"),
+    ("step", "f4"),
+    ("timeline", "u4", STEPS),
+    ("samples", "u4", SAMPLES),  # places in the pool of samples
+    ("offered", "u4"),
+    ("changed", "?"),
+]
+
+
+class Traffic(NamedTuple):
+    """Flows that are about a home host, with what the summaries have worked out about each."""
+
+    flows: Flows
+    directions: Ints
+    is_probe: Mask  # it got no answer, or carried nothing
+    samples: Ints  # where the pool would keep it
+    is_sampled: Mask  # set once any activity wants it kept
+
+
+class Progress(NamedTuple):
+    """For each flow: its row, and that row's counts with the flow included."""
+
+    at: Ints
+    records: Ints
+    members: Ints
+    in_minute: Ints  # or in the minute before, if that had more
+    previous: Floats  # the start of the row's flow before it; minus infinity if there was none
+
+
+class Activities(Table):
+    def __init__(
+        self, capacity: int, kept: list[Any] | None = None, renewed: list[Any] | None = None
+    ) -> None:
+        """`kept` and `renewed` are further fields, which outlast a stretch or do not."""
+        super().__init__([*_IDENTITY, *_HISTORY, *(kept or []), *STRETCH, *(renewed or [])], capacity)
+
+    def add(self, traffic: Traffic, chosen: Ints, keys: Keys, previous: Floats | None = None) -> Progress:
+        """Add the chosen flows. `previous` is when each one's member was last seen, if members count."""
+        flows, at = traffic.flows, self.place(keys)
+        records, members, in_minute = np.empty((3, len(at)), np.int64)
+        progress = Progress(at, records, members, in_minute, np.empty(len(at)))
+        amounts = flows.start, flows.duration, flows.src_bytes, flows.dst_bytes
+        ends = flows.src_ip, flows.dst_ip, flows.dst_port, flows.protocol
+        columns: Any = *amounts, *ends, *traffic[1:], *progress
+        _add(self._rows, chosen, np.empty(0) if previous is None else previous, *columns)
+        return progress
+
+    def due(self, now: float) -> Ints:
+        """The rows whose stretch is over."""
+        at = np.empty(self.size, np.int64)
+        return at[: _find_due(self.column("opened"), self.column("latest"), self.column("records"), now, at)]
+
+    def renew(self, at: Ints) -> None:
+        """End these rows' stretches."""
+        rows = self.rows
+        for name in AMOUNTS:
+            rows[f"past_{name}"][at] = np.maximum(PAST_KEPT * rows[f"past_{name}"][at], rows[name][at])
+        first_renewed = rows.dtype.fields["opened"][1]  # type: ignore[index]
+        rows.view(np.uint8).reshape(len(rows), rows.itemsize)[at, first_renewed:] = 0
+
+    def forget_idle(self, now: float) -> None:
+        is_idle = (now - self.rows["latest"] > FORGOTTEN_AFTER) & (self.rows["records"] == 0)
+        if is_idle.sum() > self.size // 8:  # removing moves every row, so it waits until it is worth that
+            self.remove(np.flatnonzero(is_idle))
+
+    def least_worth_keeping(self, count: int) -> Ints:
+        """One probe among millions goes first, and then whatever is small and long idle."""
+        rows = self.rows
+        size = 2 * np.log2(1 + rows["lifetime"][:, 0]) + np.log2(1 + rows["lifetime"][:, 1] / 1e5)
+        idle_days = (np.median(rows["latest"]) - rows["latest"]) / DAY
+        worth = size - np.log2(1 + rows["crowd"]) - 2 * np.clip(idle_days, -1, 7)
+        return np.sort(np.argpartition(worth, min(count, len(worth) - 1))[:count])
+
+
+@kernel
+def _add(
+    rows: Rows,
+    chosen: Ints,
+    member_seen: Floats,
+    starts: Floats,
+    durations: Floats,
+    src_bytes: Floats,
+    dst_bytes: Floats,
+    src_ips: Ints,
+    dst_ips: Ints,
+    ports: Ints,
+    protocols: Ints,
+    directions: Ints,
+    is_probe: Mask,
+    samples: Ints,
+    is_sampled: Mask,
+    at: Ints,
+    records: Ints,
+    members: Ints,
+    in_minute: Ints,
+    previous: Floats,
+) -> None:
+    for index, flow in enumerate(chosen):
+        row, start = rows[at[index]], starts[flow]
+        previous[index] = row.latest if row.lifetime[0] else -np.inf
+        if not row.records:
+            for half in range(2):
+                row.src_ip[half], row.dst_ip[half] = src_ips[flow, half], dst_ips[flow, half]
+            row.port, row.protocol, row.direction = ports[flow], protocols[flow], directions[flow]
+            row.opened = row.first = row.end = row.latest = start
+            row.earliest = row.earliest if row.lifetime[0] else start
+            row.step = 1
+        is_member = False
+        if len(member_seen):
+            is_member = member_seen[index] < row.opened or not row.records
+            row.members += is_member
+            row.new_members += member_seen[index] == -np.inf
+        sent = src_bytes[flow] if src_bytes[flow] > 0 else 0.0
+        received = dst_bytes[flow] if dst_bytes[flow] > 0 else 0.0
+        row.records += 1
+        row.probes += is_probe[flow]
+        row.src_bytes += sent
+        row.dst_bytes += received
+        row.lifetime[0] += 1
+        row.lifetime[1] += sent
+        row.lifetime[2] += received
+        row.first, row.latest = min(row.first, start), max(row.latest, start)
+        row.end = max(row.end, start + (min(durations[flow], LONGEST_FLOW) if durations[flow] > 0 else 0.0))
+        row.changed = True
+        _count_in_time(row, start)
+        if (is_member or not len(member_seen)) and _sample(row, samples[flow]):
+            is_sampled[flow] = True
+        records[index], members[index] = row.records, row.members
+        in_minute[index] = max(row.in_minute, row.in_minute_before)
+
+
+@kernel
+def _find_due(opened: Floats, latest: Floats, records: Ints, now: float, at: Ints) -> int:
+    found = 0
+    for row in range(len(at)):
+        age = now - opened[row]
+        is_over = records[row] >= SPARSE_RECORDS or now - latest[row] >= DAY or age >= LONGEST_STRETCH
+        if records[row] and age >= DAY and is_over:
+            at[found] = row
+            found += 1
+    return found
+
+
+@kernel
+def _count_in_time(row: Any, start: float) -> None:
+    minute = np.int32(min(start / 60, 2e9))
+    if minute > row.minute or row.records == 1:
+        row.in_minute_before = row.in_minute * (minute == row.minute + 1)
+        row.minute, row.in_minute = minute, 0
+    row.in_minute += minute == row.minute
+    row.peak = max(row.peak, row.in_minute)
+    while start - row.opened >= STEPS * row.step:
+        row.step *= 2
+        for step in range(STEPS):
+            row.timeline[step] = (
+                row.timeline[2 * step] + row.timeline[2 * step + 1] if 2 * step < STEPS else 0
+            )
+    row.timeline[int(max(start - row.opened, 0.0) / row.step)] += 1
+
+
+@kernel
+def _sample(row: Any, sample: int) -> bool:
+    """Keep every first, second, fourth... flow that is offered, so that the samples span the stretch."""
+    number, shift = np.int64(row.offered), 0
+    row.offered += 1
+    while number >> shift >= SAMPLES:
+        shift += 1
+    if number & ((1 << shift) - 1):
+        return False
+    if shift and number >> shift == SAMPLES // 2:
+        for place in range(SAMPLES):
+            row.samples[place] = row.samples[2 * place] if 2 * place < SAMPLES else 0
+    row.samples[number >> shift] = sample
+    return True

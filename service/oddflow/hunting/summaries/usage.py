@@ -1,0 +1,124 @@
+"""What the site as a whole uses: since when, and how many of its hosts. Partitions can pool it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddflow.data.addresses import Addresses, is_ipv4
+from oddflow.data.arrays import Floats, Ints, Mask, kernel
+from oddflow.data.keyed import Keys, Rows, Table, address_keys, key_of
+from oddflow.data.times import HOUR
+
+# What a conversation uses. Those that begin with OWN are counted for its host alone.
+KINDS = 10
+PEER, NETWORK, WIDE_NETWORK, PORT, SERVICE, OWN_PORT, OWN_PEER, _NAME, _DOMAIN, _NAMING = range(KINDS)
+
+# What came to the site in the last half day is new, and after a day it is not.
+NEW_FOR, SETTLED_AFTER = 12 * HOUR, 24 * HOUR
+# With less history, "never seen before" means less.
+DOUBTED_UNTIL, TRUSTED_AFTER = HOUR / 4, 4 * HOUR
+LEAST_TRUST = 0.1
+
+_FIELDS = [
+    ("first", "f8"),
+    ("last", "f8"),
+    ("hosts", "u8"),  # a bit for each host that uses it, by the host's key
+    ("history", "f4"),  # how long the site had been watched when it first came
+    ("in_baseline", "?"),
+]
+
+
+class Familiarity(NamedTuple):
+    """Rows are conversations, and columns the kinds of thing that each uses."""
+
+    newness: Floats  # 0 for what was in use before, up to 1 for what came with this conversation
+    hosts: Floats  # how many use it, this one included
+    is_recent: Mask  # it came to the site no more than half a day before
+    history: Floats  # how long the site had been watched by then
+
+
+class Usage(Table):
+    def __init__(self, capacity: int) -> None:
+        super().__init__(_FIELDS, capacity)
+
+    def note(self, conversations: Rows, times: Floats, histories: Floats) -> None:
+        used = np.zeros((len(conversations), KINDS), self._rows.dtype)
+        used["key"], used["hosts"] = _keys(conversations), _bits(conversations["src_ip"])[:, None]
+        used["first"], used["last"] = conversations["opened"][:, None], times[:, None]
+        used["history"] = np.maximum(histories - (times - conversations["opened"]), 0)[:, None]
+        self._absorb(used.ravel())
+
+    def pool(self, content: bytes) -> None:
+        """Take in what `to_bytes` gave elsewhere. Doing so twice changes nothing."""
+        self._absorb(np.frombuffer(content, self._rows.dtype).copy())
+
+    def end_baseline(self) -> None:
+        self.rows["in_baseline"] = True
+
+    def familiarity(self, conversations: Rows) -> Familiarity:
+        keys = _keys(conversations)
+        found = self.find(keys.ravel()).reshape(keys.shape)
+        age = conversations["opened"][:, None] - found["first"]
+        trust = np.interp(
+            np.log1p(found["history"]), np.log([DOUBTED_UNTIL, TRUSTED_AFTER]), [LEAST_TRUST, 1]
+        )
+        recency = np.interp(age, [NEW_FOR, SETTLED_AFTER], [1, 0]) * ~found["in_baseline"]
+        newness = np.where(found["key"] > 0, trust * recency, LEAST_TRUST)
+        bits = np.bitwise_count(found["hosts"] | _bits(conversations["src_ip"])[:, None])
+        hosts = np.round(-64 * np.log1p(-np.minimum(bits, 63.5) / 64))  # hosts may share a bit
+        # A name says more than an address, once the site has had names for long enough to know its own.
+        has_had_names = np.interp(age[:, _NAMING], [DOUBTED_UNTIL, TRUSTED_AFTER], [0, 1])
+        by_name = (conversations["is_named"] * np.maximum(has_had_names, found["in_baseline"][:, _NAMING]))[
+            :, None
+        ]
+        for measure in (newness, hosts):
+            of_names = measure[:, [_NAME, _DOMAIN, _DOMAIN]]
+            measure[:, : WIDE_NETWORK + 1] += by_name * (of_names - measure[:, : WIDE_NETWORK + 1])
+        recency[:, PEER] = np.where(by_name[:, 0] > 0.5, recency[:, _NAME], recency[:, PEER])
+        return Familiarity(newness, hosts.round(), (recency == 1) | (found["key"] == 0), found["history"])
+
+    def _absorb(self, used: Rows) -> None:
+        quarter = len(self._rows) // 4
+        for start in range(0, len(used), quarter):
+            part = used[start : start + quarter]
+            if self.room < len(part):  # what one host used once goes before what is shared or lasting
+                rows = self.rows
+                worth = (
+                    rows["last"]
+                    + (rows["last"] - rows["first"])
+                    + 24 * HOUR * np.bitwise_count(rows["hosts"])
+                )
+                self.remove(np.argpartition(worth, quarter)[:quarter])
+            _absorb(self._rows, self.place(part["key"]), part)
+
+
+def _network_keys(addresses: Addresses, wide: bool = False) -> Keys:
+    """Of the /24 or /48; if wide, of the /16 or /32."""
+    of_ipv4, of_ipv6 = (16, 32) if wide else (8, 16)
+    prefixes = np.where(is_ipv4(addresses), addresses[:, 1] >> of_ipv4 | 1 << 63, addresses[:, 0] >> of_ipv6)
+    return key_of(prefixes, 0)
+
+
+def _keys(rows: Rows) -> Keys:
+    host, peer = address_keys(rows["src_ip"]), address_keys(rows["dst_ip"])
+    port = key_of(rows["port"], 0, rows["protocol"], rows["direction"])
+    networks = _network_keys(rows["dst_ip"]), _network_keys(rows["dst_ip"], wide=True)
+    own = key_of(host, port), key_of(host, peer << 1)
+    things = peer, *networks, port, key_of(peer, port), *own, rows["name"], rows["domain"], rows["is_named"]
+    return np.stack([key_of(thing, kind << 8) for kind, thing in enumerate(things)], axis=1)
+
+
+def _bits(hosts: Addresses) -> Keys:
+    """Neighbouring addresses get different bits."""
+    return np.uint64(1) << (_network_keys(hosts) + hosts[:, 1]) % np.uint64(64)
+
+
+@kernel
+def _absorb(rows: Rows, at: Ints, used: Rows) -> None:
+    for index in range(len(at)):
+        row, use = rows[at[index]], used[index]
+        if not row.hosts or use.first < row.first:
+            row.first, row.history = use.first, use.history
+        row.last = max(row.last, use.last)
+        row.hosts |= use.hosts
+        row.in_baseline |= use.in_baseline

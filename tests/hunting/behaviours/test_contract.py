@@ -1,0 +1,93 @@
+"""One suite of checks for every behaviour."""
+
+from functools import cache
+
+import pytest
+
+from oddflow.hunting.behaviours import BEHAVIOURS
+from tests.support.hunts import (
+    DAY,
+    NOON,
+    START,
+    about,
+    examples,
+    hunter_after,
+    mixed,
+    names_of,
+    quiet_day,
+    small_hunter,
+)
+
+NAMES = [type(behaviour).__name__ for behaviour in BEHAVIOURS]
+every_behaviour = pytest.mark.parametrize("name", NAMES)
+EXAMPLES = examples()
+
+
+@cache
+def found(name):
+    incident, *others = about(
+        hunter_after(EXAMPLES[name], odd=name == "OddConnections").incidents(), EXAMPLES[name]
+    )
+    # Until it is seen to be one, a spoofed flood's first probes count as background.
+    assert [each.behaviours for each in others] == [["background-scanning"]] * (name == "FloodFromMany")
+    return incident
+
+
+def test_a_quiet_day_notifies_of_nothing():
+    assert not any(incident.notify for incident in hunter_after().incidents())
+
+
+@every_behaviour
+def test_its_example_is_one_incident_about_its_host(name):
+    incident, behaviour = found(name), BEHAVIOURS[NAMES.index(name)]
+    assert (incident.behaviours[0], incident.host) == (behaviour.name, EXAMPLES[name].host)
+    assert incident.evidence[0].technique == behaviour.technique
+    assert incident.notify == (behaviour.name != "background-scanning")
+
+
+@every_behaviour
+def test_the_evidence_adds_up_and_points_at_the_records(name):
+    incident, attack = found(name), EXAMPLES[name]
+    for evidence in incident.evidence:
+        assert evidence.severity == pytest.approx(sum(evidence.scores.values()), abs=0.01)
+    assert sum(incident.timeline.records) == incident.records <= max(len(attack.flows), len(attack.names))
+    assert set(incident.record_ids) <= attack.ids | {event.id for event in attack.names}
+    assert min(incident.records, 8) <= len(incident.record_ids) <= 20
+    assert set(incident.peers) <= attack.peers and set(incident.ports) <= attack.ports
+    assert incident.first_seen.timestamp() == pytest.approx(NOON, abs=60)
+
+
+@every_behaviour
+def test_the_sentence_names_the_host_and_the_time(name):
+    incident = found(name)
+    assert (
+        incident.host in incident.summary and f"{incident.first_seen:%Y-%m-%d %H:%M} UTC" in incident.summary
+    )
+    assert incident.summary.endswith(".") and "nan" not in incident.summary and "  " not in incident.summary
+
+
+@pytest.mark.parametrize(
+    "name", sorted(set(NAMES) - {"OddConnections", "LateralMovement", "BackgroundScanning"})
+)
+def test_what_ran_in_the_baseline_ranks_lower_but_stays(name):
+    incidents = hunter_after(EXAMPLES[name], baseline=[examples(NOON - DAY)[name]]).incidents()
+    assert 0 < max(each.severity for each in about(incidents, EXAMPLES[name])) < found(name).severity
+
+
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"OddConnections"}))
+def test_it_needs_no_baseline_and_survives_being_cut_and_saved(name):
+    attack = EXAMPLES[name]
+    flows, names, whole, cut = (
+        mixed(quiet_day(START), [attack]),
+        names_of([attack]),
+        small_hunter(),
+        small_hunter(),
+    )
+    whole.observe(flows, names=names)
+    for piece in flows.pieces(1500):
+        due = [event for event in names if event.time <= piece.start[-1]]
+        cut.observe(piece, names=due)
+        saved, cut, names = cut.to_bytes(), small_hunter(), names[len(due) :]
+        cut.restore(saved)
+    assert cut.incidents() == whole.incidents()
+    assert attack.kind in about(whole.incidents(), attack)[0].behaviours

@@ -1,0 +1,104 @@
+"""Records with chosen addresses, and a worker's triage and store without the server around them."""
+
+import asyncio
+from contextlib import suppress
+
+from oddflow.data.errors import StorageError
+from oddflow.data.incidents import Incident, moment
+from oddflow.data.records import convert_record
+from oddflow.engine import Engine, Policy
+from oddflow.runtime.labelling import Labelling
+from oddflow.runtime.queries import Queries
+from oddflow.runtime.state.database import Database
+from oddflow.runtime.state.search import Filters
+from oddflow.runtime.state.store import Store
+from oddflow.runtime.sync import StateSync
+from oddflow.triage.drafting import Terms
+from tests.support.traffic import batch_of
+
+START = 1_704_067_200  # of 2024
+HOST, SERVER, OUTSIDER = "10.0.8.5", "10.0.8.80", "203.0.113.66"
+
+
+def sent(record, source=OUTSIDER, destination=SERVER, port=80, time=START, **changes):
+    context = {"time": time, "src_ip": source, "dst_ip": destination, "dst_port": port}
+    return {**record, **changes, "context": context}
+
+
+def judge(engine, record):
+    return judge_all(engine, [record])[0]
+
+
+def judge_all(engine, records):
+    return engine.judge(batch_of(records))
+
+
+def rule(engine, target, ruling, **terms):
+    """On a group, by its id, or on a record."""
+    triage = engine.triage
+    target = triage.groups.get(target) if isinstance(target, str) else convert_record(target)
+    triage.apply([label := triage.draft(target, ruling, **terms)])
+    return label
+
+
+def hunted(number=1, start=START, seconds=3600, **fields):
+    """An incident as the hunter would give it."""
+    usual = {
+        "id": f"i-{number:012x}",
+        "severity": 8.0,
+        "notify": True,
+        "behaviours": ["beacon"],
+        "records": 60,
+        "host": HOST,
+        "peers": [OUTSIDER],
+        "ports": [443],
+        "protocol": "tcp",
+        "direction": "outbound",
+        "summary": "It calls home.",
+        "first_seen": moment(start),
+        "last_seen": moment(start + seconds),
+    }
+    return Incident(**usual | fields)
+
+
+class Worker:
+    def __init__(self, bundle, state, notifies=True):
+        self.engine, self.database = Engine(bundle, Policy(frozen=True)), Database(str(state))
+        self.database.prepare()
+        self.store = Store(self.database, self.engine.triage.space, notifies=notifies)
+        self.store.open()
+        self.sync = StateSync(self.store)
+        self.queries = Queries(self.sync, lambda: self.engine, self.exchange, False)
+        self.labelling = Labelling(self.queries)
+        asyncio.run(self.exchange())
+
+    async def exchange(self):
+        with suppress(StorageError):
+            await self.sync.exchange(self.engine.triage)
+
+    def judge(self, records):
+        verdicts = judge_all(self.engine, records)
+        asyncio.run(self.exchange())
+        return verdicts
+
+    def hunt(self, *incidents):
+        with self.store.writing() as connection:
+            self.store.put_host_incidents(connection, incidents, 7.0)
+
+    def rule(self, incident, ruling, **terms):
+        return asyncio.run(self.labelling.give(incident, Terms(ruling, **terms)))
+
+    def undo(self, label):
+        return asyncio.run(self.labelling.undo(label.id))
+
+    def incident(self, incident):
+        return asyncio.run(self.labelling.with_history(incident))
+
+    def incidents(self, limit=5000, offset=0, **filters):
+        return asyncio.run(self.queries.incidents(Filters(**filters), limit, offset)).items
+
+    def ids(self, **filters):
+        return [each.id for each in self.incidents(**filters)]
+
+    def waiting(self):
+        return self.queries.search.totals().waiting_notifications
