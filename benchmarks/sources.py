@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +12,11 @@ from benchmarks.common import text_of
 from benchmarks.hunting.detection import span
 from benchmarks.site import REPORTING, compose, on_top
 from oddflow.evaluation.markdown import Table
-from oddflow.hunting.hunt import Logs, hunt
-from oddflow.hunting.hunter import Hunter
+from oddflow.events.events import Events
+from oddflow.events.order import in_order
+from oddflow.hunting.hunter import Rules
+from oddflow.pipeline.hunt import hunt_through
+from oddflow.pipeline.pipeline import Pipeline
 from oddflow.sources.inputs import Inputs
 from tests.support import exporters
 from tests.support.logs import read_flows, saved
@@ -47,7 +51,7 @@ def one_way_site():
             for name, write in WRITERS.items():
                 periods[name] = [read_flows(saved(Path(folder, "log"), write(each)))[0] for each in records]
             for name, (baseline, day) in periods.items():
-                incidents = hunt(Hunter(), Logs([day]), Logs([baseline])).incidents
+                incidents = hunt_through(Pipeline(Rules()), [Events(day)], [Events(baseline)]).incidents
                 outcomes[name].append(on_top(incidents, site.attacks))
     table = Table("The site as", "On top, of 15", "Notify, of 15", "Benign notifications")
     for name, runs in outcomes.items():
@@ -79,5 +83,5 @@ def reading_speed():
 
 def _cpu_seconds(path, has_names):
     inputs, start = Inputs([path], lambda _: None), time.process_time()
-    assert sum(map(len, inputs.names() if has_names else inputs.flows()))
+    assert sum(map(len, in_order(inputs.events(), Counter())))
     return time.process_time() - start

@@ -19,8 +19,8 @@ from oddflow.evaluation.markdown import Table, percent
 from oddflow.events.flows import Flows
 from oddflow.features.derive import Deriver
 from oddflow.model.comparison import alerts
-from oddflow.runtime.state import bundles
-from oddflow.runtime.state.database import Database
+from oddflow.store import bundles
+from oddflow.store.database import Database
 from tests.support.following import incidents_of, judged
 from tests.support.mocks import receiver
 from tests.support.processes import Server, eventually, oddflow

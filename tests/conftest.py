@@ -9,6 +9,7 @@ from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 from oddflow.evaluation import datasets
 from oddflow.model.bundle import Bundle
+from tests.support.kept import KeptSite
 from tests.support.processes import Server, oddflow
 from tests.support.traffic import zeek_log
 
@@ -84,3 +85,10 @@ def serve(tmp_path, stack):
         return stack.enter_context(Server("--state", state, *options, **settings))
 
     return start
+
+
+@pytest.fixture
+def kept(shipped, tmp_path, stack):
+    site = KeptSite(shipped, tmp_path)
+    stack.callback(site.database.close)
+    return site

@@ -10,17 +10,20 @@ from benchmarks.site.scoring import MOST_ABOVE
 from oddflow.data.addresses import to_texts
 from oddflow.data.times import DAY
 from oddflow.evaluation.markdown import Table
+from oddflow.events.events import Events
 from oddflow.events.home import Home
-from oddflow.hunting.hunt import Logs, hunt
-from oddflow.hunting.hunter import Hunter
+from oddflow.events.protocols.dns import Dns
+from oddflow.hunting.hunter import Rules
+from oddflow.pipeline.hunt import hunt_through
+from oddflow.pipeline.pipeline import Pipeline
 
 SEEDS = {**dict.fromkeys(CHOOSING, range(10)), **dict.fromkeys(REPORTING, range(200, 210))}
 SERVER = "64.225.56.201"
 
 
 def hunted(site, with_baseline=True):
-    baseline = Logs([site.baseline], [site.baseline_names]) if with_baseline else None
-    return hunt(Hunter(), Logs([site.day], [site.day_names]), baseline).incidents
+    baseline = [Events(site.baseline, Dns.of(site.baseline_names))] if with_baseline else None
+    return hunt_through(Pipeline(Rules()), [Events(site.day, Dns.of(site.day_names))], baseline).incidents
 
 
 def on_top_by_beacon_score(site):
@@ -65,13 +68,18 @@ def hunt_detection():
 
 def hunt_server():
     """As the service would see it: asked every ten minutes, so that a severity counts at its peak."""
-    flows, hunter, first_told = flows_of("rita-server-3days.conn.log.gz"), Hunter([SERVER]), {}
+    flows, pipeline, first_told = (
+        flows_of("rita-server-3days.conn.log.gz"),
+        Pipeline(Rules(Home([SERVER]))),
+        {},
+    )
     steps = (flows.start - flows.start[0]) // 600
     for step in np.unique(steps):
-        hunter.observe(flows[steps == step])
-        for incident in hunter.changes():
+        pipeline.step(Events(flows[steps == step]))
+        pipeline.pause()
+        for incident, *_ in pipeline.changes({}).reports:
             first_told.setdefault((incident.id, incident.notify), int(step * 600 // DAY))
-    at_once = hunt(Hunter([SERVER]), Logs([flows])).incidents
+    at_once = hunt_through(Pipeline(Rules(Home([SERVER]))), [Events(flows)]).incidents
     table = Table("Day", "Notifications, live", "Notifications, `hunt` on all three days")
     for day in range(3):
         live = sum(notify and told == day for (_, notify), told in first_told.items())

@@ -4,7 +4,9 @@ import numpy as np
 
 from benchmarks.site import DAY_END, DAY_START, REPORTING, compose, generated, on_top
 from oddflow.evaluation.markdown import Table
-from oddflow.hunting.hunter import Hunter
+from oddflow.events.events import Events
+from oddflow.hunting.hunter import Rules
+from oddflow.pipeline.pipeline import Pipeline
 
 TRIALS = 6
 START, MINUTE, HOUR = DAY_START + 900, 60, 3600
@@ -79,9 +81,8 @@ LADDERS = {
 
 
 def hunt_escape():
-    site, past = compose(0, REPORTING[0]), Hunter()
-    past.observe(site.baseline)
-    past.end_baseline()
+    site, past = compose(0, REPORTING[0]), Pipeline(Rules())
+    past.step(Events(site.baseline, is_last=True))
     saved, table = past.to_bytes(), Table("Attack", f"Notifies, in {TRIALS} trials; in brackets, is listed")
     for title, ladder in LADDERS.items():
         cells = []
@@ -89,10 +90,11 @@ def hunt_escape():
             findings = []
             for trial in range(TRIALS):
                 attack = make(np.random.default_rng(trial), site.hosts[trial % len(site.hosts)])
-                planted, hunter = site.planted([attack]), Hunter()
-                hunter.restore(saved)
-                hunter.observe(planted.day)
-                findings += on_top(hunter.incidents(), planted.attacks).findings
+                planted, pipeline = site.planted([attack]), Pipeline(Rules())
+                pipeline.restore(saved)
+                pipeline.end_baseline()
+                pipeline.step(Events(planted.day, is_last=True))
+                findings += on_top(pipeline.incidents(), planted.attacks).findings
             listed = sum(each.incident is not None for each in findings)
             cells.append(f"{step}: {sum(each.notifies for each in findings)} ({listed})")
         table.add(title, "; ".join(cells))

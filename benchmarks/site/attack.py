@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from oddflow.data import addresses
-from oddflow.events.flows import Flows, NameEvent
+from oddflow.events.flows import Flows
+from oddflow.events.protocols.dns import Query
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Attack:
     host: str  # the home address that it is about
     flows: Flows = field(repr=False)
     settings: dict = field(default_factory=dict)  # the generator's parameters
-    names: list[NameEvent] = field(default_factory=list, repr=False)
+    names: list[Query] = field(default_factory=list, repr=False)
 
     @property
     def peers(self):

@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks.site.recordings import flows_of, names_of
 from oddflow.data import addresses
 from oddflow.data.truth import ATTACK, UNLABELLED
-from oddflow.events.flows import UNMARKED, Flows, NameEvent
+from oddflow.events.flows import UNMARKED, Flows
+from oddflow.events.protocols.dns import Query
 
 HOUR = 3600.0
 START = 1_798_761_600.0  # 2027-01-01, midnight UTC
@@ -61,7 +62,7 @@ CHOOSING, REPORTING = ("choosing",), ("reporting", "reporting-busy")
 @dataclass(frozen=True)
 class Background:
     flows: Flows
-    names: list[NameEvent]
+    names: list[Query]
     office: list[str]  # the hosts that use the resolver
     hosts: list[str]  # those, the workstations and the device
 
@@ -101,9 +102,9 @@ def _flows(part):
 
 def _names(part):
     events = names_of(part.dns_log) if part.dns_log else []
-    times = _times(part, np.array([event.time for event in events])).tolist()
+    times = _times(part, np.array([event.start for event in events])).tolist()
     return [
-        event._replace(time=time, client=_address(part, event.client), server=_address(part, event.server))
+        event._replace(start=time, src_ip=_address(part, event.src_ip), dst_ip=_address(part, event.dst_ip))
         for event, time in zip(events, times, strict=True)
         if not np.isnan(time)
     ]

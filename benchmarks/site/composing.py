@@ -9,7 +9,8 @@ from benchmarks.site import backgrounds, generated, real
 from benchmarks.site.attack import Attack
 from benchmarks.site.backgrounds import DAY_END, DAY_START, HOME, HOUR, RESOLVER, SERVER
 from oddflow.data import addresses
-from oddflow.events.flows import Flows, NameEvent
+from oddflow.events.flows import Flows
+from oddflow.events.protocols.dns import Query
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,8 @@ class Site:
 
     baseline: Flows
     clean_day: Flows
-    baseline_names: list[NameEvent]  # empty where the background has no DNS log
-    clean_day_names: list[NameEvent]
+    baseline_names: list[Query]  # empty where the background has no DNS log
+    clean_day_names: list[Query]
     home: list[str]
     hosts: list[str]  # those that can be infected
     attacks: list[Attack]
@@ -44,8 +45,8 @@ def compose(seed, background="choosing"):
     site = Site(
         benign.flows[early],
         benign.flows[~early],
-        [event for event in benign.names if event.time < DAY_START],
-        [event for event in benign.names if event.time >= DAY_START],
+        [event for event in benign.names if event.start < DAY_START],
+        [event for event in benign.names if event.start >= DAY_START],
         HOME,
         benign.hosts,
         [],
@@ -204,11 +205,9 @@ def _looked_up(draw, attack):
     if attack.host not in draw.benign.office:
         return attack
     time = max(DAY_START, float(attack.flows.start.min()) - 0.1)
-    return replace(
-        attack, names=[NameEvent(time, "dns", attack.host, RESOLVER, _domain(draw), (*attack.peers,))]
-    )
+    return replace(attack, names=[Query(time, attack.host, RESOLVER, _domain(draw), (*attack.peers,))])
 
 
 def _within_day(attack):
-    names = [event for event in attack.names if event.time < DAY_END]
+    names = [event for event in attack.names if event.start < DAY_END]
     return replace(attack, flows=attack.flows[attack.flows.start < DAY_END].by_start(), names=names)

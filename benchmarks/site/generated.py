@@ -8,7 +8,8 @@ import string
 import numpy as np
 
 from benchmarks.site.attack import Attack, random_texts, zeek_ids
-from oddflow.events.flows import STATES, TCP, UDP, Flow, Flows, NameEvent
+from oddflow.events.flows import STATES, TCP, UDP, Flow, Flows
+from oddflow.events.protocols.dns import Query
 
 # The usual bytes sent and received, and seconds, of a refused login. Any other port is taken to hide SSH.
 _LOGINS = {22: (1300, 2100, 3.0), 445: (720, 610, 0.05), 3389: (1250, 1650, 0.6), 5985: (1400, 900, 0.1)}
@@ -59,7 +60,7 @@ def dns_tunnel(rng, host, resolver, start, end, *, period=5.0, letters=110, doma
     received = sent + rng.integers(16, 120, n)
     flows = _rows(rng, times, host, resolver, 53, _near(rng, 0.12, n, 0.4), sent, received, protocol=UDP)
     events = [
-        NameEvent(time, "dns", host, resolver, name, (), id=uid.decode())
+        Query(time, host, resolver, name, (), id=uid.decode())
         for time, name, uid in zip(times.tolist(), names, flows.id, strict=True)
     ]
     return Attack("DNS tunnel", "dns-tunnel", host, flows, {"period": period, "letters": letters}, events)

@@ -12,7 +12,8 @@ import numpy as np
 from oddflow.data import addresses
 from oddflow.data.files import write_atomically
 from oddflow.data.truth import ATTACK, UNLABELLED
-from oddflow.events.flows import ICMP, STATES, TCP, UDP, Flow, Flows, NameEvent
+from oddflow.events.flows import ICMP, STATES, TCP, UDP, Flow, Flows
+from oddflow.events.protocols.dns import Query
 
 CACHE = Path(tempfile.gettempdir()) / f"oddflow-site-{os.getuid()}-1"
 
@@ -27,7 +28,7 @@ def flows_of(name):
         np.savez(content, **_parse(name).by_start().columns())
         write_atomically(kept, content.getvalue())
     with np.load(kept) as columns:
-        return Flows(**columns)
+        return Flows.filled(**columns)
 
 
 @cache
@@ -37,7 +38,15 @@ def names_of(name):
         if row["id.resp_p"] == "53" and row["query"] != "-":
             found = tuple(filter(_is_address, row["answers"].split(",")))
             asked = (row["id.orig_h"], row["id.resp_h"], row["query"].lower())
-            events.append(NameEvent(float(row["ts"]), "dns", *asked, found, row["rcode"] == "3", row["uid"]))
+            events.append(
+                Query(
+                    float(row["ts"]),
+                    *asked,
+                    found,
+                    "nxdomain" if row["rcode"] == "3" else "noerror",
+                    row["uid"],
+                )
+            )
     return events
 
 

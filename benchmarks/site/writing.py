@@ -32,9 +32,9 @@ def write_zeek_dns(events, path):
     with Path(path).open("w") as log:
         log.write(_header("dns", _DNS))
         for event in events:
-            code = "3\tNXDOMAIN" if event.no_such_name else "0\tNOERROR"
-            ends = f"{event.time:.6f}\t{event.id or '-'}\t{event.client}\t50000\t{event.server}\t53\tudp"
-            log.write(f"{ends}\t{event.name}\t{code}\t{','.join(event.addresses) or '-'}\n")
+            code = "3\tNXDOMAIN" if event.rcode == "nxdomain" else "0\tNOERROR"
+            ends = f"{event.start:.6f}\t{event.id or '-'}\t{event.src_ip}\t50000\t{event.dst_ip}\t53\tudp"
+            log.write(f"{ends}\t{event.name}\t{code}\t{','.join(event.answers) or '-'}\n")
     return path
 
 

@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from oddflow.api import Model
     from oddflow.estimators.river import RiverDetector
     from oddflow.estimators.sklearn import OutlierDetector
-    from oddflow.hunting.frames import hunt
+    from oddflow.pipeline.hunt import hunt
 
 __all__ = ["Model", "OddflowError", "OutlierDetector", "RecordError", "RiverDetector", "__version__", "hunt"]
 
 # Imported on first use, so that `oddflow --help` does not wait for NumPy and Numba.
 _MODULE_OF = {
     "Model": "api",
-    "hunt": "hunting.frames",
+    "hunt": "pipeline.hunt",
     "OutlierDetector": "estimators.sklearn",
     "RiverDetector": "estimators.river",
 }

@@ -79,6 +79,16 @@ class Engine:
             return self._judge(batch, name)
         return [verdict for piece in batch.pieces(MOST_ROWS) for verdict in self._judge(piece, name)]
 
+    def p_values(self, batch: Batch, is_new: bool) -> Floats:
+        """Of flows from a log. They are counted and audited, once, but their incidents are the hunter's."""
+        scorer = self.scorers[self.detector]
+        if not is_new:
+            return scorer.score(self.bundle.encoder.encode(batch, scorer.detector.prototypes)[0]).p_values
+        verdicts = (
+            each for piece in batch.pieces(MOST_ROWS) for each in self._judge(piece, self.detector, False)
+        )
+        return np.fromiter((verdict.p_value for verdict in verdicts), float, len(batch))
+
     def answer(self, batch: Batch, detector: str | None = None) -> list[Verdict | Rejection]:
         """As `judge`, with each bad row, and each record of the wrong source, refused in its place."""
         if all(map(self.bundle.accepts, set(batch.sources))):
@@ -104,12 +114,14 @@ class Engine:
         numbers = zip(_rounded(scored.scores), scored.p_values.tolist(), strict=True)
         return [Explanation(*pair, *why) for pair, why in zip(numbers, explained, strict=True)]
 
-    def _judge(self, batch: Batch, name: str) -> list[Verdict]:
+    def _judge(self, batch: Batch, name: str, grouped: bool = True) -> list[Verdict]:
         scorer = self.scorers[name]
         rows, incomplete = self.bundle.encoder.encode(batch, scorer.detector.prototypes)
         synthetic = np.frombuffer(bytearray(batch.synthetic), bool)
-        verdicts = self._decide(batch, rows, synthetic, scorer.score_and_learn(rows, synthetic), name)
-        if incomplete:
+        verdicts = self._decide(
+            batch, rows, synthetic, scorer.score_and_learn(rows, synthetic), name, grouped
+        )
+        if incomplete and grouped:
             self.add_missing(verdicts, batch)
         if self.observer and name == self.detector:
             for shadow in self.shadows:
@@ -119,7 +131,7 @@ class Engine:
         return verdicts
 
     def _decide(
-        self, batch: Batch, rows: Floats, synthetic: Mask, scored: Scores, name: str
+        self, batch: Batch, rows: Floats, synthetic: Mask, scored: Scores, name: str, grouped: bool
     ) -> list[Verdict]:
         """Apply the threshold and the labels. The rows from where a label lapses are decided without it."""
         triage, now = self.triage, time.time()
@@ -136,16 +148,16 @@ class Engine:
             judged = JudgedRecords(batch, rows, triage.position, now, *decided)
             outgrown = triage.count_effects(judged) if coverage.labels else None
             if outgrown is None:
-                return verdicts + self._conclude(judged, scored, name)
+                return verdicts + self._conclude(judged, scored, name, grouped)
             before, rest = slice(outgrown), slice(outgrown, None)
             if outgrown:
-                verdicts += self._conclude(judged.part(before), _part(scored, before), name)
+                verdicts += self._conclude(judged.part(before), _part(scored, before), name, grouped)
             triage.lapse(coverage.labels[covered_by[outgrown]], now)
             batch, rows, synthetic, scored = batch[rest], rows[rest], synthetic[rest], _part(scored, rest)
 
-    def _conclude(self, judged: JudgedRecords, scored: Scores, name: str) -> list[Verdict]:
+    def _conclude(self, judged: JudgedRecords, scored: Scores, name: str, grouped: bool) -> list[Verdict]:
         batch, rows, _, _, p_values, flagged, anomaly, _, synthetic = judged
-        incidents = self.triage.file(judged, name)
+        incidents = self.triage.file(judged, name, grouped)
         numbers = anomaly.tolist(), _rounded(scored.scores), p_values.tolist()
         names, nothing = (repeat(name), repeat(self.bundle.id)), repeat(None)
         verdicts = list(map(Verdict, batch.ids, *numbers, *names, nothing, incidents, nothing))

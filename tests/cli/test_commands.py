@@ -76,7 +76,7 @@ def test_replay(serve, records_file):
 def test_a_log_needs_a_model_of_its_own(serve, tmp_path, site_bundle):
     (log := tmp_path / "conn.log").write_text(zeek_log(range(50)))
     url = serve().url
-    for command in (["score"], ["evaluate"], ["replay", "--url", url], ["watch", "--once", "--url", url]):
+    for command in (["score"], ["evaluate"], ["replay", "--url", url]):
         done = oddflow(*command, log, status=1)
         assert "oddflow train conn.log --out site.bundle" in done.stderr and not done.stdout
     through_features = oddflow(

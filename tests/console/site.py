@@ -18,7 +18,7 @@ def served_site(folder, *options, start=MIDNIGHT):
     flows = Flows.joined([site.baseline, site.flows])
     (folder / "logs").mkdir()
     write_zeek(flows, folder / "logs/conn.log")
-    write_zeek_dns(site.names, folder / "logs/dns.log")
+    write_zeek_dns(site.queries, folder / "logs/dns.log")
     with Server("--state", folder / "state", "--follow", folder / "logs", *options) as server:
         judged(server, len(flows))
         yield server

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from oddflow.data.incidents import Evidence, Incident, Technique, Timeline, moment
-from oddflow.hunting.report import MOST_INCIDENTS, write_report
+from oddflow.reports.page import MOST_INCIDENTS, write_report
 from tests.support.browser import MARKUP, PHONE, fits_the_screen
 from tests.support.processes import oddflow
 from tests.support.traffic import FLOOD, as_csv, traffic

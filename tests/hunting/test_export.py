@@ -4,10 +4,10 @@ import json
 
 import msgspec
 
-from oddflow.hunting.export import as_csv, as_ecs
-from tests.support.hunts import HOST, PEER, beacon, hunter_after
+from oddflow.reports.export import as_csv, as_ecs
+from tests.support.hunts import HOST, PEER, beacon, pipeline_after
 
-INCIDENT = hunter_after(beacon()).incidents()[0]
+INCIDENT = pipeline_after(beacon()).incidents()[0]
 
 
 def test_no_cell_is_a_formula():

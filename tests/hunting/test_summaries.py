@@ -50,7 +50,9 @@ def test_conversations_and_their_samples_equal_brute_force(events):
     ]
     site = Site(256)  # so small that its pool of samples is collected on the way
     for piece in Flows.of(rows).pieces(site.most_at_once):
-        take_flows(site, piece, np.zeros(len(piece), np.uint8), np.ones(len(piece)))
+        take_flows(
+            site, piece, np.zeros(len(piece), np.uint8), np.ones(len(piece)), np.ones(len(piece), bool)
+        )
     assert site.fans.rows["members"].tolist() == [len({row.dst_ip for row in rows})]
     for summary, peer in zip(
         site.conversations.rows, to_texts(site.conversations.rows["dst_ip"]), strict=True

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.site import BACKGROUNDS, DAY_END, DAY_START, START, compose, on_top, write_zeek
 from oddflow.data.incidents import Incident, moment
-from oddflow.sources.inputs import Inputs
+from tests.support.logs import read_flows
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +32,7 @@ def test_a_seed_gives_one_site_with_fifteen_attacks_in_its_day(background):
 
 def test_the_written_log_reads_back(tmp_path):
     day = compose(0).day
-    read = type(day).joined(list(Inputs([write_zeek(day, tmp_path / "conn.log")], print).flows()))
+    read = read_flows(write_zeek(day, tmp_path / "conn.log"))[0]
     for column in ("id", "src_ip", "dst_ip", "dst_port", "protocol", "state", "src_bytes", "dst_packets"):
         np.testing.assert_array_equal(getattr(read, column), getattr(day, column), column)
 

@@ -11,10 +11,13 @@ from typer.testing import CliRunner
 
 from oddflow.cli import app
 from oddflow.data.truth import ATTACK
+from oddflow.events.events import Events
 from oddflow.events.flows import TCP, UDP
-from oddflow.hunting.hunt import Logs, hunt
-from oddflow.hunting.hunter import Hunter
-from tests.support.logs import read_flows, read_names, rows
+from oddflow.events.home import Home
+from oddflow.hunting.hunter import Rules
+from oddflow.pipeline.hunt import hunt_through
+from oddflow.pipeline.pipeline import Pipeline
+from tests.support.logs import read_events, read_flows, rows
 
 
 @pytest.fixture
@@ -50,8 +53,8 @@ def test_every_export_reads_as_its_twin_or_is_refused_with_its_cause(found):
 def test_every_public_log_is_read_without_a_bad_row(found):
     for path in (*found("zeek/**/*.*"), *found("suricata/*"), *found("netflow/*")):
         if "no_header" not in path.name:
-            (flows, notes), (names, more) = read_flows(path), read_names(path)
-            assert (len(flows) or names) and not [note for note in notes + more if ": line " in note], path
+            events, notes = read_events(path)
+            assert events and not [note for note in notes if ": line " in note], path
 
 
 def test_bar_separated_copies_keep_their_labels(found):
@@ -75,7 +78,7 @@ def test_captures_give_the_connections_of_zeeks_logs(found):
 )
 def test_the_attacks_in_the_captures_are_found(found, name, behaviour, port):
     flows, _ = read_flows(*found(f"pcap/slips-{name}.pcap"))
-    worst = hunt(Hunter(["147.32.0.0/16"]), Logs([flows])).incidents[0]
+    worst = hunt_through(Pipeline(Rules(Home(["147.32.0.0/16"]))), [Events(flows)]).incidents[0]
     assert behaviour in worst.behaviours and port in worst.ports
 
 

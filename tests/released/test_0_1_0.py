@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import subprocess
 from pathlib import Path
 
 import msgspec
@@ -10,8 +9,7 @@ import pytest
 
 from oddflow.engine import Engine, Policy
 from oddflow.model.bundle import Bundle
-from tests.support import systems
-from tests.support.processes import program
+from tests.released.opening import same_verdicts, state_from
 from tests.support.traffic import batch_of
 
 RELEASED = Path(__file__).parent / "0.1.0"
@@ -20,16 +18,6 @@ RELEASED = Path(__file__).parent / "0.1.0"
 def released(name):
     content = gzip.decompress((RELEASED / f"{name}.gz").read_bytes())
     return json.loads(content) if name.endswith(".json") else content
-
-
-def same_verdicts(ours, theirs):
-    """The last digit of a score may differ between processors. An incident is now one host's."""
-
-    def plain(verdict):
-        return {name: value for name, value in verdict.items() if name not in ("score", "incident")}
-
-    assert list(map(plain, ours)) == list(map(plain, theirs))
-    assert [each["score"] for each in ours] == pytest.approx([each["score"] for each in theirs], 1e-3, 1e-3)
 
 
 @pytest.mark.parametrize("case", released("bundles.json"), ids=lambda case: case["bundle"])
@@ -41,13 +29,7 @@ def test_its_bundles_give_the_same_verdicts(case):
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_its_state_opens_whole(database, serve, stack, tmp_path):
-    if database == "sqlite":
-        (state := tmp_path / "state").mkdir()
-        (state / "state.sqlite").write_bytes(released("state.sqlite"))
-    else:
-        state = stack.enter_context(systems.Postgres()).url
-        load = [program("psql"), "--quiet", "--set=ON_ERROR_STOP=1", state]
-        subprocess.run(load, input=released("state.sql"), check=True, capture_output=True)
+    state = state_from(database, released, tmp_path, stack)
     theirs = released(f"{database}.json")
     server = serve("--model", RELEASED / "kdd.bundle", state=state)
 

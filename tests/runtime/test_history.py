@@ -12,7 +12,7 @@ from oddflow.engine import Engine, Policy
 from oddflow.runtime.monitoring.counters import WINDOW, Counters
 from oddflow.runtime.monitoring.history import KEPT_DAYS, History
 from oddflow.runtime.monitoring.rates import rates
-from oddflow.runtime.state.database import Database
+from oddflow.store.database import Database
 from tests.support.systems import Postgres
 from tests.support.traffic import FLOOD, WEB
 

@@ -1,4 +1,4 @@
-"""The stored incidents of both producers, on SQLite and PostgreSQL."""
+"""The stored incidents, on SQLite and PostgreSQL."""
 
 import asyncio
 import time
@@ -8,13 +8,15 @@ import psycopg
 import pytest
 
 from oddflow.data.incidents import HostProfile, moment
+from oddflow.events.flows import STATES, Flow, Flows
 from oddflow.runtime.labelling import ConflictError
-from oddflow.runtime.state import outbox, retention
+from oddflow.store import outbox, retention, tables
 from oddflow.triage.drafting import Terms
 from oddflow.triage.grouping import CAPACITY
 from oddflow.triage.labels import LEAST_RECORDS
 from oddflow.triage.triage import RETENTION_SECONDS
 from tests.support import systems
+from tests.support.hunts import through
 from tests.support.traffic import BACKUP, FLOOD, SCAN, WEB, noise
 from tests.support.workers import HOST, OUTSIDER, SERVER, START, hunted, sent
 
@@ -72,7 +74,10 @@ def test_filters_sorting_and_paging(start, state):
         f"{OUTSIDER} made 500 odd connections to {SERVER} on port 80 (HTTP) in 50 s"
     )
     assert worker.queries.search.totals()[:2] == (3, 3)
-    assert worker.queries.search.notified_by_day(9) == [(START, 1, 1), (START + 2 * DAY, 1, 1)]
+    assert worker.queries.search.notified_by_day(9, START + 9 * DAY) == [
+        (START, 1, 1),
+        (START + 2 * DAY, 1, 1),
+    ]
 
     quiet = HostProfile("10.0.0.1", moment(0), moment(1), 5, 0, 0)
     hosts = asyncio.run(worker.queries.hosts([quiet], None, 10, 0)).items
@@ -85,66 +90,66 @@ def test_filters_sorting_and_paging(start, state):
     assert (hosts[1].summary, hosts[1].severity) == ("It calls home.", 8)
 
 
-def test_mild_groups_without_addresses_notify_only_within_the_days_budget(start, state):
+def test_groups_without_addresses_notify_by_the_one_threshold_and_count_against_the_budget(start, state):
+    worker, kinds = start(state), noise(60)
+    worker.judge([{**each, "context": {"time": START}} for each in kinds[:20]])
+    assert len(worker.ids()) == 20 and worker.ids(notify=True) == []
+    for hour in range(26):
+        worker.judge([{**kinds[20 + hour], "context": {"time": START + hour * 3600}}] * 100)
+    assert 24 <= len(worker.ids(notify=True)) == worker.waiting() < 26
+    assert worker.pipeline.hunter.threshold > 7
+
+
+def flood(worker, start=START):
+    """The hunter's part of one: a record's flow comes to it after its verdict."""
+    refused = Flow(0, 0, OUTSIDER, 1024, SERVER, 80, state=STATES.index("S0"), src_bytes=0, dst_bytes=0)
+    through(worker.pipeline, Flows.of([refused._replace(start=start + at / 50) for at in range(3000)]))
+    worker.judge([])
+
+
+@pytest.mark.parametrize("records_first", [True, False])
+def test_a_flood_is_listed_told_and_ruled_under_the_id_in_its_verdicts(start, state, records_first):
     worker = start(state)
-    for day, some in ((0, slice(8)), (0, slice(8, 30)), (1, slice(30, 33))):
-        context = {"time": START + day * DAY}
-        worker.judge([{**each, "context": context} for each in noise(33)[some]])
-    assert len(worker.ids()) > 25 and len(worker.ids(notify=True)) == worker.waiting() == 10 + 3
-    flood = worker.judge([{**FLOOD, "context": {"time": START}}] * 300)[0].incident
-    assert flood in worker.ids(notify=True) and worker.waiting() == 14
-
-
-def test_a_sweep_is_found_by_a_target_that_only_its_part_knows(start, state):
-    worker = start(state)
-    whole = hunted(behaviours=["sweep"], peers=["10.3.0.0"], peer_count=40, ports=[80], direction="internal")
-    worker.hunt(whole)
-    worker.judge([sent(FLOOD, HOST, f"10.{3 + at}.0.0") for at in range(40)])
-    assert worker.ids() == worker.ids(text="10.30.0.0") == worker.ids(address="10.30.0.0/16") == [whole.id]
-    assert worker.ids(address="10.99.0.0") == worker.ids(address="10.99.0.0/16") == []
-
-
-@pytest.mark.parametrize("group_first", [True, False])
-@pytest.mark.parametrize("ruled", ["whole", "part"])
-def test_a_group_is_part_of_the_hunters_incident(start, state, group_first, ruled):
-    worker, whole = start(state), hunted(**FLOODED)
-    worker.hunt(*[whole] * (not group_first))
-    part, other = (worker.judge([sent(FLOOD, each)] * 300)[0].incident for each in (OUTSIDER, "203.0.113.9"))
-    worker.hunt(whole)
-    assert set(worker.ids()) == {whole.id, other} and worker.waiting() == 2
-    assert (worker.incident(part).part_of, worker.incident(whole.id).parts) == (whole.id, [part])
-
-    label = worker.rule(whole.id if ruled == "whole" else part, "normal")
-    assert [worker.incident(each).status for each in (whole.id, part, other)] == ["normal", "normal", "open"]
-    assert not worker.judge([sent(FLOOD)])[0].anomaly and set(worker.ids()) == {whole.id, other}
-    worker.undo(label)
-    assert len(worker.ids(status="open")) == 2 and worker.judge([sent(FLOOD)])[0].anomaly
-
-
-@pytest.mark.parametrize("group_first", [True, False])
-def test_a_flood_is_listed_and_told_under_the_id_in_its_verdicts(start, group_first):
-    worker, again = start(), hunted(**FLOODED | {"behaviours": ["odd-connections"], "records": 500})
-    worker.hunt(*[again] * (not group_first))
-    records = [sent(FLOOD)] * 300 + [sent(FLOOD, flag="REJ", rerror_rate=1, srv_rerror_rate=1)] * 200
-    flood, *_, other = (each.incident for each in worker.judge(records))
-    worker.hunt(again)
-    assert worker.ids() == [flood] != [other] and set(worker.incident(flood).parts) == {again.id, other}
+    if not records_first:
+        flood(worker)
+    before, records = worker.ids(), [sent(FLOOD)] * 300 + [sent(FLOOD, flag="REJ", rerror_rate=1)] * 200
+    [incident] = {each.incident for each in worker.judge(records)}
+    if records_first:
+        flood(worker)
+    assert worker.ids() == [incident] and worker.incident(incident).records == 3000
+    assert [worker.incident(each).id for each in before] == [incident] * (not records_first)
     with worker.database.transaction() as connection:
-        assert [row.incident for row in outbox.due(connection, 9)] == [flood]
-    worker.rule(again.id, "attack")
-    worker.rule(flood, "normal")
-    assert not any(each.anomaly for each in worker.judge(records))
-    assert worker.ids() == worker.ids(status="normal") == [flood]
-    assert worker.judge([sent(FLOOD, root_shell=1, src_bytes=1e6)])[0].anomaly
+        assert connection.scalars(tables.outbox.select()).all() == [incident]
+    worker.rule(incident, "normal")
+    assert not any(each.anomaly for each in worker.judge(records)) and worker.ids(status="normal") == [
+        incident
+    ]
+    shell = worker.judge([sent(FLOOD, root_shell=1, src_bytes=1e6)])[0]
+    assert shell.anomaly and worker.ids(status="open") == [shell.incident]
 
 
-def test_a_group_is_not_hidden_in_something_quieter_or_already_ruled(start):
+def test_an_alert_is_not_hidden_in_what_was_ruled(start):
     worker = start()
-    worker.hunt(hunted(1, notify=False, **FLOODED), beacon := hunted(2))
-    worker.rule(beacon.id, "normal")
-    flood = worker.judge([sent(FLOOD)] * 300)[0]
-    shell = worker.judge([sent(BACKUP, HOST, OUTSIDER, 443, root_shell=1)])[0]
-    assert shell.anomaly and {flood.incident, shell.incident} <= set(worker.ids(status="open"))
+    flood(worker)
+    worker.rule(ruled := worker.ids()[0], "normal")
+    shell = worker.judge([sent(BACKUP, root_shell=1)])[0]
+    assert (worker.ids(status="open"), worker.ids(status="normal")) == ([shell.incident], [ruled])
+
+
+def test_a_notification_that_the_next_look_takes_back_is_not_sent_and_one_that_was_sent_stands(
+    start, monkeypatch
+):
+    worker = start()
+    worker.hunt(*(hunted(at) for at in (1, 2, 3)), is_firm=False)
+    worker.hunt(hunted(1, notify=False), replaced={hunted(2).id: None})
+    later = time.time() + outbox.HOLD_SECONDS
+    monkeypatch.setattr(time, "time", lambda: later)
+    with worker.store.writing() as connection:
+        assert [row.incident for row in outbox.claim(connection, 9)] == [hunted(3).id]
+    worker.hunt(hunted(3, notify=False))
+    assert worker.ids(notify=True) == [hunted(3).id] and worker.incident(hunted(2).id).id not in worker.ids()
+    worker.hunt(hunted(4), replaced={hunted(3).id: hunted(4).id})
+    assert worker.ids(notify=True) == [hunted(4).id] and worker.waiting() == 1  # the one that is on its way
 
 
 @pytest.mark.parametrize(
@@ -201,8 +206,7 @@ def test_a_beacon_ruled_an_attack_alerts_and_nothing_else_does(start):
     calls = [sent(WEB, HOST, OUTSIDER, 443), sent(WEB, HOST, SERVER, 443), sent(WEB, SERVER, OUTSIDER, 443)]
     assert [each.anomaly for each in worker.judge(calls)] == [True, False, False]
     assert worker.ids() == [beacon.id] and worker.incident(beacon.id).rulings[0].raised == 1
-    assert beacon.id in worker.store.ruled_attacks()
-    assert beacon.id in [each.id for each in worker.store.unfit_for_training()]
+    assert [(each.id, each.status) for each, _ in worker.queries.search.suspects()] == [(beacon.id, "attack")]
 
 
 def test_suppressed_counts_and_a_lapse_belong_to_their_label_and_are_shared(start, state):
@@ -247,7 +251,7 @@ def test_ruling_over_a_colleague_needs_a_confirmation(start):
     assert overrule().label == "normal"  # one's own needs none
 
 
-def test_twins_of_two_workers_become_one_but_other_stories_do_not(start, state):
+def test_twins_of_two_workers_become_one_but_other_pairs_do_not(start, state):
     workers = start(state), start(state)
     workers[1].engine.triage.position = 1000  # or the same stream would get the same ids
     ids = [

@@ -8,12 +8,12 @@ import pytest
 from oddflow.data.errors import AwayError
 from oddflow.runtime import webhook
 from oddflow.runtime.monitoring.counters import Counters
-from oddflow.runtime.state import outbox
 from oddflow.runtime.webhook import Webhook
+from oddflow.store import outbox
 from tests.support.mocks import receiver
 from tests.support.processes import Process, eventually, free_port, json_lines, program
 from tests.support.traffic import BACKUP, FLOOD
-from tests.support.workers import OUTSIDER, hunted, judge_all, sent
+from tests.support.workers import OUTSIDER, hunted, sent
 
 
 def deliver(url, *workers):
@@ -95,18 +95,6 @@ def test_an_incident_that_reopens_is_told_again_and_one_ruled_normal_is_not_told
         worker.hunt(hunted(behaviours=["upload", "beacon"]))
         deliver(url, worker)
     assert told(bodies) == [beacon.id]
-
-
-def test_failing_storage_does_not_silence_the_webhook(start):
-    worker = start()
-    worker.sync.failing = True
-    flood = judge_all(worker.engine, [sent(FLOOD)] * 300)[0].incident
-    with receiver(failures=0) as (url, bodies):
-        deliver(url, worker)
-        assert told(bodies) == [flood]
-        worker.judge([sent(FLOOD)])
-        deliver(url, worker)
-    assert told(bodies) == [flood] and not worker.sync.failing
 
 
 def test_what_is_given_up_is_counted(start, monkeypatch):

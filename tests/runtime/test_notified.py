@@ -2,15 +2,15 @@
 
 import pytest
 
-from oddflow.data.incidents import moment
-from oddflow.runtime.flows.status import FlowsView
+from oddflow.runtime.flows.status import StoredStatus
 from oddflow.runtime.monitoring.notified import notified
+from oddflow.store.journal import Progress
 
 DAY = 86_400
 
 
 def flows_until(day, hours):
-    return FlowsView(1, moment(day * DAY), None, 0, hours, None, {}, [])
+    return StoredStatus(progress={"main": Progress(count=1, latest=day * DAY, history_hours=hours)})
 
 
 @pytest.mark.parametrize(
@@ -28,4 +28,4 @@ def test_it_is_a_mean_over_the_latest_week_of_traffic(counted, flows, each_day, 
 
 
 def test_with_no_traffic_there_is_no_rate():
-    assert notified([], FlowsView(0, None, None, 0, 0, None, {}, []), 7) == ([], None)
+    assert notified([], StoredStatus(), 7) == ([], None)

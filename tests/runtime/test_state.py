@@ -11,8 +11,8 @@ from structlog.testing import capture_logs
 
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
-from oddflow.runtime.state.database import Database
-from oddflow.runtime.state.location import default_state, local_folder, made
+from oddflow.store.database import Database
+from oddflow.store.location import default_state, local_folder, made
 from tests.support.processes import oddflow, program
 from tests.support.traffic import BACKUP, noise
 from tests.support.workers import sent

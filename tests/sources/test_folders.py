@@ -74,7 +74,7 @@ def test_a_folder_of_records_stands_for_all_its_files(tmp_path):
     [
         ("flows", "conn.log.1 eve.json-20270102.gz conn.10:00:00-11:00:00-logger-1.log.gz conn__2027__.log"),
         ("flows", "eve-2027-01-02.json nfcapd.202701021000 123_vpcflowlogs_us-east-1_fl-1_2027Z_a.log.gz"),
-        ("names", "dns.log ssl.10:00:00-11:00:00.log.gz json_streaming_dns.log"),
+        ("protocols", "dns.log ssl.10:00:00-11:00:00.log.gz json_streaming_dns.log"),
         (
             None,
             "nfcapd.current.77 open_conn.log conn-summary.log weird.log events.log .conn.log.swp conn.tar.gz",
@@ -90,4 +90,4 @@ def test_standard_input_may_be_compressed_and_is_read_for_flows_and_names(tmp_pa
     with log.open("rb") as file, pytest.MonkeyPatch.context() as patch:
         patch.setattr("sys.stdin", file)
         inputs = Inputs([Path("-")], pytest.fail)
-        assert not list(inputs.names()) and sum(map(len, inputs.flows())) == 5
+        assert sum(map(len, inputs.events())) == 5

@@ -54,7 +54,7 @@ def test_a_folder_loses_no_namesake_and_repeats_no_export(tmp_path, clean):
 @pytest.mark.parametrize(("separator", "count"), [(",", '"5,000"'), (";", "5.000")])
 def test_a_grouped_count_keeps_its_size(tmp_path, separator, count):
     header = "ts id.orig_h id.orig_p id.resp_h id.resp_p proto conn_state orig_bytes\n"
-    text = header + f"1700000000 10.0.0.1 1 10.0.0.2 2 udp SF {count}\n" * 200
+    text = header + "".join(f"1700000000 10.0.0.1 {port} 10.0.0.2 2 udp SF {count}\n" for port in range(200))
     assert (
         read_flows(saved(tmp_path / "log", text.replace(" ", separator)))[0].src_bytes.tolist()
         == [5000] * 200

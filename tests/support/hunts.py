@@ -5,9 +5,13 @@ from functools import cache
 import numpy as np
 
 from benchmarks.site import Attack, generated
-from oddflow.events.flows import STATES, UDP, Flow, Flows, NameEvent
+from oddflow.events.events import Events
+from oddflow.events.flows import STATES, UDP, Flow, Flows
+from oddflow.events.home import Home
+from oddflow.events.protocols.dns import Dns, Query
 from oddflow.hunting.demo import RESOLVER, WEB_SERVER, WORKSTATIONS, demo_site
-from oddflow.hunting.hunter import Hunter
+from oddflow.hunting.hunter import Rules
+from oddflow.pipeline.pipeline import Pipeline
 
 HOUR, DAY = 3600, 86_400
 START = 1_767_225_600  # of the day that is hunted
@@ -21,19 +25,26 @@ def quiet_day(start=START):
     return demo_site(start + DAY, seed=start).baseline
 
 
-def small_hunter(**settings):
-    return Hunter(**{"conversations": 16_384, **settings})
+def small_pipeline(home=(), **rules):
+    return Pipeline(Rules(Home(home), **{"conversations": 16_384, **rules}))
 
 
-def hunter_after(*attacks, baseline=(), odd=False, **settings):
+def through(pipeline, flows, queries=()):
+    pipeline.step(Events(flows, Dns.of(queries)))
+    pipeline.pause()
+    return pipeline
+
+
+def pipeline_after(*attacks, baseline=(), odd=False, **settings):
     """Having seen a baseline with the attacks in `baseline`, and then a day with `attacks`."""
-    hunter = small_hunter(**settings)
-    hunter.observe(mixed(quiet_day(START - DAY), baseline), names=names_of(baseline))
-    hunter.end_baseline()
+    pipeline = through(
+        small_pipeline(**settings), mixed(quiet_day(START - DAY), baseline), names_of(baseline)
+    )
+    pipeline.end_baseline()
     flows = mixed(quiet_day(), attacks)
-    p_values = np.where(np.char.startswith(flows.id, b"demo"), 0.5, 1e-4) if odd else None
-    hunter.observe(flows, p_values, names_of(attacks))
-    return hunter
+    if odd:
+        flows.p_value = np.where(np.char.startswith(flows.id, b"demo"), 0.5, 1e-4)
+    return through(pipeline, flows, names_of(attacks))
 
 
 def mixed(flows, attacks):
@@ -67,7 +78,7 @@ def flood(start, sources):
 
 def _generated_names(start):
     names = [
-        NameEvent(start + at, "dns", HOST, RESOLVER, f"q{at * 7919:x}zk.com", (), True, f"query-{start}-{at}")
+        Query(start + at, HOST, RESOLVER, f"q{at * 7919:x}zk.com", (), "nxdomain", f"query-{start}-{at}")
         for at in range(150)
     ]
     return made_of("generated-names", HOST, [Flow(start, 0, HOST, 5000, RESOLVER, 53, UDP, 1, 30, 90)], names)

@@ -45,6 +45,7 @@ def proxy(answer):
         def do_POST(self):
             response = answer(self.path, self.rfile.read(int(self.headers["content-length"])))
             self.send_response(response.status_code)
+            self.send_header("content-type", response.headers.get("content-type", "text/plain"))
             self.end_headers()
             self.wfile.write(response.content)
 

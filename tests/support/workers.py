@@ -7,13 +7,17 @@ from oddflow.data.errors import StorageError
 from oddflow.data.incidents import Incident, moment
 from oddflow.data.records import convert_record
 from oddflow.engine import Engine, Policy
+from oddflow.hunting.hunter import Report, Rules
+from oddflow.pipeline.pipeline import Pipeline
 from oddflow.runtime.labelling import Labelling
 from oddflow.runtime.queries import Queries
-from oddflow.runtime.state.database import Database
-from oddflow.runtime.state.search import Filters
-from oddflow.runtime.state.store import Store
 from oddflow.runtime.sync import StateSync
+from oddflow.store.database import Database
+from oddflow.store.event_files import EventFolder
+from oddflow.store.search import Filters
+from oddflow.store.store import Store
 from oddflow.triage.drafting import Terms
+from oddflow.triage.findings import finding_of
 from tests.support.traffic import batch_of
 
 START = 1_704_067_200  # of 2024
@@ -67,23 +71,39 @@ class Worker:
         self.database.prepare()
         self.store = Store(self.database, self.engine.triage.space, notifies=notifies)
         self.store.open()
-        self.sync = StateSync(self.store)
-        self.queries = Queries(self.sync, lambda: self.engine, self.exchange, False)
+        self.sync, self.pipeline, self._revision = (
+            StateSync(self.store),
+            Pipeline(Rules(conversations=16_384)),
+            0,
+        )
+        self._provisional = {}
+        self.queries = Queries(
+            self.sync, EventFolder("/nonexistent"), lambda: self.engine, self.exchange, False
+        )
         self.labelling = Labelling(self.queries)
         asyncio.run(self.exchange())
 
     async def exchange(self):
+        """It then does the owner's part too."""
         with suppress(StorageError):
             await self.sync.exchange(self.engine.triage)
+            self.pipeline.rules.rulings.update(self.queries.search.rulings())
+            totals, self._revision = self.store.alerts_since(self._revision)
+            self.pipeline.add_alerts([finding_of(total, self.store.home) for total in totals])
+            reports, self._provisional, replaced = self.pipeline.changes(self._provisional)
+            with self.store.writing() as connection:
+                self.store.put_incidents(connection, reports, replaced)
 
     def judge(self, records):
         verdicts = judge_all(self.engine, records)
         asyncio.run(self.exchange())
         return verdicts
 
-    def hunt(self, *incidents):
+    def hunt(self, *incidents, is_firm=True, replaced=None):
         with self.store.writing() as connection:
-            self.store.put_host_incidents(connection, incidents, 7.0)
+            self.store.put_incidents(
+                connection, [Report(each, (), is_firm) for each in incidents], replaced or {}
+            )
 
     def rule(self, incident, ruling, **terms):
         return asyncio.run(self.labelling.give(incident, Terms(ruling, **terms)))

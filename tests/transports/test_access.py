@@ -74,7 +74,7 @@ def test_a_needed_token_is_made_once_and_kept_private(serve, tmp_path):
     token = path.read_text()
     assert server.http.get("/v1/model").status_code == 401
     assert token not in server.log and str(path) in server.log
-    assert {each.stat().st_mode & 0o777 for each in path.parent.iterdir()} == {0o600}
+    assert {each.stat().st_mode & 0o077 for each in path.parent.rglob("*")} == {0}
     server.stop()
     assert serve("--score-token", "sensor-word", token=token).get("/v1/model")
 

@@ -25,8 +25,8 @@ def line(number):
     return {"ts": START + number, "uid": f"C{number}", **ends, "proto": "tcp", "conn_state": "SF"}
 
 
-def lines(count):
-    return "".join(json.dumps(line(number)) + "\n" for number in range(count)).encode()
+def lines(count, first=0):
+    return "".join(json.dumps(line(first + number)) + "\n" for number in range(count)).encode()
 
 
 @pytest.fixture(scope="module")
@@ -39,16 +39,18 @@ def server(tmp_path_factory):
 @pytest.mark.parametrize(
     ("body", "headers"),
     [
-        (lines(3), {}),
-        (lines(3).rstrip(), SHIPPER),
-        (json.dumps([line(number) for number in range(3)], indent=1).encode(), {}),
-        (gzip.compress(lines(1)) + gzip.compress(lines(2)), GZIP),
+        (lines(3, 10), {}),
+        (lines(3, 20).rstrip(), SHIPPER),
+        (json.dumps([line(number) for number in range(30, 33)], indent=1).encode(), {}),
+        (gzip.compress(lines(1, 40)) + gzip.compress(lines(2, 41)), GZIP),
     ],
     ids=["lines", "score token", "array", "gzip"],
 )
 def test_an_answered_post_shows_in_the_status(server, body, headers):
     before = flow_count(server)
     assert server.http.post("/v1/flows", content=body, headers=headers).json()["flows"] == 3
+    assert flow_count(server) == before + 3
+    assert server.http.post("/v1/flows", content=body, headers=headers).json()["repeated"]
     assert flow_count(server) == before + 3
 
 
@@ -92,8 +94,9 @@ def test_what_is_refused_is_not_counted(server, body, headers, status):
     assert (response.status_code, flow_count(server)) == (status, before) and response.json()["error"]
 
 
-def test_the_score_token_cannot_change_the_model(server):
+def test_the_score_token_can_neither_change_the_model_nor_read_events(server):
     assert server.http.post("/v1/model/rollback", headers=SHIPPER).status_code == 403
+    assert server.http.get("/v1/events", headers=SHIPPER).status_code == 403
 
 
 def test_what_was_answered_is_judged_after_a_kill(serve):

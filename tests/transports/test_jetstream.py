@@ -33,7 +33,7 @@ def urls(tmp_path, stack):
 
 @pytest.fixture
 def consume(urls, tmp_path):
-    prepare(settings := Settings(defaults.shipped_bundle(), Policy(), str(tmp_path / "state")))
+    settings, _ = prepare(Settings(defaults.shipped_bundle(), Policy(), str(tmp_path / "state")))
     service, notes = Service(settings), []
 
     async def run(stopping):

@@ -48,7 +48,7 @@ async def serving(app, protocol, listening):
 
 async def replies_of(protocol, requests, state):
     """From a fresh service, with the number of requests that went through ASGI."""
-    prepare(settings := Settings(defaults.shipped_bundle(), Policy(), str(state)))
+    settings, _ = prepare(Settings(defaults.shipped_bundle(), Policy(), str(state)))
     gate, replies = CountingGate(Service(settings), None, Access(None, None), 10), []
     with socket.create_server(("127.0.0.1", 0)) as listening:
         async with serving(gate, protocol, listening):

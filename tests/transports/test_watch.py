@@ -1,5 +1,4 @@
 import asyncio
-import json
 import os
 import shutil
 from pathlib import Path
@@ -8,42 +7,47 @@ import httpx
 import pytest
 
 from oddflow.data.errors import OddflowError
+from oddflow.events import arrow
+from oddflow.events.flows import Flow, Flows
+from oddflow.events.home import Home
 from oddflow.transports.client import Endpoint
-from oddflow.transports.packing import PACKED
 from oddflow.transports.sinks import to_service
 from oddflow.transports.watch import watch
 from tests.sources.following.histories import write
+from tests.support import exporters
 from tests.support.following import judged
 from tests.support.mocks import proxy
-from tests.support.processes import ODDFLOW, Process, Server, eventually, free_port, json_lines, oddflow
+from tests.support.processes import ODDFLOW, Process, eventually, free_port, json_lines, oddflow
 from tests.support.traffic import zeek_log
 
 # Version 0.1 wrote this after it had read zeek_log(range(100, 150)).
 RELEASED_POSITION = Path(__file__).parents[1] / "released/0.1.0/position.json"
 
 
-@pytest.fixture(scope="module")
-def service(site_bundle, tmp_path_factory):
-    with Server("--model", site_bundle, "--state", tmp_path_factory.mktemp("state")) as server:
-        yield server
+@pytest.fixture
+def service(serve):
+    return serve()
 
 
 class Gateway:
     """In front of the service. It notes the rows that got through, after `change` has had its way."""
 
     def __init__(self, stack, service, change=lambda body: body):
+        self.spoil = lambda response: response
         self.rows, self.notes, self.change = [], [], change
         self._service, self.url = service, stack.enter_context(proxy(self._pass_on))
 
     def watch(self, log):
-        sink = to_service(Endpoint(self.url), lambda _: None, self.notes.append)
+        sink = to_service(Endpoint(self.url), Home(), self.notes.append)
         asyncio.run(watch(log, log.with_name("position"), sink, self.notes.append, once=True))
 
     def _pass_on(self, path, body):
         if isinstance(body := self.change(body), int):
             return httpx.Response(body)
-        self.rows += [int(json.loads(line)["id"][1:]) for line in body.splitlines()]
-        return self._service.http.post(path, content=body, headers={"content-type": "application/x-ndjson"})
+        response = self._service.http.post(path, content=body, headers={"content-type": arrow.MEDIA_TYPE})
+        if not response.json()["repeated"]:
+            self.rows += [int(each[1:]) for each in arrow.from_bytes(body)[Flows].id.tolist()]
+        return self.spoil(response)
 
 
 def test_watch_loses_nothing_through_an_outage_a_restart_and_a_rotation(serve, stack, tmp_path, site_bundle):
@@ -61,49 +65,30 @@ def test_watch_loses_nothing_through_an_outage_a_restart_and_a_rotation(serve, s
     log.rename(tmp_path / "conn.2024-05-01-10-00-00.log")
     log.write_text(zeek_log(range(2500, 2550), scan=True))
     resumed = stack.enter_context(Process(*command))
-    eventually(lambda: "C000000002549" in resumed.output)
-    assert resumed.stop() == 0 and server.metric("records_total") == 550
+    assert judged(server, 550) == 550 and resumed.stop() == 0 and server.metric("records_total") == 550
 
-    alerts = json_lines(watcher.output + resumed.output)
+    kept = server.get("/v1/events", limit=1000, order="oldest")["items"]
     files = tmp_path / "conn.2024-05-01-10-00-00.log", log
-    from_files = [
-        each
-        for each in json_lines(oddflow("score", *files, "--model", site_bundle).stdout)
-        if each["anomaly"]
-    ]
-    assert alerts[-1]["context"]["dst_ip"] == "198.51.100.99"
-    assert [(each["id"], each["score"]) for each in alerts] == [
-        (each["id"], each["score"]) for each in from_files
+    from_files = json_lines(oddflow("score", *files, "--model", site_bundle).stdout)
+    assert [(each["id"], each["p_value"]) for each in kept] == [
+        (each["id"], each["p_value"]) for each in from_files
     ]
 
 
-def test_packed_flows_get_the_alerts_that_records_do(serve, stack, tmp_path, site_bundle):
-    log = write(tmp_path / "conn.log", zeek_log(range(40_000)) + zeek_log(range(40_000, 40_100), scan=True))
-    servers = [serve("--model", site_bundle, state=tmp_path / name) for name in "ab"]
-    printed = []
-    for at, url in enumerate((servers[0].url, Gateway(stack, servers[1]).url)):  # which hides the offer
-        sink = to_service(Endpoint(url), (lines := []).append, print)
-        asyncio.run(watch(log, tmp_path / str(at), sink, print, once=True))
-        printed.append([{**each, "incident": None} for each in json_lines(b"".join(lines))])
-    assert printed[0] == printed[1] and printed[0][-1]["context"]["dst_ip"] == "198.51.100.99"
-    packed, plain = (each.metric("request_seconds_count", route="batch") for each in servers)
-    assert packed < plain and [judged(each, 40_100) for each in servers] == [40_100] * 2
+def test_a_request_whose_answer_was_lost_counts_once(stack, service, tmp_path):
+    """One-way records would add up, and so are the test of it."""
+    gateway, lost = Gateway(stack, service), iter([httpx.Response(502)])
+    gateway.spoil = lambda response: next(lost, response)
+    call = Flow(1_700_000_000, 1, "10.0.0.5", 50_000, "192.0.2.9", 443, 6, 1, 900, 9000, 8, 9)
+    gateway.watch(write(tmp_path / "flows.json", exporters.nfdump_json(exporters.one_way(Flows.of([call])))))
+    [flow] = service.get("/v1/events")["items"]
+    assert (flow["src_packets"], flow["dst_packets"]) == (8, 9) and "502" in gateway.notes[0]
 
 
 @pytest.mark.parametrize("body", [b"", b"\x92\x80\x93\xa1O\x90\xc4\x00", b"{}"])
-def test_a_body_that_is_not_packed_flows_is_refused(service, body):
-    response = service.http.post("/v1/score/batch", content=body, headers={"content-type": PACKED})
-    assert response.status_code == 422 and "not flows" in response.json()["error"]
-
-
-def test_a_refused_row_is_reported_and_nothing_is_sent_again(stack, service, tmp_path):
-    gateway = Gateway(stack, service, lambda body: body.replace(b'"duration":', b'"duration":-1', 1))
-    log = write(tmp_path / "conn.log", zeek_log(range(100)))
-    with pytest.raises(OddflowError, match="bad rows were left out: 1"):
-        gateway.watch(log)
-    gateway.watch(log)
-    assert gateway.rows == list(range(100))
-    assert len(gateway.notes) == 1 and "C000000000000: duration" in gateway.notes[0]
+def test_a_body_that_is_not_events_is_refused(service, body):
+    response = service.http.post("/v1/flows", content=body, headers={"content-type": arrow.MEDIA_TYPE})
+    assert response.status_code == 422 and "not events" in response.json()["error"]
 
 
 @pytest.mark.parametrize("limit", [1 << 20, 100_000])
@@ -116,13 +101,13 @@ def test_batches_fit_a_proxys_limit(stack, service, tmp_path, limit):
 
 def test_stopping_in_the_middle_of_a_read_repeats_nothing(stack, service, tmp_path):
     gateway = Gateway(stack, service, lambda body: 401 if gateway.rows else body)
-    log = write(tmp_path / "conn.log", zeek_log(range(3000)))
+    log = write(tmp_path / "conn.log", zeek_log(range(9000)))
     with pytest.raises(OddflowError, match="token"):
         gateway.watch(log)
-    assert 0 < len(gateway.rows) < 3000
+    assert 0 < len(gateway.rows) < 9000
     gateway.change = lambda body: body
     gateway.watch(log)
-    assert gateway.rows == list(range(3000))
+    assert gateway.rows == list(range(9000))
 
 
 @pytest.mark.parametrize("fate", ["grown", "rotated", "aged out"])

@@ -74,7 +74,7 @@ def test_a_label_on_demo_traffic_never_reaches_real_traffic(engine):
 
 def test_the_queue_holds_alerts_near_misses_and_audit_samples():
     engine = Engine(fit(traffic(1000, seed=1)), Policy())
-    engine.judge(batch_of(traffic(3000)))
+    engine.judge(batch_of([each | {"context": None} for each in traffic(3000)]))
     queue = [held.group for held in engine.triage.queue(1000)]
     assert {(bool(each.draw), each.near_miss) for each in queue} >= {
         (False, False),

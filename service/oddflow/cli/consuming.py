@@ -5,8 +5,18 @@ from functools import partial
 from typing import Annotated
 
 from oddflow.cli.options import Budget, Detector, Frozen, Home, IncidentsPerDay, Model, Subject, option
-from oddflow.cli.sending import Authority, Credentials, PartitionCount, partitions_from
-from oddflow.cli.serving import Host, PublicUrl, Shadows, State, Webhook, settings_from
+from oddflow.cli.sending import Authority, Credentials, PartitionCount
+from oddflow.cli.serving import (
+    EventPlace,
+    Host,
+    KeepDays,
+    KeepGigabytes,
+    PublicUrl,
+    Shadows,
+    State,
+    Webhook,
+    settings_from,
+)
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 
@@ -33,6 +43,9 @@ def consume(
     ] = 0,
     model: Model = None,
     state: State = None,
+    events: EventPlace = None,
+    keep_days: KeepDays = defaults.KEEP_DAYS,
+    keep_gb: KeepGigabytes = defaults.KEEP_GB,
     budget: Budget = defaults.BUDGET,
     frozen: Frozen = False,
     detector: Detector = None,
@@ -49,12 +62,18 @@ def consume(
     """Score records from NATS JetStream and publish the verdicts, or hunt through a partition of flows."""
     from oddflow.transports.broker.connecting import Servers
     from oddflow.transports.broker.consumer import RecordConsumer, Routing
-    from oddflow.transports.broker.hunting import PartitionConsumer
+    from oddflow.transports.broker.partitions import PartitionConsumer
     from oddflow.transports.broker.worker import work
 
     settings = settings_from(model, detector, budget, frozen, shadow, state, webhook, public_url)
     settings = replace(
-        settings, home=home or (), incidents_per_day=incidents_per_day, watches_drift=bool(metrics_port)
+        settings,
+        home=home or (),
+        incidents_per_day=incidents_per_day,
+        events=events,
+        keep_days=keep_days,
+        keep_gb=keep_gb,
+        watches_drift=bool(metrics_port),
     )
     servers, metrics = Servers(nats, ca_file, creds), (host, metrics_port) if metrics_port else None
     if partitions is None and partition is None:
@@ -63,5 +82,5 @@ def consume(
     if partitions is None or partition is None or partition >= partitions:
         raise OddflowError("give both --partitions N and --partition, which is from 0 to N - 1")
     settings = replace(settings, model=model, partition=(partition, partitions))
-    job = partial(PartitionConsumer, partitions_from(subject, partitions, home, replicas), partition)
+    job = partial(PartitionConsumer, subject or defaults.FLOWS_SUBJECT, replicas)
     return work(job, settings, servers, metrics)

@@ -1,5 +1,6 @@
 """`hunt`: logs in, a short ranked list of incidents out."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,8 @@ from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 
 if TYPE_CHECKING:
-    from oddflow.hunting.hunt import Outcome
+    from oddflow.events.events import Events
+    from oddflow.pipeline.hunt import Outcome
 
 _LOGS_HELP = "Any sensor's logs, plain or compressed; a folder; or - for standard input."
 
@@ -35,32 +37,32 @@ def hunt(
         raise OddflowError("give the logs to hunt in, or --demo alone")
     if report and (report.is_dir() or not report.parent.is_dir()):
         raise OddflowError(f"--report {report}: expected a file in a folder that exists")
-    from oddflow.hunting.hunt import Logs, hunt
-    from oddflow.hunting.hunter import Hunter
+    from oddflow.events import home as homes
+    from oddflow.hunting.hunter import Rules
+    from oddflow.pipeline.hunt import hunt_through
+    from oddflow.pipeline.pipeline import Pipeline
 
-    hunter, bundle = Hunter(home or (), incidents_per_day), None
+    pipeline, bundle = Pipeline(Rules(homes.Home(home or ()), incidents_per_day)), None
     if model:
         from oddflow.model.bundle import Bundle
 
         bundle = Bundle.load(model)
     with reading(files or []) as now, reading(baseline or []) as before:
-        logs, earlier = (Logs(inputs.flows(), inputs.names()) for inputs in (now, before))
+        logs: Iterable[Events] = now.events()
+        earlier: Iterable[Events] | None = before.events() if baseline else None
         if demo:
             from oddflow.hunting.demo import demo_site
 
-            site = demo_site()
-            logs, earlier = Logs([site.flows], [site.names]), Logs([site.baseline])
+            logs, earlier = demo_site().as_logs()
         with progress() as show:
-            outcome = hunt(
-                hunter, logs, earlier if baseline or demo else None, bundle, lambda text: show(text, False)
-            )
+            outcome = hunt_through(pipeline, logs, earlier, bundle, lambda text: show(text, False))
         if demo:
             outcome.notes.insert(0, "This site is made up, and so are its attacks.")
         for note in outcome.notes:
             tell(note)
         _print(outcome, as_json, as_csv)
         if report:
-            from oddflow.hunting.report import write_report
+            from oddflow.reports.page import write_report
 
             title = ", ".join(path.name or str(path) for path in files or ()) or "A made-up site"
             write_report(
@@ -70,13 +72,13 @@ def hunt(
 
 
 def _print(outcome: "Outcome", as_json: bool, as_csv: bool) -> None:
-    from oddflow.hunting import export
+    from oddflow.reports import export
 
     if as_json:
         emit(export.as_json_lines(outcome.incidents))
     elif as_csv:
         emit(export.as_csv(outcome.incidents))
     else:
-        from oddflow.hunting import terminal
+        from oddflow.reports import terminal
 
         terminal.show(outcome, visible)

@@ -1,7 +1,7 @@
 """`replay` and `watch`: clients of a running service."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,7 +11,6 @@ from oddflow.cli.options import (
     Subject,
     Token,
     TokenFile,
-    emit,
     option,
     reading,
     tell,
@@ -20,15 +19,12 @@ from oddflow.cli.options import (
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 
-if TYPE_CHECKING:
-    from oddflow.transports.broker.partitions import Partitions
-
 Url = Annotated[str, option("url", "The service.")]
 Authority = Annotated[Path | None, option("ca-file", "Trust this PEM certificate authority.")]
 Credentials = Annotated[Path | None, option("creds", "A NATS credentials file.")]
 PartitionCount = Annotated[
     int | None,
-    option("partitions", "Share flows out by home host among this many consumers.", min=1, max=256),
+    option("partitions", "How many consumers share the home hosts between them.", min=1, max=256),
 ]
 
 
@@ -62,7 +58,7 @@ def watch(
         Path, typer.Argument(help="A sensor's log, such as conn.log or eve.json, or its folder.")
     ],
     url: Url = defaults.URL,
-    nats: Annotated[str | None, option("nats", "Publish the records to JetStream instead.")] = None,
+    nats: Annotated[str | None, option("nats", "Publish to JetStream instead.")] = None,
     subject: Subject = None,
     partitions: PartitionCount = None,
     home: Home = None,
@@ -75,9 +71,10 @@ def watch(
     ca_file: Authority = None,
     creds: Credentials = None,
 ) -> None:
-    """Follow a growing log, and print each alert as JSON Lines."""
+    """Follow a growing log, and ship its events to a service or a broker."""
     import asyncio
 
+    from oddflow.events import home as homes
     from oddflow.transports import sinks, watch
     from oddflow.transports.client import Endpoint
 
@@ -86,24 +83,19 @@ def watch(
 
         servers = Servers(nats, ca_file, creds)
         if partitions:
-            shares = partitions_from(subject, partitions, home)
-            sink, destination = sinks.to_partitions(servers, shares, tell), shares.all_subjects
+            prefix = subject or defaults.FLOWS_SUBJECT
+            sink, destination = (
+                sinks.to_partitions(servers, prefix, homes.Home(home or ()), tell),
+                f"{prefix}.*",
+            )
         else:
             destination = subject or defaults.RECORDS_SUBJECT
-            sink = sinks.to_broker(servers, destination, tell)
+            sink = sinks.to_consumers(servers, destination, tell)
     elif partitions:
         raise OddflowError("--partitions needs --nats")
     else:
-        destination = url
-        sink = sinks.to_service(Endpoint(url, token_from(token, token_file), ca_file), emit, tell)
+        endpoint = Endpoint(url, token_from(token, token_file), ca_file)
+        sink, destination = sinks.to_service(endpoint, homes.Home(home or ()), tell), url
     place = position or watch.position_file(file, destination)
-    asyncio.run(watch.watch(file, place, sink, tell, once))
-
-
-def partitions_from(
-    subject: str | None, count: int, home: list[str] | None, replicas: int = 0
-) -> "Partitions":
-    from oddflow.events import home as homes
-    from oddflow.transports.broker.partitions import Partitions
-
-    return Partitions(subject or defaults.FLOWS_SUBJECT, count, homes.Home(home or ()), replicas)
+    related = [] if position else watch.related_positions(file, destination)
+    asyncio.run(watch.watch(file, place, sink, tell, once, related))

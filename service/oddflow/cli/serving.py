@@ -31,6 +31,12 @@ Webhook = Annotated[str | None, option("webhook", "Post new incidents here, in A
 PublicUrl = Annotated[
     str | None, option("public-url", "Where people reach the console, for the links in notifications.")
 ]
+EventPlace = Annotated[
+    str | None,
+    option("events", "Where events are kept: a folder or an s3:// URL; with the state if not given."),
+]
+KeepDays = Annotated[float, option("keep-days", "Of events, counted back from the traffic's own time.")]
+KeepGigabytes = Annotated[float, option("keep-gb", "Beyond this size, the oldest events go.")]
 Host = Annotated[str, option("host", "The address to listen on.")]
 
 
@@ -55,6 +61,9 @@ def serve(
     host: Host = "127.0.0.1",
     port: Annotated[int, option("port", "0 picks a free one.", min=0, max=65535)] = 8000,
     workers: Annotated[int, option("workers", "Processes.", min=1, max=256)] = 1,
+    events: EventPlace = None,
+    keep_days: KeepDays = defaults.KEEP_DAYS,
+    keep_gb: KeepGigabytes = defaults.KEEP_GB,
     budget: Budget = defaults.BUDGET,
     frozen: Frozen = False,
     detector: Detector = None,
@@ -87,6 +96,9 @@ def serve(
         learn_hours=learn_hours,
         home=home or (),
         incidents_per_day=incidents_per_day,
+        events=events,
+        keep_days=keep_days,
+        keep_gb=keep_gb,
     )
     listener = launch.Listener(host, port, workers, max_requests, tls_cert, tls_key)
     launch.serve(settings, listener, token_from(token, token_file), score_token)

@@ -14,10 +14,10 @@ from oddflow.data.fields import squeeze
 from oddflow.data.files import write_atomically
 from oddflow.data.records import Record, parse_record
 from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED, is_known, truth_of
-from oddflow.hunting.export import inert
 from oddflow.model.training.sample import Sample
 from oddflow.model.training.screening import Screening
 from oddflow.model.training.suspects import Group
+from oddflow.reports.export import inert
 from oddflow.sources.text import file_chunks
 
 COLUMNS = "id", "label", "rows", "summary", "row", "example"

@@ -119,8 +119,8 @@ def _check_destination(name: str, out: Path, others: list[Path]) -> None:
 def _stored_examples(state: str | None) -> list["Record"]:
     if not state:
         return []
-    from oddflow.runtime.state.database import Database
-    from oddflow.runtime.state.store import stored_labels
+    from oddflow.store.database import Database
+    from oddflow.store.store import stored_labels
     from oddflow.triage.labels import training_examples
 
     with closing(Database(state, create=False)) as database:

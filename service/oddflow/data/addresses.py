@@ -69,6 +69,18 @@ def scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return numbers ^ numbers >> np.uint64(31)
 
 
+def among(addresses: Addresses, texts: Iterable[str]) -> Mask:
+    return (
+        np.isin(keys(addresses), keys(wanted))
+        if len(wanted := from_texts(texts)) != 1
+        else _is(addresses, wanted[0])
+    )
+
+
+def _is(addresses: Addresses, one: NDArray[np.uint64]) -> Mask:
+    return np.asarray((addresses[:, 1] == one[1]) & (addresses[:, 0] == one[0]))
+
+
 def within(addresses: Addresses, blocks: Sequence[Block]) -> Mask:
     found = np.zeros(len(addresses), bool)
     for block in blocks:

@@ -76,13 +76,15 @@ def _seconds(time: Any, default: float) -> float:
     return seconds if 0 <= seconds < YEAR_9000 else default
 
 
+def port_of(value: Any) -> int | None:
+    text = str(value).removesuffix(".0")
+    return int(text) if len(text) < 10 and text.isascii() and text.isdigit() and int(text) < 65536 else None
+
+
 @lru_cache(maxsize=16384)
 def _ends(source: Any, destination: Any, port: Any) -> Ends | None:
-    if type(port) is not int:
-        text = str(port).removesuffix(".0")
-        port = int(text) if text.isascii() and text.isdigit() else -1
     source, destination = _address(source), _address(destination)
-    return Ends(source, destination, port if 0 <= port < 65536 else None) if source or destination else None
+    return Ends(source, destination, port_of(port)) if source or destination else None
 
 
 @lru_cache(maxsize=16384)

@@ -5,6 +5,7 @@ from pathlib import Path
 BUDGET = 0.02
 DETECTOR = "default"
 INCIDENTS_PER_DAY = 10.0
+KEEP_DAYS, KEEP_GB = 30.0, 20.0
 LEARN_HOURS = 24.0
 MAX_REQUESTS = 512
 GC_THRESHOLD = 50_000  # more objects than a batch holds, so that batches come and go uncollected

@@ -5,19 +5,8 @@ from typing import Literal
 
 import msgspec
 
-Behaviour = Literal[
-    "beacon",
-    "long-connection",
-    "upload",
-    "dns-tunnel",
-    "generated-names",
-    "sweep",
-    "port-scan",
-    "guessing",
-    "lateral-movement",
-    "odd-connections",
-    "background-scanning",
-]
+Behaviour = str  # the name of one in `hunting.behaviours`
+Direction = Literal["outbound", "inbound", "internal"]
 Status = Literal["open", "normal", "attack"]
 
 MOST_RECORD_IDS = 20
@@ -66,7 +55,7 @@ class Incident(msgspec.Struct, kw_only=True):
     records: int
     record_ids: list[str] = []
     protocol: str | None = None
-    direction: Literal["outbound", "inbound", "internal"] | None = None
+    direction: Direction | None = None
     peer_count: int = 0
     port_count: int = 0
     names: dict[str, str] = {}  # of the peers that have one

@@ -1,6 +1,8 @@
 """Rows of a fixed type, found by 64-bit keys that are the same in every process."""
 
 import hashlib
+import io
+import zlib
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -65,11 +67,11 @@ class Table:
         self._reindex(len(kept))
 
     def to_bytes(self) -> bytes:
-        return self._raw[: self.size].tobytes()
+        return rows_to_bytes(self.rows)
 
     def restore(self, content: bytes) -> None:
         """Into an empty table."""
-        saved = np.frombuffer(content, self._raw.dtype)
+        saved = rows_from_bytes(content, self._rows.dtype).view(self._raw.dtype)
         self._raw[: len(saved)] = saved
         self._reindex(len(saved))
 
@@ -81,6 +83,21 @@ class Table:
         at = np.empty(len(keys), np.int64)
         self.size = _probe(np.ascontiguousarray(keys), self._rows["key"], self._slots, self.size, adding, at)
         return at
+
+
+def rows_to_bytes(rows: Rows) -> bytes:
+    """With the names and types of their fields, in NumPy's own format."""
+    np.save(file := io.BytesIO(), rows, allow_pickle=False)
+    return zlib.compress(file.getbuffer(), 1)
+
+
+def rows_from_bytes(content: bytes, dtype: np.dtype[Any]) -> Rows:
+    """Fields are matched by name. One that was not saved is zero, and one that is gone is passed over."""
+    saved = np.load(io.BytesIO(zlib.decompress(content)), allow_pickle=False)
+    rows = np.zeros(len(saved), dtype)
+    for name in set(dtype.names or ()).intersection(saved.dtype.names):
+        rows[name] = saved[name]
+    return rows
 
 
 def key_of(first: Keys, *more: Any) -> Keys:

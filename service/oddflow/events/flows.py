@@ -1,16 +1,14 @@
 """Flows: connections as any sensor reports them, in typed columns."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oddflow.data import addresses
-from oddflow.data.addresses import Addresses
-from oddflow.data.truth import UNLABELLED
-from oddflow.events.table import Columns
+from oddflow.data.schema import SENSORS
+from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED
+from oddflow.events.table import NAME, TRAITS, Amounts, ColumnType, EventTable, Ids
 
 # IANA's protocol numbers. ICMPv6 counts as ICMP.
 UNKNOWN_PROTOCOL, ICMP, TCP, UDP = 0, 1, 6, 17
@@ -18,6 +16,7 @@ PROTOCOL_NAMES = {ICMP: "icmp", TCP: "tcp", UDP: "udp"}
 
 # Zeek's words for how a TCP connection went. Other protocols are always SF.
 STATES = ("OTH", "SF", "S0", "REJ", "S1", "S2", "S3", "RSTO", "RSTR", "RSTOS0", "SH")
+POSTED = SENSORS.index("records")  # the sensor of flows that were posted as records
 UNMARKED, OUTSIDE, HOME = -1, 0, 1  # what the sensor says of an address
 
 
@@ -43,65 +42,41 @@ class Flow(NamedTuple):
     truth: int = UNLABELLED
 
 
+Protocols = Annotated[
+    NDArray[np.uint8], ColumnType("code", np.uint8, 0, {n: PROTOCOL_NAMES.get(n, str(n)) for n in range(256)})
+]
+Sensors = Annotated[NDArray[np.uint8], ColumnType("code", np.uint8, 0, dict(enumerate(SENSORS)))]
+Truths = Annotated[
+    NDArray[np.int8],
+    ColumnType("code", np.int8, UNLABELLED, {UNLABELLED: None, NORMAL: "normal", ATTACK: "attack"}),
+]
+Marks = Annotated[
+    NDArray[np.int8],
+    ColumnType("code", np.int8, UNMARKED, {UNMARKED: None, OUTSIDE: "outside", HOME: "home"}),
+]
+
+
 @dataclass(slots=True)
-class Flows(Columns):
-    """The source is the side that opened the connection. What a sensor cannot give is NaN."""
+class Flows(EventTable):
+    """What a sensor cannot give is NaN."""
 
-    duration: NDArray[np.float64]
-    src_ip: Addresses
-    src_port: NDArray[np.uint16]  # for ICMP, the type
-    dst_ip: Addresses
-    dst_port: NDArray[np.uint16]  # for ICMP, the code
-    protocol: NDArray[np.uint8]
-    state: NDArray[np.uint8]  # an index into STATES
-    src_bytes: NDArray[np.float64]  # payload
-    dst_bytes: NDArray[np.float64]
-    src_packets: NDArray[np.float64]
-    dst_packets: NDArray[np.float64]
-    id: NDArray[np.bytes_]  # UTF-8; empty if there is none
-    sensor: NDArray[np.uint8]  # an index into SENSORS
-    src_mark: NDArray[np.int8]
-    dst_mark: NDArray[np.int8]
-    truth: NDArray[np.int8]
+    kind = "flow"
+    annotations: ClassVar = {"traits": TRAITS, "name": NAME}  # the destination's, at that time
 
-    @classmethod
-    def of(cls, rows: Sequence[Flow]) -> Self:
-        """Raises ValueError if an address is none."""
-        columns = zip(*rows, strict=True) if rows else [()] * len(Flow._fields)
-        return cls(*(_column(name, values) for name, values in zip(Flow._fields, columns, strict=True)))
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return super(Flows, cls).joined(parts) if parts else cls.of([])
+    id: Ids
+    duration: Amounts
+    protocol: Protocols
+    state: Annotated[NDArray[np.uint8], ColumnType("code", np.uint8, 0, dict(enumerate(STATES)))]
+    src_bytes: Amounts  # payload
+    dst_bytes: Amounts
+    src_packets: Amounts
+    dst_packets: Amounts
+    sensor: Sensors
+    src_mark: Marks
+    dst_mark: Marks
+    truth: Truths
+    p_value: Amounts  # the record detector's, once it has scored the flow
 
     @property
     def end(self) -> NDArray[np.float64]:
         return self.start + np.nan_to_num(self.duration)
-
-
-class NameEvent(NamedTuple):
-    """A DNS query, or the server name of a TLS handshake."""
-
-    time: float
-    kind: Literal["dns", "tls"]
-    client: str
-    server: str  # the resolver, or the TLS server
-    name: str  # in lower case
-    addresses: tuple[str, ...]  # what the name stood for
-    no_such_name: bool = False
-    id: str = ""
-
-
-_TYPES = {
-    **dict.fromkeys(("src_port", "dst_port"), np.uint16),
-    **dict.fromkeys(("protocol", "state", "sensor"), np.uint8),
-    **dict.fromkeys(("src_mark", "dst_mark", "truth"), np.int8),
-}
-
-
-def _column(name: str, values: Iterable[Any]) -> Any:
-    if name in ("src_ip", "dst_ip"):
-        return addresses.from_texts(values)
-    if name == "id":
-        return np.array([text.encode() for text in values], np.bytes_)
-    return np.array(values, _TYPES.get(name, np.float64))

@@ -5,18 +5,21 @@ may go on wait here, added up for each direction and observer, so a long flow ta
 a short one.
 """
 
-import io
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oddflow.data import addresses
 from oddflow.data.arrays import Column, Floats, Ints, Mask
-from oddflow.events.flows import STATES, TCP, UNMARKED, Flows
-from oddflow.events.halves import CLIENT, OPENS, SAMPLED, Halves
+from oddflow.data.keyed import rows_from_bytes, rows_to_bytes
+from oddflow.data.times import DAY
+from oddflow.events.events import Events
+from oddflow.events.flows import STATES, TCP, Flows
+from oddflow.events.one_way import CLIENT, OPENS, SAMPLED, OneWayRecords
 from oddflow.events.tcp import ACK, FIN, OTH, REJ, RST, S0, SF, SYN, state_of
 
 SILENCE = 60.0  # seconds that end a connection, as in Zeek
@@ -25,116 +28,126 @@ SILENCE_BEFORE_SYN = 5.0
 EXPORT_DELAY = 120.0  # how much later than its other half a record may arrive
 LONGEST_SLICE = 3600.0
 LONGEST_WAIT = 86400.0  # a connection that never ends is still reported
+SOURCE_SILENCE = 1200.0  # by the clock; its records then stop waiting for their other half
 MOST_WAITING = 200_000
 CUT_SHORT = "waits for the rest of a connection, to bound memory"
+_ANOTHER_CLOCK = 35 * DAY
+_STRAYS = 8  # so many of the latest records may have a wrong time
+# Of a waiting record: its conversation, when that is over in the traffic's time, and when its source was
+# heard.
+_WAIT = np.dtype([("key", "u8"), ("due", "f8"), ("heard", "f8")])
 
 
 class Stitcher:
     def __init__(self, skipped: Counter[str], most_waiting: int = MOST_WAITING) -> None:
         self._skipped, self._most_waiting = skipped, most_waiting
-        self._waiting: Halves | None = None
-        self._keys: NDArray[np.uint64] = np.zeros(0, np.uint64)  # of each waiting record
-        self._due: Floats = np.zeros(0)  # when its connection counts as over
+        self._waiting, self._waits = OneWayRecords.of([]), np.zeros(0, _WAIT)
 
     def __len__(self) -> int:
-        return len(self._due)
+        return len(self._waits)
 
-    def add_sorted(self, halves: Halves) -> Flows:
-        """No later record starts before the last of these. Gives the connections that are over."""
-        self._take_in(halves, has_delays=False)
-        return self._release(halves.start.item(-1))
+    @property
+    def gives_up_at(self) -> float:
+        """When, by the clock, the next source will have been silent for too long."""
+        return float(self._waits["heard"].min(initial=np.inf)) + SOURCE_SILENCE
 
-    def add_arrived(self, halves: Halves) -> Flows:
-        """Records in the order of export. The median keeps one wrong clock from ending every wait."""
-        self._take_in(halves, has_delays=True)
-        return self._release(float(np.median(halves.end)))
+    def add(self, records: OneWayRecords, now: float) -> Flows:
+        """Records in start order, heard at this time by the clock. Gives the connections that are over."""
+        over = []
+        # A source with a wrong clock must not end the waits of the others.
+        edges = np.flatnonzero(np.diff(records.start, prepend=-np.inf, append=np.inf) > _ANOTHER_CLOCK)
+        for first, last in pairwise(edges.tolist()):
+            self._take_in(run := records[first:last])
+            due, clock = self._waits["due"], run.start[-1 - min(len(run) // 2, _STRAYS)]
+            is_near = (due > run.start[0] - _ANOTHER_CLOCK) & (due < run.start[-1] + _ANOTHER_CLOCK)
+            self._waits["heard"][is_near] = now
+            over.append(self._release(is_near & (due < clock)))
+        return Flows.joined([*over, self._release(self._waits["heard"] <= now - SOURCE_SILENCE)])
 
-    def flush(self) -> Flows:
-        return self._release(np.inf)
+    def saved(self) -> list[bytes]:
+        from oddflow.events import arrow
 
-    def to_bytes(self) -> bytes:
-        if not self._waiting:
-            return b""
-        np.savez(file := io.BytesIO(), due=self._due, **self._waiting.columns())
-        return file.getvalue()
+        return [arrow.to_bytes(Events(self._waiting)), rows_to_bytes(self._waits)] if len(self) else []
 
-    def restore(self, content: bytes) -> None:
-        self._waiting, self._keys, self._due = None, self._keys[:0], self._due[:0]
-        if content:
-            columns = dict(np.load(io.BytesIO(content)))
-            self._due, self._waiting = columns.pop("due"), Halves(**columns)
-            self._keys = self._waiting.conversations()
+    def restore(self, saved: Sequence[bytes]) -> None:
+        from oddflow.events import arrow
 
-    def _take_in(self, halves: Halves, has_delays: bool) -> None:
-        kept = None
-        if self._waiting:
-            is_touched = np.isin(self._keys, halves.conversations())
-            halves, kept = Halves.joined([self._waiting[is_touched], halves]), ~is_touched
-        halves, connection = _added_up(*_by_connection(halves))
-        first = _firsts(connection)
-        due = _open_until(halves)
-        if has_delays:  # an exporter holds the next slice for as long as it held this one
-            due += EXPORT_DELAY + np.minimum(2 * (halves.end - halves.start), LONGEST_SLICE)
-        due = np.minimum(
-            np.maximum.reduceat(due, first), np.minimum.reduceat(halves.start, first) + LONGEST_WAIT
+        if saved:
+            self._waiting, self._waits = (
+                arrow.from_bytes(saved[0])[OneWayRecords],
+                rows_from_bytes(saved[1], _WAIT),
+            )
+
+    def _take_in(self, records: OneWayRecords) -> None:
+        is_touched = np.isin(self._waits["key"], records.conversations())
+        records, connection = _added_up(
+            *_by_connection(OneWayRecords.joined([self._waiting[is_touched], records]))
         )
-        keys, due = halves.conversations(), due[connection]
-        if self._waiting and kept is not None:
-            halves = Halves.joined([self._waiting[kept], halves])
-            keys, due = np.concatenate([self._keys[kept], keys]), np.concatenate([self._due[kept], due])
-        self._waiting, self._keys, self._due = halves, keys, due
+        # An exporter holds the next slice for as long as it held this one.
+        due = (
+            _open_until(records) + EXPORT_DELAY + np.minimum(2 * (records.end - records.start), LONGEST_SLICE)
+        )
+        first, waits = _firsts(connection), np.zeros(len(records), _WAIT)
+        due = np.minimum(
+            np.maximum.reduceat(due, first), np.minimum.reduceat(records.start, first) + LONGEST_WAIT
+        )
+        waits["key"], waits["due"] = records.conversations(), due[connection]
+        self._waiting = OneWayRecords.joined([self._waiting[~is_touched], records])
+        self._waits = np.concatenate([self._waits[~is_touched], waits])
 
-    def _release(self, clock: float) -> Flows:
-        is_over = self._due < clock
+    def _release(self, is_over: Mask) -> Flows:
         if (excess := len(self) - int(is_over.sum()) - self._most_waiting) > 0:
-            last = len(self) - self._most_waiting - 1
-            is_over = self._due <= np.partition(self._due, last)[last]
+            due = self._waits["due"]
+            is_over = is_over | (due <= np.partition(due[~is_over], excess - 1)[excess - 1])
             self._skipped[CUT_SHORT] += excess
-        if not self._waiting or not is_over.any():
+        if not is_over.any():
             return Flows.of([])
-        over, self._waiting = self._waiting[is_over], self._waiting[~is_over]
-        self._keys, self._due = self._keys[~is_over], self._due[~is_over]
+        over, self._waiting, self._waits = (
+            self._waiting[is_over],
+            self._waiting[~is_over],
+            self._waits[~is_over],
+        )
         over, connection = _by_connection(over)
-        return connections_of(over, connection, _is_backward(over))
+        return _connections(over, connection, _is_backward(over))
 
 
-def _is_backward(halves: Halves) -> Mask:
+def _is_backward(records: OneWayRecords) -> Mask:
     """True for one of the two directions, whichever is the client's."""
-    source, destination = addresses.keys(halves.src_ip), addresses.keys(halves.dst_ip)
-    return np.where(source == destination, halves.src_port > halves.dst_port, source > destination)
+    source, destination = addresses.keys(records.src_ip), addresses.keys(records.dst_ip)
+    return np.where(source == destination, records.src_port > records.dst_port, source > destination)
 
 
-def _open_until(halves: Halves) -> Floats:
-    is_attempt = (halves.flags & (OPENS | ACK) == OPENS) & ~(halves.payload > 0)
-    is_open = (halves.protocol == TCP) & (halves.flags & (FIN | RST) == 0) & ~is_attempt
-    return np.asarray(halves.end + np.where(is_open, OPEN_TCP_SILENCE, SILENCE))
+def _open_until(records: OneWayRecords) -> Floats:
+    is_attempt = (records.flags & (OPENS | ACK) == OPENS) & ~(records.payload > 0)
+    is_open = (records.protocol == TCP) & (records.flags & (FIN | RST) == 0) & ~is_attempt
+    return np.asarray(records.end + np.where(is_open, OPEN_TCP_SILENCE, SILENCE))
 
 
-def _by_connection(halves: Halves) -> tuple[Halves, Ints]:
+def _by_connection(records: OneWayRecords) -> tuple[OneWayRecords, Ints]:
     """In order of connection, and the number of each record's."""
-    keys = halves.conversations()
-    order = np.lexsort((halves.flags & SYN == 0, halves.start, keys))
-    halves, keys = halves[order], keys[order]
+    keys = records.conversations()
+    order = np.lexsort((records.flags & SYN == 0, records.start, keys))
+    records, keys = records[order], keys[order]
     begins = np.concatenate([[True], keys[1:] != keys[:-1]])
     ends = np.cumsum(begins)
-    later, has_syn = halves.start[1:], halves.flags[1:] & SYN > 0
-    begins[1:] |= later > _running_maximum(_open_until(halves), ends)[:-1]
-    begins[1:] |= has_syn & (later > _running_maximum(halves.end, ends)[:-1] + SILENCE_BEFORE_SYN)
-    return halves, np.cumsum(begins) - 1
+    later, has_syn = records.start[1:], records.flags[1:] & SYN > 0
+    begins[1:] |= later > _running_maximum(_open_until(records), ends)[:-1]
+    begins[1:] |= has_syn & (later > _running_maximum(records.end, ends)[:-1] + SILENCE_BEFORE_SYN)
+    return records, np.cumsum(begins) - 1
 
 
-def _added_up(halves: Halves, connection: Ints) -> tuple[Halves, Ints]:
+def _added_up(records: OneWayRecords, connection: Ints) -> tuple[OneWayRecords, Ints]:
     """One record for each connection, direction and observer."""
-    stream = (2 * connection + _is_backward(halves)).astype(np.int64) << 32 | halves.observer
+    stream = (2 * connection + _is_backward(records)).astype(np.int64) << 32 | records.observer
     order = np.argsort(stream, kind="stable")
-    halves, first = halves[order], _firsts(stream[order])
+    records, first = records[order], _firsts(stream[order])
     totals = replace(
-        halves[first],
-        end=np.maximum.reduceat(halves.end, first),
-        flags=np.bitwise_or.reduceat(halves.flags, first),
-        packets=np.add.reduceat(halves.packets, first),
-        payload=np.add.reduceat(halves.payload, first),
-        truth=np.maximum.reduceat(halves.truth, first),
+        records[first],
+        end=np.maximum.reduceat(records.end, first),
+        flags=np.bitwise_or.reduceat(records.flags, first),
+        packets=np.add.reduceat(records.packets, first),
+        payload=np.add.reduceat(records.payload, first),
+        truth=np.maximum.reduceat(records.truth, first),
     )
     return totals, connection[order][first]
 
@@ -167,17 +180,17 @@ class _Side:
         return np.asarray(np.isfinite(self.start))
 
 
-def connections_of(halves: Halves, connection: Ints, is_backward: Mask) -> Flows:
+def _connections(records: OneWayRecords, connection: Ints, is_backward: Mask) -> Flows:
     """The records are in order of connection. Where several observers saw a side, the fullest counts."""
     first = np.flatnonzero(np.diff(connection, prepend=-1))
-    lead, is_reply = halves[first], is_backward != is_backward[first][connection]
+    lead, is_reply = records[first], is_backward != is_backward[first][connection]
 
     def side(is_own: Mask, port: Column, address: Column) -> _Side:
         def total(combine: np.ufunc, column: Column, nothing: Any) -> Column:
             return np.asarray(combine.reduceat(np.where(is_own, column, nothing), first))
 
-        start, flags = total(np.minimum, halves.start, np.inf), total(np.bitwise_or, halves.flags, 0)
-        packets, payload = total(np.maximum, halves.packets, 0), total(np.maximum, halves.payload, 0)
+        start, flags = total(np.minimum, records.start, np.inf), total(np.bitwise_or, records.flags, 0)
+        packets, payload = total(np.maximum, records.packets, 0), total(np.maximum, records.payload, 0)
         return _Side(start, flags, packets, payload, port, address)
 
     one, other = side(~is_reply, lead.src_port, lead.src_ip), side(is_reply, lead.dst_port, lead.dst_ip)
@@ -193,9 +206,9 @@ def connections_of(halves: Halves, connection: Ints, is_backward: Mask) -> Flows
         is_uncounted = (seen.flags & SAMPLED > 0) | np.isnan(seen.payload)
         is_unknown = ~unseen.is_seen & ((unseen is client) | is_acknowledged | is_uncounted)
         unseen.packets[is_unknown] = unseen.payload[is_unknown] = np.nan
-    return Flows(
+    return Flows.filled(
         start=lead.start,
-        duration=np.maximum.reduceat(halves.end, first) - lead.start,
+        duration=np.maximum.reduceat(records.end, first) - lead.start,
         src_ip=client.address,
         src_port=client.port,
         dst_ip=server.address,
@@ -208,13 +221,11 @@ def connections_of(halves: Halves, connection: Ints, is_backward: Mask) -> Flows
         dst_packets=server.packets,
         id=_ids(lead),
         sensor=lead.sensor,
-        src_mark=np.full(len(lead), UNMARKED, np.int8),
-        dst_mark=np.full(len(lead), UNMARKED, np.int8),
-        truth=np.maximum.reduceat(halves.truth, first),
+        truth=np.maximum.reduceat(records.truth, first),
     )
 
 
-def _ids(lead: Halves) -> Column:
+def _ids(lead: OneWayRecords) -> Column:
     """16 hex digits that follow from the ends, the protocol and the millisecond of the start."""
     keys = addresses.scrambled(lead.conversations()) + np.rint(lead.start * 1000).astype(np.uint64)
     return np.frombuffer(addresses.scrambled(keys).astype(">u8").tobytes().hex().encode(), "S16").copy()

@@ -12,12 +12,12 @@ import numpy as np
 from oddflow.data import addresses
 from oddflow.data.arrays import Ints
 from oddflow.data.batch import Batch
-from oddflow.data.context import HOME_MARKS, ends_of, time_of
+from oddflow.data.context import HOME_MARKS, ends_of, port_of, time_of
 from oddflow.data.records import Context
-from oddflow.data.schema import SENSORS
 from oddflow.data.truth import truths
 from oddflow.data.values import text_of
-from oddflow.events.flows import HOME, PROTOCOL_NAMES, STATES, UNKNOWN_PROTOCOL, UNMARKED, Flows
+from oddflow.events.flows import HOME, POSTED, PROTOCOL_NAMES, STATES, UNKNOWN_PROTOCOL, UNMARKED, Flows
+from oddflow.events.table import LAST_TIME
 
 _PROTOCOLS = {name: number for number, name in PROTOCOL_NAMES.items()}
 _STATES = {name: at for at, name in enumerate(STATES)}
@@ -52,13 +52,13 @@ def flows_of(batch: Batch) -> tuple[Flows, Ints]:
         code_of = {value: codes.get(spell(text_of(value)), otherwise) for value in set(values)}
         return np.array(list(map(code_of.__getitem__, values)), np.uint8)[batch.kind_of[rows]]
 
-    contexts: list[Any] = [batch.contexts[row] for row in chosen]
+    contexts: list[Any] = given if len(given) == count else [batch.contexts[row] for row in chosen]
     src_mark, dst_mark = (
         np.where([each.get(field) is True for each in contexts], HOME, UNMARKED).astype(np.int8)
         for field in HOME_MARKS
     )
-    flows = Flows(
-        start=np.array(starts, np.float64),
+    flows = Flows.filled(
+        start=np.minimum(starts, LAST_TIME),
         duration=number("duration"),
         src_ip=addresses.from_packed(sources),
         src_port=np.array(src_ports, np.uint16),
@@ -68,10 +68,8 @@ def flows_of(batch: Batch) -> tuple[Flows, Ints]:
         state=category("flag", _STATES, _STATES["OTH"], str.upper),
         src_bytes=number("src_bytes"),
         dst_bytes=number("dst_bytes"),
-        src_packets=np.full(count, np.nan),
-        dst_packets=np.full(count, np.nan),
         id=np.array([(batch.ids[row] or "").encode(errors="replace") for row in chosen], np.bytes_),
-        sensor=np.full(count, SENSORS.index("records"), np.uint8),
+        sensor=POSTED,
         src_mark=src_mark,
         dst_mark=dst_mark,
         truth=truths(batch.labels)[rows].astype(np.int8),
@@ -93,12 +91,7 @@ def _in_any_form(contexts: Sequence[Context | None]) -> tuple[Ints, Columns]:
     now, rows, found = time.time(), [], []
     for row, context in enumerate(contexts):
         if context and (ends := ends_of(context)) and ends.source and ends.destination:
-            ports = _port(context.get("src_port")), ends.port or 0
+            ports = port_of(context.get("src_port")) or 0, ends.port or 0
             rows.append(row)
             found.append((time_of(context, now), _pack(ends.source), _pack(ends.destination), *ports))
     return np.array(rows, int), tuple(zip(*found, strict=True))
-
-
-def _port(value: Any) -> int:
-    text = str(value).removesuffix(".0")
-    return int(text) if len(text) < 6 and text.isdecimal() and int(text) < 65536 else 0

@@ -1,5 +1,9 @@
 """Flows to records. What a log cannot show, such as the content features, stays missing."""
 
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
 from oddflow.data import addresses
@@ -125,7 +129,7 @@ def records_of(flows: Flows, numbers: Floats) -> Batch:
     kinds, kind_of = _kinds(flows, services_of(flows))
     ids = [name.decode() or None for name in flows.id.tolist()]
     labels = list(map({NORMAL: "normal", ATTACK: "attack"}.get, flows.truth.tolist()))
-    batch = Batch.of_columns(numbers, kinds, kind_of, ids=ids, labels=labels, contexts=_contexts(flows))
+    batch = Batch.of_columns(numbers, kinds, kind_of, ids=ids, labels=labels, contexts=_Contexts(flows))
     batch.sources = list(map(SENSORS.__getitem__, flows.sensor.tolist()))
     return batch
 
@@ -138,6 +142,26 @@ def _kinds(flows: Flows, services: Ints) -> tuple[list[Categories], Ints]:
         (PROTOCOL_NAMES.get(protocol, "unknown_transport"), SERVICES[service], STATES[state])
         for protocol, service, state in triples
     ], kind_of
+
+
+class _Contexts(Sequence[Context]):
+    """Made when they are first read. They cost more than scoring, which seldom needs them."""
+
+    def __init__(self, flows: Flows) -> None:
+        self._flows = flows
+
+    @cached_property
+    def _all(self) -> list[Context]:
+        return _contexts(self._flows)
+
+    def __len__(self) -> int:
+        return len(self._flows)
+
+    def __iter__(self) -> Iterator[Context]:
+        return iter(self._all)
+
+    def __getitem__(self, rows: Any) -> Any:
+        return _Contexts(self._flows[rows]) if isinstance(rows, slice) else self._all[rows]
 
 
 def _contexts(flows: Flows) -> list[Context]:

@@ -1,1 +1,1 @@
-"""From flows to ranked incidents, and the forms in which those are shown."""
+"""From events to findings, and from findings to incidents."""

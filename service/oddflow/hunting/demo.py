@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from oddflow.data.times import DAY, HOUR
-from oddflow.events.flows import STATES, TCP, UDP, Flow, Flows, NameEvent
+from oddflow.events.events import Events
+from oddflow.events.flows import STATES, TCP, UDP, Flow, Flows
+from oddflow.events.protocols.dns import Dns, Query
 
 WORKSTATIONS = [f"10.1.0.{number}" for number in range(101, 113)]
 RESOLVER, FILE_SERVER, WEB_SERVER = "10.1.0.1", "10.1.0.10", "10.1.0.80"
@@ -18,13 +20,17 @@ _REJECTED, _UNANSWERED = STATES.index("REJ"), STATES.index("S0")
 class DemoSite(NamedTuple):
     baseline: Flows  # a day with no attack
     flows: Flows  # the next day
-    names: list[NameEvent]  # of the next day
+    queries: list[Query]  # of the next day
+
+    def as_logs(self) -> tuple[list[Events], list[Events]]:
+        """The day with attacks, and the baseline."""
+        return [Events(self.flows, Dns.of(self.queries))], [Events(self.baseline)]
 
 
 def demo_site(start: float | None = None, seed: int = 0) -> DemoSite:
     """`start` is when the day with attacks begins: yesterday's midnight in UTC if not given."""
     start = (time.time() // DAY - 1) * DAY if start is None else start
-    chance, names = random.Random(seed), list[NameEvent]()
+    chance, names = random.Random(seed), list[Query]()
     days = (
         list(_ordinary_day(chance, start - DAY)),
         [*_ordinary_day(chance, start), *_attacks(chance, start, names)],
@@ -79,7 +85,7 @@ def _ordinary_day(chance: random.Random, start: float) -> Iterator[Flow]:
         )
 
 
-def _attacks(chance: random.Random, start: float, names: list[NameEvent]) -> Iterator[Flow]:
+def _attacks(chance: random.Random, start: float, names: list[Query]) -> Iterator[Flow]:
     """One workstation is taken over, looks around and moves to a second, which sends data out."""
     first, second, third = WORKSTATIONS[3], WORKSTATIONS[8], WORKSTATIONS[10]
     for moment in _every(chance, start + 12.7 * HOUR, 11 * HOUR, 70, 0.4):
@@ -94,5 +100,5 @@ def _attacks(chance: random.Random, start: float, names: list[NameEvent]) -> Ite
         yield _flow(chance, moment, "203.0.113.140", WEB_SERVER, 22, 1240, 1830)
     for moment in _every(chance, start + 9 * HOUR, 3 * HOUR, 12, 0.9):
         name = f"{base64.b32encode(chance.randbytes(35)).decode().lower()}.t.cdn-sync.example"
-        names.append(NameEvent(moment, "dns", third, RESOLVER, name, ()))
+        names.append(Query(moment, third, RESOLVER, name))
         yield _flow(chance, moment, third, RESOLVER, 53, len(name) + 29, 160)

@@ -1,66 +1,47 @@
-"""A story as an incident: its totals, its main peers and ports, and its sentence."""
+"""An incident's findings as people read them: its totals, its main peers and ports, and its sentence."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any, cast
 
 import numpy as np
 
 from oddflow.data.incidents import MOST_RECORD_IDS, Evidence, Incident, Timeline, moment
 from oddflow.data.words import count
-from oddflow.events.flows import ICMP, PROTOCOL_NAMES
-from oddflow.events.home import DIRECTIONS
+from oddflow.hunting.behaviours import BY_NAME
 from oddflow.hunting.findings import Finding
-from oddflow.hunting.tracking import Story
+from oddflow.hunting.tracking import Tracked
 
 MOST_PEERS = MOST_PORTS = 10
 MOST_EVIDENCE = 8
 MOST_STEPS = 48
 
-_ALSO = {
-    "beacon": "calls at regular intervals",
-    "long-connection": "holds a long, quiet connection",
-    "upload": "uploads",
-    "dns-tunnel": "looks like a DNS tunnel",
-    "generated-names": "asks for generated names",
-    "sweep": "sweeps addresses",
-    "port-scan": "scans ports",
-    "guessing": "looks like password guessing",
-    "lateral-movement": "uses an administration service for the first time",
-    "odd-connections": "makes odd connections",
-}
 
-
-def incident_of(story: Story) -> Incident:
-    ranked = story.ranked
+def incident_of(tracked: Tracked) -> Incident:
+    ranked = tracked.ranked
     main, counted = ranked[0], _counted(ranked)
     evidence = _evidence(ranked)
-    peers = Counter(peer for finding in ranked for peer, _, _ in finding.samples)
-    ports = Counter(port for each in ranked if each.protocol != ICMP for _, port, _ in each.samples)
-    many_peers = (
-        each.members for each in ranked if each.summary in ("fans", "logins", "rushes", "exposures")
-    )
-    many_ports = (each.members for each in ranked if each.summary == "pairs")
+    peers = Counter(peer for finding in ranked for peer in finding.peers)
+    ports = Counter(port for finding in ranked for port in finding.ports)
     main_peers = [peer for peer, _ in peers.most_common(MOST_PEERS)]
-    names = {peer: each.name for each in ranked if each.name and each.peer for peer, _, _ in each.samples}
+    names = {peer: each.name for each in ranked if each.name and each.peer for peer in each.peers}
     return Incident(
-        id=story.id,
-        severity=story.severity,
-        notify=story.notify,
+        id=tracked.id,
+        severity=tracked.severity,
+        notify=tracked.notify,
         behaviours=list(dict.fromkeys(each.behaviour for each in evidence)),
-        host=story.host,
+        host=tracked.host,
         peers=main_peers,
         ports=[port for port, _ in ports.most_common(MOST_PORTS)],
         summary=_summary(ranked, evidence),
         first_seen=moment(min(finding.first for finding in ranked)),
-        last_seen=moment(story.end),
+        last_seen=moment(tracked.end),
         records=sum(finding.records for finding in counted),
         record_ids=_record_ids(ranked),
-        protocol=PROTOCOL_NAMES.get(main.protocol),
-        direction=cast(Any, DIRECTIONS[main.direction]),
-        peer_count=max(len(peers), *many_peers, 0),
-        port_count=max(len(ports), *many_ports, 0),
+        protocol=main.protocol,
+        direction=main.direction,
+        peer_count=max(len(peers), *(each.peer_count for each in ranked)),
+        port_count=max(len(ports), *(each.port_count for each in ranked)),
         names={peer: names[peer] for peer in main_peers if peer in names},
         bytes_sent=sum(finding.sent for finding in counted),
         bytes_received=sum(finding.received for finding in counted),
@@ -93,7 +74,7 @@ def _summary(ranked: Sequence[Finding], evidence: Sequence[Evidence]) -> str:
     main, first = ranked[0], evidence[0]
     sentences = [first.sentence]
     if also := list(
-        dict.fromkeys(_ALSO[each.behaviour] for each in evidence if each.behaviour != first.behaviour)
+        dict.fromkeys(BY_NAME[each.behaviour].also for each in evidence if each.behaviour != first.behaviour)
     ):
         sentences.append(f"It also {' and '.join(also)}.")
     records = sum(finding.records for finding in _counted(ranked))
@@ -107,7 +88,7 @@ def _summary(ranked: Sequence[Finding], evidence: Sequence[Evidence]) -> str:
 
 def _record_ids(findings: Sequence[Finding]) -> list[str]:
     in_order = sorted(findings, key=lambda finding: finding.first)
-    ids = list(dict.fromkeys(name for finding in in_order for _, _, name in finding.samples if name))
+    ids = list(dict.fromkeys(name for finding in in_order for name in finding.ids))
     chosen = np.linspace(0, len(ids) - 1, min(len(ids), MOST_RECORD_IDS)).round().astype(int)
     return [ids[at] for at in chosen.tolist()]
 

@@ -1,137 +1,181 @@
 """Running the behaviours over summaries. A finding is one row, in one stretch, and what it showed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from oddflow.data.arrays import Ints
-from oddflow.data.incidents import MOST_SEVERITY, Evidence
-from oddflow.events.home import INBOUND
+from oddflow.data.arrays import Floats, Ints
+from oddflow.data.incidents import MOST_SEVERITY, Direction, Evidence
+from oddflow.events.flows import ICMP, PROTOCOL_NAMES
+from oddflow.events.home import DIRECTIONS, INBOUND
+from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BEHAVIOURS
 from oddflow.hunting.behaviours.base import Behaviour, Subjects, Theme
 from oddflow.hunting.behaviours.peer import describe_peer, peer_scores
 from oddflow.hunting.behaviours.phrases import Phrases
-from oddflow.hunting.summaries.site import Site
+from oddflow.hunting.summaries.site import LONG_QUERY, PROBE, SHAPES, Shape, Site
 from oddflow.hunting.summaries.usage import OWN_PEER
 
 LEAST_SEVERITY = 4.0  # below it, only background scanning and what was reported before are worth a line
+QUIET_SEVERITY = 6.0  # the most for a behaviour that does not notify
 MOST_AT_ONCE = 2000  # of one behaviour
 _ROWS_AT_ONCE = 1 << 14
 
 TOO_MANY = "lesser findings, beyond the 2,000 that one behaviour may raise at once"
-# Which of a row's ends is one and the same in all its flows.
-_HAS_ONE_PEER = {"conversations", "pairs"}
-_HAS_ONE_PORT = {"conversations", "fans", "logins", "rushes", "domains", "failures"}
-_COPIED = "protocol", "direction", "opened", "first", "latest", "end", "records", "members", "step"
+_COPIED = "opened", "first", "latest", "end", "records", "step"
 
 
-class Finding(msgspec.Struct, gc=False):
+class Finding(msgspec.Struct, gc=False, kw_only=True):
     key: str  # of its row and stretch
     summary: str  # the table that it comes from
     theme: Theme
-    host: str
+    host: str | None
     peer: str | None  # a name or an address; None if it has many
     port: int | None
-    protocol: int
-    direction: int
+    protocol: str | None
+    direction: Direction | None
     opened: float
     first: float
     latest: float
     end: float
     records: int
-    members: int
-    sent: float  # by the host
-    received: float
+    sent: float = 0  # by the host
+    received: float = 0
     step: float
     timeline: list[int]
-    samples: list[tuple[str, int, str]]  # peer, port and id
-    name: str  # the peer's, or the domain that was asked about
-    is_stranger: bool  # the host had not talked to this peer before
+    # Of a few events that stand for it.
+    peers: list[str]
+    ports: list[int]
+    ids: list[str]
+    peer_count: int = 0  # where it counts them all
+    port_count: int = 0
+    name: str = ""  # the peer's, or the domain that was asked about
+    is_stranger: bool = False  # the host had not talked to this peer before
     evidence: list[Evidence]  # the most severe first
+    alarms: dict[str, float]  # the severity of each behaviour that may notify
+    trace: Trace | None = None
+    incident: str | None = None  # the id that verdicts have given it
+    is_demo: bool = False
 
     @property
     def severity(self) -> float:
         return self.evidence[0].severity
 
 
-def find(site: Site, summary: str, at: Ints, dropped: Counter[str]) -> list[Finding]:
-    """What these rows of one summary show."""
-    findings: dict[int, Finding] = {}
-    table = site.activities[summary]
+def find(site: Site, summary: str, at: Ints, dropped: Counter[str], least: float = 0) -> list[Finding]:
+    """What these rows of one summary show, in order of time.
+
+    Only rows that reach `least` count. It changes nothing.
+    """
+    findings, table = [], site.activities[summary]
     for start in range(0, len(at), _ROWS_AT_ONCE):
-        rows = table.take(at[start : start + _ROWS_AT_ONCE])
+        rows, shown = table.take(at[start : start + _ROWS_AT_ONCE]), defaultdict(list)
         for behaviour in (each for each in BEHAVIOURS if each.reads == summary):
-            candidates = np.flatnonzero(behaviour.may_show(rows))
-            if not len(candidates):
-                continue
-            subjects = Subjects(site, rows[candidates])
-            for index, evidence in _weigh(behaviour, subjects, dropped):
-                subject, key = subjects.one(index), int(subjects.rows["key"][index])
-                finding = findings[key] = findings.get(key) or _finding(subject, behaviour)
-                if not finding.evidence or evidence.severity > finding.severity:
-                    finding.theme = behaviour.theme
-                finding.evidence = sorted([*finding.evidence, evidence], key=lambda each: -each.severity)
-    table.rows["was_reported"][table.locate(np.array(list(findings), np.uint64))] = True
-    return list(findings.values())
+            if len(candidates := np.flatnonzero(behaviour.may_show(rows))):
+                for index, showing in _weigh(behaviour, Subjects(site, rows[candidates]), dropped):
+                    shown[candidates[index]].append(showing)
+        for showings in shown.values():
+            if any(each.severity >= least and (each.behaviour.notifies or not least) for each in showings):
+                findings.append(_finding(sorted(showings, key=lambda each: -each.severity)))
+    return sorted(findings, key=lambda each: (each.first, each.key))
 
 
-def _weigh(behaviour: Behaviour, subjects: Subjects, dropped: Counter[str]) -> list[tuple[int, Evidence]]:
+class _Showing(NamedTuple):
+    """What one behaviour makes of one row."""
+
+    behaviour: Behaviour
+    subjects: Subjects
+    at: int
+    severity: float
+    scores: Mapping[str, Floats]
+
+    def evidence(self) -> Evidence:
+        behaviour, subject = self.behaviour, self.subjects.one(self.at)
+        sentence = behaviour.describe(subject) + (
+            f" {describe_peer(subject)}" if behaviour.weighs_peer else ""
+        )
+        scores = {name: points for name, each in self.scores.items() if (points := each.item(self.at))}
+        return Evidence(behaviour.name, self.severity, sentence, scores, behaviour.technique)
+
+
+def _weigh(behaviour: Behaviour, subjects: Subjects, dropped: Counter[str]) -> list[tuple[int, _Showing]]:
     shows, scores = behaviour.score(subjects)
     if behaviour.weighs_peer:
         scores |= peer_scores(subjects)
-    scores = {name: np.round(points, 1) for name, points in scores.items()}
+    parts = np.empty((len(scores) + 1, len(shows)))
+    for row, points in enumerate(scores.values()):
+        parts[row] = points
+    parts[:-1] = parts[:-1].round(1)
     # The last point of the scale is approached ever more slowly, so that the worst incidents do not tie.
-    excess = np.maximum(sum(scores.values()) - (MOST_SEVERITY - 1), 0)
-    scores["top of the scale"] = np.round(-np.expm1(-excess / 1.5) - excess, 1)
-    parts = np.stack(np.broadcast_arrays(*scores.values()), axis=1).astype(float)
-    severities = parts.sum(axis=1).round(1)
+    top = MOST_SEVERITY if behaviour.notifies else QUIET_SEVERITY
+    excess = np.maximum(parts[:-1].sum(axis=0) - (top - 1), 0)
+    parts[-1] = np.round(-np.expm1(-excess / 1.5) - excess, 1)
+    severities, named = (
+        parts.sum(axis=0).round(1),
+        dict(zip([*scores, "top of the scale"], parts, strict=True)),
+    )
     least = 0 if behaviour.theme == "background" else LEAST_SEVERITY / (1 + subjects.rows["was_reported"])
     chosen = np.flatnonzero(shows & (severities >= least))
     if len(chosen) > MOST_AT_ONCE:
         dropped[TOO_MANY] += len(chosen) - MOST_AT_ONCE
         chosen = chosen[np.argsort(-severities[chosen], kind="stable")[:MOST_AT_ONCE]]
-    return [
-        (
-            index,
-            Evidence(
-                behaviour.name,
-                severities.item(index),
-                _sentence(behaviour, subjects.one(index)),
-                {name: points for name, points in zip(scores, parts[index].tolist(), strict=True) if points},
-                behaviour.technique,
-            ),
-        )
-        for index in chosen.tolist()
-    ]
+    return [(at, _Showing(behaviour, subjects, at, severities.item(at), named)) for at in chosen.tolist()]
 
 
-def _sentence(behaviour: Behaviour, subject: Subjects) -> str:
-    return behaviour.describe(subject) + (f" {describe_peer(subject)}" if behaviour.weighs_peer else "")
-
-
-def _finding(subject: Subjects, behaviour: Behaviour) -> Finding:
-    said, summary = Phrases(subject), behaviour.reads
-    row, is_inbound = said.row, bool(said.row["direction"] == INBOUND)
+def _finding(showings: list[_Showing]) -> Finding:
+    """Of one row, with its most severe behaviour first."""
+    leading = next((each for each in showings if each.behaviour.notifies), showings[0])
+    subject, summary = leading.subjects.one(leading.at), leading.behaviour.reads
+    said, shape = Phrases(subject), SHAPES[summary]
+    row, is_inbound, is_flow = said.row, bool(said.row["direction"] == INBOUND), shape.kind == "flow"
     host, peer = (said.address, said.source) if is_inbound else (said.source, said.address)
     sent, received = row[["dst_bytes", "src_bytes"] if is_inbound else ["src_bytes", "dst_bytes"]].tolist()
-    is_conversation = summary == "conversations"
-    name = said.text("name") if is_conversation else said.text("domain") if summary == "domains" else ""
+    name = next((said.text(field) for field in ("name", "domain") if field in shape.same), "")
     samples = subject.site.samples.read(row["samples"])
-    is_counted = summary not in ("domains", "failures")  # their bytes are the lengths of names
     return Finding(
         key=f"{summary} {row['key']:x} {row['opened']:.3f}",
         summary=summary,
-        theme=behaviour.theme,
+        theme=leading.behaviour.theme,
         host=host,
-        peer=(name or peer) if summary in _HAS_ONE_PEER else None,
-        port=int(row["port"]) if summary in _HAS_ONE_PORT else None,
-        sent=sent * is_counted,
-        received=received * is_counted,
+        peer=(name or peer) if {"src_ip", "dst_ip"} <= set(shape.same) else None,
+        port=int(row["port"]) if "dst_port" in shape.same or not is_flow else None,
+        protocol=PROTOCOL_NAMES.get(int(row["protocol"])),
+        direction=DIRECTIONS[row["direction"]],
+        sent=sent * is_flow,
+        received=received * is_flow,
         timeline=np.trim_zeros(row["timeline"], "b").tolist(),
-        samples=[(each.src_ip if is_inbound else each.dst_ip, each.port, each.id) for each in samples],
+        peers=[each.src_ip if is_inbound else each.dst_ip for each in samples],
+        ports=[each.port for each in samples if row["protocol"] != ICMP],
+        ids=[each.id for each in samples if each.id],
+        peer_count=int(row["members"]) * (shape.members == "peers"),
+        port_count=int(row["members"]) * (shape.members == "ports"),
         name=name,
-        is_stranger=is_conversation and bool(subject.familiarity.newness[0, OWN_PEER] > 0),
-        evidence=[],
+        is_stranger=summary == "conversations" and bool(subject.familiarity.newness[0, OWN_PEER] > 0),
+        evidence=[each.evidence() for each in showings],
+        alarms={each.behaviour.name: each.severity for each in reversed(showings) if each.behaviour.notifies},
+        trace=_trace(shape, said, name),
         **{field: row[field].item() for field in _COPIED},
     )
+
+
+def _trace(shape: Shape, said: Phrases, name: str) -> Trace:
+    row = said.row
+    values: dict[str, str | int] = {
+        "src_ip": said.source,
+        "dst_ip": said.address,
+        "name": name,
+        "domain": name,
+    }
+    values |= {"dst_port": int(row["port"]), "protocol": int(row["protocol"])}
+    if "name" in shape.same and name:  # a name may move between addresses
+        del values["dst_ip"]
+    if row["protocol"] == ICMP:
+        del values["dst_port"]
+    is_long = shape.alike & LONG_QUERY and row["has_long_queries"]
+    traits = int(row["direction"]) | PROBE * bool(row["probes"]) | LONG_QUERY * bool(is_long)
+    equal = {column: values[column] for column in shape.same if column in values}
+    bits = shape.trait | shape.alike, shape.trait | shape.alike & traits
+    return Trace(shape.kind, float(row["first"]), float(row["latest"]), equal, bits)

@@ -1,222 +1,293 @@
-"""Flows in, incidents out. `oddflow hunt` and the service both come here."""
+"""The events of one clock, to incidents.
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+Activities are judged for good only at fixed points of the traffic's time: all of them once a day and when
+their stretch ends, and those that have grown at each check. A `look` judges the rest on a copy. So what is
+found does not depend on when anyone asks.
+"""
+
+import zlib
+from collections import ChainMap, Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cache
-from itertools import pairwise
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from oddflow.data import defaults
-from oddflow.data.addresses import Addresses, from_texts, pack
-from oddflow.data.arrays import Floats, Ints
-from oddflow.data.incidents import HostProfile, Incident
-from oddflow.data.keyed import address_keys
-from oddflow.data.times import DAY, HOUR
-from oddflow.events.flows import Flows, NameEvent
-from oddflow.events.home import Home, hosts_of
-from oddflow.hunting import budget, saving
+from oddflow.data.addresses import Addresses
+from oddflow.data.arrays import Floats, Ints, Mask
+from oddflow.data.incidents import Incident, Status
+from oddflow.data.keyed import ABSENT, address_keys, rows_from_bytes, rows_to_bytes
+from oddflow.data.times import HOUR
+from oddflow.events.events import Events
+from oddflow.events.flows import Flows
+from oddflow.events.home import CHATTER, NO_HOME, Home, hosts_of
+from oddflow.events.protocols.base import ProtocolEvents
+from oddflow.events.protocols.dns import Dns
+from oddflow.events.table import NAME, EventTable
+from oddflow.events.traces import Trace
+from oddflow.hunting.budget import Calendar
 from oddflow.hunting.describing import incident_of
-from oddflow.hunting.findings import find
-from oddflow.hunting.profiles import profiles
-from oddflow.hunting.summaries.intake import take_flows, take_queries
+from oddflow.hunting.findings import Finding, find
+from oddflow.hunting.summaries.activities import FORGOTTEN_AFTER, LONGEST_STRETCH
+from oddflow.hunting.summaries.intake import Annotations, take_flows, take_queries
 from oddflow.hunting.summaries.names import registered_domain
-from oddflow.hunting.summaries.site import CONVERSATIONS, NO_ADDRESSES, Site
-from oddflow.hunting.tracking import RESUMES_WITHIN, STORIES_DROPPED, Stories, Story
+from oddflow.hunting.summaries.site import CONVERSATIONS, Site
+from oddflow.hunting.tracking import INCIDENTS_DROPPED, MOST_FOR_OTHERS, RESUMES_WITHIN, Tracked, Tracker
 
-ROUND_SECONDS = 6 * HOUR  # of the traffic's time, between looks for stretches that are over
+CHECK_SECONDS = HOUR
+ROUND_SECONDS = 6 * HOUR  # between searches for stretches that are over
 EVICTED = "summaries of small, idle or scanned conversations, forgotten to stay within memory"
-BAD_NAMES = "DNS or TLS events whose addresses are none"
+
+Keep = Callable[[EventTable, Annotations], None]
+
+
+@dataclass
+class Rules:
+    """What every hunter of a site goes by."""
+
+    home: Home = field(default_factory=Home)
+    incidents_per_day: float = defaults.INCIDENTS_PER_DAY
+    partition: tuple[int, int] = (0, 1)  # which of how many shares of the hosts is its own
+    conversations: int = CONVERSATIONS
+    rulings: dict[str, Status] = field(default_factory=dict)  # by incident
+    # Takes a day's start and this partition's earlier incidents, and returns those of all partitions.
+    pool: Callable[[float, dict[str, float]], dict[str, float]] = lambda _, own: own
+
+    def owns(self, hosts: Addresses) -> Mask:
+        index, count = self.partition
+        return (
+            np.asarray(address_keys(hosts) % np.uint64(count) == index)
+            if count > 1
+            else np.ones(len(hosts), bool)
+        )
+
+    def own(self, table: EventTable) -> Mask:
+        """A flow belongs with its home host, and any other event with its source."""
+        if isinstance(table, Flows) and self.partition[1] > 1:
+            return self.owns(hosts_of(table.src_ip, table.dst_ip, self.home.classify(table).directions))
+        return self.owns(table.src_ip)
+
+
+class Readings(NamedTuple):
+    """Each event's place in the order, and its clock's time and history with that event."""
+
+    order: Floats
+    times: Floats
+    histories: Floats
+
+
+class Report(NamedTuple):
+    incident: Incident
+    traces: Sequence[Trace] = ()
+    is_firm: bool = True  # if not, it notifies only as things stand at this look, and may not at the next
+
+
+class SavedHunter(msgspec.Struct):
+    """Tables have the names and types of their fields with them, so a new field needs no new format."""
+
+    tables: dict[str, bytes] = {}
+    samples: bytes = b""
+    names: list[str] = []
+    waiting_names: bytes = b""
+    clock: tuple[float, float] = (0, 0)
+    tracked: list[Tracked] = []
+    calendar: Calendar = msgspec.field(default_factory=Calendar)
+    check: int | None = None  # the number of the last
+    changed: set[str] = set()
 
 
 class Hunter:
-    """It follows the traffic's own time, so a log gives the same incidents live and years later."""
-
-    def __init__(
-        self,
-        home: Sequence[str] = (),
-        incidents_per_day: float = defaults.INCIDENTS_PER_DAY,
-        partition: tuple[int, int] = (0, 1),
-        conversations: int = CONVERSATIONS,
-    ) -> None:
-        budget.check_budget(incidents_per_day)
-        self.home, self.incidents_per_day, self.partition = Home(home), incidents_per_day, partition
-        self.attacks: set[str] = set()  # incidents ruled attacks, which do not count against the budget
-        self._site, self._stories, self._progress = Site(conversations), Stories(), saving.Progress()
-        self._dropped = Counter[str]()
-
-    @property
-    def latest(self) -> float:
-        return self._site.latest
-
-    @property
-    def flow_count(self) -> int:
-        return self._progress.flows
-
-    @property
-    def history_hours(self) -> float:
-        return self._site.history / HOUR
-
-    @property
-    def dropped(self) -> Counter[str]:
-        """What was left out or forgotten, by reason."""
-        return +self._dropped
+    def __init__(self, rules: Rules, dropped: Counter[str], saved: SavedHunter | None = None) -> None:
+        saved = saved or SavedHunter()
+        self._rules, self._dropped, self.site = rules, dropped, Site(rules.conversations)
+        self.tracker, self._calendar = Tracker(rules.rulings, saved.tracked), saved.calendar
+        self.tracker.dropped = dropped
+        self._check, self._changed = saved.check, saved.changed  # incidents, since the last look
+        self._is_day_over = False
+        self._provisional: list[Finding] | None = None  # of the last look, until more events come
+        self._shown: dict[str, Tracked] = {}  # the incidents that those had a part in
+        self.left_out_at_last_look = Counter[str]()
+        site = self.site
+        site.latest, site.history = saved.clock
+        for name in saved.tables.keys() & site.tables.keys():
+            site.tables[name].restore(saved.tables[name])
+        if saved.samples:
+            site.samples.restore(zlib.decompress(saved.samples))
+            site.names.waiting = rows_from_bytes(saved.waiting_names, site.names.waiting.dtype)
+        for text in saved.names:
+            site.names.remember(text)
 
     @property
     def threshold(self) -> float:
         """The severity from which an incident notifies today."""
-        return self._threshold_in(self._progress.calendar.period_at(np.inf))
+        return self._calendar.threshold(self._rules.incidents_per_day, self._rules.rulings)
 
-    def observe(self, flows: Flows, p_values: Floats | None = None, names: Sequence[NameEvent] = ()) -> None:
-        """Flows come roughly in start order. `p_values` are the record detector's, if there is one."""
-        if names:
-            self.observe_names(names, flows.src_ip[self.home.sides(flows)[0]])
-        self._progress.flows += len(flows)
-        is_used, directions = self.home.select(flows, self._dropped)
-        if (count := self.partition[1]) > 1:
-            is_used &= (
-                Home.partitions(hosts_of(flows.src_ip, flows.dst_ip, directions), count) == self.partition[0]
-            )
-        p_values = np.full(len(flows), np.nan) if p_values is None else p_values.astype(float)
-        used = np.flatnonzero(is_used)
-        for piece in self._in_rounds(flows.start[used]):
-            take_flows(self._site, flows[used[piece]], directions[used[piece]], p_values[used[piece]])
+    def observe(self, events: Events, readings: Readings, keep: Keep | None = None) -> None:
+        """Events in start order. Those of its own hosts go on to `keep`, with its annotations on them."""
+        self._provisional = None if events else self._provisional
+        checks = (readings.times // CHECK_SECONDS).astype(np.int64)
+        firsts = np.flatnonzero(np.diff(checks, prepend=-1 if self._check is None else self._check))
+        for first, piece in zip([None, *firsts.tolist()], events.cut(readings.order[firsts]), strict=True):
+            if first is not None:
+                self.site.latest, self.site.history = (
+                    readings.times.item(first),
+                    readings.histories.item(first),
+                )
+                self._begin_check(checks.item(first))
+            self._take(piece, readings, keep)
+        self.site.latest, self.site.history = readings.times.item(-1), readings.histories.item(-1)
 
-    def observe_names(self, events: Sequence[NameEvent], more_hosts: Addresses = NO_ADDRESSES) -> None:
-        """Names come with their flows, or up to some hours before them."""
-        events = [event for event in events if self._is_usable(event)]
-        self._site.names.learn(events)
-        queries = [event for event in events if event.kind == "dns" and registered_domain(event.name)]
-        clients = from_texts(query.client for query in queries)
-        is_own = self.home.holds(clients) | np.isin(address_keys(clients), self._site.host_keys(more_hosts))
-        is_own &= Home.partitions(clients, self.partition[1]) == self.partition[0]
-        queries = [queries[at] for at in np.flatnonzero(is_own).tolist()]
-        for start in range(0, len(queries), self._site.most_at_once):
-            self._make_room()
-            take_queries(self._site, queries[start : start + self._site.most_at_once])
+    def add(self, findings: Iterable[Finding]) -> None:
+        """For good."""
+        threshold = cache(lambda: self.threshold)
+        for finding in findings:
+            tracked = self.tracker.add(finding, threshold())
+            self._changed.add(tracked.id)
+            if not finding.is_demo:
+                self._calendar.note(tracked.id, tracked.peak)
+
+    def look(self, everything: bool = False) -> tuple[list[Report], dict[str, Tracked]]:
+        """The incidents that are not as they were at the last look, and all that are still provisional in
+        part.
+        """
+        if self._provisional is None:
+            self.left_out_at_last_look, tables = Counter(), self.site.activities.items()
+            changed = ((name, np.flatnonzero(table.rows["changed"])) for name, table in tables)
+            self._provisional = [
+                each for pair in changed for each in find(self.site, *pair, self.left_out_at_last_look)
+            ]
+        tracker, threshold = self.tracker, self.threshold
+        view = tracker.copy({finding.host for finding in self._provisional})
+        shown = {(tracked := view.add(finding, threshold)).id: tracked for finding in self._provisional}
+        now = ChainMap(shown, tracker.by_id)
+        differing = {
+            name for name in shown.keys() | self._shown.keys() if now.get(name) != self._shown.get(name)
+        }
+        news = [now[name] for name in (now if everything else self._changed | differing) if name in now]
+        self._changed, self._shown = set(), shown
+        tracker.remove(tracker.surplus())
+        return [self._report(each) for each in news], shown
 
     def end_baseline(self) -> None:
         """What came so far is the site's past. Its incidents only set the threshold."""
-        for name, table in self._site.activities.items():
+        for name, table in self.site.activities.items():
             self._close(name, np.flatnonzero(table.rows["records"]))
-        self._site.end_baseline()
-        self._stories, self._dropped = Stories(), Counter()
-        self._progress.calendar.end_baseline()
-        self._progress.round = -1
+        self.site.end_baseline()
+        self.tracker.remove(self.tracker.by_id.values())
+        self._check, self._is_day_over, self._provisional = None, True, None
 
-    def incidents(self) -> list[Incident]:
-        """All of them, the most severe first."""
-        self._judge_changed()
-        self._progress.calendar.hosts = len(self._site.host_keys())
-        return self._told(self._stories.by_id.values())
+    def saved(self) -> SavedHunter:
+        site = self.site
+        return SavedHunter(
+            {name: table.to_bytes() for name, table in site.tables.items()},
+            zlib.compress(site.samples.to_bytes(), 1),
+            list(site.names.texts.values()),
+            rows_to_bytes(site.names.waiting),
+            (site.latest, site.history),
+            list(self.tracker.by_id.values()),
+            self._calendar,
+            self._check,
+            self._changed | self._shown.keys(),
+        )
 
-    def changes(self) -> list[Incident]:
-        """Those that are new or have changed since the last call. Those long over are then forgotten."""
-        self._judge_changed()
-        changed, self._progress.changed = self._progress.changed, set()
-        incidents = self._told(self._stories.by_id[name] for name in changed if name in self._stories.by_id)
-        if self._progress.tidied != self._progress.round:
-            self._progress.calendar.hosts = len(self._site.host_keys())
-            self._progress.tidied, long_ago = self._progress.round, self.latest - 4 * RESUMES_WITHIN - DAY
-            self._stories = self._stories.without(
-                each for each in self._stories.by_id.values() if each.end < long_ago
-            )
-        return incidents
+    def _report(self, tracked: Tracked) -> Report:
+        settled = self.tracker.by_id.get(tracked.id)
+        traces = [finding.trace for finding in tracked.findings.values() if finding.trace]
+        return Report(incident_of(tracked), traces, not tracked.notify or bool(settled and settled.notify))
 
-    def profiles(self) -> list[HostProfile]:
-        return profiles(self._site)
-
-    def profile(self, address: str) -> HostProfile | None:
-        return next(iter(profiles(self._site, address)), None)
-
-    def usage(self) -> bytes:
-        """What this partition's hosts use, for the others to `share`."""
-        return self._site.usage.to_bytes()
-
-    def share(self, usages: Iterable[bytes]) -> None:
-        for usage in usages:
-            self._site.usage.pool(usage)
-
-    def to_bytes(self) -> bytes:
-        return saving.save(self._site, self._stories, self._progress, self._dropped)
-
-    def restore(self, content: bytes) -> None:
-        """Into a hunter that has seen nothing. Raises OddflowError if it cannot be read."""
-        self._stories, self._progress, self._dropped = saving.restore(content, self._site)
-
-    def _is_usable(self, event: NameEvent) -> bool:
-        try:
-            for address in (event.client, event.server, *event.addresses):
-                pack(address)
-        except ValueError:
-            self._dropped[BAD_NAMES] += 1
-            return False
-        return True
-
-    def _in_rounds(self, starts: Floats) -> Iterable[slice]:
-        """Pieces of a stream, with the summaries tended in between, at the same points however it is cut."""
-        if not len(starts):
-            return
-        progress, rounds = self._progress, (starts // ROUND_SECONDS).astype(np.int64)
-        if rounds.max() < progress.round - 8 * DAY / ROUND_SECONDS:  # a wrong time had put the clock ahead
-            progress.round, self._site.latest = -1, 0.0
-            progress.calendar.go_back_to(starts.min())
-        rounds = np.maximum.accumulate(np.maximum(rounds, progress.round))
-        for first, last in pairwise([0, *(np.flatnonzero(np.diff(rounds)) + 1).tolist(), len(starts)]):
-            if rounds[first] > progress.round:
-                self._begin_round(int(rounds[first]), float(starts[first]))
-            for start in range(first, last, self._site.most_at_once):
+    def _take(self, events: Events, readings: Readings, keep: Keep | None) -> None:
+        site = self.site
+        for table in events.tables:
+            if isinstance(table, ProtocolEvents):
+                site.names.learn(table)
+        for table in events.tables:
+            for piece in table.pieces(site.most_at_once):
+                is_own = self._rules.own(piece)
+                is_counted, annotations = np.zeros(len(piece), bool), Annotations()
                 self._make_room()
-                yield slice(start, min(start + self._site.most_at_once, last))
+                if isinstance(piece, Flows):
+                    is_counted, annotations = self._take_flows(piece, is_own, readings)
+                elif isinstance(piece, Dns):
+                    is_counted, annotations = self._take_queries(piece, is_own)
+                if keep:
+                    if "name" in annotations:
+                        annotations["name"] = site.names.texts_of(annotations["name"])
+                    keep(piece[is_counted], annotations)
+                    keep(piece[is_own & ~is_counted], {})
 
-    def _begin_round(self, number: int, now: float) -> None:
-        for name, table in self._site.activities.items():
+    def _take_flows(self, flows: Flows, is_own: Mask, readings: Readings) -> tuple[Mask, Annotations]:
+        directions, is_chatter, is_foreign = self._rules.home.classify(flows)
+        self._dropped.update(
+            {CHATTER: int((is_chatter & is_own).sum()), NO_HOME: int((is_foreign & is_own).sum())}
+        )
+        is_used = ~(is_chatter | is_foreign)
+        if not is_used.any():
+            return is_used, {}
+        flows = flows if is_used.all() else flows[is_used]
+        histories = readings.histories[np.searchsorted(readings.order, flows.start, "right") - 1]
+        return is_used & is_own, take_flows(self.site, flows, directions[is_used], histories, is_own[is_used])
+
+    def _take_queries(self, queries: Dns, is_own: Mask) -> tuple[Mask, Annotations]:
+        domains = NAME.column([registered_domain(name) or "" for name in queries.name.tolist()])
+        is_home = self._rules.home.holds(queries.src_ip) | (
+            self.site.hosts.locate(address_keys(queries.src_ip)) != ABSENT
+        )
+        is_used = is_own & is_home & (domains != "")
+        return is_used, take_queries(self.site, queries[is_used], domains[is_used]) if is_used.any() else {}
+
+    def _begin_check(self, number: int) -> None:
+        site, calendar, now = self.site, self._calendar, self.site.latest
+        is_new_day = self._is_day_over or calendar.is_new_day(now)
+        is_new_round = (
+            self._check is None or now // ROUND_SECONDS > self._check * CHECK_SECONDS // ROUND_SECONDS
+        )
+        self._check, self._is_day_over = number, False
+        calendar.hosts = int((site.hosts.rows["time"] > now - FORGOTTEN_AFTER).sum()) or calendar.hosts
+        least = self.threshold - MOST_FOR_OTHERS
+        for name, table in site.activities.items():
+            if is_new_day:
+                self._judge(name, np.flatnonzero(table.rows["changed"]))
+            elif len(grown := table.grown()):
+                self._settle(name, find(site, name, grown, Counter(), least))
+        for name, table in site.activities.items() if is_new_round else ():
             self._close(name, table.due(now))
-        calendar, self._progress.round = self._progress.calendar, number
-        if calendar.is_new_day(now):
-            calendar.begin_day(now, self._site.history)
-            calendar.hosts = len(self._site.host_keys())
-            for table in self._site.activities.values():
-                table.forget_idle(now)
+        if is_new_day:
+            self._begin_day(now)
+
+    def _begin_day(self, now: float) -> None:
+        self._calendar.begin_day(now, self.site.history)
+        if len(self._calendar.periods) > 1:
+            self._calendar.earlier = self._rules.pool(now, self._calendar.earlier)
+        for table in self.site.activities.values():
+            table.forget_idle(now)
+        long_ago, told = now - RESUMES_WITHIN - LONGEST_STRETCH, self.tracker.by_id.keys() - self._changed
+        self.tracker.remove(each for name in told if (each := self.tracker.by_id[name]).end < long_ago)
 
     def _make_room(self) -> None:
-        for name, at in self._site.crowded():
-            table = self._site.activities[name]
+        for name, at in self.site.crowded():
             self._judge(name, at)
-            table.remove(at)
+            self.site.activities[name].remove(at)
             self._dropped[EVICTED] += len(at)
 
     def _close(self, name: str, at: Ints) -> None:
         if len(at):
             self._judge(name, at)
-            self._site.activities[name].renew(at)
-
-    def _judge_changed(self) -> None:
-        for name, table in self._site.activities.items():
-            self._judge(name, np.flatnonzero(table.rows["changed"]))
+            self.site.activities[name].renew(at)
 
     def _judge(self, name: str, at: Ints) -> None:
-        rows = self._site.activities[name].rows
+        rows = self.site.activities[name].rows
         at = at[rows["changed"][at]]
         rows["changed"][at] = False
-        for finding in sorted(
-            find(self._site, name, at, self._dropped), key=lambda each: (each.first, each.key)
-        ):
-            story = self._stories.add(finding, self._dropped)
-            self._progress.changed.add(story.id)
-            self._progress.calendar.note(story.id, story.peak, story.peak_at)
-        if surplus := self._stories.surplus():
-            self._dropped[STORIES_DROPPED] += len(surplus)
-            self._stories = self._stories.without(surplus)
+        self._settle(name, find(self.site, name, at, self._dropped))
 
-    def _told(self, stories: Iterable[Story]) -> list[Incident]:
-        incidents, threshold_in = [], cache(self._threshold_in)
-        for story in stories:
-            story.notify |= story.peak >= threshold_in(self._progress.calendar.period_at(story.peak_at))
-            incidents.append(incident_of(story))
-        return sorted(incidents, key=lambda each: (-each.severity, -each.records, each.id))
-
-    def _threshold_in(self, period: int) -> float:
-        return self._progress.calendar.threshold(
-            period, self.incidents_per_day, self.partition[1], self.attacks
-        )
+    def _settle(self, name: str, findings: list[Finding]) -> None:
+        if findings:
+            table, keys = self.site.activities[name], [int(each.key.split()[1], 16) for each in findings]
+            table.rows["was_reported"][table.locate(np.array(keys, np.uint64))] = True
+            self.add(findings)
+        if surplus := self.tracker.surplus():
+            self._dropped[INCIDENTS_DROPPED] += len(surplus)
+            self.tracker.remove(surplus)

@@ -1,32 +1,34 @@
-"""Which findings are one story, and so one incident."""
+"""Which findings are one incident."""
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import msgspec
+from msgspec import structs
 
-from oddflow.data.incidents import MOST_SEVERITY
+from oddflow.data.incidents import MOST_SEVERITY, Status
 from oddflow.data.times import DAY, HOUR
-from oddflow.events.home import INBOUND, INTERNAL
 from oddflow.hunting.findings import Finding
 from oddflow.hunting.summaries.conversations import ATTEMPT_BYTES
 
-RESUMES_WITHIN = 2 * DAY  # the same thing again after a longer pause is a new story
+RESUMES_WITHIN = 2 * DAY  # the same thing again after a longer pause is a new incident
 NEAR_SECONDS = 600
-MOST_FINDINGS = 200  # in one story
-MOST_STORIES = 20_000
+MOST_FINDINGS = 200  # in one incident
+MOST_TRACKED = 20_000
+MOST_FOR_OTHERS = 0.6  # what its further behaviours may add to an incident's severity
 
 FINDINGS_DROPPED = "lesser findings of incidents that have 200 already"
-STORIES_DROPPED = "lesser incidents, beyond the 20,000 that are kept"
+INCIDENTS_DROPPED = "lesser incidents, beyond the 20,000 that are kept"
 
 
-class Story(msgspec.Struct):
+class Tracked(msgspec.Struct):
+    """An incident, as the findings that it is made of."""
+
     id: str
-    host: str
+    host: str | None
     findings: dict[str, Finding]
-    peak: float = 0.0  # its highest severity so far
-    peak_at: float = 0.0  # when the finding that gave that began
+    peak: float = 0.0  # its highest alarm so far
     notify: bool = False  # it stays set
 
     @property
@@ -38,69 +40,123 @@ class Story(msgspec.Struct):
         return max(finding.end for finding in self.findings.values())
 
     @property
-    def severity(self) -> float:
-        """That of its worst behaviour, and a little more for each other one."""
+    def alarm(self) -> float:
+        """The severity of its worst behaviour that may notify, and a little more for each other one."""
         worst: dict[str, float] = {}
-        for evidence in (each for finding in self.findings.values() for each in finding.evidence):
-            worst[evidence.behaviour] = max(worst.get(evidence.behaviour, 0), evidence.severity)
-        first, *others = sorted(worst.values(), reverse=True)
-        more = min(sum(0.1 * max(each - 4, 0) for each in others), 0.6)
+        for behaviour, severity in (pair for each in self.findings.values() for pair in each.alarms.items()):
+            worst[behaviour] = max(worst.get(behaviour, 0), severity)
+        first, *others = sorted(worst.values(), reverse=True) or [0]
+        more = min(sum(0.1 * max(each - 4, 0) for each in others), MOST_FOR_OTHERS)
         return round(first + more * min((MOST_SEVERITY - first) / 2, 1), 1)
 
+    @property
+    def severity(self) -> float:
+        return max(self.alarm, *(finding.severity for finding in self.findings.values()))
 
-class Stories:
-    def __init__(self, stories: Iterable[Story] = ()) -> None:
-        self.by_id: dict[str, Story] = {}
-        self._by_finding: dict[str, Story] = {}
-        self._by_topic: dict[tuple[object, ...], dict[str, Story]] = defaultdict(dict)
-        for story in stories:
-            self.by_id[story.id] = story
-            for finding in story.findings.values():
-                self._index(story, finding)
 
-    def add(self, finding: Finding, dropped: Counter[str]) -> Story:
-        """A finding stays with the story that it first joined."""
-        story = self._by_finding.get(finding.key) or self._story_for(finding)
-        story.findings[finding.key] = finding
-        self._index(story, finding)
-        if len(story.findings) > MOST_FINDINGS:
-            least = story.ranked[-1].key
-            del story.findings[least], self._by_finding[least]
-            dropped[FINDINGS_DROPPED] += 1
-        if finding.severity + 1 > story.peak and (severity := story.severity) > story.peak:
-            story.peak, story.peak_at = severity, finding.first
-        return story
+class Tracker:
+    """`rulings` are the statuses of the incidents that have one."""
 
-    def surplus(self) -> list[Story]:
+    def __init__(self, rulings: Mapping[str, Status], tracked: Iterable[Tracked] = ()) -> None:
+        self.by_id: dict[str, Tracked] = {}
+        self.by_finding: dict[str, Tracked] = {}
+        self.replaced: dict[str, str] = {}  # the ids of incidents that another took in, until they are told
+        self.dropped = Counter[str]()
+        self._rulings = rulings
+        self._by_topic: dict[tuple[object, ...], dict[str, Tracked]] = defaultdict(dict)
+        for each in tracked:
+            self.by_id[each.id] = each
+            for finding in each.findings.values():
+                self._index(each, finding)
+
+    def add(self, finding: Finding, threshold: float) -> Tracked:
+        """A finding stays with the incident that it first joined, which notifies if it rises to the
+        threshold.
+        """
+        tracked = self.by_finding.get(finding.key) or self._incident_for(finding)
+        tracked.findings[finding.key] = finding
+        self._index(tracked, finding)
+        if len(tracked.findings) > MOST_FINDINGS:
+            least = next(each for each in reversed(tracked.ranked) if not each.incident).key
+            del tracked.findings[least], self.by_finding[least]
+            self.dropped[FINDINGS_DROPPED] += 1
+        if finding.severity + 1 > tracked.peak and (alarm := tracked.alarm) > tracked.peak:
+            tracked.peak, tracked.notify = alarm, tracked.notify or alarm >= threshold
+        return tracked
+
+    def copy(self, hosts: Collection[str | None]) -> "Tracker":
+        """Of these hosts' incidents, to add findings to that may yet change."""
+        chosen = (each for each in self.by_id.values() if each.host in hosts)
+        return Tracker(
+            self._rulings, (structs.replace(each, findings=each.findings.copy()) for each in chosen)
+        )
+
+    def surplus(self) -> list[Tracked]:
         """The least severe, once there are too many."""
-        if len(self.by_id) <= MOST_STORIES:
+        if len(self.by_id) <= MOST_TRACKED:
             return []
-        return sorted(self.by_id.values(), key=lambda story: story.peak)[
-            : len(self.by_id) - MOST_STORIES * 9 // 10
+        return sorted(self.by_id.values(), key=lambda each: each.peak)[
+            : len(self.by_id) - MOST_TRACKED * 9 // 10
         ]
 
-    def without(self, gone: Iterable[Story]) -> "Stories":
-        ids = {story.id for story in gone}
-        return Stories(story for story in self.by_id.values() if story.id not in ids) if ids else self
+    def remove(self, gone: Iterable[Tracked]) -> None:
+        for tracked in list(gone):
+            del self.by_id[tracked.id]
+            for finding in tracked.findings.values():
+                del self.by_finding[finding.key]
+                for topic in _topics(finding):
+                    self._by_topic[topic].pop(tracked.id, None)
+                    if not self._by_topic[topic]:
+                        del self._by_topic[topic]
 
-    def _story_for(self, finding: Finding) -> Story:
-        for topic in _topics(finding):
-            for story in reversed(self._by_topic.get(topic, {}).values()):
-                if any(_belong_together(finding, other) for other in story.findings.values()):
-                    return story
+    def _incident_for(self, finding: Finding) -> Tracked:
+        if finding.incident:
+            return self._for_alerts(finding, finding.incident)
         name = f"i-{hashlib.blake2b(finding.key.encode(), digest_size=6).hexdigest()}"
-        return self.by_id.setdefault(name, Story(name, finding.host, {}))
+        # One that was ruled under its own id keeps that.
+        related = (
+            each for each in self._related(finding) if name not in self._rulings or not _has_alerts(each)
+        )
+        return next(related, None) or self.by_id.setdefault(name, Tracked(name, finding.host, {}))
 
-    def _index(self, story: Story, finding: Finding) -> None:
-        self._by_finding[finding.key] = story
+    def _for_alerts(self, finding: Finding, name: str) -> Tracked:
+        """Verdicts have handed its id out, so it keeps that, and takes in the open incidents that say the
+        same.
+        """
+        tracked = self.by_id.setdefault(name, Tracked(name, finding.host, {}))
+        same = {each.id: each for each in self._related(finding) if each.id not in self._rulings}
+        for other in (each for each in same.values() if each is not tracked and not _has_alerts(each)):
+            self.remove([other])
+            tracked.findings |= other.findings
+            tracked.peak, tracked.notify = max(tracked.peak, other.peak), tracked.notify or other.notify
+            self.replaced[other.id] = name
+            for each in other.findings.values():
+                self._index(tracked, each)
+        return tracked
+
+    def _related(self, finding: Finding) -> Iterator[Tracked]:
         for topic in _topics(finding):
-            self._by_topic[topic][story.id] = story
+            for tracked in reversed(self._by_topic.get(topic, {}).values()):
+                if any(_belong_together(finding, other) for other in tracked.findings.values()):
+                    yield tracked
+
+    def _index(self, tracked: Tracked, finding: Finding) -> None:
+        self.by_finding[finding.key] = tracked
+        for topic in _topics(finding):
+            self._by_topic[topic][tracked.id] = tracked
+
+
+def _has_alerts(tracked: Tracked) -> bool:
+    return tracked.id in (finding.incident for finding in tracked.findings.values())
 
 
 def _topics(finding: Finding) -> list[tuple[object, ...]]:
     """Two findings that share none of these cannot belong together, which spares comparing them all."""
-    by_peer: list[tuple[object, ...]] = [(finding.host, finding.peer)] if finding.peer else []
-    return by_peer if finding.theme == "contact" and by_peer else [*by_peer, (finding.host, finding.theme)]
+    if finding.is_demo or not finding.host:
+        return []
+    peers = dict.fromkeys([finding.peer, *(finding.peers if finding.peer else ())])
+    by_peer: list[tuple[object, ...]] = [(finding.host, peer) for peer in peers]
+    return by_peer if finding.theme in ("contact", "alerts") else [*by_peer, (finding.host, finding.theme)]
 
 
 def _belong_together(one: Finding, other: Finding) -> bool:
@@ -110,6 +166,17 @@ def _belong_together(one: Finding, other: Finding) -> bool:
         return pause <= RESUMES_WITHIN
     same_way = one.direction == other.direction
     same_peer, same_port = one.peer is not None and one.peer == other.peer, one.port == other.port
+    if "alerts" in (one.theme, other.theme):
+        alerts, found = (one, other) if one.theme == "alerts" else (other, one)
+        has_peer = alerts.peer in found.peers if found.peer else alerts.peer is None
+        has_port = found.port is None or not found.ports or found.port in alerts.ports
+        return (
+            same_way
+            and has_peer
+            and has_port
+            and pause <= HOUR
+            and found.theme not in ("alerts", "background")
+        )
     if one.theme != other.theme:
         themes = {one.theme, other.theme}
         is_one_attack = same_peer and same_way and (same_port or themes == {"contact", "flood"})
@@ -118,9 +185,9 @@ def _belong_together(one: Finding, other: Finding) -> bool:
         case "contact":  # an implant on several ports of its server
             return same_peer and one.is_stranger and other.is_stranger and pause <= HOUR
         case "probing":  # many ports on many addresses
-            return same_way and _are_simultaneous(one, other) and (same_peer or one.direction != INBOUND)
+            return same_way and _are_simultaneous(one, other) and (same_peer or one.direction != "inbound")
         case "intrusion":  # several doors of one host, or one door of several
-            is_spray = same_port and (one.peer is None or other.peer is None or one.direction == INTERNAL)
+            is_spray = same_port and (one.peer is None or other.peer is None or one.direction == "internal")
             is_spray &= all(each.sent + each.received < ATTEMPT_BYTES * each.records for each in (one, other))
             return same_way and (same_peer or is_spray) and pause <= HOUR
         case "flood":  # its heaviest sources, and the whole

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from oddflow.data.errors import StorageError
-from oddflow.runtime.logging import log
-from oddflow.runtime.state.lease import Lease, LeaseLostError
+from oddflow.data.logging import log
+from oddflow.store.lease import Lease, LeaseLostError
 
 RETRY_SECONDS = 1.0
 AFTER_FAULT_SECONDS = 10.0

@@ -5,15 +5,14 @@ from contextlib import suppress
 from typing import Literal
 
 from oddflow.data.errors import NotFoundError, OddflowError, StorageError
+from oddflow.data.logging import log
 from oddflow.data.records import Record
-from oddflow.runtime.logging import log
 from oddflow.runtime.queries import Queries
-from oddflow.runtime.state.search import Found
+from oddflow.store.rows import Found
 from oddflow.triage import drafting
 from oddflow.triage.drafting import Terms
-from oddflow.triage.labels import Label
+from oddflow.triage.labels import Label, about_label
 from oddflow.triage.rulings import Rulings
-from oddflow.triage.sentences import about_label
 from oddflow.triage.views import IncidentView, LabelPage, LabelView, Preview, covers_view, label_view
 
 MOST_PREVIEWED, MOST_SHOWN = 1000, 20  # incidents
@@ -44,7 +43,7 @@ class Labelling:
         label, found = await self._draft(target, terms)
 
         def check(rulings: Rulings) -> None:
-            current = rulings.on([found.body])[0] if found else None
+            current = rulings.on([found[:2]])[0] if found else None
             if replaces is UNSTATED:
                 if current and current.author not in (None, label.author) and _overrules(label, current):
                     raise ConflictError(current)
@@ -67,13 +66,12 @@ class Labelling:
 
         def ruled_by_it() -> tuple[list[Found], bool]:
             candidates = self._queries.search.candidates(label, MOST_PREVIEWED)
-            labels = rulings.plus([label]).on([each.body for each in candidates])
+            labels = rulings.plus([label]).on([each[:2] for each in candidates])
             ruled = [each for each, its in zip(candidates, labels, strict=True) if its is label]
             return ruled, len(candidates) >= MOST_PREVIEWED
 
         ruled, is_partial = await self._sync.call(ruled_by_it)
-        ids = {each.row.id for each in ruled if each.row}
-        rows = {each.row.id: (each.row, each) for each in ruled if each.row and each.row.part_of not in ids}
+        rows = {each.row.id: (each.row, each) for each in ruled if each.row and not each.row.replaced_by}
         worst_first = sorted(rows.values(), key=lambda pair: (-pair[0].severity, pair[0].id))
         return Preview(
             await self._queries.views([each for _, each in worst_first[:MOST_SHOWN]]),
@@ -119,9 +117,8 @@ class Labelling:
             await self._queries.catch_up()
             return drafting.label_on_record(target, terms, self._queries.engine().triage.space, home), None
         found = await self._queries.find(target)
-        others = await self._sync.call(self._queries.search.listed, found.others) if found.others else []
-        story = [each.body for each in (found, *others)]
-        return drafting.label_on_story(story, terms, self._queries.engine().triage.space, home), found
+        space = self._queries.engine().triage.space
+        return drafting.label_on_incident(found.incident, found.total, terms, space, home), found
 
     async def _applied(self, label: Label) -> LabelView:
         self._queries.engine().triage.apply([label])

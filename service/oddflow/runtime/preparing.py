@@ -2,6 +2,7 @@
 
 import math
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from itertools import permutations
 
@@ -13,22 +14,30 @@ from oddflow.hunting.budget import check_budget
 from oddflow.model.bundle import Bundle
 from oddflow.model.detectors import DETECTORS, check_name
 from oddflow.runtime.settings import Settings
-from oddflow.runtime.state.database import Database
-from oddflow.runtime.state.store import Store
 from oddflow.runtime.warming import warm_up
 from oddflow.runtime.webhook import check_url
+from oddflow.store.database import Database
+from oddflow.store.event_files import EventFolder, folder_name
+from oddflow.store.location import local_folder
+from oddflow.store.store import Store
 from oddflow.triage.encoded import EncodedSpace
 
 
-def prepare(settings: Settings) -> Bundle | None:
-    """Refuse bad settings, make the tables, and compile the kernels. Returns the given bundle."""
+def prepare(settings: Settings) -> tuple[Settings, Bundle | None]:
+    """Refuse bad settings, make the tables and the folder of events, and compile the kernels.
+
+    Returns the settings for a worker, and the given bundle.
+    """
     _check(settings)
     bundle = Bundle.load(settings.model) if settings.model else None
     with closing(Database(settings.database)) as database:
         database.prepare()
-        Store(database, EncodedSpace(bundle or stand_in()), settings.home).open()
+        (store := Store(database, EncodedSpace(bundle or stand_in()), settings.home)).open()
+        with store.writing() as connection:
+            name = folder_name(connection)
+    folder = EventFolder.within(settings.events or str(local_folder(settings.database) / "events"), name)
     warmed(bundle, settings.policy)
-    return bundle
+    return replace(settings, event_folder=folder.location), bundle
 
 
 @cache
@@ -50,8 +59,14 @@ def _check(settings: Settings) -> None:
             check_url(url, option)
     Home(settings.home)
     check_budget(settings.incidents_per_day)
-    if not 0 < settings.learn_hours < math.inf:
-        raise OddflowError(f"--learn-hours takes a number above 0; got {settings.learn_hours:g}")
+    amounts = {
+        "learn-hours": settings.learn_hours,
+        "keep-days": settings.keep_days,
+        "keep-gb": settings.keep_gb,
+    }
+    for option, amount in amounts.items():
+        if not 0 < amount < math.inf:
+            raise OddflowError(f"--{option} takes a number above 0; got {amount:g}")
     for name in (
         (settings.policy.detector or defaults.DETECTOR, *settings.policy.shadows) if settings.learn else ()
     ):

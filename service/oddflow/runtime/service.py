@@ -6,31 +6,32 @@ import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, nullcontext, suppress
+from typing import cast
 
 import numpy as np
 
 from oddflow.data import defaults
 from oddflow.data.batch import Batch
 from oddflow.data.errors import StorageError
+from oddflow.data.logging import log
 from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.engine import Engine, Outcome
-from oddflow.events.flows import Flows
 from oddflow.model.bundle import Bundle
 from oddflow.runtime.flows.intake import FlowIntake
 from oddflow.runtime.labelling import Labelling
 from oddflow.runtime.learning.models import Models
-from oddflow.runtime.logging import log
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import DriftWatch
 from oddflow.runtime.monitoring.history import History
+from oddflow.runtime.monitoring.notified import Notified, end_of_today, notified
 from oddflow.runtime.preparing import stand_in, warmed
 from oddflow.runtime.queries import Queries
 from oddflow.runtime.settings import Settings
-from oddflow.runtime.state.database import Database
-from oddflow.runtime.state.location import is_url
-from oddflow.runtime.state.store import Store
 from oddflow.runtime.sync import StateSync
 from oddflow.runtime.webhook import Webhook
+from oddflow.store.database import Database
+from oddflow.store.location import is_url
+from oddflow.store.store import Store
 from oddflow.triage.encoded import EncodedSpace
 
 TICK_SECONDS = 0.5
@@ -51,16 +52,17 @@ class Service:
         self._exchanging, self._stopping = asyncio.Lock(), asyncio.Event()
         self._has_peers = bool(settings.shared_folder) or is_url(settings.state)
         self._next_exchange = 0.0
-        self._answered = self._answered_and_stored = 0  # requests
         given = Bundle.load(settings.given_bundle) if settings.given_bundle else None
         database, space = Database(settings.database), EncodedSpace(given or stand_in())
-        store = Store(database, space, settings.home, bool(settings.webhook), settings.incidents_per_day)
+        store = Store(database, space, settings.home, bool(settings.webhook))
         self.sync = StateSync(store)
         self.models = Models(settings, self.sync, given, self._switch_to)
         self._adopt(self._new_engine(self.models.serving))
-        self.flows = FlowIntake(settings, self.sync, self.models, lambda: self.engine, self.exchange)
+        self.flows = FlowIntake(settings, self.sync, self.models, lambda: self.engine)
         self.history = History(database, self.counters)
-        self.queries = Queries(self.sync, lambda: self.engine, self.catch_up, self._has_peers)
+        self.queries = Queries(
+            self.sync, self.flows.folder, lambda: self.engine, self.catch_up, self._has_peers
+        )
         self.labelling = Labelling(self.queries)
         self._webhook = None
         if settings.webhook:
@@ -84,7 +86,10 @@ class Service:
             async with self._webhook.running() if self._webhook else nullcontext():
                 try:
                     async with self.flows.running():
-                        yield
+                        try:
+                            yield
+                        finally:
+                            await self.exchange()  # while the owner can still list what it stores
                 finally:
                     self._stopping.set()
                     await asyncio.gather(*loops)
@@ -96,39 +101,35 @@ class Service:
     def answer(self, batch: Batch, detector: str | None = None) -> list[Verdict | Rejection]:
         """The engine's answers, with the refused rows counted."""
         self.models.check_ready()
-        answers = self.engine.answer(batch, detector)
+        answers = verdicts = self.engine.answer(batch, detector)
         if refused := sum(type(each) is Rejection for each in answers):
             self.counters.rejected("invalid", refused)
             batch = batch.take(np.flatnonzero(list(map(self.engine.bundle.accepts, batch.sources))))
-        self.flows.gathering.add(batch)
-        self._answered += 1
+            verdicts = [each for each in answers if type(each) is Verdict]
+        self.flows.gathering.add(batch, cast(list[Verdict], verdicts))
         return answers
-
-    def judge_derived(self, flows: Flows, batch: Batch, detector: str | None = None) -> list[Verdict]:
-        """Records that come with the flows that they were derived from. One misfit refuses them all."""
-        self.models.check_ready()
-        verdicts = self.engine.judge(batch, detector)
-        self.flows.gathering.add_flows(flows)
-        self._answered += 1
-        return verdicts
 
     async def exchange(self) -> None:
         async with self._exchanging:
-            answered = self._answered
             with suppress(StorageError):
                 await self.sync.exchange(self.engine.triage)
-                self._answered_and_stored = answered
-            opened, dropped = self.sync.take_counts(self.engine.triage)
+        self._count_incidents()
+
+    def _count_incidents(self) -> None:
+        opened, dropped = self.sync.take_counts(self.engine.triage)
         self.counters.own["incidents_opened"] += opened
         self.counters.own["incidents_dropped"] += dropped
 
     async def catch_up(self) -> None:
         """Before answering an analyst, store this worker's counts and hear what others have stored."""
         if not self.sync.failing:
+            await self.exchange()
             await self.flows.catch_up()
-            # Nobody waits for the groups of a backlog, and storing them for each listing would slow it down.
-            if self._answered > self._answered_and_stored or not self.flows.is_behind:
-                await self.exchange()
+            self._count_incidents()
+
+    async def notified(self, days: int) -> Notified:
+        status = self.flows.stored
+        return notified(await self.queries.notified_by_day(days, end_of_today(status)), status, days)
 
     def note_gauges(self) -> None:
         own, normaliser = self.counters.own, self.engine.scorers[self.engine.detector].normaliser

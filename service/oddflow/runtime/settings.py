@@ -6,7 +6,7 @@ from pathlib import Path
 
 from oddflow.data import defaults
 from oddflow.engine import Policy
-from oddflow.runtime.state.location import default_state
+from oddflow.store.location import default_state
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Settings:
     home: Sequence[str] = ()
     incidents_per_day: float = defaults.INCIDENTS_PER_DAY
     partition: tuple[int, int] | None = None  # which of how many shares of the home hosts it hunts through
+    events: str | None = field(default=None, repr=False)  # a folder or a URL
+    event_folder: str = field(default="", repr=False)  # this state's own within that, once it is prepared
+    keep_days: float = defaults.KEEP_DAYS
+    keep_gb: float = defaults.KEEP_GB
     watches_drift: bool = True  # only the metrics and the console show it
 
     @property
@@ -37,7 +41,7 @@ class Settings:
 
     @property
     def pipeline(self) -> str:
-        """The name of its journal of flows."""
+        """The name of its journal of events."""
         return _pipeline(*self.partition) if self.partition else "main"
 
     @property

@@ -4,14 +4,14 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
-
-import sqlalchemy as sql
+from itertools import chain
+from typing import Any, TypeVar
 
 from oddflow.data.errors import StorageError
+from oddflow.data.logging import log
 from oddflow.engine import Engine
-from oddflow.runtime.logging import log
-from oddflow.runtime.state.store import Changes, Store
+from oddflow.store.groups import is_listed
+from oddflow.store.store import Store, Unsaved
 from oddflow.triage.labels import Label
 from oddflow.triage.triage import Triage
 
@@ -19,17 +19,15 @@ CHECKPOINT_SECONDS = 10
 PRUNE_SECONDS = 60
 
 Result = TypeVar("Result")
-Companion: TypeAlias = Callable[[], Callable[[sql.Connection], None] | None]
 
 
 class StateSync:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.failing = False
-        self.told: set[str] = set()  # incidents that were announced while they could not be stored
-        # Called as the gains are taken. What it returns is written in the same transaction as they are.
-        self.companion: Companion | None = None
-        self.revision = 0
+        self.revision = self.alerts_revision = (
+            0  # the last seen; the last at which a group of alerts had changed
+        )
         self._checkpointed = self._pruned = time.monotonic()
         self._removed = self._opened = 0  # incidents
         self._saved: tuple[str, int] | None = None
@@ -48,12 +46,10 @@ class StateSync:
         self.store.space, triage.groups.is_stored = triage.space, True
         overturned, triage.effects.unsaved = triage.effects.unsaved, Counter()
         lapses, triage.unsaved_lapses = triage.unsaved_lapses, []
-        changes = Changes(
-            triage.groups.take_unsaved(), overturned, lapses, self.companion and self.companion()
-        )
-        probing, told = self.failing, set(self.told)
+        changes = Unsaved(triage.groups.take_unsaved(), overturned, lapses)
+        probing = self.failing
         try:
-            news = await self.call(self.store.exchange, changes, self.revision, probing, told)
+            news = await self.call(self.store.exchange, changes, self.revision, probing)
         except Exception:
             triage.groups.put_back(changes.gains)
             triage.effects.unsaved += overturned
@@ -63,7 +59,8 @@ class StateSync:
             log.info("storage works again")
             self.failing = False
         self.revision = news.revision
-        self.told -= told
+        if any(map(is_listed, chain(changes.gains, news.totals))):
+            self.alerts_revision = news.revision
         if fresh := [label for label in news.labels if _is_news(label, triage.history.get(label.id))]:
             triage.apply(fresh)
         triage.absorb(news.totals)

@@ -6,7 +6,9 @@ from oddflow.data.batch import Batch
 from oddflow.data.kdd import EXAMPLE
 from oddflow.data.records import convert_record
 from oddflow.engine import Engine, Policy
+from oddflow.hunting.hunter import Rules
 from oddflow.model.bundle import Bundle
+from oddflow.pipeline.pipeline import Pipeline
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import DriftWatch
 from oddflow.sources.formats import peek
@@ -28,15 +30,16 @@ def warm_up(bundle: Bundle, policy: Policy) -> None:
 
 
 def warm_up_hunter() -> None:
-    from oddflow.events.flows import Flow, Flows, NameEvent
-    from oddflow.hunting.hunter import Hunter
+    from oddflow.hunting.demo import demo_site
 
-    hunter = Hunter(conversations=1024)
-    flows = Flows.of([Flow(at, 0, "10.0.0.1", 1, "192.0.2.1", 2) for at in range(2)])
-    hunter.observe(flows, names=[NameEvent(0, "dns", "10.0.0.1", "10.0.0.2", "a.example", ("192.0.2.1",))])
-    restored = Hunter(conversations=1024)
-    restored.restore(hunter.to_bytes())
-    restored.observe(flows)  # its pool of samples is full, and so is collected
+    pipeline, restored = (Pipeline(Rules(conversations=1024)) for _ in range(2))
+    [day], _ = demo_site().as_logs()
+    morning, evening = day.split()
+    pipeline.step(morning)
+    pipeline.pause()
+    restored.restore(pipeline.to_bytes())
+    restored.step(evening)
+    restored.pause()  # its pool of samples is full, and so is collected
 
 
 def warm_up_readers() -> None:

@@ -5,6 +5,7 @@ again while the incident goes on, and then of its end.
 """
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -14,16 +15,15 @@ import httpx
 import msgspec
 
 from oddflow.data.errors import AwayError, OddflowError, StorageError
+from oddflow.data.logging import log
 from oddflow.data.records import to_json
 from oddflow.runtime import alerts
-from oddflow.runtime.logging import log
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.queries import Queries
 from oddflow.runtime.retrying import may_pass, patiently
-from oddflow.runtime.state import outbox
-from oddflow.runtime.state.rows import Row
-from oddflow.runtime.state.search import Found
-from oddflow.triage.outline import outline_of_group
+from oddflow.store import outbox
+from oddflow.store.rows import Row
+from oddflow.store.store import SENDER_SECONDS, SENDERS
 
 ALERTS_PER_POST = 100
 GIVE_UP_SECONDS = 86400
@@ -48,7 +48,7 @@ class Webhook:
         self._url, self._console, self._queries, self._counters = url, console, queries, counters
         self._sync, self._store = queries.sync, queries.sync.store
         self._is_alertmanager = httpx.URL(url).path.endswith("/api/v2/alerts")
-        self._sending = asyncio.Lock()
+        self._sending, self._announced_at = asyncio.Lock(), -math.inf
         # What became of the claimed rows, until the store has it: a change of columns, or None to remove.
         self._outcomes: dict[str, dict[str, Any] | None] = {}
 
@@ -68,12 +68,11 @@ class Webhook:
         """All that is due. Raises AwayError if the receiver may take it later."""
         async with self._sending:
             if self._sync.failing:
-                await self._send_unstored()
                 return
             await self._sync.call(self._store_outcomes)
-            while due := await self._sync.call(self._due):
-                if not all(row.identity for row in due):
-                    await self._queries.catch_up()  # the hunter may have more to say of it
+            if time.monotonic() > self._announced_at + SENDER_SECONDS / 5:
+                await self._sync.call(self._announce)
+            while await self._sync.call(self._due):
                 rows = await self._sync.call(self._claim)
                 self._outcomes = {row.incident: {"due": row.due, "identity": row.identity} for row in rows}
                 try:
@@ -95,10 +94,7 @@ class Webhook:
         now = time.time()
         found = await self._sync.call(self._queries.search.listed, [row.incident for row in rows])
         views = {view.id: view for view in await self._queries.views(found)}
-        stories = {each.row.id: each.row.story for each in found if each.row}
-        going_on = await self._sync.call(
-            self._queries.search.changed_since, stories.values(), now - QUIET_SECONDS
-        )
+        going_on = await self._sync.call(self._queries.search.changed_since, views, now - QUIET_SECONDS)
         sending = []
         for row in rows:
             view = views.get(row.incident)
@@ -114,7 +110,7 @@ class Webhook:
             body = []
             for row, view in sending:
                 labels = msgspec.json.decode(row.identity) if row.identity else alerts.identity(view)
-                is_over = bool(row.identity) and (view.status == "normal" or stories[view.id] not in going_on)
+                is_over = bool(row.identity) and (view.status == "normal" or view.id not in going_on)
                 ends = now if is_over else now + LIFETIME_SECONDS
                 body.append(alerts.for_alertmanager(view, labels, self._console, row.queued, ends))
                 outcomes[view.id] = {
@@ -124,27 +120,6 @@ class Webhook:
         if sending:
             await self._post(body, new=sum(not row.identity for row, _ in sending))
         self._outcomes |= outcomes
-
-    async def _send_unstored(self) -> None:
-        """A failing disk must not also silence the webhook. These groups began after it failed."""
-        groups, store, now = self._queries.engine().triage.groups, self._store, time.time()
-        new = [
-            held.total for held in groups.unsaved() if held.gain and 0 < held.gain.alerts == held.tally.alerts
-        ]
-        new = [total for total in new if total.group.id not in self._sync.told]
-        severe = [
-            Found(total) for total in new if outline_of_group(total, store.home, store.threshold).notify
-        ]
-        if views := await self._queries.views(severe[:ALERTS_PER_POST]):
-            body: Any = alerts.notification(views, self._console)
-            if self._is_alertmanager:
-                ends = now + LIFETIME_SECONDS
-                body = [
-                    alerts.for_alertmanager(each, alerts.identity(each), self._console, now, ends)
-                    for each in views
-                ]
-            await self._post(body, new=len(views))
-            self._sync.told.update(view.id for view in views)
 
     async def _post(self, body: Any, new: int) -> None:
         """No message shows the URL, which may hold a secret."""
@@ -162,6 +137,11 @@ class Webhook:
     def _give_up(self, incidents: int, cause: str) -> None:
         log.error("notifications were given up", incidents=incidents, cause=cause)
         self._counters.own["webhook_failures"] += incidents
+
+    def _announce(self) -> None:
+        with self._store.writing() as connection:
+            SENDERS.put(connection, "", time.time())
+        self._announced_at = time.monotonic()
 
     def _due(self) -> Sequence[Row]:
         with self._store.database.transaction() as connection:

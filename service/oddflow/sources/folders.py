@@ -1,6 +1,8 @@
-"""Which files of a folder are read."""
+"""Which files of a folder are read, whether it is finished or still grows."""
 
+import os
 import re
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -8,13 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oddflow.data.errors import OddflowError
+from oddflow.events.protocols import PROTOCOLS
 from oddflow.sources.logs import Opened, open_input, read_log
 from oddflow.sources.sensors.collector import Collector
 from oddflow.sources.sensors.rows import Product
 from oddflow.sources.text import file_blocks
 
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
-_GLANCE_BYTES = 1 << 16
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+GLANCE_BYTES = 1 << 16
+EMPTY = "empty"
+_CLOCK_GRAIN_SECONDS = 2  # a folder can change twice within one tick of its file system's clock
 _EXAMPLES = 3
 _COPIES = "compressed copies of files that are read"
 
@@ -38,7 +43,8 @@ _FLOWS = _words(
     "pcap(?:ng)?",
 )
 _USUAL = _words("conn", "eve", "nfcapd")
-_NAMES = _words("dns", "ssl")
+_PROTOCOL_LOGS = _words(*(kind.logs["zeek"].name for kind in PROTOCOLS if "zeek" in kind.logs))
+_UNFINISHED = re.compile(r"\.(?:tmp|part)\b")
 _NOT_LOGS = re.compile(
     r"\.(?:pid|lock|tmp|part|md5|sha\d+|zip|tar|tgz|7z|rar|md|html|yaml|yml|bundle)\b"
     r"|\.(?:pos|offset|idx|crc|sig|asc|identifier|png|jpe?g|svg|pdf|xlsx?|ods|py|ipynb|sh|zeek|conf)$"
@@ -46,10 +52,57 @@ _NOT_LOGS = re.compile(
 
 
 class Folder(NamedTuple):
-    """The files that may hold flows or records, and those that hold only names."""
+    """The files that may hold flows or records, and those that hold only protocol events."""
 
     files: list[Path]
-    name_files: list[Path]
+    protocol_files: list[Path]
+
+
+class Children(NamedTuple):
+    changed: tuple[int, int] | None  # the folder's inode and time; None if it must be listed again
+    files: list[Path]
+    folders: list[Path]
+
+
+class Walker:
+    """It follows links, such as Zeek's `current`, and lists a folder again only once that has changed."""
+
+    def __init__(self, fail: Callable[[Path, OSError], None]) -> None:
+        self._fail, self._known = fail, dict[Path, Children]()
+
+    def files_under(self, folder: Path, seen: set[tuple[int, int]] | None = None) -> Iterator[Path]:
+        seen = set() if seen is None else seen
+        try:
+            status = folder.stat()
+        except OSError as error:
+            self._fail(folder, error)
+            return
+        if (identity := (status.st_dev, status.st_ino)) not in seen:
+            seen.add(identity)
+            yield from (children := self.children(folder)).files
+            for each in children.folders:
+                yield from self.files_under(each, seen)
+
+    def children(self, folder: Path) -> Children:
+        """A dead link counts as a folder, since it may come to be one."""
+        try:
+            status = folder.stat()
+            changed = status.st_ino, status.st_ctime_ns
+            if not (known := self._known.get(folder)) or known.changed != changed:
+                with os.scandir(folder) as found:
+                    children = [each for each in found if not each.name.startswith(".")]
+                dead = [each for each in children if each.is_symlink() and not Path(each).exists()]
+                is_settled = time.time() - status.st_ctime > _CLOCK_GRAIN_SECONDS and not dead
+                known = self._known[folder] = Children(
+                    changed if is_settled else None,
+                    sorted(Path(each) for each in children if each.is_file()),
+                    sorted(Path(each) for each in children if each.is_dir() or each in dead),
+                )
+            return known
+        except OSError as error:
+            self._known.pop(folder, None)
+            self._fail(folder, error)
+            return Children(None, [], [])
 
 
 def role_of(path: Path) -> Product | None:
@@ -57,37 +110,32 @@ def role_of(path: Path) -> Product | None:
     name = path.name.lower()
     if name.startswith(".") or any(sign.search(name) for sign in (_INTERIM, _ABOUT_CONNECTIONS, _NOT_LOGS)):
         return None
-    flows, names = _FLOWS.search(name), _NAMES.search(name)
+    flows, names = _FLOWS.search(name), _PROTOCOL_LOGS.search(name)
     if names and not (flows and flows[0] in ("conn", "eve", "pcap", "pcapng")):
-        return "names"
+        return "protocols"
     return flows and "flows"
-
-
-def holds_flows(path: Path) -> bool | None:
-    """By its content, for a file whose name does not say. None if it has none yet."""
-    if _INTERIM.search(name := path.name.lower()) or _NOT_LOGS.search(name):
-        return False
-    content = _content_of(path, has_named_logs=True)
-    return None if content == "empty" else content == "flows"
 
 
 def survey(folder: Path, report: Callable[[str], None]) -> Folder:
     """A folder with any sensor's log stands for its logs, and says so. Any other stands for all its files."""
     groups: dict[str, list[Path]] = defaultdict(list)
-    files = list(_walk(folder, set()))
+    by_identity: dict[tuple[int, int], Path] = {}  # what is reached twice comes once
+    for file in sorted(Walker(_fail_unless_gone).files_under(folder)):
+        with suppress(FileNotFoundError):
+            status = file.stat()
+            by_identity.setdefault((status.st_dev, status.st_ino), file)
+    files = list(by_identity.values())
     if not files:
         raise OddflowError(f"{folder}: the folder is empty")
     present, has_named_logs = set(files), any(role_of(file) == "flows" for file in files)
     for file in files:
-        if file.suffix in _COMPRESSED and any(
+        if file.suffix in COMPRESSED and any(
             _begins_like(file, other) for other in present.intersection(_preferred_copies(file))
         ):
             groups[_COPIES].append(file)
-        elif _INTERIM.search(file.name.lower()):
-            groups["interim reports of what another log has in full"].append(file)
         else:
-            groups[_content_of(file, has_named_logs)].append(file)
-    flows, names = groups.pop("flows", []), groups.pop("names", [])
+            groups[content_of(file, has_named_logs)].append(file)
+    flows, names = groups.pop("flows", []), groups.pop("protocols", [])
     if flows:
         report(f"{folder}: reading {_listed(flows, folder)}")
     elif not names:
@@ -99,14 +147,18 @@ def survey(folder: Path, report: Callable[[str], None]) -> Folder:
     return Folder(flows, names)
 
 
-def _content_of(file: Path, has_named_logs: bool) -> str:
-    """`flows`, `names`, or why it is skipped. The usual names are trusted, so that damage is an error."""
+def content_of(file: Path, has_named_logs: bool) -> str:
+    """`flows`, `protocols`, or why it is skipped. The usual names are trusted, so that damage is an error."""
     role = role_of(file)
+    if _INTERIM.search(file.name.lower()):
+        return "interim reports of what another log has in full"
     if role == "flows" and _USUAL.search(file.name.lower()) and ".csv" not in file.suffixes:
         return role
+    if _UNFINISHED.search(file.name.lower()):
+        return "unfinished copies"
     try:
-        if not (opened := open_input(file, _GLANCE_BYTES)):
-            return "empty"
+        if not (opened := open_input(file, GLANCE_BYTES)):
+            return EMPTY
         if opened.form in ("records", "table"):
             return "not a sensor's log"
         if opened.form in ("capture", "nfcapd"):
@@ -116,8 +168,8 @@ def _content_of(file: Path, has_named_logs: bool) -> str:
         return role or str(error)
     if "flows" in found or role == "flows":
         return "flows"
-    if "names" in found or role == "names":
-        return "names"
+    if "protocols" in found or role == "protocols":
+        return "protocols"
     # Where no name points to the connections, they may come late in any log.
     return "logs of other things than connections and names" if has_named_logs else "flows"
 
@@ -131,26 +183,21 @@ def _products_at_start(opened: Opened) -> set[Product]:
 def _preferred_copies(file: Path) -> list[Path]:
     """The plain file comes first: while both exist, the compressed one may be incomplete."""
     plain = file.with_suffix("")
-    return [plain, *(Path(f"{plain}{each}") for each in _COMPRESSED[: _COMPRESSED.index(file.suffix)])]
+    return [plain, *(Path(f"{plain}{each}") for each in COMPRESSED[: COMPRESSED.index(file.suffix)])]
 
 
 def _begins_like(copy: Path, original: Path) -> bool:
     """An older log that was compressed by hand has the same name, too."""
     try:
-        start, whole = (next(file_blocks(file, _GLANCE_BYTES), b"") for file in (copy, original))
+        start, whole = (next(file_blocks(file, GLANCE_BYTES), b"") for file in (copy, original))
     except (OddflowError, OSError):
         return True  # it is still being written, or the original's damage will be an error
     return whole.startswith(start)
 
 
-def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Path]:
-    """Links are followed, as Zeek's `current` is one, and whatever is reached twice comes once."""
-    for path in sorted(folder.iterdir()):
-        with suppress(FileNotFoundError):  # a dead link, or a log that has just been rotated
-            status = path.stat()
-            if not path.name.startswith(".") and (identity := (status.st_dev, status.st_ino)) not in seen:
-                seen.add(identity)
-                yield from _walk(path, seen) if path.is_dir() else [path] if path.is_file() else []
+def _fail_unless_gone(_: Path, error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 def _listed(files: Sequence[Path], folder: Path) -> str:

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from oddflow.data.errors import OddflowError
+from oddflow.events.events import Events
 from oddflow.sources.formats import Head, peek, recognise
 from oddflow.sources.sensors import programs
 from oddflow.sources.sensors.capture_end import cut_in
-from oddflow.sources.sensors.collector import Collector, Gathered
+from oddflow.sources.sensors.collector import Collector
 from oddflow.sources.sensors.parser import NOT_A_LOG, Form, LogParser, Place
 from oddflow.sources.text import CHUNK_BYTES, Block, file_blocks, line_blocks
 
@@ -40,7 +41,6 @@ _ARCHIVES = {
 
 class Opened(NamedTuple):
     path: Path
-    title: Path  # as the user knows it, where `path` is a copy
     form: Form | Binary | Literal["records", "table"]  # a table is Parquet that is no sensor's
     head: Head
     lines: Iterator[Block]
@@ -58,12 +58,12 @@ def open_input(path: Path, block_bytes: int = CHUNK_BYTES, expects_table: bool =
         raise OddflowError(f"this is a {archive} archive; unpack it, and give the folder or the files in it")
     if binary := next((name for name, sign in _BINARIES.items() if sign.match(start)), None):
         is_table = binary == "parquet" and (expects_table or _holds_records(path))
-        return Opened(path, path, "table" if is_table else binary, [], iter(()), content)
+        return Opened(path, "table" if is_table else binary, [], iter(()), content)
     head, lines = peek(line_blocks(content))
-    return Opened(path, path, recognise(head, expects_table), head, lines, iter(())) if head else None
+    return Opened(path, recognise(head, expects_table), head, lines, iter(())) if head else None
 
 
-def read_log(opened: Opened, collector: Collector) -> Iterator[Gathered]:
+def read_log(opened: Opened, collector: Collector) -> Iterator[Events]:
     """Piece by piece, in the order of the file."""
     match opened.form:
         case "records" | "table":
@@ -99,7 +99,7 @@ def plain_file(opened: Opened) -> Iterator[Path]:
         yield path
 
 
-def _read_lines(form: Form, lines: Iterator[Block], collector: Collector) -> Iterator[Gathered]:
+def _read_lines(form: Form, lines: Iterator[Block], collector: Collector) -> Iterator[Events]:
     parser = LogParser(Place(form))
     for block in lines:
         parser.read(block, collector)

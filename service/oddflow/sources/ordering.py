@@ -1,19 +1,22 @@
 """Sorting by start time in bounded memory. Sensors write connections roughly as they end."""
 
+import heapq
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import IO, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from oddflow.events.table import Columns
+from oddflow.events.events import Events
+from oddflow.events.table import EventTable
 
 RUN_ROWS = 200_000  # sorted in memory; longer input goes through a temporary file
 PAGE_ROWS = 8192
 _LEAST_PAGES = 8  # merged in one step
 
-Rows = TypeVar("Rows", bound=Columns)
+Part = TypeVar("Part", bound=EventTable)
 
 
 class _Page(NamedTuple):
@@ -21,24 +24,24 @@ class _Page(NamedTuple):
     offset: int  # in the temporary file, which also settles ties
 
 
-class StartOrder(Generic[Rows]):
+class StartOrder(Generic[Part]):
     """A stable sort: add every part, then iterate once."""
 
     def __init__(self, run_rows: int = RUN_ROWS, page_rows: int = PAGE_ROWS) -> None:
         self._run_rows, self._page_rows = run_rows, page_rows
-        self._parts: list[Rows] = []
+        self._parts: list[Part] = []
         self._pages: list[_Page] = []
         self._rows = 0
         self._spill: IO[bytes] | None = None
 
-    def add(self, *parts: Rows) -> None:
+    def add(self, *parts: Part) -> None:
         for part in filter(len, parts):
             self._parts.append(part)
             self._rows += len(part)
             if self._rows >= self._run_rows:
                 self._write_run()
 
-    def __iter__(self) -> Iterator[Rows]:
+    def __iter__(self) -> Iterator[Part]:
         if self._spill:
             with self._spill as spill:
                 if self._parts:
@@ -47,7 +50,7 @@ class StartOrder(Generic[Rows]):
         elif self._parts:
             yield self._sorted_run()
 
-    def _sorted_run(self) -> Rows:
+    def _sorted_run(self) -> Part:
         run = self._parts[0].joined(self._parts)
         self._parts, self._rows = [], 0
         return run.by_start()
@@ -59,10 +62,10 @@ class StartOrder(Generic[Rows]):
             self._pages.append(_Page(page.start.item(0), self._spill.tell()))
             pickle.dump(page, self._spill, pickle.HIGHEST_PROTOCOL)
 
-    def _merge(self, spill: IO[bytes]) -> Iterator[Rows]:
+    def _merge(self, spill: IO[bytes]) -> Iterator[Part]:
         """Reads pages in the order in which they begin. Whatever comes before the next one is ready."""
         pages, at = [*sorted(self._pages), _Page(np.inf, 0)], 0
-        held: list[tuple[_Page, Rows]] = []  # at most one page of each run is left over
+        held: list[tuple[_Page, Part]] = []  # at most one page of each run is left over
         while at < len(self._pages):
             until = min(at + max(_LEAST_PAGES, len(held) // 4), len(self._pages))
             for page in pages[at:until]:
@@ -78,10 +81,21 @@ class StartOrder(Generic[Rows]):
             yield ready[0].joined(ready).by_start()
 
 
-def in_start_order(
-    parts: Iterable[Rows], run_rows: int = RUN_ROWS, page_rows: int = PAGE_ROWS
-) -> Iterator[Rows]:
-    order: StartOrder[Rows] = StartOrder(run_rows, page_rows)
-    for part in parts:
-        order.add(part)
-    yield from order
+class SortedEvents:
+    """Add every part, then iterate once. The kinds come side by side, in pieces that are each in order."""
+
+    def __init__(self) -> None:
+        self._orders: dict[str, StartOrder[EventTable]] = defaultdict(StartOrder)
+
+    def __bool__(self) -> bool:
+        return bool(self._orders)
+
+    def add(self, events: Events) -> None:
+        for table in events.tables:
+            self._orders[table.kind].add(table)
+
+    def __iter__(self) -> Iterator[Events]:
+        pieces = [
+            (piece for part in order for piece in part.pieces(PAGE_ROWS)) for order in self._orders.values()
+        ]
+        return map(Events, heapq.merge(*pieces, key=lambda piece: piece.start.item(0)))

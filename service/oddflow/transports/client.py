@@ -1,11 +1,11 @@
-"""Sending batches to a running service."""
+"""Sending records and events to a running service."""
 
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import httpx
 import msgspec
@@ -16,9 +16,8 @@ from oddflow.data.records import to_json_lines
 from oddflow.data.schema import Schema
 from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.runtime.retrying import may_pass, patiently
-from oddflow.transports.packing import PACKED, Derived
 
-BATCH_ROWS, PACKED_ROWS = 800, 2200
+BATCH_ROWS = 800
 MOST_BYTES = 1_000_000  # nginx refuses a body over 1 MiB by default
 
 _verdicts = msgspec.json.Decoder(Verdict).decode_lines
@@ -50,7 +49,6 @@ class Endpoint:
 class Client:
     def __init__(self, http: httpx.AsyncClient, retrying: Any) -> None:
         self._http, self._retrying, self._most_bytes = http, retrying, MOST_BYTES
-        self._is_packing_offered = self._is_packing_refused = False
         self._service = f"the service at {http.base_url.netloc.decode()}"
 
     async def score(self, batch: Batch) -> list[Verdict | Rejection]:
@@ -66,22 +64,21 @@ class Client:
         half = len(batch) // 2
         return await self.score(batch[:half]) + await self.score(batch[half:])
 
-    async def alerts_among(self, derived: Derived) -> bytes | None:
-        """As JSON Lines. None, with nothing scored, if the service must have them as records."""
-        if self.takes_packed and len(body := derived.to_bytes()) <= self._most_bytes:
-            response = await self._retrying(self._post, body, PACKED)
-            if response.is_success and PACKED in response.headers.get("accept-post", ""):
-                return cast(bytes, response.content)
-            self._is_packing_refused |= response.status_code != 422  # by a proxy
-        return None
+    async def ship(self, body: bytes) -> bool:
+        """Events, as `events.arrow` writes them. False if the body is too large for the way there."""
+        from oddflow.events.arrow import MEDIA_TYPE
 
-    @property
-    def takes_packed(self) -> bool:
-        return self._is_packing_offered and not self._is_packing_refused
+        headers = {"content-type": MEDIA_TYPE}
+        response = await self._retrying(self._send, "POST", "v1/flows", content=body, headers=headers)
+        if response.status_code != 413 and "flows" not in self._json_of(response):
+            raise OddflowError(f"{self._service} did not take the events; is this oddflow?")
+        return bool(response.is_success)
 
     async def ask(self, method: str, path: str, **request: Any) -> Any:
         """The JSON answer of any other call. It is tried once."""
-        response = await self._send(method, path, **request)
+        return self._json_of(await self._send(method, path, **request))
+
+    def _json_of(self, response: httpx.Response) -> Any:
         if response.is_success and response.headers.get("content-type") == "application/json":
             return response.json()
         cause = getattr(
@@ -97,11 +94,10 @@ class Client:
         except (KeyError, TypeError, ValueError):
             return None
 
-    async def _post(self, body: bytes, form: str = "application/x-ndjson") -> httpx.Response:
-        response = await self._send("POST", "v1/score/batch", content=body, headers={"content-type": form})
-        if response.is_success:
-            self._is_packing_offered = PACKED in response.headers.get("accept-post", "")
-        return response
+    async def _post(self, body: bytes) -> httpx.Response:
+        return await self._send(
+            "POST", "v1/score/batch", content=body, headers={"content-type": "application/x-ndjson"}
+        )
 
     async def _send(self, method: str, path: str, **request: Any) -> httpx.Response:
         try:

@@ -1,105 +1,122 @@
-"""Where `watch` sends a log: to a service, or to JetStream."""
+"""Where `watch` sends a log: its events to a service or to partitions, or its records to `consume`."""
 
 import hashlib
-from collections.abc import AsyncIterator, Callable
+import math
+import os
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from oddflow.data.records import to_json
-from oddflow.data.verdicts import Rejection
+from oddflow.data.errors import OddflowError
+from oddflow.data.records import to_json_lines
+from oddflow.events import arrow
+from oddflow.events.events import Events
+from oddflow.events.flows import Flows
+from oddflow.events.home import Home
+from oddflow.events.one_way import OneWayRecords
+from oddflow.events.stitching import Stitcher
 from oddflow.features.derive import Deriver
-from oddflow.sources.following import Follower
-from oddflow.sources.sensors.parser import Reading
-from oddflow.transports.client import BATCH_ROWS, PACKED_ROWS, Client, Endpoint
-from oddflow.transports.packing import Derived, alert_lines
+from oddflow.sources.following.follower import Follower
+from oddflow.transports.client import BATCH_ROWS, MOST_BYTES, Endpoint
 from oddflow.transports.watch import Sink
 
 if TYPE_CHECKING:
     from oddflow.transports.broker.connecting import Servers
     from oddflow.transports.broker.jetstream import Broker
-    from oddflow.transports.broker.partitions import Partitions
+
+_HEADER_BYTES = 1024  # of a broker's message
 
 
-class _RecordSink(Sink):
-    """Each read is in start order. A row that comes later than that is scored where it stands."""
+class EventSink(Sink):
+    """A parcel's digest is its key, by which a second delivery is known."""
 
-    def __init__(self) -> None:
-        self._deriver = Deriver()
+    def __init__(self, send: Callable[[bytes], Awaitable[bool]], most_bytes: int, home: Home) -> None:
+        self._send, self._most_bytes, self._home = send, most_bytes, home
 
-    def warm_up(self, follower: Follower) -> None:
-        for flows in filter(len, follower.look_back()):
-            self._deriver.numbers(flows)
+    def parcels(self, events: Events) -> list[bytes]:
+        marked = events.but(Flows, self._home.mark(events[Flows]))
+        return self._fitting(marked) + [arrow.to_bytes(Events(is_last=True))] * events.is_last
 
-    def parcels(self, reading: Reading) -> list[Derived]:
-        flows = reading.flows
-        return Derived(flows, self._deriver.numbers(flows)).pieces(self._rows()) if len(flows) else []
+    async def deliver(self, parcel: bytes) -> list[bytes]:
+        if await self._send(parcel):
+            return []
+        if len(events := arrow.from_bytes(parcel)) < 2:
+            raise OddflowError(
+                "the service, or a proxy before it, finds even one event too large (status 413)"
+            )
+        self._most_bytes = len(parcel) - 1
+        return self._fitting(events)
 
-    def to_bytes(self, parcel: Derived) -> bytes:
-        return parcel.to_bytes()
-
-    def from_bytes(self, content: bytes) -> Derived:
-        return Derived.from_bytes(content)
-
-    def _rows(self) -> int:
-        return BATCH_ROWS
-
-
-class _ServiceSink(_RecordSink):
-    def __init__(self, client: Client, emit: Callable[[bytes], None], tell: Callable[[str], None]) -> None:
-        super().__init__()
-        self._client, self._emit, self._tell = client, emit, tell
-
-    async def deliver(self, parcel: Derived) -> None:
-        if (alerts := await self._client.alerts_among(parcel)) is None:
-            answers = await self._client.score(batch := parcel.batch())
-            for answer, name, context in zip(answers, batch.ids, batch.contexts, strict=True):
-                if isinstance(answer, Rejection):
-                    self.refused += 1
-                    self._tell(f"the service refused {name or context}: {answer.error}")
-            alerts = alert_lines(answers, batch.contexts)
-        self._emit(alerts)
-
-    def _rows(self) -> int:
-        return PACKED_ROWS if self._client.takes_packed else BATCH_ROWS
+    def _fitting(self, events: Events) -> list[bytes]:
+        if not events:
+            return []
+        if len(body := arrow.to_bytes(events)) <= self._most_bytes or len(events) == 1:
+            return [body]
+        return [parcel for half in events.split() for parcel in self._fitting(half)]
 
 
-class _BrokerSink(_RecordSink):
+class RecordSink(Sink):
+    """Each read is put in order by itself. A row that comes later than that is scored where it stands."""
+
+    takes_protocols = False
+
     def __init__(self, broker: "Broker", subject: str) -> None:
-        super().__init__()
         self._broker, self._subject = broker, subject
+        self._stitcher, self._deriver = Stitcher(Counter()), Deriver()
 
-    async def deliver(self, parcel: Derived) -> None:
+    def resume(self, follower: Follower, saved: list[bytes]) -> None:
+        self._stitcher.restore(saved)
+        for events in follower.look_back():
+            self._deriver.numbers(events[Flows].by_start())
+
+    def saved(self) -> list[bytes]:
+        return self._stitcher.saved()
+
+    def parcels(self, events: Events) -> list[bytes]:
+        stitched = self._stitcher.add(
+            events[OneWayRecords].by_start(), math.inf if events.is_last else time.time()
+        )
+        flows = Flows.joined([events[Flows], stitched]).by_start()
+        return [to_json_lines(self._deriver.derive(piece).records()) for piece in flows.pieces(BATCH_ROWS)]
+
+    async def deliver(self, parcel: bytes) -> list[bytes]:
         from oddflow.transports.broker.wire import Message
 
-        records = parcel.batch().records()
-        # The id leaves out the features, so that a connection sent again after a restart is dropped.
-        ids = (hashlib.sha256(to_json([each.id, each.context])).hexdigest()[:32].encode() for each in records)
-        await self._broker.publish(
-            [Message(self._subject, to_json(each), key) for each, key in zip(records, ids, strict=True)]
-        )
+        await self._broker.publish([Message(self._subject, line, _key(line)) for line in parcel.splitlines()])
+        return []
 
 
 @asynccontextmanager
-async def to_service(
-    endpoint: Endpoint, emit: Callable[[bytes], None], tell: Callable[[str], None]
-) -> AsyncIterator[Sink]:
+async def to_service(endpoint: Endpoint, home: Home, tell: Callable[[str], None]) -> AsyncIterator[Sink]:
     async with endpoint.connected(tell) as client:
-        yield _ServiceSink(client, emit, tell)
-
-
-@asynccontextmanager
-async def to_broker(servers: "Servers", subject: str, tell: Callable[[str], None]) -> AsyncIterator[Sink]:
-    async with servers.connected(tell) as broker:
-        await broker.stream_for(subject)
-        yield _BrokerSink(broker, subject)
+        yield EventSink(client.ship, MOST_BYTES, home)
 
 
 @asynccontextmanager
 async def to_partitions(
-    servers: "Servers", partitions: "Partitions", tell: Callable[[str], None]
+    servers: "Servers", prefix: str, home: Home, tell: Callable[[str], None]
 ) -> AsyncIterator[Sink]:
-    from oddflow.transports.broker.partitions import PartitionSink
+    from oddflow.transports.broker.partitions import subject_of
+    from oddflow.transports.broker.wire import Message
+
+    async def publish(body: bytes) -> bool:
+        is_end = body == arrow.to_bytes(Events(is_last=True))  # which is the same each time
+        await broker.publish([Message(subject_of(prefix), body, _key(os.urandom(16) if is_end else body))])
+        return True
 
     async with servers.connected(tell) as broker:
-        await broker.stream_for(partitions.all_subjects)
-        yield PartitionSink(broker, partitions)
+        await broker.stream_for(f"{prefix}.*")
+        yield EventSink(publish, broker.client.max_payload - _HEADER_BYTES, home)
+
+
+@asynccontextmanager
+async def to_consumers(servers: "Servers", subject: str, tell: Callable[[str], None]) -> AsyncIterator[Sink]:
+    async with servers.connected(tell) as broker:
+        await broker.stream_for(subject)
+        yield RecordSink(broker, subject)
+
+
+def _key(body: bytes) -> bytes:
+    return hashlib.sha256(body).hexdigest()[:32].encode()

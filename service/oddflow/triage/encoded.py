@@ -35,7 +35,11 @@ class EncodedSpace:
         return self.bundle.encoder.encode(batch, self.detector.prototypes)[0]
 
     def reach(self, record: Record) -> float:
-        return reach_at(nearest(self.encode([record]), self.detector.table)[0].item())
+        return self.reach_of(self.encode([record]))
+
+    def reach_of(self, rows: Floats) -> float:
+        """Of one encoded record."""
+        return reach_at(nearest(rows, self.detector.table)[0].item())
 
 
 def _scales(encoder: Encoder) -> dict[str, float]:

@@ -4,6 +4,7 @@ The outcome does not depend on how records are batched.
 """
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -14,20 +15,20 @@ from oddflow.data.arrays import Floats, Ints, Mask, kernel
 from oddflow.data.batch import Batch
 from oddflow.data.context import Ends, ends_of, time_of
 from oddflow.data.incidents import Status
+from oddflow.data.records import Context
 from oddflow.data.times import HOUR
 from oddflow.model.nearest import covering, distances, first_smallest, place, scratch
 from oddflow.triage.encoded import EncodedSpace, reach_at
-from oddflow.triage.groups import MANY, Arrival, Draw, GroupUpdate, RecordGroup, Story, Tally
+from oddflow.triage.groups import MANY, Arrival, Draw, GroupUpdate, Pair, RecordGroup, Tally
 from oddflow.triage.labels import Label
 from oddflow.triage.rulings import Rulings, status_under
 
 CAPACITY = 4000
 MOST_ROWS = 1024  # in one call; a slot touched this recently is not given away
 
-# Records of different zones never share a leader. Demo traffic has its own set of zones, and so do
-# records with addresses. Their rulings are kept apart by story, so they use only the first two.
+# Records of different zones never share a leader. Demo traffic has its own set of zones.
 NO_ZONE, ALERT, NEAR_MISS, RULED_NORMAL, RULED_ATTACK = range(-1, 4)
-DEMO, ADDRESSED, _ZONES = 4, 8, 16
+DEMO, _ZONES = 4, 8
 
 # When the table is full, the longest idle leader goes. Each is forgiven so many records of idleness.
 _FORGIVEN_IN_ZONE = {
@@ -42,6 +43,11 @@ _IDLENESS_FORGIVEN = np.array(
 
 
 class Leaders:
+    """Fixed-width clustering. A record joins the nearest leader of its zone that reaches it, or becomes one.
+
+    Leaders never move, so a group cannot creep towards other traffic.
+    """
+
     def __init__(self, space: EncodedSpace) -> None:
         self._normal = space.detector.table
         self._table = np.zeros((space.width + 1, CAPACITY), np.float32)
@@ -160,9 +166,9 @@ class HeldGroup:
     def __init__(self, total: GroupUpdate, label: Label | None = None) -> None:
         self.group, self._tally, self.changed = total.group, total.tally, total.changed
         self.label = label  # the ruling that closed it
-        self.latest = total.tally.last_seen
-        self.slot = -1  # of its leader
-        self.vector: Floats | None = None  # its example, encoded, unless that is the leader
+        self.began, self.latest = total.tally.first_seen, total.tally.last_seen
+        self.slot = -1  # of its leader, if it has one
+        self.vector: Floats | None = None  # its example, encoded, if it counts the alerts of a pair
         self.arrivals: list[Arrival] = []
         self.records = total.tally.records
         self.spread = 0.0  # of the arrivals
@@ -188,7 +194,7 @@ class HeldGroup:
         return self._gain
 
     def measure(self, row: Floats) -> None:
-        """For a group whose example is not the leader, and so has a `vector`."""
+        """For a group that has a `vector`."""
         self._members.append(row.tobytes())
         if len(self._members) >= _MEASURED_AT_ONCE:
             self._measure_members()
@@ -221,107 +227,94 @@ class HeldGroup:
             self.spread = max(self.spread, float(np.einsum("ij,ij->i", gaps, gaps).max()))
 
 
-QUIET_SECONDS = 6 * HOUR  # a story that has been quiet for longer is over
-FAN = 3  # stories of one source, or small ones of one destination, before the rest share one
-CROWD = 16  # small stories of any addresses, likewise
-SMALL = 10  # a story is small until it has so many records
-STANDS_OUT = 5  # times the mean records of a crowd's members
-FEW_MEMBERS = 8  # so few are no crowd
-MOST_STORIES = 64  # beyond which only a LARGE one is taken out of a crowd, and as many again
-LARGE = 1000
-_MOST_MEMBERS = 1024
-_TOTAL = object()
+QUIET_SECONDS = 6 * HOUR  # after which a pair's next alert opens a new group
+BURST_SECONDS = 120  # likewise for a spray or a flood
+FAN, CROWD = (
+    3,
+    64,
+)  # new pairs on one port in a burst: of one address, and of any, before the rest share a group
+STANDS_OUT, LEAST_TO_STAND_OUT = 5, 10  # times the mean alerts of a crowd's sources; alerts
+FEW_SOURCES = 8  # so few are no crowd
+_MOST_COUNTED = 4096
 
-_Key: TypeAlias = tuple[Status, str | None, str | None]  # records of different rulings never share a story
+# Whether it is demo traffic, its ruling, its pair, and the port if the pair has a side of MANY.
+_Key: TypeAlias = tuple[bool, Status, str | None, str | None, int | None]
 
 
-class Stories:
-    """The stories under one leader."""
+class ByAddress:
+    """Alerts with addresses are not compared. Each is counted for its source and destination.
 
-    __slots__ = ("_crowds", "_near_misses", "current", "held")
+    A spray or a spoofed flood shares one count, so that it makes a handful of incidents and not thousands.
+    """
 
-    def __init__(self, near_misses: bool) -> None:
-        self.held: dict[str, HeldGroup] = {}
-        self.current: dict[_Key, HeldGroup] = {}  # those that take new records
-        self._near_misses = near_misses
-        self._crowds: dict[_Key, dict[object, int]] = {}  # each member's records, and their _TOTAL
+    def __init__(self) -> None:
+        self._current: dict[_Key, HeldGroup] = {}  # those that take new alerts
+        self._openings: dict[
+            _Key, tuple[float, int]
+        ] = {}  # when a burst of new pairs began, and how many it has
+        self._crowds: dict[str, Counter[str | None]] = {}  # each source's alerts, and their total under MANY
 
-    def find(self, status: Status, ends: Ends | None, time: float) -> HeldGroup | Story:
-        """The group that a record joins, or the story that it opens."""
-        assert ends
-        source, destination, _ = ends
-        for key in (
-            (status, source, destination),
-            (status, source, MANY),
-            (status, MANY, destination),
-            (status, MANY, MANY),
-        ):
-            held = self.current.get(key)
-            if held is None or time - held.latest > QUIET_SECONDS:
-                continue
-            if key[1] == MANY:
-                if self._stands_out(key, (source, destination) if self._near_misses else source):
-                    return self._story_for(status, ends, time, is_alone=True)
-            # One source's alerts are one incident. Its near misses are mostly habits, each worth a label.
-            elif key[2] == MANY and self._near_misses and self._stands_out(key, destination):
-                return source, destination
-            if time > held.latest:
-                held.latest = time
+    def find(self, is_demo: bool, status: Status, ends: Ends, time: float) -> HeldGroup | Pair:
+        """The group that an alert joins, or the pair that it opens one for."""
+        source, destination, port = ends
+        held = self._current.get((is_demo, status, source, destination, None))
+        if held and abs(time - held.latest) <= QUIET_SECONDS:
             return held
-        return self._story_for(status, ends, time, is_alone=False)
+        wider: list[_Key] = [
+            (is_demo, status, source, MANY, port),
+            (is_demo, status, MANY, destination, port),
+            (is_demo, status, MANY, MANY, port),
+        ]
+        for key in wider:
+            held = self._current.get(key)
+            if held and abs(time - held.latest) <= (BURST_SECONDS if status == "open" else QUIET_SECONDS):
+                return (source, destination) if key[2] == MANY and self._stands_out(held, source) else held
+        if len(self._openings) > _MOST_COUNTED:
+            self._openings.clear()
+        for key, most in zip(wider, (FAN, FAN, CROWD), strict=True):
+            since, pairs = self._openings.get(key, (time, 0))
+            since, pairs = self._openings[key] = (
+                (since, pairs + 1) if abs(time - since) <= BURST_SECONDS else (time, 1)
+            )
+            if pairs > most and None not in key[2:4]:
+                return key[2:4]
+        return source, destination
 
     def add(self, held: HeldGroup) -> None:
-        self.held[held.group.id] = self.current[_key(held)] = held
+        """Of two groups with one pair and ruling, the one that began first takes the new alerts while it
+        lasts.
+        """
+        other = self._current.get(key := _key(held))
+        if (
+            not other
+            or held.latest - other.latest > QUIET_SECONDS
+            or not held.records
+            or held.began < other.began
+        ):
+            self._current[key] = held
 
     def remove(self, held: HeldGroup) -> None:
-        del self.held[held.group.id]
-        if self.current.get(_key(held)) is held:
-            del self.current[_key(held)]
-            self._crowds.pop(_key(held), None)
+        self._crowds.pop(held.group.id, None)
+        if self._current.get(key := _key(held)) is held:
+            del self._current[key]
 
-    def sort_by_status(self) -> None:
-        """After a ruling. Of two groups with one story, the one that began first takes the new records."""
-        self.current = {_key(held): held for held in self.held.values()}
-        for held in reversed(self.held.values()):
-            if held.latest >= self.current[_key(held)].latest - QUIET_SECONDS:
-                self.current[_key(held)] = held
-
-    def _story_for(self, status: Status, ends: Ends, time: float, is_alone: bool) -> Story:
-        self.current = {
-            key: held for key, held in self.current.items() if time - held.latest <= QUIET_SECONDS
-        }
-        self._crowds = {key: crowd for key, crowd in self._crowds.items() if key in self.current}
-        others = {key[1:]: held.records for key, held in self.current.items() if key[0] == status}
-        if sum(source == ends.source for source, _ in others) >= FAN:
-            return ends.source, MANY
-        if not is_alone:
-            sizes = [
-                records for (_, destination), records in others.items() if destination == ends.destination
-            ]
-            if sum(records < SMALL for records in sizes) >= FAN or len(sizes) >= CROWD:
-                return MANY, ends.destination
-            if (
-                sum(records < SMALL for records in others.values()) >= CROWD
-                or len(others) >= 2 * MOST_STORIES
-            ):
-                return MANY, MANY
-        return ends.source, ends.destination
-
-    def _stands_out(self, key: _Key, member: object) -> bool:
-        crowd = self._crowds.get(key)
-        if crowd is None or len(crowd) > _MOST_MEMBERS:
-            crowd = self._crowds[key] = {_TOTAL: 0}
-        crowd[_TOTAL] += 1
-        records = crowd[member] = crowd.get(member, 0) + 1
-        if records < SMALL or len(self.current) >= (2 if records >= LARGE else 1) * MOST_STORIES:
-            return False
-        members = len(crowd) - 1
-        return members <= FEW_MEMBERS or records >= STANDS_OUT * crowd[_TOTAL] / members
+    def _stands_out(self, held: HeldGroup, source: str | None) -> bool:
+        crowd = self._crowds.get(held.group.id)
+        if crowd is None or len(crowd) > _MOST_COUNTED:
+            crowd = self._crowds[held.group.id] = Counter()
+        crowd[MANY] += 1
+        alerts = crowd[source] = crowd[source] + 1
+        sources = len(crowd) - 1
+        return alerts >= LEAST_TO_STAND_OUT and (
+            sources <= FEW_SOURCES or alerts * sources >= STANDS_OUT * crowd[MANY]
+        )
 
 
 def _key(held: HeldGroup) -> _Key:
-    assert held.group.story
-    return held.status, *held.group.story
+    group = held.group
+    assert group.pair
+    ends = ends_of(group.example.context) if MANY in group.pair else None
+    return group.example.synthetic, held.status, *group.pair, ends.port if ends else None
 
 
 MOST_HELD = 10_000
@@ -338,7 +331,8 @@ class GroupIndex:
         self.dropped = 0  # groups with alerts that were never stored
         self._leaders = Leaders(space)
         self._held: dict[str, HeldGroup] = {}
-        self._led: list[HeldGroup | Stories | None] = [None] * CAPACITY  # what each slot's leader leads
+        self._led: list[HeldGroup | None] = [None] * CAPACITY  # by slot
+        self._by_address = ByAddress()
         self._unsaved: dict[str, HeldGroup] = {}
         self._added_up_at = 0
 
@@ -348,40 +342,41 @@ class GroupIndex:
     def all(self) -> list[HeldGroup]:
         return list(self._held.values())
 
-    def gather(
-        self, judged: JudgedRecords, zones: Ints, ends: Sequence[Ends | None], labels: Sequence[Label]
-    ) -> list[str | None]:
-        """Group the rows that have a zone. Returns the group of each alert, raised or suppressed."""
-        group_ids: list[str | None] = [None] * len(zones)
-        assigned = self._leaders.assign(judged.rows, zones, judged.position)
+    def gather(self, judged: JudgedRecords, zones: Ints, labels: Sequence[Label]) -> list[str | None]:
+        """Group the rows that have a zone. Returns the incident of each alert, raised or suppressed."""
+        incidents: list[str | None] = [None] * len(zones)
         ids, contexts, now, led = judged.batch.ids, judged.batch.contexts, judged.now, self._led
         p_values, flagged, anomaly = (
             judged.p_values.tolist(),
             judged.flagged.tolist(),
             judged.anomaly.tolist(),
         )
-        keeps_tallies = self.keeps_tallies
-        for row, slot, leads, gap in assigned:
+        ends = _take_addressed(zones, contexts)
+        placed: Iterable[tuple[int, int, int, float]] = self._leaders.assign(
+            judged.rows, zones, judged.position
+        )
+        if ends:
+            placed = sorted([*placed, *((row, -1, 0, 0.0) for row in ends if flagged[row] or anomaly[row])])
+        for row, slot, leads, gap in placed:
             time = time_of(context, now) if (context := contexts[row]) else now
-            if leads:
-                self._lead(slot, Stories(not flagged[row]) if ends[row] else None)
             held = led[slot]
-            if not isinstance(held, HeldGroup):
-                label = _label_of(judged, row, labels) if labels else None
-                found = held.find(label.label if label else "open", ends[row], time) if held else None
-                if isinstance(found, HeldGroup):
-                    held = found
-                else:
-                    held = self._new(judged, row, time, None, found, self._leaders.reach(slot))
-                    held.label, held.vector = label, None if leads else judged.rows[row].copy()
-                    self._seat(held, slot)
+            if slot < 0 or leads or not held:
+                label = labels[at] if labels and (at := judged.covered_by.item(row)) >= 0 else None
+                if (
+                    label and not label.example
+                ):  # it was given on what the host does, and that is the incident
+                    incidents[row] = label.incident
+                    continue
+                held = self._group_for(judged, row, time, label, slot, ends.get(row))
             held.records += 1
             if flagged[row] or anomaly[row]:
-                group_ids[row] = held.group.id
-            if keeps_tallies:
+                incidents[row] = held.group.id
+            if self.keeps_tallies:
                 if not held.arrivals:
                     self._unsaved[held.group.id], held.changed = held, now
-                held.arrivals.append((time, p_values[row], ids[row], ends[row], flagged[row], anomaly[row]))
+                held.arrivals.append(
+                    (time, p_values[row], ids[row], ends.get(row), flagged[row], anomaly[row])
+                )
                 if held.vector is not None:
                     held.measure(judged.rows[row])
                 elif gap > held.spread:
@@ -392,7 +387,7 @@ class GroupIndex:
             self._added_up_at = judged.position
             for held in self._unsaved.values():
                 held.add_up()
-        return group_ids
+        return incidents
 
     def add_draw(self, judged: JudgedRecords, row: int, draw: Draw) -> str:
         """A group of one record, which nothing else ever joins."""
@@ -406,16 +401,15 @@ class GroupIndex:
 
     def rule(self, groups: Sequence[HeldGroup], rulings: Rulings) -> None:
         """Give each group its label, and so the records of that ruling."""
-        unsorted: set[Stories] = set()
         for held, label in zip(groups, rulings.on_groups([held.total for held in groups]), strict=True):
-            status, held.label = held.status, label
-            if held.status != status and held.slot >= 0:
-                if isinstance(stories := self._led[held.slot], Stories):
-                    unsorted.add(stories)
-                else:
-                    self._leaders.move(held.slot, _zone(held), held.group.reach)
-        for stories in unsorted:
-            stories.sort_by_status()
+            is_changed, is_counted = held.status != status_under(label), held.vector is not None
+            if is_changed and is_counted:
+                self._by_address.remove(held)
+            held.label = label
+            if is_changed and is_counted:
+                self._by_address.add(held)
+            elif is_changed and held.slot >= 0:
+                self._leaders.move(held.slot, _zone(held), held.group.reach)
 
     def unsaved(self) -> list[HeldGroup]:
         return list(self._unsaved.values())
@@ -450,11 +444,23 @@ class GroupIndex:
         """From memory. What it gained is still stored."""
         if held := self._held.get(group_id):
             self._forget(held)
-            if held.slot >= 0 and isinstance(stories := self._led[held.slot], Stories):
-                stories.remove(held)
-            elif held.slot >= 0:
+            if held.slot >= 0:
                 self._led[held.slot] = None
                 self._leaders.release(held.slot)
+
+    def _group_for(
+        self, judged: JudgedRecords, row: int, time: float, label: Label | None, slot: int, ends: Ends | None
+    ) -> HeldGroup:
+        """For an alert with addresses, or a record that leads its slot."""
+        found = ends and self._by_address.find(judged.synthetic.item(row), status_under(label), ends, time)
+        if isinstance(found, HeldGroup):
+            found.latest = max(found.latest, time)
+            return found
+        reach = self.space.reach_of(judged.rows[row : row + 1]) if found else self._leaders.reach(slot)
+        held = self._new(judged, row, time, None, found, reach)
+        held.label, held.vector = label, judged.rows[row].copy() if found else None
+        self._hold(held, slot)
+        return held
 
     def _new(
         self,
@@ -462,59 +468,50 @@ class GroupIndex:
         row: int,
         time: float,
         draw: Draw | None,
-        story: Story | None,
+        pair: Pair | None,
         reach: float = 0,
     ) -> HeldGroup:
         example = msgspec.structs.replace(judged.batch.record(row), label=None)
         # The same stream gets the same ids, from a file or over HTTP.
         digest = hashlib.blake2b(repr((judged.position + row, example.id, draw)).encode(), digest_size=6)
         digest.update(judged.rows[row].tobytes())
-        if story:
-            digest.update(repr((story, time_of(example.context, 0))).encode())
+        if pair:
+            digest.update(repr((pair, time_of(example.context, 0))).encode())
         while (group_id := f"i-{digest.hexdigest()}") in self._held:
             digest.update(b"again")
         near_miss, labelled = not judged.flagged.item(row), judged.covered_by.item(row) >= 0
         group = RecordGroup(
-            group_id, example, judged.p_values.item(row), reach, near_miss, labelled, draw, story
+            group_id, example, judged.p_values.item(row), reach, near_miss, labelled, draw, pair
         )
         return HeldGroup(GroupUpdate(group, Tally(time, time), judged.now))
 
     def _adopt(self, held: HeldGroup, row: Floats, position: int) -> None:
-        if held.group.draw:
-            self._held[held.group.id] = held
-            return
-        if held.group.story:
-            [(_, slot, leads, _)] = self._leaders.assign(
-                row[None], np.array([_zone(held)], np.int8), position
-            )
-            held.vector = None if leads else row.copy()
-        else:
-            slot, leads = self._leaders.add(row, _zone(held), held.group.reach, position), True
-        if leads:
-            self._lead(slot, Stories(held.group.near_miss) if held.group.story else None)
-        self._seat(held, slot)
+        group, slot = held.group, -1
+        if group.pair and held.tally.flagged:
+            held.vector = row.copy()
+        elif not (group.pair or group.draw):
+            slot = self._leaders.add(row, _zone(held), group.reach, position)
+        self._hold(held, slot)
 
-    def _lead(self, slot: int, stories: Stories | None) -> None:
-        """The slot has a new leader."""
-        before, self._led[slot] = self._led[slot], stories
-        for held in before.held.values() if isinstance(before, Stories) else filter(None, [before]):
-            self._forget(held)
-
-    def _seat(self, held: HeldGroup, slot: int) -> None:
+    def _hold(self, held: HeldGroup, slot: int) -> None:
+        if slot >= 0:
+            if before := self._led[slot]:
+                self._forget(before)
+            self._led[slot] = held
         if len(self._held) >= MOST_HELD:
-            stories = sorted((each for each in self._held.values() if each.group.story), key=_worth_holding)
-            for each in stories[: MOST_HELD // 10]:
-                self.drop(each.group.id)
+            addressed = (each for each in self._held.values() if each.group.pair)
+            for each in sorted(addressed, key=lambda each: each.records)[: MOST_HELD // 10]:
+                self._forget(each)
         if len(self._unsaved) >= MOST_UNSAVED:
             self._shed_unsaved()
         held.slot, self._held[held.group.id] = slot, held
-        if isinstance(led := self._led[slot], Stories):
-            led.add(held)
-        else:
-            self._led[slot] = held
+        if held.vector is not None:
+            self._by_address.add(held)
 
     def _forget(self, held: HeldGroup) -> None:
         del self._held[held.group.id]
+        if held.vector is not None:
+            self._by_address.remove(held)
         if not self.is_stored:
             self._unsaved.pop(held.group.id, None)
 
@@ -527,20 +524,19 @@ class GroupIndex:
             self.dropped += bool(held.tally.flagged)
 
 
-def _label_of(judged: JudgedRecords, row: int, labels: Sequence[Label]) -> Label | None:
-    at = judged.covered_by.item(row)
-    return labels[at] if at >= 0 else None
-
-
-def _worth_holding(held: HeldGroup) -> tuple[bool, int]:
-    return not held.group.near_miss, held.records
+def _take_addressed(zones: Ints, contexts: Sequence[Context | None]) -> dict[int, Ends]:
+    """The ends of the suspicious rows that have addresses. Those rows lose their zone."""
+    if not any(contexts):
+        return {}
+    found = {
+        row: ends for row in np.flatnonzero(zones != NO_ZONE).tolist() if (ends := ends_of(contexts[row]))
+    }
+    zones[list(found)] = NO_ZONE
+    return found
 
 
 def _zone(held: HeldGroup) -> int:
-    group = held.group
-    zone = NEAR_MISS if group.near_miss else ALERT
-    if group.story:
-        zone += ADDRESSED
-    elif held.label:
+    zone = NEAR_MISS if held.group.near_miss else ALERT
+    if held.label:
         zone = RULED_ATTACK if held.label.label == "attack" else RULED_NORMAL
-    return zone + DEMO * group.example.synthetic
+    return zone + DEMO * held.group.example.synthetic

@@ -141,7 +141,7 @@ def _bounded(counts: dict[Key, int]) -> dict[Key, int]:
 
 
 Kind: TypeAlias = Literal["alert", "near-miss", "audit"]
-Story: TypeAlias = tuple[str | None, str | None]  # a source and a destination; either may be MANY
+Pair: TypeAlias = tuple[str | None, str | None]  # a source and a destination; either may be MANY
 
 MANY = "*"
 
@@ -159,9 +159,9 @@ class Draw(msgspec.Struct, frozen=True, gc=False):
 
 
 class RecordGroup(HoldsExample, frozen=True, gc=False):
-    """Alike records, and the one that came first. `reach` is a squared distance.
+    """Alike records without addresses, or the alerts between one `pair`; and the record that came first.
 
-    Records with addresses must also belong to the group's `story`.
+    `reach` is a squared distance.
     """
 
     id: str
@@ -171,7 +171,7 @@ class RecordGroup(HoldsExample, frozen=True, gc=False):
     near_miss: bool
     born_labelled: bool = False
     draw: Draw | None = None
-    story: Story | None = None
+    pair: Pair | None = msgspec.field(default=None, name="story")
 
 
 class GroupUpdate(msgspec.Struct, gc=False):

@@ -6,7 +6,7 @@ A label holds a raw record, so it outlives any one model.
 import ipaddress
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
 
@@ -147,7 +147,7 @@ class Label(HoldsExample, frozen=True):
     # Each feature's weight in `reach`, as the model of the day had it.
     scales: dict[str, float] = msgspec.field(default_factory=dict)
     size: Size = Size()
-    also_rules: tuple[str, ...] = ()  # the other incidents of its story
+    also_rules: tuple[str, ...] = ()  # in release 0.2.0, the groups that were parts of the incident
     names: tuple[str, ...] = ()  # of the peers
     lapsed: float | None = None  # when what it covers outgrew what was ruled
 
@@ -235,3 +235,33 @@ class LabelEffects:
             hour = self._hours[key] = [time, 0]
         hour[1] += 1
         return hour[1]
+
+
+_MOST_NAMED = 3
+
+
+def about_label(label: Label) -> str:
+    if label.draw:
+        return "It measures the false-positive rate, and covers no traffic."
+    cover = label.cover
+    protocol, service = cover.protocol and cover.protocol.upper(), cover.service
+    limits = f" over {protocol}" * bool(protocol) + f" to the service {service}" * bool(service)
+    behaviours = [
+        each.replace("-", " ") for each in cover.behaviours if each != "odd-connections" or not label.example
+    ]
+    what = _listed([*behaviours, *["records like its example"] * bool(label.example)]) + limits
+    ports = f"on port{'s' * (len(cover.ports) > 1)} {_listed(cover.ports)}" if cover.ports else "on any port"
+    if cover.either:
+        return f"It covers {what}, from or to {_listed(cover.either)}, {ports}."
+    sides = _listed(cover.hosts) or "any host", _listed(cover.peers) or "any peer"
+    source, destination = reversed(sides) if cover.inbound else sides
+    if not cover.names_ends:
+        return f"It covers {what}, whatever the addresses."
+    return f"It covers {what}, from {source} to {destination}, {ports}."
+
+
+def _listed(items: Sequence[object]) -> str:
+    named = list(map(str, items[:_MOST_NAMED]))
+    if len(items) > _MOST_NAMED:
+        named.append(f"{len(items) - _MOST_NAMED:,} more")
+    return " and ".join(filter(None, (", ".join(named[:-1]), *named[-1:])))

@@ -40,10 +40,12 @@ class Rulings:
     def coverage(self) -> Coverage:
         return Coverage(self.in_force, self.space)
 
-    def on(self, incidents: Sequence[GroupUpdate | Incident]) -> list[Label | None]:
-        of_groups = iter(self.on_groups([each for each in incidents if isinstance(each, GroupUpdate)]))
+    def on(self, incidents: Sequence[tuple[Incident, GroupUpdate | None]]) -> list[Label | None]:
+        """Each comes with the group of records that has its id, if there is one."""
+        totals = [total for incident, total in incidents if total and is_only_records(incident, total)]
+        of_groups = iter(self.on_groups(totals))
         return [
-            self.on_host_incident(each) if isinstance(each, Incident) else next(of_groups)
+            next(of_groups) if is_only_records(*each) else self.on_host_incident(each[0])
             for each in incidents
         ]
 
@@ -69,7 +71,13 @@ class Rulings:
         return None
 
     def outgrown_by(self, incident: Incident) -> list[Label]:
-        return [label for label in self.own_labels(incident.id) if objection(label, incident) == GROWN]
+        """A label on records lapses as workers count them, and not here."""
+        own = (
+            each
+            for each in self.own_labels(incident.id)
+            if not (each.example and incident.behaviours == ["odd-connections"])
+        )
+        return [label for label in own if objection(label, incident) == GROWN]
 
     def given_on(self, incident_id: str) -> list[Label]:
         """Newest first, whether in force or not."""
@@ -116,6 +124,11 @@ class Rulings:
         return given
 
 
+def is_only_records(incident: Incident, total: GroupUpdate | None) -> bool:
+    """Whether it says no more than its group of records does. It is then ruled by what those look like."""
+    return total is not None and incident.behaviours == ["odd-connections"]
+
+
 def status_under(label: Label | None) -> Status:
     return label.label if label else "open"
 
@@ -139,11 +152,16 @@ def objection(label: Label, incident: Incident) -> str | None:
     # A name may move between addresses. Unlisted peers are taken to have it only if all listed ones do.
     unnamed = {peer for peer in incident.peers if incident.names.get(peer) not in label.names}
     is_known_by_name = unnamed <= set(cover.peers) and not (unnamed and size.peers > len(incident.peers))
-    if cover.peers and not label.scope and size.peers > label.size.peers and not is_known_by_name:
+    if (
+        cover.peers
+        and not label.scope
+        and size.peers > max(label.size.peers, len(cover.peers))
+        and not is_known_by_name
+    ):
         return "It has a new peer since it was ruled."
     if label.label == "attack":
         return None
-    if cover.ports and size.ports > label.size.ports:
+    if cover.ports and size.ports > max(label.size.ports, len(cover.ports)):
         return "It has a new port since it was ruled normal."
     if new := [each for each in incident.behaviours if each not in cover.behaviours]:
         return f"It has shown a new behaviour since it was ruled normal: {', '.join(new)}."

@@ -7,15 +7,15 @@ import msgspec
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
-from oddflow.data.context import Ends, ends_of
+from oddflow.data.context import ends_of
 from oddflow.data.records import Record
 from oddflow.data.verdicts import Ruling
+from oddflow.events.home import Home
 from oddflow.triage import review
 from oddflow.triage.audit import DRAW_LIFETIME_SECONDS, Audit
 from oddflow.triage.drafting import Terms, label_on_group, label_on_record
 from oddflow.triage.encoded import EncodedSpace
 from oddflow.triage.grouping import (
-    ADDRESSED,
     ALERT,
     DEMO,
     NEAR_MISS,
@@ -28,7 +28,6 @@ from oddflow.triage.grouping import (
 )
 from oddflow.triage.groups import GroupUpdate
 from oddflow.triage.labels import Label, LabelEffects
-from oddflow.triage.outline import HomeAddresses
 from oddflow.triage.rulings import Rulings
 
 RETENTION_SECONDS = 30 * 86400
@@ -102,13 +101,12 @@ class Triage:
         self.unsaved_lapses.append(msgspec.structs.replace(label, lapsed=now))
         self.apply(self.unsaved_lapses[-1:])
 
-    def file(self, judged: JudgedRecords, detector: str) -> list[str | None]:
+    def file(self, judged: JudgedRecords, detector: str, grouped: bool = True) -> list[str | None]:
         """Group the suspicious records and draw some for audit. Returns the incident of each alert."""
         zones = np.empty(len(judged.rows), np.int8)
         verdicts = judged.p_values, judged.flagged, judged.anomaly, judged.covered_by, judged.synthetic
-        if _zones(*verdicts, review.NEAR_MISS_P_VALUE, zones):
-            ends = _add_addressed(zones, judged)
-            incident_ids = self.groups.gather(judged, zones, ends, self.coverage.labels)
+        if grouped and _zones(*verdicts, review.NEAR_MISS_P_VALUE, zones):
+            incident_ids = self.groups.gather(judged, zones, self.coverage.labels)
         else:
             incident_ids = [None] * len(zones)
         if self.audit.room > 0 and detector == self.detector:
@@ -123,8 +121,8 @@ class Triage:
     def draft(self, target: HeldGroup | Record, ruling: Ruling, **terms: Any) -> Label:
         """A label on a group as it stands, or on a record. It has no effect until it is applied."""
         if isinstance(target, HeldGroup):
-            return label_on_group(target.total, Terms(ruling, **terms), self.space, HomeAddresses())
-        return label_on_record(target, Terms(ruling, **terms), self.space, HomeAddresses())
+            return label_on_group(target.total, Terms(ruling, **terms), self.space, Home())
+        return label_on_record(target, Terms(ruling, **terms), self.space, Home())
 
 
 def _affected(groups: list[HeldGroup], before: Rulings, after: Rulings) -> list[HeldGroup]:
@@ -143,19 +141,6 @@ def _affected(groups: list[HeldGroup], before: Rulings, after: Rulings) -> list[
         return ends is not None and any(cover.holds(ends) for cover in covers)
 
     return [held for held in groups if held.group.id in own or (covers and is_named(held))]
-
-
-def _add_addressed(zones: Ints, judged: JudgedRecords) -> list[Ends | None]:
-    """Move the suspicious rows that have addresses to their own zones. Returns the ends of those rows."""
-    contexts = judged.batch.contexts
-    ends: list[Ends | None] = [None] * len(zones)
-    if any(contexts):
-        moved, flagged = zones.data, judged.flagged.data
-        for row, zone in enumerate(zones.tolist()):
-            if zone != NO_ZONE and (found := ends_of(contexts[row])):
-                ends[row] = found
-                moved[row] = ADDRESSED + (zone & DEMO) + (ALERT if flagged[row] else NEAR_MISS)
-    return ends
 
 
 @kernel

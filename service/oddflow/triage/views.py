@@ -10,14 +10,14 @@ import msgspec
 
 from oddflow.data.context import address_fields
 from oddflow.data.examples import Example
-from oddflow.data.incidents import Behaviour, Evidence, HostProfile, Incident, Timeline, moment
+from oddflow.data.incidents import Behaviour, HostProfile, Incident, moment
 from oddflow.data.verdicts import Explanation, Reason, Ruling
-from oddflow.triage.groups import GroupUpdate, Kind, Tally
-from oddflow.triage.labels import Cover, Label
-from oddflow.triage.outline import Outline, severity_scores
-from oddflow.triage.sentences import about_group, about_label
+from oddflow.triage.findings import SHOWN
+from oddflow.triage.groups import GroupUpdate, Kind
+from oddflow.triage.labels import Cover, Label, about_label
+from oddflow.triage.reasons import reasons_in_words
 
-SHOWN = 10  # addresses, peers and ports
+_MOST_REASONS = 2  # in a summary
 
 LabelState: TypeAlias = Literal["in-force", "undone", "expired", "lapsed", "replaced"]
 
@@ -78,10 +78,8 @@ class IncidentView(Incident, kw_only=True):
     p_value: float | None = None
     family: str | None = None
     reasons: list[Reason] | None = None
-    part_of: str | None = None
     reopened: str | None = None
     rulings: Sequence[LabelView] = ()
-    parts: Sequence[str] = ()
 
 
 class Host(msgspec.Struct, kw_only=True):
@@ -130,46 +128,29 @@ class Preview(IncidentPage):
     partial: bool
 
 
-def host_incident_view(incident: Incident) -> IncidentView:
-    sides = ("dst_ip", "src_ip") if incident.direction == "inbound" else ("src_ip", "dst_ip")
-    ends = incident.host, incident.peers[0] if max(incident.peer_count, len(incident.peers)) == 1 else None
-    addresses = [Address(end, side, incident.records) for end, side in zip(ends, sides, strict=True) if end]
-    return IncidentView(**msgspec.structs.asdict(incident), incident=incident.id, addresses=addresses)
-
-
-def group_view(total: GroupUpdate, outline: Outline, explanation: Explanation | None) -> IncidentView:
+def incident_view(
+    incident: Incident, total: GroupUpdate | None, explanation: Explanation | None
+) -> IncidentView:
+    view = IncidentView(**msgspec.structs.asdict(incident), incident=incident.id)
+    if total is None:
+        sides = ("dst_ip", "src_ip") if incident.direction == "inbound" else ("src_ip", "dst_ip")
+        ends = (
+            incident.host,
+            incident.peers[0] if max(incident.peer_count, len(incident.peers)) == 1 else None,
+        )
+        view.addresses = [
+            Address(end, side, incident.records) for end, side in zip(ends, sides, strict=True) if end
+        ]
+        return view
     group, tally = total.group, total.tally
-    explained = explanation._asdict() if explanation and not group.draw else {}
-    summary = about_group(total, explained.get("reasons", ()))
-    evidence = Evidence("odd-connections", outline.severity, summary, severity_scores(total))
-    return IncidentView(
-        id=group.id,
-        incident=group.id,
-        kind=total.kind,
-        severity=outline.severity,
-        notify=outline.notify,
-        behaviours=list(outline.behaviours),
-        host=outline.host,
-        peers=list(outline.peers[:SHOWN]),
-        ports=list(outline.ports[:SHOWN]),
-        summary=summary,
-        first_seen=moment(tally.first_seen),
-        last_seen=moment(tally.last_seen),
-        records=tally.records,
-        record_ids=list(tally.record_ids.values()),
-        protocol=outline.protocol,
-        direction=outline.direction,
-        peer_count=outline.peer_count,
-        port_count=outline.port_count,
-        evidence=[] if group.draw else [evidence],
-        timeline=_timeline(tally),
-        synthetic=group.example.synthetic,
-        alerts=tally.alerts,
-        suppressed=tally.suppressed,
-        addresses=_addresses(total),
-        example=group.example,
-        **explained,
-    )
+    view.kind, view.synthetic, view.example = total.kind, group.example.synthetic, group.example
+    view.alerts, view.suppressed, view.addresses = tally.alerts, tally.suppressed, _addresses(total)
+    if explanation and not group.draw:
+        view.score, view.p_value, view.family, view.reasons = explanation
+        view.summary = " ".join(
+            [view.summary, *reasons_in_words(explanation.reasons[:_MOST_REASONS], group.example)]
+        )
+    return view
 
 
 def label_view(label: Label, is_in_force: bool, overturned: int, incidents: int) -> LabelView:
@@ -218,10 +199,3 @@ def _addresses(total: GroupUpdate) -> list[Address]:
         for address, records in Counter(side).most_common(SHOWN)
     ]
     return sorted(addresses, key=lambda each: -each.records)[:SHOWN]
-
-
-def _timeline(tally: Tally) -> Timeline | None:
-    if not tally.timeline:
-        return None
-    steps = range(min(tally.timeline), max(tally.timeline) + 1)
-    return Timeline(moment(steps[0] * tally.step), tally.step, [tally.timeline.get(at, 0) for at in steps])

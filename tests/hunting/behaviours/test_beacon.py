@@ -4,9 +4,20 @@ import numpy as np
 import pytest
 
 from oddflow.data.addresses import from_texts
-from oddflow.events.flows import NameEvent
+from oddflow.events.protocols.dns import Query
 from oddflow.hunting.demo import RESOLVER, WORKSTATIONS
-from tests.support.hunts import DAY, HOST, NOON, about, beacon, hunter_after, mixed, quiet_day, small_hunter
+from tests.support.hunts import (
+    DAY,
+    HOST,
+    NOON,
+    about,
+    beacon,
+    mixed,
+    pipeline_after,
+    quiet_day,
+    small_pipeline,
+    through,
+)
 
 
 @pytest.mark.parametrize(
@@ -20,13 +31,13 @@ from tests.support.hunts import DAY, HOST, NOON, about, beacon, hunter_after, mi
 )
 def test_it_notifies_and_says_how(settings, said):
     attack = beacon(**settings)
-    [incident] = about(hunter_after(attack).incidents(), attack)
+    [incident] = about(pipeline_after(attack).incidents(), attack)
     assert incident.notify and re.search(said, incident.summary), incident.summary
 
 
 def test_a_peer_that_many_hosts_call_ranks_lower():
     alone, *others = (beacon(NOON + at, host) for at, host in enumerate(WORKSTATIONS))
-    [rare], [common] = (about(hunter_after(alone, *more).incidents(), alone) for more in ([], others))
+    [rare], [common] = (about(pipeline_after(alone, *more).incidents(), alone) for more in ([], others))
     assert common.severity <= rare.severity - 1.5
     assert "No other host talks" in rare.summary and "other hosts talk" in common.summary
 
@@ -35,24 +46,24 @@ def test_it_is_followed_across_the_addresses_of_one_name():
     attack = beacon(period=900)
     peers = [f"203.0.{at}.7" for at in range(len(attack.flows))]
     attack.flows.dst_ip[:] = from_texts(peers)
-    assert about(hunter_after(attack).incidents(), attack) == []
+    assert about(pipeline_after(attack).incidents(), attack) == []
     for time, peer in zip(attack.flows.start, peers, strict=True):
-        attack.names.append(NameEvent(time - 0.1, "dns", HOST, RESOLVER, "c2.example", (peer,)))
-    [incident] = about(hunter_after(attack).incidents(), attack)
+        attack.names.append(Query(time - 0.1, HOST, RESOLVER, "c2.example", (peer,)))
+    [incident] = about(pipeline_after(attack).incidents(), attack)
     assert "c2.example:443" in incident.summary and set(incident.names.values()) == {"c2.example"}
     assert incident.records == len(peers) and len(incident.peers) > 5
 
 
 def test_rows_that_come_late_do_not_hide_it():
-    attack, hunter = beacon(), small_hunter()
+    attack, pipeline = beacon(), small_pipeline()
     flows = mixed(quiet_day(), [attack])
-    hunter.observe(flows[np.argsort(flows.start + np.random.default_rng(0).exponential(30, len(flows)))])
-    [incident] = about(hunter.incidents(), attack)
+    through(pipeline, flows[np.argsort(flows.start + np.random.default_rng(0).exponential(30, len(flows)))])
+    [incident] = about(pipeline.incidents(), attack)
     assert incident.notify and incident.records == len(attack.flows)
 
 
 def test_a_beacon_of_a_few_calls_a_day_shows_within_a_week():
-    attack, hunter = beacon(period=900, jitter=0.1), small_hunter()
+    attack, pipeline = beacon(period=900, jitter=0.1), small_pipeline()
     attack.flows.start[:] = NOON + (attack.flows.start - NOON) * 16  # every four hours
-    hunter.observe(mixed(quiet_day(NOON - 3 * DAY), [attack]))
-    assert [each.behaviours for each in about(hunter.incidents(), attack)] == [["beacon"]]
+    through(pipeline, mixed(quiet_day(NOON - 3 * DAY), [attack]))
+    assert [each.behaviours for each in about(pipeline.incidents(), attack)] == [["beacon"]]

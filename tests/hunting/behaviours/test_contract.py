@@ -11,11 +11,12 @@ from tests.support.hunts import (
     START,
     about,
     examples,
-    hunter_after,
     mixed,
     names_of,
+    pipeline_after,
     quiet_day,
-    small_hunter,
+    small_pipeline,
+    through,
 )
 
 NAMES = [type(behaviour).__name__ for behaviour in BEHAVIOURS]
@@ -26,7 +27,7 @@ EXAMPLES = examples()
 @cache
 def found(name):
     incident, *others = about(
-        hunter_after(EXAMPLES[name], odd=name == "OddConnections").incidents(), EXAMPLES[name]
+        pipeline_after(EXAMPLES[name], odd=name == "OddConnections").incidents(), EXAMPLES[name]
     )
     # Until it is seen to be one, a spoofed flood's first probes count as background.
     assert [each.behaviours for each in others] == [["background-scanning"]] * (name == "FloodFromMany")
@@ -34,7 +35,7 @@ def found(name):
 
 
 def test_a_quiet_day_notifies_of_nothing():
-    assert not any(incident.notify for incident in hunter_after().incidents())
+    assert not any(incident.notify for incident in pipeline_after().incidents())
 
 
 @every_behaviour
@@ -42,7 +43,7 @@ def test_its_example_is_one_incident_about_its_host(name):
     incident, behaviour = found(name), BEHAVIOURS[NAMES.index(name)]
     assert (incident.behaviours[0], incident.host) == (behaviour.name, EXAMPLES[name].host)
     assert incident.evidence[0].technique == behaviour.technique
-    assert incident.notify == (behaviour.name != "background-scanning")
+    assert incident.notify == (name not in ("BackgroundScanning", "OddConnections"))
 
 
 @every_behaviour
@@ -70,7 +71,7 @@ def test_the_sentence_names_the_host_and_the_time(name):
     "name", sorted(set(NAMES) - {"OddConnections", "LateralMovement", "BackgroundScanning"})
 )
 def test_what_ran_in_the_baseline_ranks_lower_but_stays(name):
-    incidents = hunter_after(EXAMPLES[name], baseline=[examples(NOON - DAY)[name]]).incidents()
+    incidents = pipeline_after(EXAMPLES[name], baseline=[examples(NOON - DAY)[name]]).incidents()
     assert 0 < max(each.severity for each in about(incidents, EXAMPLES[name])) < found(name).severity
 
 
@@ -80,14 +81,14 @@ def test_it_needs_no_baseline_and_survives_being_cut_and_saved(name):
     flows, names, whole, cut = (
         mixed(quiet_day(START), [attack]),
         names_of([attack]),
-        small_hunter(),
-        small_hunter(),
+        small_pipeline(),
+        small_pipeline(),
     )
-    whole.observe(flows, names=names)
+    through(whole, flows, names)
     for piece in flows.pieces(1500):
-        due = [event for event in names if event.time <= piece.start[-1]]
-        cut.observe(piece, names=due)
-        saved, cut, names = cut.to_bytes(), small_hunter(), names[len(due) :]
+        due = [event for event in names if event.start <= piece.start[-1]]
+        through(cut, piece, due)
+        saved, cut, names = cut.to_bytes(), small_pipeline(), names[len(due) :]
         cut.restore(saved)
     assert cut.incidents() == whole.incidents()
     assert attack.kind in about(whole.incidents(), attack)[0].behaviours

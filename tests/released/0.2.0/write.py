@@ -30,7 +30,7 @@ from tests.support.systems import Postgres
 from tests.support.traffic import zeek_log
 
 HERE = Path(__file__).parent
-LOGS = Path("/tmp/oddflow-released-logs")  # the state knows a followed folder by this name
+LOGS = Path("/tmp/oddflow-released-logs")
 START, HOUR = 1_767_225_600, 3600
 CUT = START + 17 * HOUR
 

@@ -1,27 +1,32 @@
 """`serve --follow`, as a real process that is killed."""
 
+from contextlib import closing
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from benchmarks.site import START, generated, write_zeek
 from benchmarks.site.writing import append_zeek
+from oddflow.events.events import Events
 from oddflow.events.flows import Flows
 from oddflow.hunting.demo import demo_site
-from oddflow.hunting.hunter import Hunter
+from oddflow.runtime.flows.owner import DAMAGED_EVENTS
+from oddflow.store.database import Database
+from oddflow.store.journal import Entry, Journal
 from tests.support.following import flow_count, incidents_of, judged
+from tests.support.hunts import small_pipeline, through
 from tests.support.mocks import receiver
 from tests.support.processes import eventually, oddflow
 from tests.support.systems import Postgres
 
 
-def stories(incidents):
+def severe(incidents):
     return sorted((each.host, each.peers, each.records) for each in incidents if each.severity >= 5)
 
 
 def hunted(flows):
-    hunter = Hunter(conversations=16_384)
-    hunter.observe(flows)
-    return stories(hunter.incidents())
+    return severe(through(small_pipeline(), flows).incidents())
 
 
 def test_each_flow_counts_once_however_the_service_ends(serve, tmp_path, stack, day):
@@ -37,9 +42,10 @@ def test_each_flow_counts_once_however_the_service_ends(serve, tmp_path, stack, 
         eventually(lambda: notifying <= set(told(posts)))  # noqa: B023
         getattr(server, ending)()
     server = serve("--follow", log, "--learn-hours", 100)
+    day = Flows.joined([day, replace(day[-1:], start=day.start[-1:] + 1)])
     append_zeek(day[-1:], log)  # it is judged only after all that came before
-    assert judged(server, len(day) + 1) == len(day) + 1
-    assert stories(incidents_of(server)) == hunted(Flows.joined([day, day[-1:]])) != []
+    assert judged(server, len(day)) == len(day)
+    assert severe(incidents_of(server)) == hunted(day) != []
     assert len(set(told(posts))) >= 3
     assert server.get("/v1/hosts/10.1.0.104")["profile"]["connections"] > 500
 
@@ -48,20 +54,37 @@ def told(posts):
     return [alert["labels"]["incident"] for post in posts for alert in post["alerts"]]
 
 
-def test_a_bundle_scores_each_followed_flow_once(serve, tmp_path, site_bundle, day):
-    def alerts(server):
-        return sum(each["alerts"] for each in server.get("/v1/incidents", limit=5000)["items"])
-
+def test_a_bundle_scores_each_followed_flow_once_and_its_alerts_make_no_groups(
+    serve, tmp_path, site_bundle, day
+):
     log = write_zeek(day[:1500], tmp_path / "conn.log")
     server = serve("--follow", log, "--model", site_bundle, "--frozen")
     judged(server, 1500)
     assert server.get("/v1/model")["learning"] is None and server.metric("records_total") == 1500
-    before = eventually(lambda: alerts(server))
+    assert server.metric("records_total", verdict="anomaly") > 100
+    assert {each["kind"] for each in server.get("/v1/review")["items"]} == {"audit"}
+    odd = incidents_of(server, behaviour="odd-connections")
+    assert odd and not any(each.notify for each in odd if len(each.behaviours) == 1)
     server.kill()
     server = serve("--follow", log, "--model", site_bundle, "--frozen")
     append_zeek(day[1500:1501], log)
     judged(server, 1501)
-    assert server.metric("records_total") == 1 and before <= alerts(server) <= before + 1
+    kept = server.get("/v1/events", limit=2000)["items"]
+    assert server.metric("records_total") == 1 and len({each["id"] for each in kept}) == len(kept) == 1501
+    assert all(0 < each["p_value"] <= 1 for each in kept)
+
+
+def test_a_damaged_entry_of_the_journal_is_set_aside_and_counted(serve, tmp_path, day):
+    serve().stop()
+    with closing(Database(str(tmp_path / "state"))) as database, database.transaction() as connection:
+        for at, flows in enumerate(day[:900].pieces(300)):
+            body = bytearray((entry := Entry.of(Events(flows))).body)
+            body[5000] ^= at == 1
+            Journal("main").append(connection, entry._replace(body=bytes(body)), {}, 10**6)
+    server = serve()
+    assert judged(server, 600) == 600
+    flows = server.get("/v1/status")["flows"]
+    assert (flows["skipped"][DAMAGED_EVENTS], flows["waiting"]) == (300, 0)
 
 
 @pytest.mark.parametrize("state", ["folder", "postgres"])
@@ -80,7 +103,7 @@ def test_workers_give_the_incidents_of_one_when_each_is_killed(serve, tmp_path, 
             worker.kill()
     append_zeek(day[half:], folder / "conn.log")
     assert judged(server, len(day)) == len(day)
-    assert stories(incidents_of(server)) == hunted(day)
+    assert severe(incidents_of(server)) == hunted(day)
 
 
 def test_a_beacon_and_a_sweep_notify_within_half_an_hour_of_the_logs_time(serve, tmp_path):

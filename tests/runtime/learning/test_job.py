@@ -10,19 +10,18 @@ from benchmarks.site import START, generated
 from oddflow.events.flows import Flows
 from oddflow.features.derive import Deriver
 from oddflow.hunting.demo import demo_site
-from oddflow.hunting.hunter import Hunter
 from oddflow.model.bundle import Bundle
 from oddflow.model.comparison import alerts
 from oddflow.runtime.learning.job import gate, run
-from oddflow.runtime.learning.known import KnownIncidents
 from oddflow.runtime.learning.learner import Job
-from oddflow.runtime.learning.sample import TrafficSample
+from oddflow.store.search import Search
+from tests.support.kept import KeptSite
 
-JOB = Job(b"", 0, b"", None, ["default"], 0.02, 0)
+JOB = Job(None, 0, None, ["default"], 0.02, 0)
 
 
 @pytest.fixture(scope="module")
-def site():
+def site(shipped, tmp_path_factory):
     """A day in which every workstation's uploads are spread so widely that they pass for normal."""
     quiet, rng = demo_site(START + 86_400).baseline, np.random.default_rng(0)
     leaks = [
@@ -32,18 +31,20 @@ def site():
         for host in range(101, 105)
     ]
     flows = Flows.joined([quiet, *(leak.flows for leak in leaks)]).by_start()
-    batch, sample, hunter = Deriver().derive(flows), TrafficSample(), Hunter(conversations=16_384)
-    sample.add(flows, batch.numbers.__getitem__)
-    hunter.observe(flows)
-    suspects = [each for each in hunter.incidents() if "203.0.113.9" in each.peers]
+    kept = KeptSite(shipped, tmp_path_factory.mktemp("site")).take(flows)
+    careful = kept.material()
+    suspects = [
+        (each, Search(kept.database).traces(each.id))
+        for each in kept.pipeline.incidents()
+        if "203.0.113.9" in each.peers
+    ]
+    kept.database.close()
 
     def bundle(suspects):
-        known = msgspec.json.encode(KnownIncidents(suspects, []))
-        return Bundle.from_bytes(
-            run(msgspec.structs.replace(JOB, sample=sample.to_bytes(), known=known)).bundle, ""
-        )
+        material = msgspec.structs.replace(careful, suspects=msgspec.json.encode(suspects))
+        return Bundle.from_bytes(run(msgspec.structs.replace(JOB, material=material)).bundle, "")
 
-    return bundle(suspects), bundle([]), batch.take(np.flatnonzero(flows.dst_port == 21))
+    return bundle(suspects), bundle([]), Deriver().derive(flows).take(np.flatnonzero(flows.dst_port == 21))
 
 
 @pytest.fixture(scope="module")
@@ -68,4 +69,10 @@ def test_a_bundle_that_breaks_the_budget_or_cannot_be_checked_is_refused(site, a
     changed = Deriver().derive(replace(another_day, src_bytes=another_day.src_bytes * 1000))
     accepted, reason = gate(site[0], site[0], changed, {}, JOB)
     assert not accepted and "over the budget" in reason
+    assert not gate(None, site[0], changed, {}, JOB)[0]  # a first bundle too
     assert not gate(site[0], site[0], Deriver().derive(another_day[:20]), {}, JOB)[0]
+
+
+def test_a_few_flows_train_nothing(kept):
+    result = run(msgspec.structs.replace(JOB, material=kept.take(demo_site(START).flows[:200]).material()))
+    assert (result.bundle, result.accepted) == (None, False) and "200 flows" in result.reason

@@ -6,6 +6,9 @@ import os
 import random
 from itertools import count
 
+from oddflow.events.flows import Flows
+from oddflow.events.one_way import OneWayRecords
+from oddflow.events.protocols.dns import Dns
 from oddflow.sources.following import Follower
 from tests.support.traffic import ZEEK_FIELDS, ZEEK_HEADER, zeek_log, zeek_row
 
@@ -30,6 +33,7 @@ def json_log(numbers):
 
 class Reader:
     def __init__(self, path, saved=None, **settings):
+        self.one_way = []
         self.path, self.rows, self.names, self.notes, self.bad_rows = path, [], [], [], 0
         self.follower = Follower(path, saved, self.notes.append, **settings)
 
@@ -39,13 +43,14 @@ class Reader:
         self.follower = Follower(self.path, saved, self.notes.append)
 
     def step(self):
-        if reading := self.follower.read():
-            self.rows += [int(name[1:]) for name in reading.flows.id.tolist()]
-            self.names += reading.names
+        if (reading := self.follower.read()) is not None:
+            self.one_way += [reading[OneWayRecords]]
+            self.rows += [int(name[1:]) for name in reading[Flows].id.tolist()]
+            self.names += reading[Dns].name.tolist()
         return reading
 
     def catch_up(self):
-        while self.step():
+        while self.step() is not None:
             pass
         return self.rows
 

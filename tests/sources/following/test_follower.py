@@ -8,8 +8,11 @@ import psutil
 import pytest
 
 from oddflow.data.errors import OddflowError
-from oddflow.sources.inputs import Inputs
+from oddflow.events.events import Events
+from oddflow.events.flows import Flows
+from oddflow.sources.following import Follower
 from tests.sources.following.histories import Reader, aged, json_log, write
+from tests.support.logs import flows_in, read_flows
 from tests.support.processes import program
 from tests.support.traffic import zeek_log
 
@@ -133,11 +136,11 @@ def test_a_header_in_the_middle_still_holds_after_a_restart(tmp_path):
         return "".join("\t".join([*row[:-2], *row[:-3:-1]] if len(row) > 2 else row) + "\n" for row in rows)
 
     reader = Reader(write(tmp_path / "conn.log", HUNDREDS[0] + swapped(HUNDREDS[1])))
-    states = reader.step().flows.state
+    states = reader.step()[Flows].state
     reader.restart()
     with reader.path.open("a") as file:
         file.write(swapped(zeek_log(range(200, 300), header=False)))
-    assert set(reader.step().flows.state) == set(states) and not reader.notes
+    assert set(reader.step()[Flows].state) == set(states) and not reader.notes
 
 
 def test_a_file_that_is_no_log_is_an_error_only_if_it_was_named(tmp_path):
@@ -194,7 +197,7 @@ def test_a_folders_logs_are_known_by_name_or_by_content_and_count_once(tmp_path)
     assert [" second copy " in note for note in reader.notes] == [True, True]
 
 
-def test_one_way_records_are_stitched_across_files_and_a_restart(tmp_path):
+def test_one_way_records_are_read_across_files_and_a_restart(tmp_path):
     header = "version srcaddr dstaddr srcport dstport protocol packets bytes start end action log-status\n"
     ends = "10.0.0.1 192.0.2.1 50000 443", "192.0.2.1 10.0.0.1 443 50000"
     reader = Reader(tmp_path)
@@ -206,7 +209,7 @@ def test_one_way_records_are_stitched_across_files_and_a_restart(tmp_path):
         )
         assert reader.catch_up() == []
         reader.restart()
-    flows = reader.follower.flush()
+    flows = flows_in(Events(*reader.one_way))
     assert (flows.src_packets.tolist(), flows.dst_packets.tolist(), reader.notes) == ([10], [10], [])
 
 
@@ -251,8 +254,31 @@ def test_nfcapds_files_are_read_once_they_have_their_final_names(tmp_path, data_
     write(tmp_path / "nfcapd.current.77", sample.read_bytes())
     assert reader.follower.read() is None
     (tmp_path / "nfcapd.current.77").rename(tmp_path / "nfcapd.202701021000")
-    count = len(reader.follower.read().flows)
+    count = len(flows_in(reader.follower.read()))
     reader.restart()
     assert reader.follower.read() is None
-    whole = sum(map(len, Inputs([sample], print).flows()))
-    assert count + len(reader.follower.flush()) == pytest.approx(whole, rel=0.02)
+    whole = len(read_flows(sample)[0])
+    assert count == whole
+
+
+def test_what_was_read_under_another_path_is_not_read_again(tmp_path):
+    def rows_from(path, own, other):
+        follower = Follower(path, own, pytest.fail, others=[other] if other else [])
+        flows = Events.joined(iter(follower.read, None))[Flows]
+        follower.close()
+        return sorted(int(each[1:]) for each in flows.id.tolist()), follower.to_bytes()
+
+    write(archive(tmp_path, 0), HUNDREDS[0])
+    live = write(tmp_path / "current/conn.log", HUNDREDS[1])
+    rows, of_log = rows_from(live, None, None)
+    assert rows == list(range(100, 200))
+
+    write(archive(tmp_path, 1), zeek_log(range(100, 250)))
+    live.unlink()
+    write(live, zeek_log(range(250, 300)))
+    rows, of_folder = rows_from(tmp_path, None, of_log)
+    assert rows == [*range(100), *range(200, 300)]
+
+    write(live, zeek_log(range(250, 320)))
+    for own in (of_log, None):
+        assert rows_from(live, own, of_folder)[0] == list(range(300, 320))

@@ -7,8 +7,10 @@ import pytest
 from oddflow.data.errors import OddflowError
 from oddflow.data.schema import SENSORS
 from oddflow.data.truth import ATTACK
-from oddflow.events.flows import HOME, ICMP, TCP, UDP, UNMARKED, NameEvent
-from tests.support.logs import read_flows, read_names, rows, saved
+from oddflow.events.flows import HOME, ICMP, TCP, UDP, UNMARKED
+from oddflow.events.protocols.dns import Dns
+from oddflow.events.protocols.tls import Tls
+from tests.support.logs import read_events, read_flows, rows, saved
 
 ENDS = {"src_ip": "192.0.2.1", "src_port": 5000, "dest_ip": "192.0.2.2", "dest_port": 22}
 ECS_ENDS = {"source": {"ip": "10.0.0.1", "port": 5000}, "destination": {"ip": "192.0.2.2", "port": 22}}
@@ -56,9 +58,8 @@ def test_suricata_flows_are_read_and_other_events_counted(log):
 
 
 def test_suricatas_flows_without_flags_are_normal_only_with_payload(log):
-    flows, _ = read_flows(
-        log(eve_flow(), eve_flow(sizes=(566, 66)), eve_flow(packets=(1, 0), sizes=(566, 0)))
-    )
+    events = eve_flow(), eve_flow(sizes=(566, 66)), eve_flow(packets=(1, 0), sizes=(566, 0))
+    flows, _ = read_flows(log(*(each | {"flow_id": at} for at, each in enumerate(events, 1))))
     assert rows(flows, "state src_bytes") == [("OTH", 0), ("SF", 500), ("OTH", 500)]
 
 
@@ -75,15 +76,16 @@ def test_suricatas_names_are_read_in_both_versions(log):
         {**answered, "dns": {"type": "response", "queries": [{"rrname": "c.example"}], "rcode": "NXDOMAIN"}},
         {**asked, "event_type": "tls", "tls": {"sni": "a.example"}},
     ]
-    found = NameEvent(NOON_SECONDS, "dns", "192.0.2.1", "192.0.2.2", "a.example", ("198.51.100.7",))
-    assert read_names(log(*events)) == (
-        [
-            *[found] * 3,
-            found._replace(name="c.example", addresses=(), no_such_name=True),
-            found._replace(kind="tls", addresses=("192.0.2.2",)),
-        ],
-        [],
+    found, (read, notes) = (
+        (NOON_SECONDS, "192.0.2.1", "192.0.2.2"),
+        read_events(log(*[each | {"flow_id": at + 1} for at, each in enumerate(events)])),
     )
+    assert rows(read[Dns], "start src_ip dst_ip name answers") == [
+        *[(*found, "a.example", ("198.51.100.7",))] * 3,
+        (*found, "c.example", ()),
+    ]
+    assert (read[Dns].rcode == "nxdomain").tolist() == [False, False, False, True]
+    assert rows(read[Tls], "start src_ip dst_ip name") == [(*found, "a.example")] and "line" not in str(notes)
 
 
 def dotted(event, prefix=""):
@@ -136,8 +138,8 @@ def test_ecs_gives_each_connection_once_whichever_module_wrote_it(log, spell):
         (b"3", 2, "SF", 884, 10, UNMARKED),
     ]
     assert "skipped 2 events" in note and set(flows.sensor) == {SENSORS.index("ecs")}
-    assert read_names(path)[0] == [
-        NameEvent(NOON_SECONDS, "dns", "10.0.0.1", "192.0.2.2", "a.example", ("::7",))
+    assert rows(read_events(path)[0][Dns], "start src_ip dst_ip name answers") == [
+        (NOON_SECONDS, "10.0.0.1", "192.0.2.2", "a.example", ("::7",))
     ]
 
 

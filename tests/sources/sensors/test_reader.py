@@ -6,14 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddflow.data.errors import OddflowError
+from oddflow.events.events import Events
 from oddflow.events.flows import Flows
+from oddflow.events.protocols.dns import Dns
 from oddflow.sources.sensors.reader import SensorReader
 from tests.support import exporters
-from tests.support.logs import read_flows, rows, saved, zeek_event
+from tests.support.logs import flows_in, read_flows, rows, saved, zeek_event
 from tests.support.traffic import zeek_log
 
 EVENTS = [zeek_event(number) for number in range(12)]
-FLOWS = SensorReader().read(zeek_log(range(12)).encode()).flows
+FLOWS = SensorReader().read(zeek_log(range(12)).encode())[Flows]
 FLOWS.src_packets[:] = FLOWS.dst_packets[:] = 3
 LOGS = [
     zeek_log(range(6)) + zeek_log(range(6, 12)).replace("\t", "|"),
@@ -32,26 +34,32 @@ def test_a_log_reads_alike_in_any_pieces_and_through_restarts(tmp_path_factory, 
     lines, reader, parts = log.encode().splitlines(True), SensorReader(), []
     cuts = [0, *range(first if log.startswith("[") else 1, len(lines), size), None]
     for start, end in pairwise(cuts):
-        parts.append(reader.read(b"".join(lines[start:end]), pytest.fail).flows)
+        parts.append(reader.read(b"".join(lines[start:end]), pytest.fail))
         state, reader = reader.to_bytes(), SensorReader()
         reader.restore(state)
     whole, _ = read_flows(saved(tmp_path_factory.mktemp("log") / "log", log))
-    assert rows(Flows.joined([*parts, reader.flush()]).by_start()) == rows(whole) and len(whole) == 12
+    assert rows(flows_in(Events.joined(parts))) == rows(whole) and len(whole) == 12
 
 
 def test_bad_rows_and_other_events_are_counted():
-    reader, lines = SensorReader(names=False), []
+    reader, lines = SensorReader(protocols=False), []
     dns = {"ts": 1, "id.orig_h": "::1", "id.resp_h": "::2", "query": "a.example"}
     text = "\n".join([json.dumps(EVENTS[0]), "{", json.dumps(dns), '{"index": {}}']).encode()
     reading = reader.read(text, lambda line, _: lines.append(line), first_line=10)
-    assert (len(reading.flows), reading.names, lines, reader.bad_rows, reader.skipped.total()) == (
+    assert (
+        len(reading[Flows]),
+        reading[Dns].name.tolist(),
+        lines,
+        reader.bad_rows,
+        reader.skipped.total(),
+    ) == (
         1,
         [],
         [11],
         1,
         2,
     )
-    assert [event.name for event in SensorReader().read(text).names] == ["a.example"]
+    assert SensorReader().read(text)[Dns].name.tolist() == ["a.example"]
 
 
 def test_a_request_that_is_cut_off_says_so():
@@ -74,7 +82,7 @@ def test_other_text_is_refused():
 def test_damage_never_raises_anything_but_a_clear_error(log, at, length, insert):
     reader = SensorReader()
     try:
-        flows = reader.read_whole((log[:at] + insert + log[at + length :]).encode()).flows
+        flows = flows_in(reader.read_whole((log[:at] + insert + log[at + length :]).encode()))
     except OddflowError:
         return
-    assert (Flows.joined([flows, reader.flush()]).duration >= 0).all()
+    assert (flows.duration >= 0).all()

@@ -16,10 +16,13 @@ from xopen import xopen
 from oddflow.data.errors import OddflowError
 from oddflow.data.kdd import NAMES
 from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED
-from oddflow.events.flows import HOME, OUTSIDE, UNMARKED, NameEvent
+from oddflow.events.events import Events
+from oddflow.events.flows import HOME, OUTSIDE, UNMARKED, Flows
+from oddflow.events.protocols.dns import Dns
+from oddflow.events.protocols.tls import Tls
 from oddflow.sources.inputs import Inputs
-from oddflow.sources.sensors.frames import read_frame
-from tests.support.logs import read_flows, read_names, rows, saved, zeek_event
+from oddflow.sources.sensors.frames import read_frames
+from tests.support.logs import read_events, read_flows, rows, saved, zeek_event
 from tests.support.traffic import ZEEK_FIELDS, ZEEK_HEADER, as_csv, traffic, zeek_log, zeek_row
 
 DNS_LOG = (
@@ -223,12 +226,14 @@ def test_names_of_all_files_come_in_order_of_time(tmp_path):
     }
     for name, text in files.items():
         saved(tmp_path / name, text)
-    assert read_names(tmp_path)[0] == [
-        NameEvent(
-            5, "dns", "10.0.0.1", "10.0.0.53", "www.example.org", ("192.0.2.7", "2001:db8::7"), id="C1"
-        ),
-        NameEvent(6, "tls", "10.0.0.1", "192.0.2.7", "a.example", ("192.0.2.7",), id="C4"),
-        NameEvent(9, "dns", "10.0.0.1", "10.0.0.53", "none.example", (), True, "C2"),
+    events, _ = read_events(tmp_path)
+    assert rows(events[Dns], "start src_ip dst_ip name answers id") == [
+        (5, "10.0.0.1", "10.0.0.53", "www.example.org", ("192.0.2.7", "2001:db8::7"), b"C1"),
+        (9, "10.0.0.1", "10.0.0.53", "none.example", (), b"C2"),
+    ]
+    assert (events[Dns].rcode == "nxdomain").tolist() == [False, True]
+    assert rows(events[Tls], "start src_ip dst_ip name id") == [
+        (6, "10.0.0.1", "192.0.2.7", "a.example", b"C4")
     ]
 
 
@@ -236,9 +241,9 @@ def test_a_frame_reads_as_its_log(tmp_path):
     table = frame(range(50)).assign(duration=pd.to_timedelta(1500, unit="ms"))
     expected, _ = read_flows(saved(tmp_path / "conn.log", zeek_log(range(50))))
     expected.duration[:] = 1.5
-    assert rows(read_frame(table).flows) == rows(expected)
+    assert rows(Events.joined(read_frames(table))[Flows]) == rows(expected)
     with pytest.raises(OddflowError, match=r"row 0: id\.orig_h"):
-        read_frame(table.assign(**{"id.orig_h": "host"}))
+        read_frames(table.assign(**{"id.orig_h": "host"}))
 
 
 def archive(kind):

@@ -18,3 +18,6 @@ BEHAVIOURS: tuple[Behaviour, ...] = (
     *(Sweep(), AnsweredSweep(), PortScan(), Guessing(), Spraying(), LateralMovement()),
     *(OddConnections(), Flood(), FloodFromMany(), BackgroundScanning()),
 )
+
+
+BY_NAME = {each.name: each for each in BEHAVIOURS}

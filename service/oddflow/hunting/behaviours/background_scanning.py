@@ -16,6 +16,7 @@ class BackgroundScanning(Behaviour):
     """Floods, and all but the first logins of any one source, are kept out of it."""
 
     name = "background-scanning"
+    also = "is probed from the Internet"
     technique = Technique("T1595", "Active Scanning")
     theme = "background"
     reads = "exposures"

@@ -16,8 +16,8 @@ from oddflow.hunting.summaries.usage import Familiarity
 
 Scores: TypeAlias = dict[str, Any]  # a plain name to points of severity: one number, or one for each row
 Summary = Literal["conversations", "fans", "logins", "rushes", "pairs", "exposures", "domains", "failures"]
-# Only findings of one theme, or on one conversation, can be the same story.
-Theme = Literal["contact", "probing", "intrusion", "flood", "names", "background"]
+# Only findings of one theme, or on one conversation, can be one incident.
+Theme = Literal["contact", "probing", "intrusion", "flood", "names", "background", "alerts"]
 
 SURELY_NEW = 0.65  # from this newness up, a sentence calls a thing new
 
@@ -44,9 +44,11 @@ class Behaviour(ABC):
     """It reads summaries, and neither changes them nor keeps anything of its own."""
 
     name: ClassVar[incidents.Behaviour]
+    also: ClassVar[str]  # completes "It also ...", where another behaviour leads the incident
     technique: ClassVar[incidents.Technique | None] = None
     theme: ClassVar[Theme]
     reads: ClassVar[Summary] = "conversations"
+    notifies: ClassVar[bool] = True  # if not, it is listed, but adds nothing towards a notification
     weighs_peer: ClassVar[bool] = False  # whether the peer's newness and rarity add to its severity
 
     @abstractmethod

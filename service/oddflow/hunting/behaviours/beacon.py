@@ -50,6 +50,7 @@ class Beacon(Behaviour):
     """
 
     name = "beacon"
+    also = "calls at regular intervals"
     technique = Technique("T1071", "Application Layer Protocol")
     theme = "contact"
     weighs_peer = True

@@ -28,6 +28,7 @@ class DnsTunnel(Behaviour):
     """
 
     name = "dns-tunnel"
+    also = "looks like a DNS tunnel"
     technique = _TECHNIQUE
     theme = "names"
 
@@ -65,6 +66,7 @@ class TunnelDomain(Behaviour):
     """Many different long names under one registered domain."""
 
     name = "dns-tunnel"
+    also = "looks like a DNS tunnel"
     technique = _TECHNIQUE
     theme = "names"
     reads = "domains"

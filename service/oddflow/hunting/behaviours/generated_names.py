@@ -16,6 +16,7 @@ class GeneratedNames(Behaviour):
     """Its weakness: a generator that finds its server within a few tries makes too few failures."""
 
     name = "generated-names"
+    also = "asks for generated names"
     technique = Technique("T1568.002", "Dynamic Resolution: Domain Generation Algorithms")
     theme = "names"
     reads = "failures"

@@ -27,6 +27,7 @@ class Guessing(Behaviour):
     """Its weakness: a flow does not show whether a login failed, so a busy script can look the same."""
 
     name = "guessing"
+    also = "looks like password guessing"
     technique = Technique("T1110.001", "Brute Force: Password Guessing")
     theme = "intrusion"
 
@@ -78,6 +79,7 @@ class Spraying(Behaviour):
     """A few short connections to each of many hosts, most of them never called before."""
 
     name = "guessing"
+    also = "looks like password guessing"
     technique = Technique("T1110.003", "Brute Force: Password Spraying")
     theme = "intrusion"
     reads = "logins"

@@ -25,6 +25,7 @@ class LateralMovement(Behaviour):
     """
 
     name = "lateral-movement"
+    also = "uses an administration service for the first time"
     technique = Technique("T1021", "Remote Services")
     theme = "intrusion"
 

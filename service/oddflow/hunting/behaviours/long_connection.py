@@ -18,6 +18,7 @@ class LongConnection(Behaviour):
     """Its weakness: sensors log a connection when it ends, and chat programs look the same."""
 
     name = "long-connection"
+    also = "holds a long, quiet connection"
     technique = Technique("T1071", "Application Layer Protocol")
     theme = "contact"
     weighs_peer = True

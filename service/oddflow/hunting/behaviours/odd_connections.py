@@ -24,10 +24,15 @@ def odd_severity(alerts: Any, least_p_value: Any) -> Any:
 
 
 class OddConnections(Behaviour):
-    """Its weakness: whatever is new is odd, so alone it seldom reaches the top."""
+    """Whatever is new is odd, and a service has no model on its first day.
+
+    So it never decides what notifies.
+    """
 
     name = "odd-connections"
+    also = "makes odd connections"
     theme = "contact"
+    notifies = False
     weighs_peer = True
 
     def may_show(self, rows: Rows) -> Mask:
@@ -52,6 +57,7 @@ class Flood(Behaviour):
     """One source's connections to one port, at a rate far above that conversation's past."""
 
     name = "odd-connections"
+    also = "makes odd connections"
     technique = Technique("T1499", "Endpoint Denial of Service")
     theme = "flood"
 

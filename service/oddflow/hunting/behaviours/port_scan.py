@@ -19,6 +19,7 @@ class PortScan(Behaviour):
     """Its weakness: a few chosen ports are too few to tell from a program that looks for its server."""
 
     name = "port-scan"
+    also = "scans ports"
     technique = Technique("T1046", "Network Service Discovery")
     theme = "probing"
     reads = "pairs"

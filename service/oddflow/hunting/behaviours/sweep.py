@@ -33,6 +33,7 @@ class Sweep(Behaviour):
     """
 
     name = "sweep"
+    also = "sweeps addresses"
     technique = Technique("T1046", "Network Service Discovery")
     theme = "probing"
     reads: ClassVar[Summary] = "fans"

@@ -18,6 +18,7 @@ class Upload(Behaviour):
     """Its weakness: a first backup to a new provider is the same thing."""
 
     name = "upload"
+    also = "uploads"
     technique = Technique("T1048", "Exfiltration Over Alternative Protocol")
     theme = "contact"
     weighs_peer = True

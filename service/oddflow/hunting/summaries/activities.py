@@ -1,4 +1,4 @@
-"""An activity: the flows that share a key, summed up over a stretch of about a day.
+"""An activity: the events that share a key, summed up over a stretch of about a day.
 
 When a stretch ends, the row keeps who it was about and how much it usually does, and starts afresh.
 """
@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddflow.data.addresses import Addresses
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
 from oddflow.data.keyed import Keys, Rows, Table
-from oddflow.data.times import DAY
-from oddflow.events.flows import Flows
+from oddflow.data.times import DAY, HOUR
 
 STEPS = 24  # of the timeline, whose step doubles as the stretch grows
 SAMPLES = 16  # flows kept as examples; at least half as many once there are that many
@@ -21,6 +21,7 @@ LONGEST_STRETCH = 7 * DAY
 FORGOTTEN_AFTER = 30 * DAY
 LONGEST_FLOW = 365 * DAY  # a sensor that says more is wrong
 PAST_KEPT = 0.9  # of the usual amounts, from one stretch to the next
+CHECKED_GROWTH = 1.25
 AMOUNTS = ("records", "members", "src_bytes", "peak")  # each has a `past_` twin
 
 _IDENTITY = [
@@ -36,6 +37,7 @@ _HISTORY = [
     ("was_reported", "?"),
     ("earliest", "f8"),
     ("latest", "f8"),  # start of any flow
+    ("previous", "f8"),  # the same, unless that one was far ahead of those after it
     ("lifetime", "f8", 3),  # records, bytes from the source and bytes to it
 ]
 STRETCH = [
@@ -56,14 +58,22 @@ STRETCH = [
     ("timeline", "u4", STEPS),
     ("samples", "u4", SAMPLES),  # places in the pool of samples
     ("offered", "u4"),
-    ("changed", "?"),
+    ("changed", "?"),  # since it was last judged for good
+    ("checked", "f4"),  # its size at the last check
 ]
 
 
 class Traffic(NamedTuple):
-    """Flows that are about a home host, with what the summaries have worked out about each."""
+    """Events that are about a home host, as activities count them."""
 
-    flows: Flows
+    start: Floats
+    duration: Floats
+    src_bytes: Floats
+    dst_bytes: Floats
+    src_ip: Addresses
+    dst_ip: Addresses
+    port: Ints
+    protocol: Ints
     directions: Ints
     is_probe: Mask  # it got no answer, or carried nothing
     samples: Ints  # where the pool would keep it
@@ -89,12 +99,10 @@ class Activities(Table):
 
     def add(self, traffic: Traffic, chosen: Ints, keys: Keys, previous: Floats | None = None) -> Progress:
         """Add the chosen flows. `previous` is when each one's member was last seen, if members count."""
-        flows, at = traffic.flows, self.place(keys)
+        at = self.place(keys)
         records, members, in_minute = np.empty((3, len(at)), np.int64)
         progress = Progress(at, records, members, in_minute, np.empty(len(at)))
-        amounts = flows.start, flows.duration, flows.src_bytes, flows.dst_bytes
-        ends = flows.src_ip, flows.dst_ip, flows.dst_port, flows.protocol
-        columns: Any = *amounts, *ends, *traffic[1:], *progress
+        columns: Any = *traffic, *progress
         _add(self._rows, chosen, np.empty(0) if previous is None else previous, *columns)
         return progress
 
@@ -102,6 +110,11 @@ class Activities(Table):
         """The rows whose stretch is over."""
         at = np.empty(self.size, np.int64)
         return at[: _find_due(self.column("opened"), self.column("latest"), self.column("records"), now, at)]
+
+    def grown(self) -> Ints:
+        """The rows that have grown by a quarter since this last returned them."""
+        at = np.empty(self.size, np.int64)
+        return at[: _find_grown(self.column("records"), self.column("src_bytes"), self.column("checked"), at)]
 
     def renew(self, at: Ints) -> None:
         """End these rows' stretches."""
@@ -150,8 +163,10 @@ def _add(
 ) -> None:
     for index, flow in enumerate(chosen):
         row, start = rows[at[index]], starts[flow]
-        previous[index] = row.latest if row.lifetime[0] else -np.inf
-        if not row.records:
+        previous[index] = (row.previous or row.latest) if row.lifetime[0] else -np.inf
+        is_late = previous[index] - HOUR <= start < previous[index]
+        row.previous = previous[index] if is_late else start
+        if not row.records or (row.records == 1 and start < row.opened - DAY):
             for half in range(2):
                 row.src_ip[half], row.dst_ip[half] = src_ips[flow, half], dst_ips[flow, half]
             row.port, row.protocol, row.direction = ports[flow], protocols[flow], directions[flow]
@@ -195,9 +210,20 @@ def _find_due(opened: Floats, latest: Floats, records: Ints, now: float, at: Int
 
 
 @kernel
+def _find_grown(records: Ints, src_bytes: Floats, checked: Floats, at: Ints) -> int:
+    found = 0
+    for row in range(len(at)):
+        size = records[row] + src_bytes[row] / 1e6
+        if size > CHECKED_GROWTH * checked[row]:
+            at[found], checked[row] = row, size
+            found += 1
+    return found
+
+
+@kernel
 def _count_in_time(row: Any, start: float) -> None:
     minute = np.int32(min(start / 60, 2e9))
-    if minute > row.minute or row.records == 1:
+    if not row.minute - 60 <= minute <= row.minute or row.records == 1:
         row.in_minute_before = row.in_minute * (minute == row.minute + 1)
         row.minute, row.in_minute = minute, 0
     row.in_minute += minute == row.minute

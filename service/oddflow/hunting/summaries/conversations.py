@@ -16,7 +16,6 @@ GAP_EDGES = 2 ** (np.arange(GAP_BINS + 1) / 2)
 ALIKE = 1.15  # two sizes within this factor are alike
 ATTEMPT_SECONDS, ATTEMPT_BYTES = 60, 20_000  # a login that fails is over within these
 ODD_P_VALUE = 0.002
-PROBES_BEFORE_USE = 3  # fewer unanswered flows do not make a peer one that the site uses
 
 _KEPT = [
     ("name", "u8"),  # the key of the peer's name, or 0
@@ -45,16 +44,14 @@ class Conversations(Activities):
     def __init__(self, capacity: int) -> None:
         super().__init__(capacity, _KEPT, _RENEWED)
 
-    def follow(self, traffic: Traffic, keys: Keys, p_values: Floats) -> tuple[Progress, Floats, Mask]:
-        """Add flows. For each: when its conversation last had one of its kind, and if it makes it a use."""
-        flows = traffic.flows
-        progress = self.add(traffic, np.arange(len(flows)), keys)
-        seen, is_first_use = np.empty(len(flows)), np.empty(len(flows), bool)
+    def follow(self, traffic: Traffic, keys: Keys, flows: Flows) -> tuple[Progress, Floats]:
+        """Add flows. For each: when its conversation last had one of its kind, probe or exchange."""
+        progress, seen = self.add(traffic, np.arange(len(flows)), keys), np.empty(len(flows))
         columns = flows.start, flows.duration, flows.src_bytes, flows.src_packets
-        arrays = progress.at, progress.records, progress.previous, traffic.is_probe, is_brief(flows), p_values
-        arguments: Any = *columns, *arrays, seen, is_first_use
+        arrays = progress.at, progress.records, progress.previous, traffic.is_probe, is_brief(flows)
+        arguments: Any = *columns, *arrays, flows.p_value, seen
         _follow(self._rows, *arguments)
-        return progress, seen, is_first_use
+        return progress, seen
 
     def renew(self, at: Ints) -> None:
         rows = self.rows
@@ -83,13 +80,11 @@ def _follow(
     is_brief: Mask,
     p_values: Floats,
     seen: Floats,
-    is_first_use: Mask,
 ) -> None:
     for index, start in enumerate(starts):
         row, kind, gap = rows[at[index]], int(is_probe[index]), start - previous[index]
         seen[index] = row.seen[kind] if row.seen[kind] else -np.inf
         row.seen[kind] = max(row.seen[kind], start, 1e-9)
-        is_first_use[index] = records[index] == PROBES_BEFORE_USE if kind else seen[index] < row.opened
         if records[index] > 1 and gap >= 1:  # a late flow has no gap
             bin_ = min(int(2 * np.log2(gap)), GAP_BINS - 1)
             row.gaps[bin_] += row.gaps[bin_] < 65535

@@ -1,19 +1,20 @@
 """Which flows and queries go into which of a site's summaries."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from oddflow.data.arrays import Floats, Ints, Mask
+from oddflow.data.arrays import Column, Floats, Ints, Mask
 from oddflow.data.keyed import Keys, address_keys, key_of
-from oddflow.events.flows import ICMP, STATES, TCP, UDP, Flow, Flows, NameEvent
+from oddflow.events.flows import ICMP, STATES, TCP, UDP, Flows
 from oddflow.events.home import INBOUND, INTERNAL, OUTBOUND
+from oddflow.events.protocols.dns import NO_SUCH_NAME, Dns
 from oddflow.features.ports import DNS_PORT, LOGIN_PORTS
 from oddflow.hunting.summaries.activities import Activities, Progress, Traffic
 from oddflow.hunting.summaries.conversations import is_brief
-from oddflow.hunting.summaries.names import registered_domain
-from oddflow.hunting.summaries.site import Site, fan_keys, pair_keys, port_codes
+from oddflow.hunting.summaries.site import LONG_QUERY, PROBE, SHAPES, Site, fan_keys, pair_keys, port_codes
 
 LONG_QUERY_BYTES = 75  # a DNS query for a name of some 50 characters
 FLOOD_PER_MINUTE = 60  # beyond this on one port, flows from outside are not background
@@ -24,119 +25,148 @@ _MID_STREAM = STATES.index("OTH")
 _IS_LOGIN = np.isin(np.arange(1 << 16), LOGIN_PORTS)
 
 
+Annotations = dict[str, Column]  # see `EventTable.annotations`
+
+
 class _Intake:
     """One piece of the stream on its way into the tables."""
 
-    def __init__(self, site: Site, flows: Flows, directions: Ints, is_probe: Mask) -> None:
-        self.site, self.flows, self.directions = site, flows, directions
-        self.sources, self.destinations = address_keys(flows.src_ip), address_keys(flows.dst_ip)
-        self.ports = port_codes(flows.dst_port, flows.protocol)
-        is_sampled = np.zeros(len(flows), bool)
-        self.traffic = Traffic(flows, directions, is_probe, site.samples.pending(len(flows)), is_sampled)
+    def __init__(self, site: Site, ids: Column, *columns: Any) -> None:
+        self.site, self._ids = site, ids
+        self.traffic = Traffic._make((*columns, site.samples.pending(len(ids)), np.zeros(len(ids), bool)))
+        self.traits = (self.traffic.directions | PROBE * self.traffic.is_probe).astype(np.uint32)
         self._sampling: list[tuple[Activities, Ints]] = []
 
-    def add(self, table: Activities, chosen: Mask, keys: Keys, member_seen: Floats) -> tuple[Ints, Progress]:
-        flows = np.flatnonzero(chosen)
-        progress = table.add(self.traffic, flows, keys[flows], member_seen[flows])
-        self._sampling.append((table, progress.at[self.traffic.is_sampled[flows]]))
-        return flows, progress
+    def add(self, summary: str, chosen: Mask, keys: Keys, member_seen: Floats) -> tuple[Ints, Progress]:
+        rows = np.flatnonzero(chosen)
+        progress = self.site.activities[summary].add(self.traffic, rows, keys[rows], member_seen[rows])
+        self.count(summary, rows, progress)
+        return rows, progress
+
+    def count(self, summary: str, rows: Ints | slice, progress: Progress) -> None:
+        self.traits[rows] |= SHAPES[summary].trait
+        self._sampling.append((self.site.activities[summary], progress.at[self.traffic.is_sampled[rows]]))
 
     def last_seen(self, chosen: Mask, members: Keys) -> Floats:
         """For members that are no conversations, and so have no row of their own to ask."""
         seen = np.zeros(len(chosen))
-        seen[chosen] = self.site.recency.touch(members[chosen], self.flows.start[chosen])
+        seen[chosen] = self.site.recency.touch(members[chosen], self.traffic.start[chosen])
         return seen
 
-    def add_to_conversations(self, p_values: Floats) -> tuple[Progress, Floats]:
-        """Also returns when each flow's conversation last had one of its kind, probe or exchange."""
-        flows, site, table = self.flows, self.site, self.site.conversations
-        names, domains = site.names.look_up(flows, self.sources, self.destinations).T * (
-            self.directions == OUTBOUND
-        )
-        # A tunnel shares its resolver with ordinary queries, so long ones are a conversation of their own.
-        is_long = flows.src_bytes >= LONG_QUERY_BYTES * np.fmax(flows.src_packets, 1)
-        is_long &= (flows.dst_port == DNS_PORT) & (flows.protocol == UDP)
-        keys = key_of(self.sources, np.where(names, names, self.destinations), self.ports << 1 | is_long)
-        progress, seen, is_first_use = table.follow(self.traffic, keys, p_values)
-        self._sampling.append((table, progress.at[self.traffic.is_sampled]))
-
-        begun = np.flatnonzero(progress.records == 1)
-        described = {"name": names, "domain": domains, "is_named": names > 0, "has_long_queries": is_long}
-        for field, values in described.items():
-            table.rows[field][progress.at[begun]] = values[begun]
-        histories, uses = (
-            site.advance(flows.start),
-            np.flatnonzero(is_first_use & (self.directions != INBOUND)),
-        )
-        if len(uses):
-            site.usage.note(table.take(progress.at[uses]), flows.start[uses], histories[uses])
-        return progress, seen
-
-    def finish(self) -> None:
-        self.site.samples.keep(self.flows, self.traffic.is_sampled, self._sampling)
+    def finish(self) -> Ints:
+        self.site.samples.keep(self.traffic, self._ids, self._sampling)
+        return self.traits
 
 
-def take_flows(site: Site, flows: Flows, directions: Ints, p_values: Floats) -> None:
-    """At most `site.most_at_once`, each about a home host."""
+def take_flows(site: Site, flows: Flows, directions: Ints, histories: Floats, is_own: Mask) -> Annotations:
+    """At most `site.most_at_once`, each about a home host.
+
+    Returns the annotations on its own, with keys for names.
+
+    What is new and rare follows from them all, so every partition has the same idea of it.
+    """
     flows = replace(flows, dst_port=np.where(flows.protocol == ICMP, np.uint16(0), flows.dst_port))
-    is_probe, is_inbound, is_login = _is_probe(flows), directions == INBOUND, _IS_LOGIN[flows.dst_port]
-    intake = _Intake(site, flows, directions, is_probe)
-    talks, seen = intake.add_to_conversations(p_values)
+    sources, destinations, is_probe = address_keys(flows.src_ip), address_keys(flows.dst_ip), _is_probe(flows)
+    names, domains = site.names.look_up(flows, sources, destinations).T * (directions == OUTBOUND)
+    # A tunnel shares its resolver with ordinary queries, so long ones are a conversation of their own.
+    is_long = flows.src_bytes >= LONG_QUERY_BYTES * np.fmax(flows.src_packets, 1)
+    is_long &= (flows.dst_port == DNS_PORT) & (flows.protocol == UDP)
+    ports = port_codes(flows.dst_port, flows.protocol)
+    about = {
+        "key": key_of(sources, np.where(names, names, destinations), ports << 1 | is_long),
+        "direction": directions,
+        "port": flows.dst_port,
+        "name": names,
+        "domain": domains,
+        "is_named": names > 0,
+        "has_long_queries": is_long,
+    }
+    site.usage.note(flows, about, is_probe, histories)
+    site.hosts.touch(sources[directions != INBOUND], flows.start[directions != INBOUND])
+    if not is_own.all():
+        flows, about = flows[is_own], {name: column[is_own] for name, column in about.items()}
+        sources, destinations, ports = sources[is_own], destinations[is_own], ports[is_own]
+        is_probe = is_probe[is_own]
+    traits = _take_own(site, flows, about, (sources, destinations), ports, is_probe)
+    return {"name": about["name"], "traits": traits | np.uint32(LONG_QUERY) * about["has_long_queries"]}
 
-    ends = intake.sources, intake.destinations
-    by_source, by_destination = (fan_keys(end, intake.ports, directions, is_probe) for end in ends)
+
+def _take_own(
+    site: Site, flows: Flows, about: Annotations, ends: tuple[Keys, Keys], ports: Keys, is_probe: Mask
+) -> Ints:
+    directions, amounts = about["direction"], (flows.start, flows.duration, flows.src_bytes, flows.dst_bytes)
+    intake = _Intake(
+        site,
+        flows.id,
+        *amounts,
+        flows.src_ip,
+        flows.dst_ip,
+        flows.dst_port,
+        flows.protocol,
+        directions,
+        is_probe,
+    )
+    talks, seen = site.conversations.follow(intake.traffic, about["key"], flows)
+    intake.count("conversations", slice(None), talks)
+    begun = np.flatnonzero(talks.records == 1)
+    for name in ("name", "domain", "is_named", "has_long_queries"):
+        site.conversations.rows[name][talks.at[begun]] = about[name][begun]
+
+    is_inbound, is_login = directions == INBOUND, _IS_LOGIN[flows.dst_port]
+    by_source, by_destination = (fan_keys(end, ports, directions, is_probe) for end in ends)
     by_pair, is_asked = pair_keys(*ends, flows.protocol), is_inbound | ~_is_reply(flows)
     added = {
-        site.fans: intake.add(site.fans, is_asked, by_source, seen),
-        site.pairs: intake.add(site.pairs, is_asked & is_probe, by_pair, seen),
-        site.services: intake.add(site.services, directions != OUTBOUND, by_destination, seen),
+        site.fans: intake.add("fans", is_asked, by_source, seen),
+        site.pairs: intake.add("pairs", is_asked & is_probe, by_pair, seen),
+        site.services: intake.add("services", directions != OUTBOUND, by_destination, seen),
     }
     _note_company(site, talks, added)
     may_log_in = (flows.protocol == TCP) & (is_login | (directions == INTERNAL))
-    intake.add(site.logins, may_log_in & is_brief(flows) & ~is_probe, by_source, seen)
+    intake.add("logins", may_log_in & is_brief(flows) & ~is_probe, by_source, seen)
 
     (served, progress), is_rush = added[site.services], np.zeros(len(flows), bool)
     is_rush[served] = is_inbound[served] & (progress.in_minute > FLOOD_PER_MINUTE)
-    intake.add(site.rushes, is_rush, by_destination, seen)
+    intake.add("rushes", is_rush, by_destination, seen)
     is_background = is_inbound & ~is_rush & (is_probe | (is_login & (talks.records <= BACKGROUND_LOGINS)))
-    intake.add(
-        site.exposures, is_background, intake.destinations, intake.last_seen(is_background, key_of(*ends))
+    intake.add("exposures", is_background, ends[1], intake.last_seen(is_background, key_of(*ends)))
+    return intake.finish()
+
+
+def take_queries(site: Site, queries: Dns, domains: Column) -> Annotations:
+    """Home hosts' queries, for names that have a registered domain. A query's size is that of the rest."""
+    names, count = queries.name.tolist(), len(queries)
+    sizes = np.fromiter(map(len, names), float, count) - np.fromiter(map(len, domains), float, count)
+    has_failed, nothing = queries.rcode == NO_SUCH_NAME, np.zeros(count)
+    service = (
+        np.full(count, DNS_PORT, np.uint16),
+        np.full(count, UDP, np.uint8),
+        np.full(count, OUTBOUND, np.uint8),
     )
-    intake.finish()
-
-
-def take_queries(site: Site, queries: Sequence[NameEvent]) -> None:
-    """Home hosts' DNS queries, for names that have a registered domain. Each counts as a flow."""
-    domains = [registered_domain(query.name) or "" for query in queries]
-    rows = [
-        Flow(
-            each.time,
-            0,
-            each.client,
-            0,
-            each.server,
-            DNS_PORT,
-            UDP,
-            src_bytes=len(each.name) - len(domain),
-            id=each.id,
-        )
-        for each, domain in zip(queries, domains, strict=True)
-    ]
-    has_failed = np.array([query.no_such_name for query in queries])
-    intake = _Intake(site, Flows.of(rows), np.full(len(rows), OUTBOUND, np.uint8), has_failed)
-    name_keys = np.array([site.names.remember(query.name) for query in queries], np.uint64)
-    domain_keys = np.array(list(map(site.names.remember, domains)), np.uint64)
-    hosts = intake.sources
-    for table, chosen, keys, members in (
-        (site.domains, np.ones(len(rows), bool), key_of(hosts, domain_keys), key_of(hosts, name_keys)),
-        (site.failures, has_failed, hosts, key_of(hosts, domain_keys, 1)),
+    intake = _Intake(
+        site,
+        queries.id,
+        queries.start,
+        nothing,
+        sizes,
+        nothing,
+        queries.src_ip,
+        queries.dst_ip,
+        *service,
+        has_failed,
+    )
+    key_for = {text: site.names.remember(text) for text in dict.fromkeys(chain(names, domains))}
+    name_keys, domain_keys = (
+        np.fromiter(map(key_for.__getitem__, each), np.uint64) for each in (names, domains)
+    )
+    hosts = address_keys(queries.src_ip)
+    for summary, chosen, keys, members in (
+        ("domains", np.ones(count, bool), key_of(hosts, domain_keys), key_of(hosts, name_keys)),
+        ("failures", has_failed, hosts, key_of(hosts, domain_keys, 1)),
     ):
-        added, progress = intake.add(table, chosen, keys, intake.last_seen(chosen, members))
-        table.rows["domain"][progress.at], table.rows["example"][progress.at] = (
-            domain_keys[added],
-            name_keys[added],
-        )
-    intake.finish()
+        added, progress = intake.add(summary, chosen, keys, intake.last_seen(chosen, members))
+        rows = site.activities[summary].rows
+        rows["domain"][progress.at], rows["example"][progress.at] = domain_keys[added], name_keys[added]
+    return {"domain": domains, "traits": intake.finish()}
 
 
 def _note_company(site: Site, talks: Progress, added: dict[Activities, tuple[Ints, Progress]]) -> None:

@@ -1,19 +1,20 @@
 """What DNS and TLS logs add: the name behind an address, and the domains that a host asks about."""
 
-from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import islice
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
 
 from oddflow.data.addresses import from_texts
-from oddflow.data.arrays import Floats, Ints, kernel
-from oddflow.data.keyed import Keys, Rows, Table, address_keys, key_of, text_key
+from oddflow.data.arrays import Column, Floats, Ints, kernel
+from oddflow.data.keyed import Keys, Rows, address_keys, key_of, text_key
 from oddflow.data.times import DAY
-from oddflow.events.flows import Flows, NameEvent
+from oddflow.events.flows import Flows
+from oddflow.events.protocols.base import EARLY_SECONDS, ProtocolEvents
+from oddflow.events.table import NAME
+from oddflow.hunting.summaries.recency import Recency
 
-EARLY_SECONDS = 2  # a handshake, and a clock, may name a peer this long after its flow began
 MOST_ADDRESSES = 16  # of one answer
 MOST_TEXTS = 200_000
 _LOCAL_SUFFIXES = (".arpa", ".local", ".lan", ".internal", ".home", ".localdomain", ".corp")
@@ -39,30 +40,11 @@ def registered_domain(name: str) -> str | None:
     return domain
 
 
-class Recency(Table):
-    """When each key was last seen, and optionally what it then stood for."""
-
-    def __init__(self, capacity: int) -> None:
-        super().__init__([("name", "u8"), ("domain", "u8"), ("time", "f8")], capacity)
-
-    def make_room(self, count: int) -> None:
-        if self.room < count:
-            oldest = min(max(count, self.size // 4), self.size - 1)
-            self.remove(np.argpartition(self.rows["time"], oldest)[: oldest + 1])
-
-    def touch(self, keys: Keys, times: Floats) -> Floats:
-        """When each key was seen before; minus infinity if never."""
-        self.make_room(len(keys))
-        before = np.empty(len(keys))
-        _touch(self._rows, self.place(keys), times, before)
-        return before
-
-
 class NameBook:
     """Names take effect in the traffic's own time, whether they are read before their flows or with them."""
 
     def __init__(self, capacity: int) -> None:
-        self.bindings = Recency(capacity)
+        self.bindings = Recency(capacity, [("name", "u8"), ("domain", "u8")])
         self.texts: dict[int, str] = {}
         self.waiting = np.empty(0, _BINDING)
         self._most_waiting = capacity // 2
@@ -74,28 +56,34 @@ class NameBook:
             self.texts = dict(islice(self.texts.items(), MOST_TEXTS // 4, None))
         return key
 
-    def learn(self, events: Sequence[NameEvent]) -> None:
-        named = [
-            (event, domain)
-            for event in events
-            if event.addresses
-            if (domain := registered_domain(event.name))
+    def learn(self, events: ProtocolEvents) -> None:
+        if not (namings := events.namings()):
+            return
+        names, answers = (column.tolist() for column in namings)
+        keys = {
+            name: (self.remember(name), self.remember(domain))
+            for name in dict.fromkeys(compress(names, answers))
+            if (domain := registered_domain(name))
+        }
+        answers = [
+            some[:MOST_ADDRESSES] if name in keys else () for name, some in zip(names, answers, strict=True)
         ]
-        keys = {text: self.remember(text) for event, domain in named for text in (event.name, domain)}
-        rows = [
-            (event.client, address, (0, keys[event.name], keys[domain], event.time))
-            for event, domain in named
-            for address in event.addresses[:MOST_ADDRESSES]
-        ]
-        if rows:
-            clients, addresses, bindings = zip(*rows, strict=True)
-            for_anyone, for_client = np.array(list(bindings), _BINDING), np.array(list(bindings), _BINDING)
-            for_anyone["key"] = address_keys(from_texts(addresses))
-            for_client["key"] = key_of(for_anyone["key"], address_keys(from_texts(clients)))
-            waiting = np.concatenate([self.waiting, for_anyone, for_client])
-            self.waiting = waiting[np.argsort(waiting["time"], kind="stable")]
+        rows = np.arange(len(names)).repeat(list(map(len, answers)))
+        for_anyone = np.zeros(len(rows), _BINDING)
+        for_anyone["key"], for_anyone["time"] = address_keys(from_texts(chain(*answers))), events.start[rows]
+        for_anyone["name"], for_anyone["domain"] = (
+            np.array([keys[names[row]] for row in rows.tolist()], np.uint64).reshape(-1, 2).T
+        )
+        for_client = for_anyone.copy()
+        for_client["key"] = key_of(for_anyone["key"], address_keys(events.src_ip[rows]))
+        waiting = np.concatenate([self.waiting, for_anyone, for_client])
+        self.waiting = waiting[np.argsort(waiting["time"], kind="stable")]
         if len(self.waiting) > self._most_waiting:
             self._apply(len(self.waiting) - self._most_waiting, np.empty(0), np.empty((0, 2), np.uint64))
+
+    def texts_of(self, keys: Keys) -> Column:
+        distinct, at = np.unique(keys, return_inverse=True)
+        return NAME.column([self.texts.get(key, "") for key in distinct.tolist()])[at]
 
     def look_up(self, flows: Flows, sources: Keys, destinations: Keys) -> Keys:
         """For each flow, the keys of its destination's name and registered domain, or zeros."""
@@ -113,14 +101,6 @@ class NameBook:
         found = np.zeros((len(starts), 2), np.uint64)
         _resolve(table.rows, due, due_at, starts, table.locate(wanted.ravel()).reshape(-1, 2), found)
         return found
-
-
-@kernel
-def _touch(rows: Rows, at: Ints, times: Floats, before: Floats) -> None:
-    for index, time in enumerate(times):
-        row = rows[at[index]]
-        before[index] = row.time if row.time else -np.inf
-        row.time = max(row.time, time, 1e-9)
 
 
 @kernel

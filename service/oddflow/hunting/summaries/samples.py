@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.data.addresses import to_texts
-from oddflow.data.arrays import Ints, Mask, kernel
-from oddflow.events.flows import Flows
-from oddflow.hunting.summaries.activities import Activities
+from oddflow.data.arrays import Column, Ints, kernel
+from oddflow.hunting.summaries.activities import Activities, Traffic
 
 _ENDS = np.dtype([("src_ip", "u8", 2), ("dst_ip", "u8", 2), ("port", "u2")])
 _ENDS_BYTES = _ENDS.itemsize
@@ -34,17 +33,17 @@ class SamplePool:
         """What activities hold for the flows of a piece, until `keep` has stored them."""
         return np.arange(_PENDING, _PENDING + count, dtype=np.uint32)
 
-    def keep(self, flows: Flows, is_sampled: Mask, touched: Sequence[tuple[Activities, Ints]]) -> None:
-        chosen = np.flatnonzero(is_sampled)
+    def keep(self, traffic: Traffic, ids: Column, touched: Sequence[tuple[Activities, Ints]]) -> None:
+        chosen = np.flatnonzero(traffic.is_sampled)
         ends = np.empty(len(chosen), _ENDS)
-        ends["src_ip"], ends["dst_ip"] = flows.src_ip[chosen], flows.dst_ip[chosen]
-        ends["port"] = flows.dst_port[chosen]
-        entries = np.zeros((len(chosen), _ENDS_BYTES + flows.id.itemsize + 1), np.uint8)
+        ends["src_ip"], ends["dst_ip"] = traffic.src_ip[chosen], traffic.dst_ip[chosen]
+        ends["port"] = traffic.port[chosen]
+        entries = np.zeros((len(chosen), _ENDS_BYTES + ids.itemsize + 1), np.uint8)
         entries[:, :_ENDS_BYTES] = ends.view(np.uint8).reshape(-1, _ENDS_BYTES)
-        entries[:, _ENDS_BYTES:-1] = flows.id[chosen].view(np.uint8).reshape(-1, flows.id.itemsize)
+        entries[:, _ENDS_BYTES:-1] = ids[chosen].view(np.uint8).reshape(-1, ids.itemsize)
         if self._used + entries.size > len(self._bytes):
             self._collect(entries.size)
-        places = np.zeros(len(flows), np.uint32)
+        places = np.zeros(len(ids), np.uint32)
         places[chosen] = self._append(entries.ravel(), np.arange(len(chosen)) * entries.shape[1])
         for table, at in touched:
             _settle(table.column("samples"), at, places)

@@ -1,24 +1,49 @@
 """All the summaries of a site, and how a row of one is found from a row of another."""
 
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from oddflow.data.addresses import Addresses
-from oddflow.data.arrays import Floats, Ints, Mask
+from oddflow.data.arrays import Ints, Mask
 from oddflow.data.keyed import Keys, Rows, Table, address_keys, key_of
-from oddflow.data.times import HOUR
-from oddflow.events.home import INBOUND
 from oddflow.hunting.summaries.activities import Activities
 from oddflow.hunting.summaries.conversations import Conversations
-from oddflow.hunting.summaries.names import NameBook, Recency
+from oddflow.hunting.summaries.names import NameBook
+from oddflow.hunting.summaries.recency import Recency
 from oddflow.hunting.summaries.samples import SamplePool
 from oddflow.hunting.summaries.usage import Usage
 
 CONVERSATIONS = 400_000  # the other tables are sized in proportion
-NO_ADDRESSES = np.empty((0, 2), np.uint64)
 
 _NAMED = [("domain", "u8"), ("example", "u8")]
+
+
+# The traits of a kept event. They are stored, so new ones go last.
+DIRECTION, PROBE, LONG_QUERY = 0b11, 1 << 2, 1 << 3
+
+
+class Shape(NamedTuple):
+    """What the events of one row have in common."""
+
+    trait: int  # of every event that the summary has counted
+    same: tuple[str, ...]  # columns
+    alike: int = 0  # further traits
+    kind: str = "flow"
+    members: Literal["peers", "ports", "names", None] = None
+
+
+SHAPES = {
+    "conversations": Shape(1 << 4, ("src_ip", "dst_ip", "name", "dst_port", "protocol"), LONG_QUERY),
+    "fans": Shape(1 << 5, ("src_ip", "dst_port", "protocol"), DIRECTION | PROBE, members="peers"),
+    "services": Shape(1 << 6, ("dst_ip", "dst_port", "protocol"), DIRECTION | PROBE, members="peers"),
+    "pairs": Shape(1 << 7, ("src_ip", "dst_ip", "protocol"), members="ports"),
+    "logins": Shape(1 << 8, ("src_ip", "dst_port", "protocol"), DIRECTION, members="peers"),
+    "exposures": Shape(1 << 9, ("dst_ip",), members="peers"),
+    "rushes": Shape(1 << 10, ("dst_ip", "dst_port", "protocol"), DIRECTION | PROBE, members="peers"),
+    "domains": Shape(1 << 11, ("src_ip", "domain"), kind="dns", members="names"),
+    "failures": Shape(1 << 12, ("src_ip",), kind="dns", members="names"),
+}
 
 
 class Site:
@@ -39,14 +64,16 @@ class Site:
             name: table for name, table in vars(self).items() if isinstance(table, Activities)
         }
         self.usage, self.recency = Usage(4 * conversations), Recency(conversations)
+        self.hosts = Recency(few)  # the addresses that have opened a flow as home hosts
         self.names = NameBook(conversations)
         self.samples = SamplePool(list(self.activities.values()), 128 * conversations)
         self.most_at_once = min(few // 4, 1 << 14)
-        self.latest, self.history = 0.0, 0.0  # the latest start; the seconds of traffic seen, less long gaps
+        self.latest, self.history = 0.0, 0.0  # its clock's time; the seconds of traffic seen, less long gaps
 
     @property
     def tables(self) -> dict[str, Table]:
-        others = {"usage": self.usage, "recency": self.recency, "bindings": self.names.bindings}
+        others = {"usage": self.usage, "contacts": self.usage.contacts, "recency": self.recency}
+        others |= {"hosts": self.hosts, "bindings": self.names.bindings}
         return {**self.activities, **others}
 
     def crowded(self) -> Iterator[tuple[str, Ints]]:
@@ -55,24 +82,11 @@ class Site:
             if table.room < self.most_at_once:
                 yield name, table.least_worth_keeping(max(table.size // 4, self.most_at_once))
 
-    def advance(self, starts: Floats) -> Floats:
-        """Move the clock on. Returns the length of the history at each of these flows."""
-        clock = np.maximum.accumulate(np.concatenate([[self.latest or starts[0]], starts]))
-        histories = self.history + np.cumsum(np.minimum(np.diff(clock), HOUR))
-        self.latest, self.history = float(clock[-1]), float(histories[-1])
-        return np.asarray(histories)
-
     def end_baseline(self) -> None:
         """What follows may have any times, even earlier ones."""
         self.usage.end_baseline()
         self.conversations.rows["seen"] = np.minimum(self.conversations.rows["seen"], 1e-9)
         self.recency.rows["time"] = np.minimum(self.recency.rows["time"], 1e-9)
-        self.latest = 0.0
-
-    def host_keys(self, more: Addresses = NO_ADDRESSES) -> Keys:
-        """Of the addresses that have opened a flow as home hosts, perhaps only by the sensor's mark."""
-        fans = self.fans.rows
-        return np.unique(address_keys(np.vstack([fans["src_ip"][fans["direction"] != INBOUND], more])))
 
     def fans_of(self, rows: Rows, probes: bool) -> Rows:
         """What each row's source does on that port as a whole."""

@@ -1,13 +1,17 @@
-"""What the site as a whole uses: since when, and how many of its hosts. Partitions can pool it."""
+"""What the site as a whole uses: since when, and how many of its hosts."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddflow.data.addresses import Addresses, is_ipv4
-from oddflow.data.arrays import Floats, Ints, Mask, kernel
+from oddflow.data.arrays import Column, Floats, Ints, Mask, kernel
 from oddflow.data.keyed import Keys, Rows, Table, address_keys, key_of
-from oddflow.data.times import HOUR
+from oddflow.data.times import DAY, HOUR
+from oddflow.events.flows import Flows
+from oddflow.events.home import INBOUND
+from oddflow.hunting.summaries.recency import Recency
 
 # What a conversation uses. Those that begin with OWN are counted for its host alone.
 KINDS = 10
@@ -19,6 +23,9 @@ NEW_FOR, SETTLED_AFTER = 12 * HOUR, 24 * HOUR
 DOUBTED_UNTIL, TRUSTED_AFTER = HOUR / 4, 4 * HOUR
 LEAST_TRUST = 0.1
 
+PROBES_BEFORE_USE = 3  # fewer unanswered flows do not make a peer one that the site uses
+
+_CONTACT = [("history", "f4"), ("probes", "u1"), ("is_noted", "?")]
 _FIELDS = [
     ("first", "f8"),
     ("last", "f8"),
@@ -40,17 +47,21 @@ class Familiarity(NamedTuple):
 class Usage(Table):
     def __init__(self, capacity: int) -> None:
         super().__init__(_FIELDS, capacity)
+        self.contacts = Recency(capacity // 4, _CONTACT)  # spare most flows the noting of all that they use
 
-    def note(self, conversations: Rows, times: Floats, histories: Floats) -> None:
-        used = np.zeros((len(conversations), KINDS), self._rows.dtype)
-        used["key"], used["hosts"] = _keys(conversations), _bits(conversations["src_ip"])[:, None]
-        used["first"], used["last"] = conversations["opened"][:, None], times[:, None]
-        used["history"] = np.maximum(histories - (times - conversations["opened"]), 0)[:, None]
-        self._absorb(used.ravel())
-
-    def pool(self, content: bytes) -> None:
-        """Take in what `to_bytes` gave elsewhere. Doing so twice changes nothing."""
-        self._absorb(np.frombuffer(content, self._rows.dtype).copy())
+    def note(self, flows: Flows, about: Mapping[str, Column], is_probe: Mask, histories: Floats) -> None:
+        """`about` has each flow's conversation: its key, its direction and its name."""
+        self.contacts.make_room(len(flows))
+        at, is_use = self.contacts.place(about["key"]), np.empty(len(flows), bool)
+        _find_uses(self.contacts._rows, at, flows.start, histories, is_probe, is_use)
+        if len(chosen := np.flatnonzero(is_use & (about["direction"] != INBOUND))):
+            contacts, used = self.contacts.take(at[chosen]), np.zeros((len(chosen), KINDS), self._rows.dtype)
+            described = {name: about[name][chosen] for name in about}
+            described |= {name: getattr(flows, name)[chosen] for name in ("src_ip", "dst_ip", "protocol")}
+            used["key"], used["hosts"] = _keys(described), _bits(described["src_ip"])[:, None]
+            used["first"], used["last"] = contacts["time"][:, None], flows.start[chosen, None]
+            used["history"] = contacts["history"][:, None]
+            self._absorb(used.ravel())
 
     def end_baseline(self) -> None:
         self.rows["in_baseline"] = True
@@ -99,7 +110,7 @@ def _network_keys(addresses: Addresses, wide: bool = False) -> Keys:
     return key_of(prefixes, 0)
 
 
-def _keys(rows: Rows) -> Keys:
+def _keys(rows: Any) -> Keys:
     host, peer = address_keys(rows["src_ip"]), address_keys(rows["dst_ip"])
     port = key_of(rows["port"], 0, rows["protocol"], rows["direction"])
     networks = _network_keys(rows["dst_ip"]), _network_keys(rows["dst_ip"], wide=True)
@@ -114,6 +125,25 @@ def _bits(hosts: Addresses) -> Keys:
 
 
 @kernel
+def _find_uses(
+    contacts: Rows, at: Ints, starts: Floats, histories: Floats, is_probe: Mask, is_use: Mask
+) -> None:
+    """A conversation is noted once a day."""
+    for index, start in enumerate(starts):
+        contact = contacts[at[index]]
+        if not contact.time or abs(start - contact.time) >= (DAY if contact.is_noted else 7 * DAY):
+            contact.time, contact.history, contact.probes, contact.is_noted = (
+                max(start, 1e-9),
+                histories[index],
+                0,
+                False,
+            )
+        contact.probes += is_probe[index] and not contact.is_noted
+        is_use[index] = not contact.is_noted and (not is_probe[index] or contact.probes == PROBES_BEFORE_USE)
+        contact.is_noted |= is_use[index]
+
+
+@kernel
 def _absorb(rows: Rows, at: Ints, used: Rows) -> None:
     for index in range(len(at)):
         row, use = rows[at[index]], used[index]
@@ -121,4 +151,3 @@ def _absorb(rows: Rows, at: Ints, used: Rows) -> None:
             row.first, row.history = use.first, use.history
         row.last = max(row.last, use.last)
         row.hosts |= use.hosts
-        row.in_baseline |= use.in_baseline

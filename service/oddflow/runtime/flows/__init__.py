@@ -1,1 +1,1 @@
-"""Flows, however they come, to host incidents: the intake, a journal, and one owner who judges it."""
+"""Events in a running service: into the journal however they come, and through the pipeline by one owner."""

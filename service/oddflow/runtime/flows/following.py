@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -11,16 +11,15 @@ import msgspec
 import sqlalchemy as sql
 
 from oddflow.data.errors import OddflowError
-from oddflow.events.flows import Flows
+from oddflow.data.logging import log
+from oddflow.events.events import Events
 from oddflow.runtime.background import AFTER_FAULT_SECONDS, as_owner, rest
-from oddflow.runtime.flows.delivery import BAD_ROWS, Delivery
-from oddflow.runtime.logging import log
-from oddflow.runtime.state.journal import POSITIONS
-from oddflow.runtime.state.lease import Lease
-from oddflow.runtime.state.notes import Notes
-from oddflow.runtime.state.store import Store
+from oddflow.runtime.flows.posted import BAD_ROWS
 from oddflow.sources.following import Follower
-from oddflow.sources.sensors.parser import Reading
+from oddflow.store.journal import POSITIONS
+from oddflow.store.lease import Lease
+from oddflow.store.notes import Notes
+from oddflow.store.store import Store
 
 POLL_SECONDS = 0.25
 
@@ -33,8 +32,8 @@ class Followed(msgspec.Struct):
 
 FOLLOWED = Notes("followed", Followed)
 
-# Stores a delivery, and runs the function in the same transaction.
-Put = Callable[[Delivery, Lease, Callable[[sql.Connection], None]], Awaitable[None]]
+# Stores events and the count of what was skipped, and runs the function in the same transaction.
+Put = Callable[[Events, Mapping[str, int], Lease, Callable[[sql.Connection], None]], Awaitable[None]]
 
 
 class Following:
@@ -47,44 +46,48 @@ class Following:
         await as_owner(self._lease, self._follow, self._stopping)
 
     async def _follow(self) -> None:
-        follower = await asyncio.to_thread(lambda: Follower(self._path, self._position(), _tell))
+        follower = await asyncio.to_thread(self._resume)
         shown, counted = None, _skipped_by(follower)
         log.info("following", path=self._name)
         with closing(follower):
             while not self._stopping.is_set():
                 try:
-                    reading, state = await asyncio.to_thread(self._read, follower)
+                    events, state = await asyncio.to_thread(self._read, follower)
                 except (OddflowError, OSError) as error:
-                    await self._store(Delivery(Flows.of([])), Followed(self._name, problem=str(error)), None)
+                    await self._store(Events(), {}, Followed(self._name, problem=str(error)), None)
                     log.error("cannot follow", path=self._name, cause=str(error))
                     await rest(AFTER_FAULT_SECONDS, self._stopping)
                     return
                 skipped = _skipped_by(follower)
-                if reading or state != shown or skipped != counted:
-                    flows, names = reading or (Flows.of([]), [])
-                    await self._store(
-                        Delivery(flows, names, skipped=skipped - counted), state, follower.to_bytes()
-                    )
+                if events is not None or state != shown or skipped != counted:
+                    await self._store(events or Events(), skipped - counted, state, follower.to_bytes())
                     shown, counted = state, skipped
-                if not reading:
+                if events is None:
                     await rest(POLL_SECONDS, self._stopping)
 
-    async def _store(self, delivery: Delivery, state: Followed, position: bytes | None) -> None:
+    async def _store(
+        self, events: Events, skipped: Mapping[str, int], state: Followed, position: bytes | None
+    ) -> None:
         def note(connection: sql.Connection) -> None:
             FOLLOWED.put(connection, self._name, state)
             if position is not None:
                 POSITIONS.put(connection, self._name, position)
 
-        await self._put(delivery, self._lease, note)
+        await self._put(events, skipped, self._lease, note)
 
-    def _position(self) -> bytes | None:
+    def _resume(self) -> Follower:
         with self._lease.reading() as connection:
-            return POSITIONS.get(connection, self._name)
+            positions = POSITIONS.all(connection)
+        own = positions.pop(self._name, None)
+        others = [
+            each for name, each in positions.items() if Path(name).is_absolute()
+        ]  # the rest are a broker's
+        return Follower(self._path, own, _tell, others=others)
 
-    def _read(self, follower: Follower) -> tuple[Reading | None, Followed]:
-        reading = follower.read()
-        problem = None if reading or follower.has_files else "There is no sensor's log there yet."
-        return reading, Followed(self._name, follower.behind, problem)
+    def _read(self, follower: Follower) -> tuple[Events | None, Followed]:
+        events = follower.read()
+        problem = None if events is not None or follower.has_files else "There is no sensor's log there yet."
+        return events, Followed(self._name, follower.behind, problem)
 
 
 def name_of(path: Path) -> str:

@@ -6,22 +6,43 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import msgspec
+import sqlalchemy as sql
 
+from oddflow.data import defaults
 from oddflow.data.incidents import moment
+from oddflow.data.times import DAY
 from oddflow.runtime.flows.following import FOLLOWED, Followed, name_of
 from oddflow.runtime.learning.schedule import Schedule, schedule_in
 from oddflow.runtime.settings import Settings
-from oddflow.runtime.state.database import Database
-from oddflow.runtime.state.journal import ARRIVALS, PROGRESS, Arrivals, Progress
+from oddflow.store.database import Database
+from oddflow.store.journal import ARRIVALS, PROGRESS, Arrivals, Progress
+from oddflow.store.tables import event_files
+
+
+class EventsView(msgspec.Struct):
+    """The kept events reach back to `oldest`. Beyond that, `pinned` are kept for their incidents."""
+
+    count: int = 0
+    bytes: int = 0
+    oldest: datetime.datetime | None = None
+    pinned: int = 0
+    keep_days: float = defaults.KEEP_DAYS
+    keep_gb: float = defaults.KEEP_GB
+    problem: str | None = None
 
 
 class FlowsView(msgspec.Struct):
-    """`count` flows have been judged, the latest of which began at `latest`. `received` is by the clock."""
+    """`count` flows have been judged. `latest` is the traffic's own time, and `received` is by the clock.
+
+    `unpaired` one-way records wait for their other half. `strays` were far from `latest`, and judged apart.
+    """
 
     count: int
     latest: datetime.datetime | None
     received: datetime.datetime | None
     waiting: int
+    unpaired: int
+    strays: int
     history_hours: float
     threshold: float | None
     skipped: dict[str, int]
@@ -41,30 +62,56 @@ class StoredStatus:
             progress, arrivals = PROGRESS.all(connection), ARRIVALS.all(connection)
             names = map(name_of, settings.follow)
             followed = [FOLLOWED.get(connection, name) or Followed(name) for name in names]
-            return cls(
-                arrivals, progress, followed, schedule_in(connection) if settings.learn else Schedule()
-            )
+            schedule = schedule_in(connection) if settings.learn else Schedule()
+        return cls(arrivals, progress, followed, schedule)
+
+    @property
+    def clock(self) -> float | None:
+        """The traffic's time. Flows decide it where there are any, and else posted records."""
+        known = (each for each in self.progress.values() if each.latest is not None)
+        return max(known, key=lambda each: each.count, default=Progress()).latest
 
     @property
     def waiting(self) -> int:
         arrived, judged = (
             sum(each.mark.rows for each in side.values()) for side in (self.arrivals, self.progress)
         )
-        return arrived - judged
+        return arrived - judged + sum(each.held for each in self.progress.values())
 
     def view(self, lost: Counter[str]) -> FlowsView:
         arrivals, judged = self.arrivals.values(), self.progress.values()
         reasons = [*(each.skipped for each in arrivals), *(each.dropped | each.failed for each in judged)]
         return FlowsView(
             sum(each.count for each in judged),
-            _latest([each.latest for each in judged]),
+            _latest([self.clock] if any(each.count for each in judged) else []),
             _latest([each.received for each in arrivals]),
             self.waiting,
+            max((each.unpaired for each in judged), default=0),
+            max((each.strays for each in judged), default=0),
             round(max((each.history_hours for each in judged), default=0), 2),
-            max((each.threshold for each in judged if each.threshold is not None), default=None),
+            max(judged, key=lambda each: each.count, default=Progress()).threshold,
             dict(sum(map(Counter, reasons), +lost)),
             self.followed,
         )
+
+
+def events_view(database: Database, settings: Settings, stored: StoredStatus) -> EventsView:
+    """It blocks. A few events with an old date do not make it reach further back."""
+    file, horizon = event_files.c, (stored.clock or 0) - (settings.keep_days + 1) * DAY
+    oldest = sql.func.min(sql.case((file.first >= horizon, file.first)))
+    query = sql.select(file.is_pinned, sql.func.sum(file.rows), sql.func.sum(file.size), oldest).group_by(
+        file.is_pinned
+    )
+    problems = (each.events_problem for each in stored.progress.values() if each.events_problem)
+    view = EventsView(keep_days=settings.keep_days, keep_gb=settings.keep_gb, problem=next(problems, None))
+    with database.transaction() as connection:
+        for is_pinned, rows, size, first in connection.execute(query):
+            view.count, view.bytes = view.count + int(rows), view.bytes + int(size)
+            if is_pinned:
+                view.pinned = int(rows)
+            else:
+                view.oldest = _latest([first])
+    return view
 
 
 def _latest(times: list[float | None]) -> datetime.datetime | None:

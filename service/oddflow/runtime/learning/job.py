@@ -9,12 +9,12 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
-from oddflow.data.arrays import Mask
+from oddflow.data.arrays import Floats, Mask
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
 from oddflow.data.examples import all_under
 from oddflow.data.kdd import LOGS
-from oddflow.data.times import HOUR
+from oddflow.data.times import DAY, HOUR
 from oddflow.data.truth import NORMAL, UNLABELLED
 from oddflow.model.bundle import Bundle
 from oddflow.model.comparison import alerts, compare
@@ -22,43 +22,49 @@ from oddflow.model.detectors import Options
 from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
 from oddflow.model.training.trainer import screened, train
-from oddflow.runtime.learning.known import KnownIncidents, recent
 from oddflow.runtime.learning.learner import LENGTH_BYTES, Job, Result
-from oddflow.runtime.learning.sample import Rows, TrafficSample
-from oddflow.triage.labels import training_examples
+from oddflow.store.samples import SavedSample
+from oddflow.triage.labels import Label, training_examples
 
 # The last day is cut into stretches, and every fourth is held out, since neighbouring flows are near copies.
 STRETCHES, HELD_OUT_EVERY = 96, 4
+LEAST_FLOWS = 1000
 MOST_OVER_BUDGET = 2.0  # however wide the error
 
 
 def run(job: Job) -> Result:
-    sample = TrafficSample()
-    sample.restore(job.sample)
-    known = msgspec.json.decode(job.known, type=KnownIncidents)
-    serving = Bundle.from_bytes(job.serving, "the bundle in force") if job.serving else None
-    rows = known.innocent(sample)
-    # An attack that has only just begun is not yet a severe incident, so the last minutes are not learnt.
-    settled = rows.flows.start <= (sample.latest or 0) - min(HOUR / 2, sample.seconds / 20)
-    held_out = _held_out(rows) if serving else np.zeros(len(rows), bool)
-    examples = all_under(
-        LOGS, [each for each in training_examples(known.labels) if LOGS.accepts(each.source)]
+    material, serving = (
+        job.material,
+        Bundle.from_bytes(job.serving, "the bundle in force") if job.serving else None,
     )
+    drawn = material.draw(job.seed)
+    kept = {incident: SavedSample.of(*each) for incident, each in drawn.attacks.items()}
+    ordinary, starts = drawn.ordinary, drawn.ordinary.flows.start
+    if len(starts) < LEAST_FLOWS:
+        return Result(
+            None, False, f"There are {len(starts):,} flows to learn from; it takes {LEAST_FLOWS:,}.", kept
+        )
+    # An attack that has only just begun is not yet a severe incident, so the last minutes are not learnt.
+    settled, held_out = starts <= material.until - min(HOUR / 2, job.seconds / 20), _held_out(starts)
+    labels = msgspec.json.decode(material.labels, type=list[Label])
+    examples = all_under(LOGS, [each for each in training_examples(labels) if LOGS.accepts(each.source)])
     plan = Plan(job.detectors, job.budget, Options(job.seed), feedback=examples)
     try:
-        bundle = _train(rows[settled & ~held_out].batch(), plan)
+        bundle = _train(ordinary.take(settled & ~held_out).batch(), plan)
     except OddflowError as error:
-        return Result(None, False, f"Training failed: {error}")
+        return Result(None, False, f"Training failed: {error}", kept)
     trained = f"Trained on {bundle.provenance.rows['sampled']:,} flows."
-    if known.suspects:
-        trained += f" Incidents whose flows were left out: {len(known.suspects):,}."
-    if not serving:  # it was calibrated on stretches that it had not seen, and no other could do better
-        return Result(bundle.content, True, trained)
-    accepted, reason = gate(serving, bundle, rows[held_out].batch(), known.attacks(sample, LOGS), job)
-    return Result(bundle.content, accepted, f"{trained} {reason}" if accepted else reason)
+    if suspects := len(msgspec.json.decode(material.suspects, type=list[msgspec.Raw])):
+        trained += f" Incidents whose flows were left out: {suspects:,}."
+    accepted, reason = gate(
+        serving, bundle, ordinary.take(held_out).batch(), material.attack_records(drawn, LOGS), job
+    )
+    return Result(bundle.content, accepted, f"{trained} {reason}" if accepted else reason, kept)
 
 
-def gate(old: Bundle, new: Bundle, unseen: Batch, attacks: Mapping[str, Batch], job: Job) -> tuple[bool, str]:
+def gate(
+    old: Bundle | None, new: Bundle, unseen: Batch, attacks: Mapping[str, Batch], job: Job
+) -> tuple[bool, str]:
     """Whether the new bundle may take over, and why."""
     stretches = STRETCHES // HELD_OUT_EVERY
     if len(unseen) < max(stretches, 1 / job.budget):
@@ -71,6 +77,8 @@ def gate(old: Bundle, new: Bundle, unseen: Batch, attacks: Mapping[str, Batch], 
     rate = f"It alerts on {flagged.mean():.2%} of {len(unseen):,} recent flows that it has not seen"
     if flagged.mean() > min(job.budget + 2 * error, MOST_OVER_BUDGET * job.budget):
         return False, f"{rate}, which is over the budget of {job.budget:.2%}."
+    if not old:
+        return True, f"{rate}."
     if lost := compare(old, new, unseen[:0], attacks, job.budget, job.detectors[0]).lost:
         return False, f"It no longer catches what was ruled an attack: {', '.join(lost[:5])}."
     return True, f"{rate}, and loses no attack that was ruled one."
@@ -84,10 +92,10 @@ def _train(batch: Batch, plan: Plan) -> Bundle:
     return train(sample, plan, screening=found._replace(rulings=rulings))
 
 
-def _held_out(rows: Rows) -> Mask:
-    count = len(recent(rows))
-    stretch = np.arange(count) * STRETCHES // max(count, 1)
-    return np.append(np.zeros(len(rows) - count, bool), stretch % HELD_OUT_EVERY == HELD_OUT_EVERY - 1)
+def _held_out(starts: Floats) -> Mask:
+    recent = int((starts >= starts[-1] - DAY).sum())
+    stretch = np.arange(recent) * STRETCHES // recent
+    return np.append(np.zeros(len(starts) - recent, bool), stretch % HELD_OUT_EVERY == HELD_OUT_EVERY - 1)
 
 
 def _end_with_the_service() -> None:

@@ -11,16 +11,16 @@ import sqlalchemy as sql
 
 from oddflow.data import defaults
 from oddflow.data.incidents import moment
+from oddflow.data.logging import log
 from oddflow.data.times import HOUR
 from oddflow.model.bundle import Bundle
 from oddflow.runtime.background import AFTER_FAULT_SECONDS
-from oddflow.runtime.learning.known import KnownIncidents
 from oddflow.runtime.learning.models import Models
-from oddflow.runtime.learning.sample import TrafficSample
+from oddflow.runtime.learning.sample import Material
 from oddflow.runtime.learning.schedule import RETRY_HOURS, Attempt, change_schedule, next_due, schedule_in
-from oddflow.runtime.logging import log
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
+from oddflow.store.samples import ATTACK_SAMPLES, EARLIER_SAMPLE, SavedSample
 
 LENGTH_BYTES = 8
 LONGEST_SECONDS = 3600
@@ -28,9 +28,8 @@ NICENESS = 10  # scoring comes first
 
 
 class Job(msgspec.Struct):
-    sample: bytes
-    seconds: float  # of traffic that the sample has seen
-    known: bytes  # JSON
+    material: Material
+    seconds: float  # of traffic so far
     serving: bytes | None
     detectors: list[str]  # the first decides
     budget: float
@@ -41,6 +40,7 @@ class Result(msgspec.Struct):
     bundle: bytes | None
     accepted: bool
     reason: str
+    attacks: dict[str, SavedSample] | None = None  # to keep for the next
 
 
 class Learner:
@@ -50,35 +50,29 @@ class Learner:
         self._settings, self._sync, self._models = settings, sync, models
         self._task: asyncio.Task[None] | None = None
 
-    def is_due(self, sample: TrafficSample) -> bool:
-        """Blocks."""
-        if not len(sample) or (self._task and not self._task.done()):
+    def is_due(self, seconds: float) -> bool:
+        """After so many seconds of traffic. It blocks."""
+        if not seconds or (self._task and not self._task.done()):
             return False
         with self._sync.store.database.transaction() as connection:
             schedule = schedule_in(connection)
-        waits = schedule.seconds_left(sample.seconds, self._settings.learn_hours)
+        was_cut_short = schedule.training  # by a restart
         return (
-            schedule.asked or schedule.training or not waits
-        )  # `training`: a restart cut the last one short
-
-    def prepare(self, sample: TrafficSample) -> Job:
-        """Blocks."""
-        policy, serving, known = (
-            self._settings.policy,
-            self._models.serving,
-            KnownIncidents.stored(self._sync.store),
+            schedule.asked or was_cut_short or not schedule.seconds_left(seconds, self._settings.learn_hours)
         )
-        sample.pin(known.ruled_attacks)
+
+    def prepare(self, material: Material, seconds: float) -> Job:
+        """Blocks."""
+        policy, serving = self._settings.policy, self._models.serving
         with self._sync.store.writing() as connection:
             change_schedule(connection, asked=False, training=True)
         return Job(
-            sample.to_bytes(),
-            sample.seconds,
-            msgspec.json.encode(known),
+            material,
+            seconds,
             serving.content if serving and serving.accepts("zeek") else None,
             [policy.detector or defaults.DETECTOR, *policy.shadows],
             policy.budget,
-            seed=int(sample.seconds // HOUR),
+            seed=int(seconds // HOUR),
         )
 
     def start(self, job: Job) -> None:
@@ -105,6 +99,13 @@ class Learner:
 
             def note(connection: sql.Connection) -> None:
                 change_schedule(connection, due=due, training=False, last_attempt=attempt)
+                if result.attacks is not None:
+                    ATTACK_SAMPLES.put(connection, "", result.attacks)
+                if (
+                    job.material.earlier
+                    and job.material.earlier.read()[0].start.max(initial=0) < job.material.since
+                ):
+                    EARLIER_SAMPLE.remove(connection, "")
 
             await self._models.offer(bundle, result.accepted, result.reason, note)
             (log.info if result.accepted else log.warning)(
@@ -118,7 +119,11 @@ class Learner:
         hours = self._settings.learn_hours
         if accepted:
             return next_due(seconds, hours)
-        return seconds + HOUR * (RETRY_HOURS if self._models.serving else min(1.0, hours))
+        if self._models.serving:
+            return seconds + HOUR * RETRY_HOURS
+        return max(
+            seconds + HOUR * min(1.0, hours), HOUR * hours
+        )  # one that was asked for too soon changes nothing
 
 
 async def _in_another_process(job: Job) -> Result:

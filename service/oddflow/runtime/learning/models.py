@@ -12,14 +12,15 @@ from typing import TypeVar
 import sqlalchemy as sql
 
 from oddflow.data.errors import LearningError, NotFoundError, OddflowError, StorageError
+from oddflow.data.logging import log
 from oddflow.engine import Engine
 from oddflow.model.bundle import Bundle
 from oddflow.runtime.learning.schedule import change_schedule
-from oddflow.runtime.logging import log
 from oddflow.runtime.settings import Settings
-from oddflow.runtime.state import bundles
-from oddflow.runtime.state.bundles import CHOICES, Kept
 from oddflow.runtime.sync import StateSync
+from oddflow.store import bundles
+from oddflow.store.bundles import CHOICES, Kept
+from oddflow.store.journal import PROGRESS, Progress
 
 Write = Callable[[sql.Connection], None]
 Value = TypeVar("Value")
@@ -113,6 +114,10 @@ class Models:
     async def ask_for_training(self) -> None:
         if not self._settings.learn:
             raise OddflowError("this service does not train its own bundles; start it with --learn")
+        if not (
+            await self._read(lambda connection: PROGRESS.get(connection, "main")) or Progress()
+        ).history_hours:
+            raise OddflowError("there is no traffic to train on yet")
         await self._write(lambda connection: change_schedule(connection, asked=True))
 
     async def kept(self) -> list[Kept]:

@@ -1,13 +1,11 @@
-"""A bounded random sample of the last week's flows, with their features.
+"""A random sample of the last week's kept flows, with their features, sorted by what is known of them."""
 
-Each flow draws a random key, and each hour keeps its flows with the smallest. So a flood, which is left out
-of training later, displaces only its own hour. Flows stay whole, so that an incident which turns severe
-tomorrow can still be taken out.
-"""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Self
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -15,173 +13,167 @@ import numpy as np
 from oddflow.data import addresses
 from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.batch import Batch
+from oddflow.data.errors import OddflowError
+from oddflow.data.examples import under
 from oddflow.data.incidents import Incident
 from oddflow.data.kdd import LOGS
-from oddflow.data.times import HOUR
+from oddflow.data.records import to_json
+from oddflow.data.schema import Schema
+from oddflow.data.times import DAY
+from oddflow.data.truth import ATTACK
+from oddflow.engine import Policy
+from oddflow.events.arrow import from_arrow
 from oddflow.events.flows import Flows
-from oddflow.features.derive import records_of
-from oddflow.runtime.flows.delivery import Packed, pack, unpack
+from oddflow.events.traces import Trace
+from oddflow.features.derive import Deriver, records_of
+from oddflow.model.bundle import Bundle
+from oddflow.model.comparison import Comparison, compare
+from oddflow.runtime.learning.schedule import MOST_ROWS
+from oddflow.store.event_files import EventFile, EventFolder, files_where, traces_in
+from oddflow.store.samples import ATTACK_SAMPLES, EARLIER_SAMPLE, SavedSample
+from oddflow.store.search import Search
+from oddflow.store.store import Store, stored_labels
+from oddflow.store.tables import event_files
+from oddflow.triage.labels import Label, in_force
 
-MOST_ROWS = 120_000
-MOST_HOURS = 7 * 24
-CROWDED_HOURS = 0.1  # the share of hours that may count for less than their traffic
-HEADROOM = 1.5
-MOST_PINNED_INCIDENTS, MOST_PINNED_ROWS = 100, 100
+WEEK = 7 * DAY
+MOST_READ = 4_000_000  # beyond which only some of the files are read, spread over the time
+_SPARE = 3  # times as many are drawn at first, in case most flows are those of incidents
+MOST_ATTACKS, MOST_OF_AN_ATTACK = 100, 100
 
 
-@dataclass(frozen=True)
-class Rows:
+class Derived(NamedTuple):
     flows: Flows
-    numbers: Floats  # the features, from the windows as they stood when the flow came
-    keys: Floats
+    numbers: Floats  # the features, from the windows as they stood when each flow came
 
     @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> Self:
-        return cls(
-            Flows.joined([part.flows for part in parts]),
-            np.concatenate([np.empty((0, len(LOGS.numeric)), np.float32), *(part.numbers for part in parts)]),
-            np.concatenate([np.empty(0), *(part.keys for part in parts)]),
-        )
+    def joined(cls, parts: Sequence["Derived"]) -> Self:
+        numbers = np.concatenate([np.empty((0, len(LOGS.numeric))), *(part.numbers for part in parts)])
+        return cls(Flows.joined([part.flows for part in parts]), numbers)
 
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def __getitem__(self, rows: Ints | Mask | slice) -> "Rows":
-        return Rows(self.flows[rows], self.numbers[rows], self.keys[rows])
+    def take(self, rows: Ints | Mask | slice) -> "Derived":
+        return Derived(self.flows[rows], self.numbers[rows])
 
     def batch(self) -> Batch:
-        return records_of(self.flows, self.numbers.astype(np.float64))
-
-    def of_incident(self, incident: Incident) -> Mask:
-        """An incident lists only its main peers and ports; where it has more, any will do."""
-        flows = self.flows
-        first, last = incident.first_seen.timestamp() - HOUR, incident.last_seen.timestamp() + HOUR
-        found = (flows.start >= first) & (flows.start <= last)
-        if incident.ports and incident.port_count <= len(incident.ports):
-            found &= np.isin(flows.dst_port, incident.ports)
-        peers = incident.peers if incident.peer_count <= len(incident.peers) else []
-        ends = [side for side in ([incident.host] if incident.host else [], peers) if side]
-        rows = np.flatnonzero(found & bool(ends))
-        for side in ends:
-            wanted = addresses.from_texts(side)
-            rows = rows[_among(flows.src_ip[rows], wanted) | _among(flows.dst_ip[rows], wanted)]
-        found[:] = False
-        found[rows] = True
-        return found
+        return records_of(*self)
 
 
-class _Saved(msgspec.Struct):
-    rows: list[tuple[dict[str, Packed], Packed, Packed]]  # the sample, then the pinned rows
-    cutoffs: dict[int, float]
-    seconds: float
-    latest: float | None
-    seen: int
+class Drawn(NamedTuple):
+    ordinary: Derived  # in start order
+    attacks: dict[str, Derived]  # some flows of each incident that was ruled an attack
 
 
-class TrafficSample:
-    def __init__(self) -> None:
-        self.seconds = 0.0  # of traffic so far, in its own time
-        self.latest: float | None = None
-        self.pinned = Rows.joined([])  # of ruled attacks, which outlive the week
-        self._parts: list[Rows] = []
-        self._cutoffs: dict[int, float] = {}  # the largest key that each hour keeps
-        self._seen = 0
+Suspects = list[tuple[Incident, list[Trace]]]
+Part = tuple[Derived, Mapping[str, Ints]]  # flows, and the rows among them that are behind each suspect
 
-    def __len__(self) -> int:
-        return sum(map(len, self._parts))
 
-    def add(self, flows: Flows, numbers_of: Callable[[Mask], Floats]) -> None:
-        """`numbers_of` is called once, for the features of the flows that are kept."""
-        self._advance(flows.start)
-        keys = np.random.default_rng(self._seen).random(len(flows))
-        self._seen += len(flows)
-        kept = keys <= self._cutoffs_of(flows)
-        self._parts.append(Rows(flows[kept], numbers_of(kept).astype(np.float32), keys[kept]))
-        if len(self._parts) > 512 or len(self) > 1.5 * MOST_ROWS:
-            self._thin()
+class Material(msgspec.Struct):
+    """What a sample is drawn from. It can be sent to another process."""
 
-    def rows(self) -> Rows:
-        """In start order."""
-        self._thin()
-        return self._parts[0][np.argsort(self._parts[0].flows.start, kind="stable")]
+    folder: str
+    files: list[EventFile]
+    since: float
+    until: float
+    suspects: bytes  # JSON: the incidents whose flows must not be learnt, with their traces
+    labels: bytes  # JSON
+    attacks: dict[str, SavedSample]
+    earlier: SavedSample | None
 
-    def evenly(self, rows: Rows) -> Mask:
-        """Those that a sample at one rate would hold. A budget is a share of all flows, not of all hours."""
-        cutoffs = [self._cutoffs[hour] for hour in np.unique(_hours(rows.flows)).tolist()]
-        return rows.keys <= np.quantile(cutoffs or [1.0], CROWDED_HOURS, method="lower")
-
-    def pin(self, attacks: Sequence[Incident]) -> None:
-        """Keep some flows of each of these, and of no others, for as long as they are asked for."""
-        rows = Rows.joined([self.pinned, *self._parts])
-        rows = rows[np.unique(rows.keys, return_index=True)[1]]
-        latest = sorted(attacks, key=lambda incident: incident.last_seen)[-MOST_PINNED_INCIDENTS:]
-        chosen = [np.flatnonzero(rows.of_incident(incident))[:MOST_PINNED_ROWS] for incident in latest]
-        self.pinned = rows[np.unique(np.concatenate([np.empty(0, int), *chosen]))]
-
-    def copy(self) -> "TrafficSample":
-        twin = TrafficSample()
-        twin.restore(self.to_bytes())
-        return twin
-
-    def to_bytes(self) -> bytes:
-        self._thin()
-        both = self._parts[0], self.pinned
-        rows = [(pack(each.flows), Packed.of(each.numbers), Packed.of(each.keys)) for each in both]
-        return msgspec.msgpack.encode(_Saved(rows, self._cutoffs, self.seconds, self.latest, self._seen))
-
-    def restore(self, content: bytes) -> None:
-        saved = msgspec.msgpack.decode(content, type=_Saved)
-        rows, self.pinned = (
-            Rows(unpack(flows), numbers.array(), keys.array()) for flows, numbers, keys in saved.rows
+    @classmethod
+    def stored(cls, store: Store, folder: EventFolder, latest: float, seconds: float = WEEK) -> Self:
+        """Of the time before the site's clock, so that flows with a wrong date stay out. It blocks."""
+        since, suspects, labels = (
+            latest - seconds,
+            Search(store.database).suspects(),
+            stored_labels(store.database),
         )
-        self._parts, self._cutoffs = [rows], saved.cutoffs
-        self.seconds, self.latest, self._seen = saved.seconds, saved.latest, saved.seen
+        file = event_files.c
+        with store.database.transaction() as connection:
+            files = files_where(
+                connection, file.kind == "flow", ~file.is_pinned, file.last >= since, file.first <= latest
+            )
+            attacks, earlier = ATTACK_SAMPLES.get(connection, "") or {}, EARLIER_SAMPLE.get(connection, "")
+        return cls(
+            folder.location, files, since, latest, to_json(suspects), to_json(labels), attacks, earlier
+        )
 
-    def _advance(self, starts: Floats) -> None:
-        """A silence counts for an hour at most, so a wrong date neither ends nor halts learning."""
-        if self.latest is None or starts.max() < self.latest - 24 * HOUR:
-            self.latest = float(starts.min())
-        times = np.append(self.latest, np.sort(starts[starts > self.latest]))
-        self.seconds += float(np.minimum(np.diff(times), HOUR).sum())
-        self.latest = float(times[-1])
+    def draw(self, seed: int, most_read: int = MOST_READ) -> Drawn:
+        suspects = msgspec.json.decode(self.suspects, type=Suspects)
+        ruled = sorted(
+            (each for each, _ in suspects if each.status == "attack"), key=lambda each: each.last_seen
+        )
+        of_attacks: dict[str, list[Derived]] = {each.id: [] for each in ruled[-MOST_ATTACKS:]}
+        chance, ordinary = np.random.default_rng(seed), []
+        for derived, behind in chain(self._earlier(suspects), self._kept(suspects, chance, most_read)):
+            flows = derived.flows
+            is_fit = (flows.truth != ATTACK) & (flows.start >= self.since) & (flows.start <= self.until)
+            for incident, rows in behind.items():
+                is_fit[rows] = False
+                of_attacks.get(incident, []).append(derived.take(rows[:MOST_OF_AN_ATTACK]))
+            ordinary.append(derived.take(is_fit))
+        whole = Derived.joined(ordinary)
+        chosen = chance.permutation(len(whole.flows))[:MOST_ROWS]
+        attacks = {
+            incident: Derived(*self.attacks[incident].read()) for incident in of_attacks.keys() & self.attacks
+        }
+        attacks |= {
+            key: Derived.joined(parts).take(slice(MOST_OF_AN_ATTACK))
+            for key, parts in of_attacks.items()
+            if parts
+        }
+        return Drawn(whole.take(chosen[np.argsort(whole.flows.start[chosen], kind="stable")]), attacks)
 
-    def _cutoffs_of(self, flows: Flows) -> Floats:
-        hours, hour_of = np.unique(_hours(flows), return_inverse=True)
-        if any(hour not in self._cutoffs for hour in hours.tolist()):
-            # Most of a new hour's flows would be thinned out later, so it starts near the last day's rate.
-            usual = np.median([*self._cutoffs.values()][-24:] or [1.0])
-            self._cutoffs |= {
-                hour: min(1.0, HEADROOM * float(usual))
-                for hour in hours.tolist()
-                if hour not in self._cutoffs
-            }
-        return np.array([self._cutoffs[hour] for hour in hours.tolist()])[hour_of]
+    def attack_records(self, traffic: Drawn, schema: Schema) -> dict[str, Batch]:
+        """By incident or label: the flows of a ruled attack, or else the label's example."""
+        found = {}
+        for label in in_force(msgspec.json.decode(self.labels, type=list[Label]), time.time()):
+            example = under(schema, label.example) if label.label == "attack" and label.example else None
+            if example and not example.synthetic and schema.accepts(example.source):
+                found[label.incident or label.id] = Batch.of([example])
+        return found | {key: each.batch() for key, each in traffic.attacks.items() if schema.accepts("zeek")}
 
-    def _thin(self) -> None:
-        rows = Rows.joined(self._parts)
-        hours = _hours(rows.flows)
-        order = np.argsort(hours + rows.keys)
-        found = np.unique(hours[order], return_index=True, return_counts=True)
-        held, firsts, counts = (column[-MOST_HOURS:] for column in found)
-        quota, kept = _quota(counts), np.zeros(len(rows), bool)
-        cutoffs = {}
-        for hour, first, count in zip(held.tolist(), firsts, counts, strict=True):
-            kept[order[first : first + min(count, quota)]] = True
-            full = count > quota
-            cutoffs[hour] = float(rows.keys[order[first + quota - 1]]) if full else self._cutoffs[hour]
-        self._parts, self._cutoffs = [rows[kept]], cutoffs
+    def compare(self, old: Bundle, new: Bundle, policy: Policy) -> Comparison:
+        if not old.schema.has_columns_of(new.schema) or not old.accepts(new.provenance.source):
+            raise OddflowError(f"{old.id} and {new.id} were trained on different kinds of record")
+        traffic = self.draw(0, MOST_READ // 8) if new.accepts("zeek") else Drawn(Derived.joined([]), {})
+        attacks = self.attack_records(traffic, new.schema)
+        return compare(old, new, traffic.ordinary.batch(), attacks, policy.budget, policy.detector)
 
+    def _kept(self, suspects: Suspects, chance: np.random.Generator, most_read: int) -> Iterator[Part]:
+        """All flows pass through the windows. One rate holds for all, as a budget is a share of all flows."""
+        files = self.files[:: math.ceil(sum(each.rows for each in self.files) / most_read) or 1]
+        rate = _SPARE * MOST_ROWS / max(sum(each.rows for each in files), 1)
+        folder, deriver, traces = (
+            EventFolder(self.folder),
+            Deriver(),
+            {each.id: some for each, some in suspects},
+        )
+        for file in files:
+            with suppress(OSError), folder.reading(file) as columns:
+                flows, behind = from_arrow(Flows, columns.rows()), columns.behind(traces_in(file, traces))
+                is_wanted = chance.random(len(flows)) < rate
+                for rows in behind.values():
+                    is_wanted[rows] = False
+                is_wanted[[row for rows in behind.values() for row in rows[:MOST_OF_AN_ATTACK]]] = True
+                order = np.argsort(flows.start, kind="stable")
+                wanted = order[is_wanted[order]]
+                derived = Derived(flows[wanted], deriver.numbers(flows[order], is_wanted[order]))
+                yield derived, {key: np.flatnonzero(np.isin(wanted, rows)) for key, rows in behind.items()}
 
-def _quota(counts: Ints) -> int:
-    """The most rows for one hour. What the quiet hours leave unused goes to the busy ones."""
-    ordered = np.sort(counts)
-    shares = (MOST_ROWS - (np.cumsum(ordered) - ordered)) // np.arange(len(ordered), 0, -1)
-    return int(shares[ordered > shares][0]) if (ordered > shares).any() else MOST_ROWS
-
-
-def _hours(flows: Flows) -> Ints:
-    return (flows.start // HOUR).astype(np.int64)
-
-
-def _among(found: addresses.Addresses, wanted: addresses.Addresses) -> Mask:
-    return np.asarray((found[:, None] == wanted).all(axis=2).any(axis=1))
+    def _earlier(self, suspects: Suspects) -> Iterator[Part]:
+        """These flows have no traits to go by, so an incident stands for its host's flows with its peers."""
+        if self.earlier:
+            flows, behind = (derived := Derived(*self.earlier.read())).flows, {}
+            for each, _ in suspects:
+                found = (flows.start >= each.first_seen.timestamp() - 1) & (
+                    flows.start <= each.last_seen.timestamp() + 1
+                )
+                for side in ([str(each.host)], each.peers if each.peer_count <= len(each.peers) else []):
+                    found &= (
+                        addresses.among(flows.src_ip, side) | addresses.among(flows.dst_ip, side)
+                        if side
+                        else True
+                    )
+                if found.any():
+                    behind[each.id] = np.flatnonzero(found)
+            yield derived, behind

@@ -7,9 +7,10 @@ import msgspec
 import sqlalchemy as sql
 
 from oddflow.data.times import HOUR
-from oddflow.runtime.state.journal import Progress
-from oddflow.runtime.state.notes import Notes
+from oddflow.store.journal import Progress
+from oddflow.store.notes import Notes
 
+MOST_ROWS = 120_000  # of a sample
 RETRAIN_HOURS = 24.0
 RETRY_HOURS = 6.0  # after a bundle that was refused
 
@@ -22,20 +23,22 @@ class Attempt(msgspec.Struct):
 
 
 class Schedule(msgspec.Struct):
-    due: float | None = None  # in seconds of sampled traffic; None before the first attempt
+    due: float | None = None  # in seconds of traffic; None before the first attempt
     asked: bool = False  # for a training now
     training: bool = False
     last_attempt: Attempt | None = None
 
-    def seconds_left(self, sampled_seconds: float, learn_hours: float) -> float:
-        latest = next_due(sampled_seconds, learn_hours) + RETRY_HOURS * HOUR  # unless the sample began afresh
+    def seconds_left(self, seconds: float, learn_hours: float) -> float:
+        latest = (
+            next_due(seconds, learn_hours) + RETRY_HOURS * HOUR
+        )  # unless another clock has become the site's
         due = learn_hours * HOUR if self.due is None or self.due > latest else self.due
-        return max(0.0, due - sampled_seconds)
+        return max(0.0, due - seconds)
 
 
-def next_due(sampled_seconds: float, learn_hours: float) -> float:
+def next_due(seconds: float, learn_hours: float) -> float:
     """Trainings keep to the first one's hour of the day, however late each began."""
-    days = math.ceil((sampled_seconds / HOUR + 1 - learn_hours) / RETRAIN_HOURS)
+    days = math.ceil((seconds / HOUR + 1 - learn_hours) / RETRAIN_HOURS)
     return (learn_hours + max(days, 0) * RETRAIN_HOURS) * HOUR
 
 
@@ -45,7 +48,7 @@ class LearningView(msgspec.Struct):
     summary: str
     hours_seen: float
     hours_left: float
-    sampled: int
+    sampled: int  # how many flows a training would take, at most
     training: bool
     last_attempt: Attempt | None
 
@@ -64,12 +67,10 @@ def change_schedule(connection: sql.Connection, **changes: object) -> None:
 def learning_view(
     schedule: Schedule, progress: Progress, learn_hours: float, has_model: bool
 ) -> LearningView:
-    seen, left = (
-        progress.sampled_seconds / HOUR,
-        schedule.seconds_left(progress.sampled_seconds, learn_hours) / HOUR,
-    )
+    seen = progress.history_hours
+    left = schedule.seconds_left(seen * HOUR, learn_hours) / HOUR
     which = "next" if has_model else "first"
-    if training := schedule.training or (progress.sampled > 0 and (schedule.asked or not left)):
+    if training := schedule.training or (seen > 0 and (schedule.asked or not left)):
         plan = f"The {which} model is being trained."
     else:
         plan = f"The {which} model is trained after {_span(left)} more of traffic."
@@ -80,7 +81,7 @@ def learning_view(
         )
     if (last := schedule.last_attempt) and not last.accepted:
         plan += f" The last attempt gave no model that could serve. {last.reason}"
-    return LearningView(plan, round(seen, 2), round(left, 2), progress.sampled, training, last)
+    return LearningView(plan, round(seen, 2), round(left, 2), min(progress.count, MOST_ROWS), training, last)
 
 
 def _span(hours: float) -> str:

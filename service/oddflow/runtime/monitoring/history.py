@@ -19,32 +19,14 @@ from oddflow.data.incidents import moment
 from oddflow.engine import Engine
 from oddflow.runtime.monitoring.counters import DETECTOR_NAMES, Counters
 from oddflow.runtime.monitoring.rates import rates, recent_counts
-from oddflow.runtime.state.database import Database
-from oddflow.runtime.state.tables import TABLES
+from oddflow.store.database import Database
+from oddflow.store.tables import history
 from oddflow.triage.rate import Rate
 
 SLOT_SECONDS = 300
 KEPT_DAYS = 30
 SAVE_SECONDS = 3
 MOST_STEPS = 96
-
-history = sql.Table(
-    "oddflow_history",
-    TABLES,
-    sql.Column("slot", sql.BigInteger, primary_key=True, autoincrement=False),
-    sql.Column("writer", sql.String(16), primary_key=True),
-    sql.Column("saved", sql.Double, nullable=False),
-    sql.Column("records", sql.BigInteger, nullable=False),  # this writer's, in this slot
-    sql.Column("alerts", sql.BigInteger, nullable=False),
-    # The rest describe the whole service when the row was saved.
-    sql.Column("flows", sql.BigInteger, nullable=False),  # judged so far
-    sql.Column("scored_at", sql.Double, nullable=False),
-    sql.Column("false_positive_rate", sql.Double),
-    sql.Column("lower", sql.Double),
-    sql.Column("upper", sql.Double),
-    sql.Column("scorer", sql.Text, nullable=False),  # the model and its deciding detector
-    sql.Column("recent", sql.JSON, nullable=False),  # see `recent_counts`
-)
 
 
 class Step(msgspec.Struct):

@@ -10,12 +10,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from oddflow.data.errors import StorageError
+from oddflow.runtime.flows.status import EventsView
 from oddflow.runtime.monitoring import counters as layout
 from oddflow.runtime.monitoring.drift import signals
-from oddflow.runtime.monitoring.notified import WEEK, notified
+from oddflow.runtime.monitoring.notified import WEEK
 from oddflow.runtime.monitoring.rates import drifted, rates
 from oddflow.runtime.service import Service
-from oddflow.runtime.state.search import IncidentTotals
+from oddflow.store.search import IncidentTotals
 from oddflow.version import __version__
 
 # Rows of label values, each followed by the sample's value.
@@ -28,17 +29,18 @@ async def snapshot(service: Service) -> "Snapshot":
     await service.flows.refresh()
     if not service.sync.failing:
         with suppress(StorageError):
-            per_day = notified(
-                await service.queries.notified_by_day(WEEK), service.flows.view(), WEEK
-            ).per_day
+            per_day = (await service.notified(WEEK)).per_day
     service.note_gauges()
-    return Snapshot(service, totals, per_day)
+    return Snapshot(service, totals, per_day, await service.flows.events_view())
 
 
 class Snapshot(Collector):
     """Incidents and flows come from the state, and so are the same on replicas that share it."""
 
-    def __init__(self, service: Service, totals: IncidentTotals, notified_per_day: float | None) -> None:
+    def __init__(
+        self, service: Service, totals: IncidentTotals, notified_per_day: float | None, events: EventsView
+    ) -> None:
+        self._events = events
         engine, counters = service.engine, service.counters
         self._engine, self._blocks, self._living = engine, counters.blocks(), counters.living()
         self._totals, self._per_day, self._budget = (
@@ -150,8 +152,18 @@ class Snapshot(Collector):
         yield _counter(
             "flows_left_out", "Input that was skipped or dropped", (), [[sum(flows.skipped.values())]]
         )
-        lag = time.time() - flows.latest.timestamp() if flows.latest else None
+        lag = max(time.time() - flows.latest.timestamp(), 0) if flows.latest else None
+        oldest = self._events.oldest
         yield from _known(
+            ("stray_events", "Events whose time was far from the site's clock", flows.strays),
+            ("kept_events", "Events in the store", self._events.count),
+            ("kept_event_bytes", "The size of their files", self._events.bytes),
+            (
+                "kept_since_timestamp_seconds",
+                "How far back they reach",
+                oldest.timestamp() if oldest else None,
+            ),
+            ("event_store_failing", "1 while events cannot be kept", bool(self._events.problem)),
             ("input_lag_seconds", "How far the latest flow is behind the clock", lag),
             (
                 "input_behind_bytes",

@@ -9,7 +9,7 @@ import msgspec
 
 from oddflow.data.incidents import moment
 from oddflow.data.times import DAY, HOUR
-from oddflow.runtime.flows.status import FlowsView
+from oddflow.runtime.flows.status import StoredStatus
 
 WEEK = 7
 
@@ -27,15 +27,22 @@ class Notified(NamedTuple):
     per_day: float | None  # unconfirmed, over the time that there was traffic, or one day if that is more
 
 
-def notified(counted: Sequence[tuple[float, int, int]], flows: FlowsView, days: int) -> Notified:
+def end_of_today(status: StoredStatus) -> float:
+    """In the traffic's own time. What is dated later is a stray, and does not count."""
+    return ((status.clock or time.time()) // DAY + 1) * DAY
+
+
+def notified(counted: Sequence[tuple[float, int, int]], status: StoredStatus, days: int) -> Notified:
     """`counted` has the start and the two counts of each day that had any. The span ends with the traffic."""
     by_day = {int(start // DAY): counts for start, *counts in counted}
-    if not (by_day or flows.latest):
+    if not (by_day or status.clock):
         return Notified([], None)
-    end = flows.latest.timestamp() if flows.latest else time.time()
-    began = end - flows.history_hours * HOUR
-    last = max([int(end // DAY), *by_day])
-    first = max(last - days + 1, min([int(began // DAY), *by_day]))
+    end = status.clock or time.time()
+    began, last = (
+        end - max((each.history_hours for each in status.progress.values()), default=0) * HOUR,
+        int(end // DAY),
+    )
+    first = max(last - days + 1, min([int(began // DAY), *(day for day in by_day if day > last - days)]))
     shown = [Day(moment(day * DAY), *by_day.get(day, ())) for day in range(first, last + 1)]
     seconds = end - (began if began // DAY == first else first * DAY)
     return Notified(shown, sum(day.unconfirmed for day in shown) / max(seconds / DAY, 1))

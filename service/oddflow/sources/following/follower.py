@@ -1,8 +1,7 @@
-"""A log, or a folder of logs, as flows and names, for as long as it grows."""
+"""A log, or a folder of logs, as events, for as long as it grows."""
 
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,17 +9,14 @@ from pathlib import Path
 import msgspec
 
 from oddflow.data.errors import OddflowError
-from oddflow.events.flows import Flows
+from oddflow.events.events import Events
 from oddflow.sources.following.lines import LineFollower
 from oddflow.sources.following.listing import Listing
 from oddflow.sources.following.position import Position, decoded
 from oddflow.sources.following.reading import Piece
-from oddflow.sources.following.starting import first_position
+from oddflow.sources.following.starting import catch_up, mark_history
 from oddflow.sources.inputs import naming
-from oddflow.sources.sensors.parser import Reading
 from oddflow.sources.sensors.reader import SensorReader
-
-SILENCE_SECONDS = 1200  # after which one-way records stop waiting for their other half
 
 
 class Follower:
@@ -31,20 +27,30 @@ class Follower:
         path: Path,
         saved: bytes | None,
         tell: Callable[[str], None],
-        names: bool = True,
+        protocols: bool = True,
         saved_at: float = 0,
+        others: Sequence[bytes] = (),
     ) -> None:
-        """`saved` is from `to_bytes`. Only a position from version 0.1 needs its time, `saved_at`."""
-        self._listing, self._tell, self._reader = Listing(path, names, tell), tell, SensorReader(names)
-        position = decoded(saved) if saved else None
-        if not isinstance(position, Position):
-            position = first_position(self._listing, position, saved_at)
-        if position.reader:
-            self._reader.restore(position.reader)
+        """`saved` is from `to_bytes`, as are `others`, the positions of other paths.
+
+        Only a position from version 0.1 needs its time, `saved_at`.
+        """
+        self._listing, self._tell, self._reader = (
+            Listing(path, protocols, tell),
+            tell,
+            SensorReader(protocols),
+        )
+        position, is_first = decoded(saved) if saved else (Position([]), True)
+        self.caught_up_with = [
+            each for each in others if catch_up(position, self._listing.entries(), decoded(each)[0])
+        ]
+        if is_first:
+            mark_history(position, self._listing, saved_at)
+        readers = [*(decoded(each)[0].reader for each in self.caught_up_with), position.reader]
+        self._unsent = Events.joined(map(self._reader.restore, filter(None, readers)))
         self._lines = LineFollower(self._listing, position, self._lose)
         self._source: tuple[Path, bytes] | None = None  # the file and header that the reader has
         self._is_proven = any(not mark.is_history for mark in position.marks)
-        self._read_at = time.monotonic()
         self.bad_rows = 0
         self.losses: Counter[str] = Counter()  # of files, by reason
 
@@ -66,14 +72,15 @@ class Follower:
         """A rotated file is still being written, so more will come even if the sensor has stopped."""
         return self._lines.is_waiting
 
-    def read(self) -> Reading | None:
+    def read(self) -> Events | None:
         """About a mebibyte of text, or one file that is not text. None if there is nothing new just now."""
+        if unsent := self._unsent:
+            self._unsent = Events()
+            return unsent
         if not (piece := self._lines.read()):
-            is_abandoned = self._reader.waiting and time.monotonic() > self._read_at + SILENCE_SECONDS
-            return Reading(self.flush(), []) if is_abandoned else None
-        self._read_at = time.monotonic()
+            return None
         try:
-            reading = self._read_lines(piece) if piece.text else self._read_whole(piece)
+            events = self._read_lines(piece) if piece.text else self._read_whole(piece)
         except (OddflowError, OSError) as error:
             lines, self._source = piece.text.count(b"\n"), None
             if lines > 1 and not (self._is_proven or self._listing.is_folder):
@@ -85,30 +92,27 @@ class Follower:
                 )
             else:
                 self._lose("damaged files", str(error))
-            return Reading(Flows.of([]), [])
-        self._is_proven |= bool(len(reading.flows))
-        return reading
+            return Events()
+        self._is_proven |= bool(len(events))
+        return events
 
-    def flush(self) -> Flows:
-        """The one-way records that still wait for their other half."""
-        return self._reader.flush()
-
-    def look_back(self) -> Iterator[Flows]:
-        """The last flows before the saved position, for whatever must be warm when reading goes on."""
-        reader = SensorReader(names=False)
+    def look_back(self) -> Iterator[Events]:
+        """The last events before the saved position, for whatever must be warm when reading goes on."""
+        reader = SensorReader(protocols=False)
         with suppress(OddflowError):  # it was told when these were first read
             for at, piece in enumerate(self._lines.look_back()):
-                yield reader.read(piece.text if at else piece.header + piece.text).flows
+                yield reader.read(piece.text if at else piece.header + piece.text)
 
     def to_bytes(self) -> bytes:
         """The position after all that `read` has returned."""
-        self._lines.position.reader = self._reader.to_bytes()
+        if not self._unsent:
+            self._lines.position.reader = self._reader.to_bytes()
         return msgspec.json.encode(self._lines.position)
 
     def close(self) -> None:
         self._lines.close()
 
-    def _read_lines(self, piece: Piece) -> Reading:
+    def _read_lines(self, piece: Piece) -> Events:
         text, first_line = piece.text, piece.first_line
         if self._source != (piece.path, piece.header) or first_line == 1:
             self._source = piece.path, piece.header
@@ -116,11 +120,9 @@ class Follower:
             text, first_line = piece.header + text, first_line - piece.header.count(b"\n")
         return self._reader.read(text, partial(self._reject, piece), first_line)
 
-    def _read_whole(self, piece: Piece) -> Reading:
+    def _read_whole(self, piece: Piece) -> Events:
         with naming(piece.path):
-            readings = list(self._reader.read_file(piece.path, partial(self._reject, piece)))
-        flows = Flows.joined([each.flows for each in readings]).by_start()
-        return Reading(flows, [name for each in readings for name in each.names])
+            return Events.joined(self._reader.read_file(piece.path, partial(self._reject, piece)))
 
     def _reject(self, piece: Piece, line: int, error: Exception) -> None:
         if line >= piece.first_line:

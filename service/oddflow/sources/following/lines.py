@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from oddflow.sources.following import rows
 from oddflow.sources.following.files import LogFile, quiet_seconds
-from oddflow.sources.following.listing import Entry, Listing
+from oddflow.sources.following.listing import SETTLE_SECONDS, Entry, Listing
 from oddflow.sources.following.position import Mark, Position
-from oddflow.sources.following.reading import SETTLE_SECONDS, FileReader, NotFinishedError, Piece
+from oddflow.sources.following.reading import FileReader, NotFinishedError, Piece
 
 _MOST_FALSE_STARTS = 3  # files that are written side by side never stop changing
 _LOOK_BACK_FILES = 8

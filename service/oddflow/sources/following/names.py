@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
-COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+from oddflow.sources.folders import COMPRESSED
+
 DAY_FOLDER = re.compile(r"\d{4}-\d\d-\d\d")
 HOLDING_FOLDER = re.compile(r"log-queue|old.*|archive.*|rotated.*|.*bydate", re.IGNORECASE)
 

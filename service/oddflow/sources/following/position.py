@@ -79,16 +79,16 @@ class Position(msgspec.Struct, omit_defaults=True):
             self.marks = [mark for mark in self.marks if mark not in forgotten]
 
 
-def decoded(saved: bytes) -> Position | Mark:
-    """Version 0.1 saved one mark, of the file that it was reading."""
+def decoded(saved: bytes) -> tuple[Position, bool]:
+    """And whether it is from version 0.1, which saved only the mark of the file that it was reading."""
     try:
         if "marks" in msgspec.json.decode(saved, type=dict):
-            return msgspec.json.decode(saved, type=Position)
+            return msgspec.json.decode(saved, type=Position), False
         mark = msgspec.json.decode(saved, type=Mark)
     except (msgspec.DecodeError, UnicodeError):
         raise OddflowError("this is not a saved position; remove it to start over") from None
     mark.fingerprint = mark.fingerprint[:_DIGITS]
-    return mark
+    return Position([mark] if mark.offset else []), True
 
 
 def _fingerprint(start: bytes) -> str:

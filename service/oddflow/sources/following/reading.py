@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from oddflow.sources.following import rows
 from oddflow.sources.following.files import HEAD_BYTES, LogFile
-from oddflow.sources.following.listing import Entry
+from oddflow.sources.following.listing import SETTLE_SECONDS, Entry
 from oddflow.sources.following.position import Mark, Position
 
-SETTLE_SECONDS = 5  # a rotated file that has not changed for so long is taken as finished
 ABANDONED_SECONDS = 60  # the same, for a file that no other has followed yet
 LOOK_BACK_BYTES = 32 << 20
 _HEADER_BYTES = 64 << 10

@@ -1,6 +1,8 @@
-"""The first position of a named log: what was rotated before the starting point is history."""
+"""Where the following begins: after what was read under any name, and for a named log after its history."""
 
 from contextlib import suppress
+
+from msgspec import structs
 
 from oddflow.sources.following.files import HEAD_BYTES, LogFile
 from oddflow.sources.following.listing import Entry, Listing
@@ -8,13 +10,38 @@ from oddflow.sources.following.position import DATED_FILES, Mark, Position
 from oddflow.sources.following.rows import first_row, zeek_header
 
 
-def first_position(listing: Listing, released: Mark | None, saved_at: float) -> Position:
-    """`released` is where version 0.1 had come to, at the time `saved_at`."""
-    entries, position = listing.entries(), Position([])
+def catch_up(position: Position, entries: list[Entry], other: Position) -> bool:
+    """Skips what was read of these files under another path. Returns whether that was anything."""
+    has_moved = False
+    for entry in reversed(entries):
+        if 0 < entry.stamp <= position.horizons.get(entry.series, 0):
+            continue
+        head = _head(entry)
+        own, theirs = (each.mark_of(head, entry.is_live) for each in (position, other))
+        if not theirs or theirs.is_history or (own and (own.is_history or own.offset >= theirs.offset)):
+            continue
+        position.marks = [each for each in position.marks if each is not own]
+        position.marks.append(structs.replace(theirs, series=entry.series))
+        if header := other.headers.get(theirs.series):
+            position.headers[entry.series] = header
+        # What lies behind the history of a named log was never read.
+        if (horizon := other.horizons.get(theirs.series)) and not any(
+            each.is_history for each in other.marks
+        ):
+            position.horizons[entry.series] = max(horizon, position.horizons.get(entry.series, 0))
+        has_moved = True
+    return has_moved
+
+
+def mark_history(position: Position, listing: Listing, saved_at: float) -> None:
+    """At the first start: what was rotated before the starting point is not read.
+
+    `saved_at` is the time of the position's marks, if it has any.
+    """
+    entries = listing.entries()
     if listing.is_folder:
-        return position
-    if released and released.offset:
-        position.marks.append(released)
+        return
+    if position.marks:
         history = _before(entries, position, saved_at)
     else:
         start = listing.starting_point(entries)
@@ -31,11 +58,11 @@ def first_position(listing: Listing, released: Mark | None, saved_at: float) -> 
         if header := zeek_header(head):
             position.headers.setdefault("", header.decode("latin-1"))
         is_telling = first_row(head) or len(head) == HEAD_BYTES
-        if is_telling and not any(each.startswith(head) for each in to_read):
+        is_known = position.mark_of(head, is_live=True) or any(each.startswith(head) for each in to_read)
+        if is_telling and not is_known:
             position.marks.append(mark := Mark(stamp=entry.stamp, is_history=True))
             mark.advance(head, len(head), 0)
             mark.is_closed = True
-    return position
 
 
 def _before(entries: list[Entry], position: Position, saved_at: float) -> list[Entry]:

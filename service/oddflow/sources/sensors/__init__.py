@@ -1,1 +1,1 @@
-"""Sensors' logs: lines to rows, rows to columns, and columns to flows and names."""
+"""Sensors' logs: lines to rows, rows to columns, and columns to events."""

@@ -1,4 +1,4 @@
-"""Rows in an Arrow table. Columns reach NumPy through their buffers: `to_numpy` would import pandas."""
+"""Rows in an Arrow table."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from oddflow.data.arrays import Column, Ints, Mask
 from oddflow.data.records import MAX_ID_LENGTH
+from oddflow.events.arrow import values_of
 from oddflow.sources.sensors.rows import Field, Rows, first_set
 from oddflow.sources.sensors.values import ID, Problems, read_coded, read_column, read_numbers
 
@@ -63,7 +64,7 @@ def _read_whole(field: Field, array: Any) -> tuple[Column, Problems]:
     if field.kind.of_numbers and (numbers := _numbers(array)) is not None:
         return read_numbers(field.kind, numbers, array.null_count, field.required), {}
     coded = array if array.type == CODED_TEXT else array.cast(pa.string()).dictionary_encode()
-    distinct, codes = coded.dictionary.to_pylist(), _values(coded.indices, np.int32)
+    distinct, codes = coded.dictionary.to_pylist(), values_of(coded.indices, np.int32)
     if coded.null_count:
         distinct, codes = [*distinct, None], np.where(_is_set(coded), codes, len(distinct))
     return read_coded(field.kind, distinct, codes, field.required)
@@ -72,10 +73,10 @@ def _read_whole(field: Field, array: Any) -> tuple[Column, Problems]:
 def _numbers(array: Any) -> Column | None:
     """Times and durations come in seconds, and what is unset as NaN."""
     if pa.types.is_timestamp(array.type) or pa.types.is_duration(array.type):
-        whole, ticks = np.divmod(_values(array, np.int64), int(_TICKS_A_SECOND[array.type.unit]))
+        whole, ticks = np.divmod(values_of(array, np.int64), int(_TICKS_A_SECOND[array.type.unit]))
         numbers = whole + ticks / _TICKS_A_SECOND[array.type.unit]
     elif pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
-        numbers = _values(
+        numbers = values_of(
             array if array.type == pa.float64() else array.cast(pa.float64(), False), np.float64
         )
     else:
@@ -98,10 +99,6 @@ def _cells(array: Any) -> list[Any]:
     if pa.types.is_temporal(array.type) and (numbers := _numbers(array)) is not None:
         return [None if np.isnan(number) else number for number in numbers.tolist()]
     return list(array.to_pylist())
-
-
-def _values(array: Any, dtype: type) -> Column:
-    return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * np.dtype(dtype).itemsize)
 
 
 def _is_set(array: Any) -> Mask | bool:

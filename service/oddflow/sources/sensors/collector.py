@@ -3,28 +3,20 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from oddflow.data.arrays import Mask
 from oddflow.data.errors import RecordError
 from oddflow.data.truth import UNLABELLED, canonical_label
-from oddflow.events.flows import Flows
-from oddflow.events.halves import Halves
-from oddflow.sources.sensors.names import Names
+from oddflow.events.events import Events
+from oddflow.events.table import EventTable
 from oddflow.sources.sensors.rows import LABEL, OTHER_EVENTS, Field, Layout, Product, Rows, Sensor
 from oddflow.sources.sensors.values import WORD
 
 Reject = Callable[[int, RecordError], None]  # takes the number of the line
 
 _MOST_WORDS = 1000
-
-
-class Gathered(NamedTuple):
-    flows: list[Flows]
-    halves: list[Halves]
-    names: list[Names]
 
 
 @dataclass
@@ -36,12 +28,12 @@ class Collector:
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     passed_over: Counter[Product] = field(default_factory=Counter)  # rows of what is not wanted
     unknown_labels: Counter[str] = field(default_factory=Counter)
-    _gathered: Gathered = field(default_factory=lambda: Gathered([], [], []))
+    _tables: list[EventTable] = field(default_factory=list)
 
-    def take(self) -> Gathered:
+    def take(self) -> Events:
         """What has been read since the last call."""
-        gathered, self._gathered = self._gathered, Gathered([], [], [])
-        return gathered
+        tables, self._tables = self._tables, []
+        return Events(*tables)
 
     def add(self, sensor: Sensor, rows: Rows) -> None:
         left = np.ones(len(rows), bool)
@@ -78,13 +70,7 @@ class Collector:
             self._count_unknown_labels(rows, row["truth"] == UNLABELLED)
         if errors:
             row = {name: np.delete(column, list(errors), axis=0) for name, column in row.items()}
-        match layout.build(row):
-            case Flows() as flows:
-                self._gathered.flows.append(flows)
-            case Halves() as halves:
-                self._gathered.halves.append(halves)
-            case Names() as names:
-                self._gathered.names.append(names)
+        self._tables.append(layout.build(row))
 
     def _count_unknown_labels(self, rows: Rows, is_unlabelled: Mask) -> None:
         is_unknown = is_unlabelled & rows.has(*LABEL.spellings)

@@ -11,14 +11,13 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from oddflow.data.errors import OddflowError, RecordError
-from oddflow.events.flows import Flows, NameEvent
-from oddflow.sources.flow_order import NO_CONNECTIONS, FlowOrder
+from oddflow.events.events import Events
+from oddflow.sources.ordering import SortedEvents
 from oddflow.sources.sensors.arrow import ArrowRows
-from oddflow.sources.sensors.collector import Collector, Gathered
+from oddflow.sources.sensors.collector import Collector
 from oddflow.sources.sensors.headers import Header, table_of
 from oddflow.sources.sensors.mappings import sensor_of
-from oddflow.sources.sensors.parser import Reading
-from oddflow.sources.sensors.rows import OTHER_EVENTS, plain_name
+from oddflow.sources.sensors.rows import NO_CONNECTIONS, OTHER_EVENTS, plain_name
 from oddflow.sources.tables.frames import arrow_table
 
 _BATCH_ROWS = 1 << 15
@@ -39,28 +38,27 @@ def is_log(path: Path) -> bool:
     return "protocoltype" not in names and bool(sensor_of(names))
 
 
-def read_parquet(path: Path, collector: Collector) -> Iterator[Gathered]:
+def read_parquet(path: Path, collector: Collector) -> Iterator[Events]:
     with parquet_file(path) as file:
         yield from _read_batches(file.iter_batches(_BATCH_ROWS, use_threads=False), collector)
 
 
-def read_frame(frame: Any) -> Reading:
-    """A pandas, Polars or Arrow table with a sensor's columns. Flows and names come in order of time."""
+def read_frames(*frames: Any) -> SortedEvents:
+    """Of pandas, Polars or Arrow tables with a sensor's columns."""
 
     def reject(row: int, error: RecordError) -> None:
         raise OddflowError(f"row {row - 1}: {error}")
 
-    collector, order = Collector(("flows", "names"), reject), FlowOrder()
-    names: list[NameEvent] = []
-    for gathered in _read_batches(arrow_table(frame).to_batches(_BATCH_ROWS), collector):
-        order.add(gathered)
-        names += (event for part in gathered.names for event in part.events())
-    if collector.skipped[OTHER_EVENTS] and order.is_empty and not names:
+    collector, found = Collector(("flows", "protocols"), reject), SortedEvents()
+    for frame in frames:
+        for events in _read_batches(arrow_table(frame).to_batches(_BATCH_ROWS), collector):
+            found.add(events)
+    if collector.skipped[OTHER_EVENTS] and not found:
         raise OddflowError(NO_CONNECTIONS)
-    return Reading(Flows.joined(list(order)), sorted(names))
+    return found
 
 
-def _read_batches(batches: Iterable[Any], collector: Collector) -> Iterator[Gathered]:
+def _read_batches(batches: Iterable[Any], collector: Collector) -> Iterator[Events]:
     """A row's number, from 1, stands for its line."""
     first = 1
     for batch in filter(len, batches):

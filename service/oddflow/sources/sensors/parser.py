@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 
 from oddflow.data.errors import OddflowError, RecordError
-from oddflow.events.flows import Flows, NameEvent
 from oddflow.sources.sensors.collector import Collector
 from oddflow.sources.sensors.delimited import DelimitedParser
 from oddflow.sources.sensors.documents import is_document, split_document
@@ -65,11 +64,6 @@ def _json_values(lines: Sequence[str]) -> Iterator[object]:
 
         with suppress(ValueError):
             yield from_json(unfinished, allow_partial=True)
-
-
-class Reading(NamedTuple):
-    flows: Flows  # in start order
-    names: list[NameEvent]
 
 
 class Place(msgspec.Struct):

@@ -12,14 +12,13 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from oddflow.data.arrays import Column, Ints, Mask
-from oddflow.events.flows import Flows
-from oddflow.events.halves import Halves
-from oddflow.sources.sensors.names import Names
+from oddflow.events.table import EventTable
 from oddflow.sources.sensors.values import TRUTH, WORD, Kind, Problems, read_column
 
-Product = Literal["flows", "names"]
+Product = Literal["flows", "protocols"]  # one-way records count as flows
 Row = dict[str, Column]  # a column for each field of a layout
 
+NO_CONNECTIONS = "found no connections; they are in Zeek's conn.log and in Suricata's flow events"
 OTHER_EVENTS = "events that are not flows"
 _ZEEK_ENDPOINT = re.compile(r"(?:id.{0,3}?)?((?:orig|resp)[_ ][hp])")  # the dot in id.orig_h is configurable
 
@@ -49,7 +48,7 @@ class Layout(NamedTuple):
 
     gives: Product
     fields: Mapping[str, Field]
-    build: Callable[[Row], Flows | Halves | Names]
+    build: Callable[[Row], EventTable]
     sign: str | None = None  # a table without this column has no such rows
 
 

@@ -21,12 +21,13 @@ from oddflow.data.schema import LARGEST_COUNT
 from oddflow.data.truth import UNLABELLED, log_truth
 from oddflow.data.values import text_of
 from oddflow.events.flows import HOME, ICMP, OUTSIDE, STATES, UNKNOWN_PROTOCOL, UNMARKED
+from oddflow.events.table import LAST_TIME
 
 Problems = dict[int, str]  # by row
 
 LAST_PORT = 65535
 UNSET = ("", "-", "(empty)")
-_LAST_SECOND = 1e11  # in the year 5138; a larger number is in a finer unit
+_LONGEST_WORD = 256
 _EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
 _CLOCK = re.compile(r"(?:(\d+) ?d[a-z]*,? *)?(\d+):(\d\d):(\d\d(?:\.\d*)?)")
 _PROTOCOL_NAME = re.compile(r"[\w/+ -]{1,32}(\.\d)?", re.ASCII)
@@ -123,27 +124,26 @@ def _seconds(cell: Any) -> float:
 
 
 def _time(cell: Any) -> float:
+    """A number that is too large for seconds is in a finer unit."""
     if type(cell) is str and ":" in cell:
         moment = datetime.datetime.fromisoformat(cell.replace("/", "-").removesuffix(" UTC"))
         return _number(
-            (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp(), _LAST_SECOND
+            (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp(), LAST_TIME
         )
-    number = _number(cell, _LAST_SECOND * 1e9)
-    return next(number / unit for unit in (1, 1e3, 1e6, 1e9) if number / unit <= _LAST_SECOND)
+    number = _number(cell, LAST_TIME * 1e9)
+    return next(number / unit for unit in (1, 1e3, 1e6, 1e9) if number / unit <= LAST_TIME)
 
 
 def _times(numbers: Column) -> Column:
-    latest = np.fmax.reduce(_numbers(numbers, _LAST_SECOND * 1e9), initial=0)
-    if latest <= _LAST_SECOND:
+    latest = np.fmax.reduce(_numbers(numbers, LAST_TIME * 1e9), initial=0)
+    if latest <= LAST_TIME:
         return numbers
-    return np.asarray(numbers / 1000.0 ** np.searchsorted(_LAST_SECOND * np.array([1, 1e3, 1e6]), numbers))
+    return np.asarray(numbers / 1000.0 ** np.searchsorted(LAST_TIME * np.array([1, 1e3, 1e6]), numbers))
 
 
 def _zoned_times(cells: Sequence[Any]) -> Column:
     since = map(sub, map(datetime.datetime.fromisoformat, cells), repeat(_EPOCH))
-    return _numbers(
-        np.fromiter(map(datetime.timedelta.total_seconds, since), float, len(cells)), _LAST_SECOND
-    )
+    return _numbers(np.fromiter(map(datetime.timedelta.total_seconds, since), float, len(cells)), LAST_TIME)
 
 
 def port(cell: Any) -> int:
@@ -202,7 +202,7 @@ def _truth(cell: Any) -> int:
 
 
 def _word(cell: Any) -> str:
-    return str(cell).lower()
+    return str(cell)[:_LONGEST_WORD].lower()
 
 
 _floats, objects = array_of(np.float64), array_of(object)

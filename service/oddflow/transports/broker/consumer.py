@@ -14,9 +14,9 @@ from itertools import permutations
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import AwayError, OddflowError
+from oddflow.data.logging import log
 from oddflow.data.records import MAX_RECORD_BYTES, to_json
 from oddflow.data.verdicts import Rejection
-from oddflow.runtime.logging import log
 from oddflow.runtime.service import Service
 from oddflow.transports.broker.durable import Durable
 from oddflow.transports.broker.jetstream import Broker, covers

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import uvloop
 
-from oddflow.runtime.logging import configure_logging, log
+from oddflow.data.logging import configure_logging, log
 from oddflow.runtime.preparing import prepare
 from oddflow.runtime.service import Service
 from oddflow.runtime.settings import Settings
@@ -33,5 +33,4 @@ def work(
             await job(service, broker).run(stopping)
 
     configure_logging()
-    prepare(settings)
-    uvloop.run(run(Service(settings)))
+    uvloop.run(run(Service(prepare(settings)[0])))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from oddflow.data.errors import OddflowError
 from oddflow.data.files import write_atomically
-from oddflow.runtime.state.location import made
+from oddflow.store.location import made
 from oddflow.transports.http.wire import Headers, HttpError
 
 

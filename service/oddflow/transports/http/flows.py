@@ -1,14 +1,18 @@
-"""`POST /v1/flows`: a sensor's own lines, from any log shipper."""
+"""`POST /v1/flows`: a sensor's own lines from any log shipper, or the events that `watch` ships."""
 
 import asyncio
 import gzip
+import hashlib
 import io
 import zlib
+from collections import Counter
 
 from fastapi import APIRouter, Request, Response
 
 from oddflow.data.errors import RecordError, TooLargeError
-from oddflow.runtime.flows.posting import Receipt, read_posted
+from oddflow.events import arrow
+from oddflow.events.events import Events
+from oddflow.runtime.flows.posted import BAD_ROWS, Receipt, read_lines
 from oddflow.runtime.service import Service
 from oddflow.transports.http.openapi import FLOWS_BODY, answers
 from oddflow.transports.http.scoring import MAX_BATCH_BYTES
@@ -23,13 +27,27 @@ def flow_routes(service: Service) -> APIRouter:
 
     @router.post("/flows", responses=answers(Receipt, 429), openapi_extra=FLOWS_BODY)
     async def post_flows(request: Request) -> Response:
-        """Zeek, Suricata or ECS lines, or an array; gzip too. Once this answers, they will be judged."""
-        body = await request.body()
+        """Zeek, Suricata or ECS lines, or an array; gzip too.
+
+        Once this answers, they will be judged, once.
+        """
+        body, is_shipped = await request.body(), request.headers.get("content-type") == arrow.MEDIA_TYPE
+
+        def read() -> tuple[Events, Receipt, bytes]:
+            text = _inflated(body)
+            key = hashlib.sha256(text).digest()[:16]
+            return (
+                (events := arrow.from_bytes(text), Receipt.of(events), key)
+                if is_shipped
+                else (*read_lines(text), key)
+            )
+
         async with turns:
-            delivery, receipt = await asyncio.to_thread(lambda: read_posted(_inflated(body)))
-            await service.flows.post(delivery)
+            events, receipt, key = await asyncio.to_thread(read)
+            skipped = Counter(receipt.skipped) + Counter({BAD_ROWS: receipt.bad_rows})
+            receipt.repeated = not await service.flows.post(events, skipped, key)
         service.counters.rejected("invalid", receipt.bad_rows)
-        if receipt.errors and not len(delivery) and not receipt.skipped:
+        if receipt.errors and not events and not receipt.skipped:
             return json_response(receipt.errors[0], 422)
         return json_response(receipt)
 

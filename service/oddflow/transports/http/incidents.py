@@ -1,55 +1,42 @@
 """The routes that read incidents and hosts."""
 
-from collections import Counter
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from oddflow.data.addresses import pack, spell
 from oddflow.data.errors import RecordError
-from oddflow.data.incidents import Behaviour, Status
-from oddflow.hunting.export import as_csv, as_ecs
+from oddflow.data.incidents import Status
+from oddflow.hunting.behaviours import BY_NAME
+from oddflow.reports.export import as_csv, as_ecs
 from oddflow.runtime.service import Service
-from oddflow.runtime.state.search import Filters, Sort
+from oddflow.store.search import Filters, Sort
 from oddflow.transports.http.openapi import answers
+from oddflow.transports.http.parameters import Limit, Offset, Parameters, Span, Text, one_of, refuse_repeats
 from oddflow.transports.http.wire import json_response
 from oddflow.triage.labels import block
 from oddflow.triage.views import HostPage, HostView, IncidentPage, IncidentView
 
-MOST_ITEMS = 5000
 _EXPORTS = {"csv": ("text/csv", "csv"), "ecs": ("application/x-ndjson", "ndjson")}
 
-Limit = Annotated[int, Field(ge=0, le=MOST_ITEMS)]
-Offset = Annotated[int, Field(ge=0, le=2**31)]
-Text = Annotated[str, Field(max_length=256)]
 
-
-class Parameters(BaseModel):
-    # A misspelt filter that was ignored would give a wrong answer that looks right.
-    model_config = ConfigDict(extra="forbid")
-
-
-class Matching(Parameters):
+class Matching(Span):
     status: Status | None = None
-    behaviour: Behaviour | None = None
+    behaviour: Annotated[str, one_of(BY_NAME)] | None = None
     notify: bool | None = None
     address: Text | None = Field(None, description="An address or a CIDR block, as host or peer")
     host: Text | None = Field(None, description="The same, as host only")
     q: Text | None = Field(
         None, description="An address, a block, an incident's id, or part of a peer's name"
     )
-    since: AwareDatetime | None = Field(None, description="An incident that overlaps the span matches")
-    until: AwareDatetime | None = None
     sort: Sort = Field("first_seen", description="Descending")
 
     def filters(self) -> Filters:
         address, text = self.address and block(self.address, "address"), (self.q or "").strip()
-        since, until = (each.timestamp() if each else None for each in (self.since, self.until))
-        if since is not None and until is not None and until < since:
-            raise RecordError("must not be before `since`", "until")
+        since, until = self.seconds()
         host = self.host and block(self.host, "host")
         return Filters(self.status, self.behaviour, self.notify, address, host, text, since, until, self.sort)
 
@@ -73,15 +60,8 @@ class HostQuery(Parameters):
     offset: Offset = 0
 
 
-async def _refuse_repeats(request: Request) -> None:
-    """Only the last value would count, and the answer would look like one for all of them."""
-    for name, times in Counter(name for name, _ in request.query_params.multi_items()).items():
-        if times > 1:
-            raise RecordError("may be given only once", name[:64])
-
-
 def incident_routes(service: Service) -> APIRouter:
-    router = APIRouter(prefix="/v1", tags=["triage"], dependencies=[Depends(_refuse_repeats)])
+    router = APIRouter(prefix="/v1", tags=["triage"], dependencies=[Depends(refuse_repeats)])
     queries = service.queries
     downloads: dict[Any, Any] = {
         "description": "Done",

@@ -8,8 +8,8 @@ from oddflow.data.records import Record, convert_record
 from oddflow.runtime.labelling import UNSTATED, ConflictError
 from oddflow.runtime.service import Service
 from oddflow.transports.http.feedback import Conflict, Feedback
-from oddflow.transports.http.incidents import Limit, Offset, Parameters, Text
 from oddflow.transports.http.openapi import FEEDBACK_BODY, answers
+from oddflow.transports.http.parameters import Limit, Offset, Parameters, Text
 from oddflow.transports.http.wire import json_response
 from oddflow.triage.views import LabelPage, LabelView, Preview
 

@@ -17,11 +17,11 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from oddflow.data.errors import OddflowError
-from oddflow.runtime.logging import configure_logging, log
+from oddflow.data.logging import configure_logging, log
 from oddflow.runtime.preparing import prepare
 from oddflow.runtime.service import Service
 from oddflow.runtime.settings import Settings
-from oddflow.runtime.state.location import local_folder
+from oddflow.store.location import local_folder
 from oddflow.transports.http.accepting import AcceptingProtocol
 from oddflow.transports.http.access import Access, checked_token, is_loopback, stored_token
 from oddflow.transports.http.gate import Gate
@@ -58,7 +58,7 @@ def serve(settings: Settings, listener: Listener, token: str | None, score_token
     access = Access(checked_token(token), checked_token(score_token))
     _check_tls(listener)
     with _listen(listener) as listening:
-        bundle = prepare(settings)
+        settings, bundle = prepare(settings)
         host = f"[{listener.host}]" if ":" in listener.host else listener.host
         url = f"{'https' if listener.certificate else 'http'}://{host}:{listening.getsockname()[1]}"
         if not settings.public_url:

@@ -8,8 +8,9 @@ from fastapi import APIRouter, Query, Request, Response
 
 from oddflow.data.errors import NotFoundError, RecordError
 from oddflow.data.incidents import moment
+from oddflow.data.times import DAY
 from oddflow.model.comparison import Comparison
-from oddflow.runtime.learning.known import KnownIncidents
+from oddflow.runtime.learning.sample import Material
 from oddflow.runtime.service import Service
 from oddflow.transports.http.openapi import ROLLBACK_BODY, answers
 from oddflow.transports.http.overview import KeptPage, KeptView, ModelView, model_view
@@ -81,12 +82,13 @@ def model_routes(service: Service) -> APIRouter:
             await models.fetch(old or await models.earlier()),
             await models.fetch(new or models.serving.id),
         )
-        known, sample = (
-            await service.sync.call(KnownIncidents.stored, service.sync.store),
-            await service.flows.sample(),
+        await service.flows.refresh()
+        latest = service.flows.stored.clock or 0
+        material = await service.sync.call(
+            Material.stored, service.sync.store, service.flows.folder, latest, DAY
         )
         return json_response(
-            await asyncio.to_thread(known.compare, before, after, sample, service.settings.policy)
+            await asyncio.to_thread(material.compare, before, after, service.settings.policy)
         )
 
     return router

@@ -12,7 +12,7 @@ from oddflow.data.records import record_type, to_json_lines
 from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.model.bundle import Bundle
 from oddflow.model.comparison import Comparison
-from oddflow.runtime.flows.posting import Receipt
+from oddflow.runtime.flows.posted import Receipt
 from oddflow.transports.http.feedback import Conflict, Feedback
 from oddflow.transports.http.overview import HistoryView, KeptPage, ModelView, StatusView
 from oddflow.triage.views import HostPage, HostView, IncidentPage, LabelPage, Preview

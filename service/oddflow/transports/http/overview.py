@@ -7,15 +7,16 @@ import msgspec
 
 from oddflow.data.incidents import moment
 from oddflow.data.schema import Schema
+from oddflow.hunting.budget import Calendar
 from oddflow.model.bundle import Provenance
 from oddflow.model.calibration import smallest_budget
-from oddflow.runtime.flows.status import FlowsView
+from oddflow.runtime.flows.status import EventsView, FlowsView
 from oddflow.runtime.learning.schedule import LearningView
 from oddflow.runtime.monitoring.history import Step
 from oddflow.runtime.monitoring.notified import Day
 from oddflow.runtime.monitoring.rates import drifted, rates
 from oddflow.runtime.service import Service
-from oddflow.runtime.state.search import IncidentTotals
+from oddflow.store.search import IncidentTotals
 from oddflow.triage.rate import Rate
 
 
@@ -103,6 +104,7 @@ class StatusView(msgspec.Struct):
     storage_failing: bool
     drift: Drift
     flows: FlowsView
+    events: EventsView
     notifying_incidents: int  # of the open ones
     waiting_notifications: int
     incidents_per_day: float
@@ -147,7 +149,7 @@ def model_view(service: Service) -> ModelView:
     )
 
 
-def status_view(service: Service, incidents: IncidentTotals) -> StatusView:
+def status_view(service: Service, incidents: IncidentTotals, events: EventsView) -> StatusView:
     engine, triage = service.engine, service.engine.triage
     blocks, flows = service.counters.blocks(), service.flows.view()
     recent = rates(blocks, engine.detector, triage)
@@ -166,10 +168,11 @@ def status_view(service: Service, incidents: IncidentTotals) -> StatusView:
         service.sync.failing,
         _drift(service),
         flows,
+        events,
         incidents.open_notifying,
         incidents.waiting_notifications,
         service.settings.incidents_per_day,
-        flows.threshold or service.sync.store.threshold,
+        flows.threshold or Calendar().threshold(service.settings.incidents_per_day, {}),
         max(filter(None, [flows.received, *scored]), default=None),
     )
 

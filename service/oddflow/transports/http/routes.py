@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from oddflow.data.errors import OddflowError, RecordError
 from oddflow.data.verdicts import Rejection
 from oddflow.runtime.service import Service
+from oddflow.transports.http.events import event_routes
 from oddflow.transports.http.flows import flow_routes
 from oddflow.transports.http.incidents import incident_routes
 from oddflow.transports.http.labels import label_routes
@@ -47,7 +48,7 @@ def application(service: Service) -> FastAPI:
         redirect_slashes=False,
         exception_handlers=handlers,
     )
-    for router in (incident_routes, label_routes, flow_routes, model_routes, monitoring_routes):
+    for router in (incident_routes, event_routes, label_routes, flow_routes, model_routes, monitoring_routes):
         app.include_router(router(service))
     app.include_router(_probes())
     app.include_router(console_files())

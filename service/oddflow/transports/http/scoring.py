@@ -9,24 +9,22 @@ from urllib.parse import parse_qs
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError, RecordError, TooLargeError
+from oddflow.data.logging import log
 from oddflow.data.records import Record, parse_record, to_json, to_json_lines
 from oddflow.data.schema import Schema
 from oddflow.data.verdicts import Rejection
-from oddflow.runtime.logging import log
 from oddflow.runtime.service import Service
 from oddflow.sources.formats import peek, recognise
 from oddflow.sources.tables.json_array import read_json_array
 from oddflow.sources.tables.reading import read_json_lines, read_table, record_format
 from oddflow.sources.text import chunks
 from oddflow.transports.http.wire import JSON, NDJSON, Headers, Reply, refusal
-from oddflow.transports.packing import PACKED, Derived, alert_lines
 
 MAX_BATCH_BYTES = 32 << 20
 MAX_BATCH_ROWS = 100_000
 _SLICE_BYTES = 256 << 10  # other requests get a turn between slices
 
 _ENOUGH_WAITING = 64
-_OFFER = [(b"accept-post", b"application/json, application/x-ndjson, text/csv, %b" % PACKED.encode())]
 
 Respond = Callable[[Reply], None]
 
@@ -54,8 +52,6 @@ class Scoring:
     async def batch(self, body: bytes, query: bytes, headers: Headers) -> Reply:
         body, content_type = body.removeprefix(codecs.BOM_UTF8), headers.get(b"content-type", b"").lower()
         declared = content_type.partition(b";")[0].strip()
-        if declared == PACKED.encode():
-            return self._alerts_among(Derived.from_bytes(body), query)
         is_array = declared == JSON or (declared != NDJSON and body[:4096].lstrip().startswith(b"["))
         parts = []
         async with self._service.same_model:
@@ -70,13 +66,7 @@ class Scoring:
                 answers = self._service.answer(batch, detector)
                 parts.append(to_json(answers)[1:-1] if is_array else to_json_lines(answers))
                 await asyncio.sleep(0)
-        return Reply(b"[%b]" % b",".join(parts)) if is_array else Reply(b"".join(parts), NDJSON, 200, _OFFER)
-
-    def _alerts_among(self, derived: Derived, query: bytes) -> Reply:
-        derived.check()
-        batch = derived.batch()
-        verdicts = self._service.judge_derived(derived.flows, batch, _detector_in(query))
-        return Reply(alert_lines(verdicts, batch.contexts), NDJSON, 200, _OFFER)
+        return Reply(b"[%b]" % b",".join(parts)) if is_array else Reply(b"".join(parts), NDJSON)
 
     def judge_waiting(self) -> None:
         groups, self._waiting, self.backlog = self._waiting, {}, 0

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oddflow.data.arrays import Column
-from oddflow.events.halves import Halves, Sent, halves_of
+from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
 from oddflow.events.tcp import ACK, RST, SYN
 from oddflow.sources.sensors.packets import ETHERNET, FLAGS, flags_of_letters, payload_of
 from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Sensor
@@ -23,7 +23,7 @@ def _flags(cell: Any) -> int:
     return flags_of_letters(source) | flags_of_letters(destination) << 8
 
 
-def _halves(row: Row) -> Halves:
+def _records(row: Row) -> OneWayRecords:
     sizes, packets = _each_way(row, "bytes"), _each_way(row, "packets")
     packets[0] = np.where(np.isnan(packets[0]) & (sizes[1] == 0), row["packets"], packets[0])
     packets[1] = np.where(np.isnan(packets[1]) & (sizes[1] == 0), 0, packets[1])
@@ -37,7 +37,7 @@ def _halves(row: Row) -> Halves:
         sides.append(Sent(packets[way], np.where(np.isnan(stated), estimate, stated), flags))
     icmp = {"icmp_type": row["src_port"] & 0xFF, "icmp_code": row["src_port"] >> 8}
     is_sure = np.array(["?" not in arrow for arrow in row["direction"].tolist()])
-    return halves_of("argus", {**row, **icmp}, sides[0], sides[1], is_sure)
+    return one_way_records("argus", {**row, **icmp}, sides[0], sides[1], is_sure)
 
 
 def _each_way(row: Row, amount: str) -> list[Column]:
@@ -76,7 +76,7 @@ _FLOWS = Layout(
         "dst_payload": Field(AMOUNT, "DAppBytes"),
         "truth": LABEL,
     },
-    _halves,
+    _records,
 )
 SENSOR = Sensor(
     "Argus",

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddflow.data.arrays import Mask
 from oddflow.events.flows import TCP
-from oddflow.events.halves import Halves, Sent, halves_of
+from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
 from oddflow.sources.sensors.packets import FLAGS, payload_of
 from oddflow.sources.sensors.rows import Field, Layout, Row, Rows, Sensor
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, CHECKSUM, PORT, PROTOCOL, TIME, WORD
@@ -29,11 +29,11 @@ def default_columns(line: str) -> tuple[str, ...] | None:
     return row and ("exported",) * bool(row[1]) + _DEFAULT_COLUMNS
 
 
-def _halves(row: Row) -> Halves:
+def _records(row: Row) -> OneWayRecords:
     """What a security group or a network ACL rejected was never delivered."""
     payload = payload_of(row["bytes"], row["packets"], row["src_ip"], row["protocol"])
     is_stopped = (row["action"] == "reject") & (row["protocol"] == TCP)
-    return halves_of("aws", row, Sent(row["packets"], np.where(is_stopped, 0.0, payload), row["flags"]))
+    return one_way_records("aws", row, Sent(row["packets"], np.where(is_stopped, 0.0, payload), row["flags"]))
 
 
 _FLOWS = Layout(
@@ -53,7 +53,7 @@ _FLOWS = Layout(
         "action": Field(WORD, "action"),
         "observer": Field(CHECKSUM, "interface-id"),
     },
-    _halves,
+    _records,
 )
 
 

@@ -1,6 +1,6 @@
 """The flows of a packet capture, as `sources.sensors.metering` prints them."""
 
-from oddflow.events.halves import Halves, Sent, halves_of
+from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
 from oddflow.sources.sensors.packets import FLAGS
 from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, PORT, PROTOCOL, TIME
@@ -8,9 +8,9 @@ from oddflow.sources.sensors.values import ADDRESS, AMOUNT, PORT, PROTOCOL, TIME
 _MOMENT = 1e-6  # NFStream keeps milliseconds, within which the side that spoke first must stay first
 
 
-def _halves(row: Row) -> Halves:
+def _records(row: Row) -> OneWayRecords:
     sent, received = (Sent(*(row[f"{way}_{part}"] for part in Sent._fields)) for way in ("sent", "received"))
-    return halves_of("pcap", {**row, "reply_start": row["start"] + _MOMENT}, sent, received)
+    return one_way_records("pcap", {**row, "reply_start": row["start"] + _MOMENT}, sent, received)
 
 
 _FIELDS = {
@@ -28,4 +28,4 @@ _FIELDS = {
     },
 }
 HEADER = ",".join(field.spellings[0] for field in _FIELDS.values())
-SENSOR = Sensor("capture", lambda found: "capturedfrom" in found, (), (Layout("flows", _FIELDS, _halves),))
+SENSOR = Sensor("capture", lambda found: "capturedfrom" in found, (), (Layout("flows", _FIELDS, _records),))

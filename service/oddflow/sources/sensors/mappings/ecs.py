@@ -6,10 +6,10 @@ import numpy as np
 
 from oddflow.data.arrays import Column, Mask
 from oddflow.events.flows import Flows
-from oddflow.events.halves import Halves, Sent, halves_of
-from oddflow.sources.sensors import names
+from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
 from oddflow.sources.sensors.mappings import nfdump, suricata, zeek
 from oddflow.sources.sensors.packets import FLAGS, HEX_FLAGS, payload_of
+from oddflow.sources.sensors.protocols import protocol_logs
 from oddflow.sources.sensors.rows import LABEL, OTHER_EVENTS, Field, Layout, Row, Rows, Sensor
 from oddflow.sources.sensors.values import (
     ADDRESS,
@@ -47,7 +47,7 @@ def _suricata_flows(row: Row) -> Flows:
     return suricata.flows({**row, **sizes, "end": _end(row)}, "ecs")
 
 
-def _halves(row: Row) -> Halves:
+def _records(row: Row) -> OneWayRecords:
     """Where both directions are counted, the source is the client."""
     is_two_way = (row["dst_ip_bytes"] > 0) | (row["dst_packets"] > 0)
     flags = np.where(is_two_way, 0, row["flags"])
@@ -55,7 +55,7 @@ def _halves(row: Row) -> Halves:
     received = Sent(row["dst_packets"], _payload(row, "dst"), np.zeros_like(flags))
     row = {**row, **nfdump.icmp_of(row), "end": _end(row)}
     del row["duration"]
-    return halves_of("ecs", row, sent, received, is_two_way)
+    return one_way_records("ecs", row, sent, received, is_two_way)
 
 
 def _payload(row: Row, side: str, flags: Column | int = 0) -> Column:
@@ -123,30 +123,13 @@ RECORDS = Layout(
         "icmp_both": Field(PORT, "netflow.icmp_type_code_ipv4", "netflow.icmp_type_code_ipv6"),
         "observer": Field(CHECKSUM, "aws.vpcflow.interface_id", "observer.ip"),
     },
-    _halves,
+    _records,
 )
-_ENDS = {
-    "time": Field(TIME, "@timestamp", required=True),
-    "id": _ID,
-    "client": Field(names.SPELLED_ADDRESS, "source.ip", required=True),
-    "server": Field(names.SPELLED_ADDRESS, "destination.ip", required=True),
-}
-_QUESTION = Field(names.NAME, "dns.question.name", "dns.query.name", "zeek.dns.query")
-_SERVER_NAME = Field(names.NAME, "tls.client.server_name", "zeek.ssl.server.name", "ssl.server_name")
-DNS = Layout(
-    "names",
-    {
-        **_ENDS,
-        "src_port": _CONNECTION["src_port"],
-        "dst_port": _CONNECTION["dst_port"],
-        "type": Field(WORD, "dns.type"),
-        "name": _QUESTION,
-        "answers": Field(names.ANSWERS, "dns.resolved_ip", "zeek.dns.answers"),
-        "no_such_name": Field(names.NO_SUCH_NAME, "dns.response_code", "dns.response.code_name"),
-    },
-    suricata.dns_names,
+_PROTOCOLS = protocol_logs(
+    "ecs",
+    {name: _CONNECTION[name] for name in ("id", "src_ip", "src_port", "dst_ip", "dst_port")}
+    | {"start": Field(TIME, "@timestamp", required=True)},
 )
-TLS = Layout("names", {**_ENDS, "name": _SERVER_NAME}, names.tls_names)
 
 
 def _sort(rows: Rows) -> Iterator[tuple[Layout | str, Mask | bool]]:
@@ -159,8 +142,8 @@ def _sort(rows: Rows) -> Iterator[tuple[Layout | str, Mask | bool]]:
     yield ZEEK, rows.says(dataset, ("zeek.connection", "zeek.conn", "conn").__contains__)
     yield SURICATA, eve_type == "flow"
     yield OTHER_EVENTS, (eve_type == "dns") & rows.says(["dns.type"], ("query", "request").__contains__)
-    yield DNS, rows.has(*_QUESTION.spellings)
-    yield TLS, rows.has(*_SERVER_NAME.spellings)
+    for each in _PROTOCOLS:
+        yield each.layout, each.holds(rows)
     # These logs tell of what went on inside a connection, which has an event of its own.
     is_within = rows.says(dataset, lambda name: name.startswith(("zeek.", "suricata.")))
     yield OTHER_EVENTS, is_within | (eve_type != "") | rows.has("http.request.method")
@@ -171,7 +154,7 @@ SENSOR = Sensor(
     "ECS",
     lambda found: "source.ip" in found and "destination.ip" in found,
     ("source.ip",),
-    (ZEEK, SURICATA, RECORDS, DNS, TLS),
+    (ZEEK, SURICATA, RECORDS, *(each.layout for each in _PROTOCOLS)),
     _sort,
     (
         *("suricata.eve.event_type", "event.dataset", "data_stream.dataset", "event.kind"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddflow.events.halves import SAMPLED, Halves, Sent, halves_of
+from oddflow.events.one_way import SAMPLED, OneWayRecords, Sent, one_way_records
 from oddflow.sources.sensors.mappings.nfdump import icmp_of
 from oddflow.sources.sensors.packets import ETHERNET, FLAGS, payload_of
 from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
@@ -11,7 +11,7 @@ from oddflow.sources.sensors.values import ADDRESS, AMOUNT, CHECKSUM, PORT, PROT
 _STARTS = ("time_flow_start_ns", "time_flow_start_ms", "time_flow_start")
 
 
-def _halves(row: Row) -> Halves:
+def _records(row: Row) -> OneWayRecords:
     """Counts come as they were sampled, and sFlow's bytes are those of whole frames."""
     rate = np.fmax(row["sampling_rate"], 1)
     ip_bytes = row["bytes"] - ETHERNET * np.fmax(row["packets"], 0) * (row["type"] == "sflow_5")
@@ -19,7 +19,7 @@ def _halves(row: Row) -> Halves:
     start = np.where(row["start"] > 0, row["start"], np.fmax(row["received"], 0))  # a template may lack times
     row = {**row, **icmp_of(row), "start": start, "observer": row["router"] ^ row["interface"]}
     flags = row["flags"] | np.uint16(SAMPLED) * (rate > 1)
-    return halves_of("netflow", row, Sent(row["packets"] * rate, payload * rate, flags))
+    return one_way_records("netflow", row, Sent(row["packets"] * rate, payload * rate, flags))
 
 
 _FIELDS = {
@@ -41,7 +41,7 @@ _FIELDS = {
     "router": Field(CHECKSUM, "sampler_address"),
     "interface": Field(CHECKSUM, "in_if"),
 }
-_FLOWS = Layout("flows", _FIELDS, _halves)
+_FLOWS = Layout("flows", _FIELDS, _records)
 SENSOR = Sensor(
     "goflow2",
     lambda found: any(name in found for name in _FIELDS["start"].names),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oddflow.events.halves import Halves, Sent, halves_of
+from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
 from oddflow.sources.sensors.packets import FLAGS, payload_of
 from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Sensor
 from oddflow.sources.sensors.values import (
@@ -44,7 +44,7 @@ def icmp_of(row: Row) -> Row:
     }
 
 
-def _halves(row: Row) -> Halves:
+def _records(row: Row) -> OneWayRecords:
     """A record that counts both directions has their flags mixed, and these tell nothing."""
     is_two_way = row["out_packets"] > 0
     flags = np.where(is_two_way, 0, row["flags"])
@@ -52,7 +52,7 @@ def _halves(row: Row) -> Halves:
         payload_of(row[f"{way}_bytes"], row[f"{way}_packets"], row["src_ip"], row["protocol"], pushed)
         for way, pushed in (("in", flags), ("out", 0))
     )
-    return halves_of(
+    return one_way_records(
         "netflow",
         {**row, **icmp_of(row), "observer": row["router"] ^ row["interface"]},
         Sent(row["in_packets"], sent, flags),
@@ -87,4 +87,4 @@ _FIELDS = {
     "interface": Field(CHECKSUM, "input_snmp", "in", "input"),
     "truth": LABEL,
 }
-SENSOR = Sensor("nfdump", _recognise, ("src4_addr", "src6_addr"), (Layout("flows", _FIELDS, _halves),))
+SENSOR = Sensor("nfdump", _recognise, ("src4_addr", "src6_addr"), (Layout("flows", _FIELDS, _records),))

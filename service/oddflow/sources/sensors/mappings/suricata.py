@@ -1,4 +1,4 @@
-"""The flow, dns and tls events of Suricata's eve.json."""
+"""The flow and protocol events of Suricata's eve.json."""
 
 from collections.abc import Iterator
 
@@ -6,14 +6,12 @@ import numpy as np
 
 from oddflow.data.arrays import Column, Mask
 from oddflow.data.schema import SENSORS
-from oddflow.events.flows import ICMP, TCP, UNMARKED, Flows
+from oddflow.events.flows import ICMP, TCP, Flows
 from oddflow.events.tcp import OTH, PSH, SF, state_of
-from oddflow.sources.sensors import names
 from oddflow.sources.sensors.packets import ETHERNET, HEX_FLAGS, header_bytes
+from oddflow.sources.sensors.protocols import protocol_logs
 from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Rows, Sensor
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, PORT, PROTOCOL, TIME, WORD
-
-_DNS_PORTS = (53, 5353, 5355)
 
 
 def flows(row: Row, sensor: str = "suricata") -> Flows:
@@ -30,7 +28,7 @@ def flows(row: Row, sensor: str = "suricata") -> Flows:
     # Without a handshake Suricata keeps no flags: as for a connection met midway, or an ACK or FIN probe.
     unfollowed = np.where((row["dst_packets"] > 0) & (sent + received > 0), SF, OTH)
     state = np.where(protocol == TCP, np.where(has_flags, state_of(client, server), unfollowed), SF)
-    return Flows(
+    return Flows.filled(
         start=row["start"],
         duration=np.fmax(row["end"] - row["start"], 0),
         src_ip=row["src_ip"],
@@ -44,19 +42,9 @@ def flows(row: Row, sensor: str = "suricata") -> Flows:
         src_packets=row["src_packets"],
         dst_packets=row["dst_packets"],
         id=row["id"],
-        sensor=np.full(len(state), SENSORS.index(sensor), np.uint8),
-        src_mark=np.full(len(state), UNMARKED, np.int8),
-        dst_mark=np.full(len(state), UNMARKED, np.int8),
+        sensor=SENSORS.index(sensor),
         truth=row["truth"],
     )
-
-
-def dns_names(row: Row) -> names.Names:
-    """Version 2 logs an answer from the client's side, and version 3 from the resolver's."""
-    is_from_server, is_to_server = (np.isin(row[port], _DNS_PORTS) for port in ("src_port", "dst_port"))
-    is_turned = np.where(is_from_server == is_to_server, row["type"] == "response", is_from_server)
-    client, server = np.where(is_turned, [row["server"], row["client"]], [row["client"], row["server"]])
-    return names.dns_names({**row, "client": client, "server": server})
 
 
 _PORTS = {"src_port": Field(PORT, "src_port"), "dst_port": Field(PORT, "dest_port")}
@@ -82,40 +70,25 @@ FLOWS = Layout(
     },
     flows,
 )
-_ENDS = {
-    "time": Field(TIME, "timestamp", required=True),
-    "id": Field(ID, "flow_id"),
-    "client": Field(names.SPELLED_ADDRESS, "src_ip", required=True),
-    "server": Field(names.SPELLED_ADDRESS, "dest_ip", required=True),
-}
-DNS = Layout(
-    "names",
-    {
-        **_ENDS,
-        **_PORTS,
-        "type": Field(WORD, "dns.type"),
-        "name": Field(names.NAME, "dns.rrname", "dns.queries"),
-        "answers": Field(names.ANSWERS, "dns.answers", "dns.grouped", "dns.rdata"),
-        "no_such_name": Field(names.NO_SUCH_NAME, "dns.rcode"),
-    },
-    dns_names,
+_PROTOCOLS = protocol_logs(
+    "suricata",
+    {name: FLOWS.fields[name] for name in ("id", "src_ip", "src_port", "dst_ip", "dst_port")}
+    | {"start": Field(TIME, "timestamp", required=True)},
 )
-TLS = Layout("names", {**_ENDS, "name": Field(names.NAME, "tls.sni")}, names.tls_names)
 
 
 def _sort(rows: Rows) -> Iterator[tuple[Layout | str, Mask | bool]]:
     event_type = rows.read(Field(WORD, "event_type"))[0]
     yield FLOWS, event_type == "flow"
-    # A query is read from its answer, which repeats the name.
-    yield DNS, (event_type == "dns") & rows.says(["dns.type"], ("answer", "response").__contains__)
-    yield TLS, (event_type == "tls") & rows.has("tls.sni")
+    for each in _PROTOCOLS:
+        yield each.layout, (event_type == each.log.name) & each.holds(rows)
 
 
 SENSOR = Sensor(
     "Suricata",
     lambda found: "eventtype" in found and ("timestamp" in found or "srcip" in found or len(found) == 1),
     ("event_type",),
-    (FLOWS, DNS, TLS),
+    (FLOWS, *(each.layout for each in _PROTOCOLS)),
     _sort,
     ("event_type",),
 )

@@ -1,4 +1,4 @@
-"""Zeek's conn.log, dns.log and ssl.log."""
+"""Zeek's conn.log, and its logs of protocols."""
 
 from collections.abc import Iterator, Set
 
@@ -8,9 +8,9 @@ from oddflow.data.arrays import Column, Mask
 from oddflow.data.schema import SENSORS
 from oddflow.events.flows import TCP, Flows
 from oddflow.events.tcp import SF
-from oddflow.sources.sensors import names
 from oddflow.sources.sensors.packets import header_bytes
-from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Rows, Sensor
+from oddflow.sources.sensors.protocols import protocol_logs
+from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Rows, Sensor, plain_name
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, MARK, PORT, PROTOCOL, SECONDS, STATE, TIME
 
 INTERIM_LOGS = ("open_conn", "conn_long", "open_ssl")  # they tell again and again of what is still open
@@ -30,17 +30,14 @@ def flows(row: Row, sensor: str = "zeek") -> Flows:
         sizes[lone] = np.maximum(ip_bytes[lone] - headers, 0)
         return sizes
 
-    return Flows(
-        **{name: row[name] for name in Flows.__dataclass_fields__ if name in row}
-        | {
-            "duration": np.fmax(row["duration"], 0),
-            # Zeek calls unanswered UDP S0, which would count as a SYN error.
-            "state": np.where(is_tcp, row["state"], np.uint8(SF)),
-            "src_bytes": payload("src"),
-            "dst_bytes": payload("dst"),
-            "sensor": np.full(len(is_tcp), SENSORS.index(sensor), np.uint8),
-        }
-    )
+    read = {
+        "duration": np.fmax(row["duration"], 0),
+        # Zeek calls unanswered UDP S0, which would count as a SYN error.
+        "state": np.where(is_tcp, row["state"], np.uint8(SF)),
+        "src_bytes": payload("src"),
+        "dst_bytes": payload("dst"),
+    }
+    return Flows.filled(**row | read, sensor=SENSORS.index(sensor))
 
 
 CONNECTIONS = Layout(
@@ -69,24 +66,12 @@ CONNECTIONS = Layout(
     flows,
     "conn_state",
 )
-_ENDS = {
-    "time": Field(TIME, "ts", required=True),
-    "id": Field(ID, "uid"),
-    "client": Field(names.SPELLED_ADDRESS, "id.orig_h", required=True),
-    "server": Field(names.SPELLED_ADDRESS, "id.resp_h", required=True),
-}
-DNS = Layout(
-    "names",
-    {
-        **_ENDS,
-        "name": Field(names.NAME, "query"),
-        "answers": Field(names.ANSWERS, "answers"),
-        "no_such_name": Field(names.NO_SUCH_NAME, "rcode_name", "rcode"),
-    },
-    names.dns_names,
-    "query",
+_PROTOCOLS = protocol_logs(
+    "zeek",
+    {name: CONNECTIONS.fields[name] for name in ("start", "id", "src_ip", "dst_ip")}
+    | {"src_port": Field(PORT, "id.orig_p"), "dst_port": Field(PORT, "id.resp_p")},
 )
-TLS = Layout("names", {**_ENDS, "name": Field(names.NAME, "server_name")}, names.tls_names, "server_name")
+_OF_OTHER_LOGS = {"path", *(plain_name(each.layout.sign or "") for each in _PROTOCOLS)}
 
 
 def _recognise(found: Set[str]) -> bool:
@@ -97,10 +82,17 @@ def _recognise(found: Set[str]) -> bool:
 def _sort(rows: Rows) -> Iterator[tuple[Layout | str, Mask | bool]]:
     yield INTERIM_ROWS, rows.says(("_path", "@stream"), lambda path: path.endswith(INTERIM_LOGS))
     yield CONNECTIONS, rows.has("conn_state")
-    yield DNS, rows.has("query")
-    yield TLS, rows.has("server_name")
-    is_one_log = "connstate" in rows.header and not {"query", "servername", "path"} & set(rows.header)
+    for each in _PROTOCOLS:
+        yield each.layout, each.holds(rows)
+    is_one_log = "connstate" in rows.header and _OF_OTHER_LOGS.isdisjoint(rows.header)
     yield CONNECTIONS, is_one_log or rows.has("orig_pkts")
 
 
-SENSOR = Sensor("Zeek", _recognise, ("id.orig_h",), (CONNECTIONS, DNS, TLS), _sort, ("_path", "@stream"))
+SENSOR = Sensor(
+    "Zeek",
+    _recognise,
+    ("id.orig_h",),
+    (CONNECTIONS, *(each.layout for each in _PROTOCOLS)),
+    _sort,
+    ("_path", "@stream"),
+)

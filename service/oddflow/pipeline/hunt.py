@@ -1,0 +1,148 @@
+"""One hunt over finished logs: the baseline, if there is one, and then the traffic in question."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, starmap
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from oddflow.data import defaults
+from oddflow.data.arrays import Floats
+from oddflow.data.batch import Batch
+from oddflow.data.errors import OddflowError, TooFewRowsError
+from oddflow.data.incidents import Incident
+from oddflow.data.schema import SENSORS
+from oddflow.data.words import count, duration
+from oddflow.events.events import Events
+from oddflow.events.flows import Flows
+from oddflow.events.home import CHATTER, NO_HOME, Home
+from oddflow.hunting.hunter import Rules
+from oddflow.model.calibration import smallest_budget
+from oddflow.pipeline.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from oddflow.model.bundle import Bundle
+
+
+class Outcome(NamedTuple):
+    incidents: list[Incident]
+    threshold: float
+    notes: list[str]  # what was read, and what was left out
+
+
+def hunt(
+    connections: Any,
+    *,
+    baseline: Any = None,
+    names: Any = None,
+    home: str | Sequence[str] = (),
+    incidents_per_day: float = defaults.INCIDENTS_PER_DAY,
+) -> list[Incident]:
+    """The incidents in a pandas, Polars or Arrow table of a sensor's log, the most severe first.
+
+    `baseline` is a table of earlier connections, and `names` one of DNS or TLS events. What was left out
+    is logged at the level INFO, by the logger `oddflow`.
+    """
+    from oddflow.sources.sensors.frames import read_frames
+
+    rules = Rules(Home([home] if isinstance(home, str) else home), incidents_per_day)
+    logs = read_frames(connections, *[names] * (names is not None))
+    outcome = hunt_through(Pipeline(rules), logs, None if baseline is None else read_frames(baseline))
+    for note in outcome.notes:
+        logging.getLogger("oddflow").info(note)
+    return outcome.incidents
+
+
+def hunt_through(
+    pipeline: Pipeline,
+    logs: Iterable[Events],
+    baseline: Iterable[Events] | None = None,
+    bundle: "Bundle | None" = None,
+    show: Callable[[str], None] = lambda _: None,
+) -> Outcome:
+    notes = []
+    pipeline.scoring = _Scoring(bundle) if bundle else None
+    if baseline is not None:
+        notes += _read_baseline(pipeline, baseline, show)
+    elif not bundle:
+        notes.append("With no baseline, only the log's own earlier hours say what is new.")
+    flows_before, seconds_before = pipeline.flows, pipeline.clocks.main["history"]
+    for events in logs:
+        pipeline.step(events)
+        show(f"hunting: {pipeline.flows - flows_before:,} flows")
+    pipeline.pause()
+    incidents, read, dropped = pipeline.incidents(), pipeline.flows - flows_before, pipeline.dropped
+    if dropped[NO_HOME] and dropped[NO_HOME] + dropped[CHATTER] == read:
+        raise OddflowError(f"none of the {read:,} flows has a home address; check --home")
+    hours = duration(pipeline.clocks.main["history"] - seconds_before)
+    notes.insert(0, f"Read {count(read, 'flow')}{f' over {hours}' if read else ''}.")
+    if block := pipeline.rules.home.guess:
+        notes.append(f"No address is private or marked as local, so {block} counts as home; see --home.")
+    if strays := pipeline.clocks.strays:
+        notes.append(
+            f"The time of {count(strays, 'event')} is far from that of the rest; they were judged apart."
+        )
+    notes += [f"Left out {number:,} {reason}." for reason, number in dropped.most_common()]
+    return Outcome(incidents, pipeline.hunter.threshold, notes)
+
+
+def _read_baseline(pipeline: Pipeline, baseline: Iterable[Events], show: Callable[[str], None]) -> list[str]:
+    """On the way it trains a record detector, unless there is one. Returns what there is to say."""
+    from oddflow.features.derive import records_of
+    from oddflow.model.training.fitting import Plan
+    from oddflow.model.training.sample import Sample
+    from oddflow.model.training.trainer import train
+
+    given, derived, notes = pipeline.scoring, _Derived(), []
+    pipeline.scoring = derived
+
+    def records() -> Iterator[Batch]:
+        for events in chain(baseline, [Events(is_last=True)]):
+            pipeline.step(events)
+            show(f"baseline: {pipeline.flows:,} flows")
+            pieces, derived.pieces = derived.pieces, []
+            yield from () if given else starmap(records_of, pieces)
+
+    batches = list(records()) if given else records()
+    try:
+        pipeline.scoring = given or _Scoring(train(Sample(batches, seed=0), Plan()))
+    except TooFewRowsError:
+        pipeline.scoring = None
+        notes.append("The baseline is too small to train on, so odd connections were not looked for.")
+    pipeline.end_baseline()
+    return [
+        f"The baseline has {count(pipeline.flows, 'flow')} over {duration(pipeline.clocks.main['history'])}.",
+        *notes,
+    ]
+
+
+class _Derived:
+    """Stands in for a detector that is still to be trained, and gathers what it would have scored."""
+
+    is_ready = True
+
+    def __init__(self) -> None:
+        self.pieces: list[tuple[Flows, Floats]] = []
+
+    def p_values(self, flows: Flows, numbers: Floats) -> Floats:
+        self.pieces.append((flows, numbers))
+        return flows.p_value
+
+
+class _Scoring:
+    is_ready = True
+
+    def __init__(self, bundle: "Bundle") -> None:
+        from oddflow.model.scorer import Scorer
+
+        fitted = bundle.detectors[bundle.first_detector]
+        budget = max(defaults.BUDGET, smallest_budget(len(fitted.calibration)))
+        self._bundle, self._scorer = bundle, Scorer(fitted, budget, frozen=False)
+
+    def p_values(self, flows: Flows, numbers: Floats) -> Floats:
+        from oddflow.features.derive import records_of
+
+        self._bundle.check_sources([SENSORS[flows.sensor[0]]])
+        rows = self._bundle.encoder.encode(records_of(flows, numbers), self._scorer.detector.prototypes)[0]
+        return self._scorer.score_and_learn(rows, np.zeros(len(rows), bool)).p_values

@@ -1,0 +1,1 @@
+"""Incidents for people and other programs: in a terminal, as a page, and as CSV or ECS."""

@@ -1,1 +1,0 @@
-"""What outlives a process: labels, incidents and checkpoints, in SQLite or PostgreSQL."""

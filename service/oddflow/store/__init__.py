@@ -1,0 +1,1 @@
+"""What outlives a process: incidents, labels and the journal in SQL, and events in Parquet."""

@@ -1,0 +1,256 @@
+"""Kept events: Parquet files by kind and day, in a folder or on any file system that Arrow reaches."""
+
+import ipaddress
+import math
+import secrets
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sql
+from pyarrow import fs, parquet
+
+from oddflow.data import addresses
+from oddflow.data.addresses import Block
+from oddflow.data.arrays import Column, Ints
+from oddflow.data.errors import OddflowError
+from oddflow.data.files import write_atomically
+from oddflow.data.incidents import moment
+from oddflow.events.arrow import column_of, to_arrow, values_of
+from oddflow.events.events import KEPT_KINDS
+from oddflow.events.table import ColumnType, EventTable
+from oddflow.events.traces import Trace
+from oddflow.store.location import is_url, made
+from oddflow.store.notes import Notes
+from oddflow.store.tables import event_files
+
+# Within a file, events are in order of source, so a host's are in few groups of rows.
+GROUP_ROWS = 1 << 15
+_FEW_HOSTS = 16
+_FOLDER_NAMES = Notes("event folder", str)
+# These seldom repeat, so a dictionary would only make them larger.
+_ENCODINGS = {
+    "start": "DELTA_BINARY_PACKED",
+    "id": "DELTA_LENGTH_BYTE_ARRAY",
+    "src_port": "BYTE_STREAM_SPLIT",
+}
+
+
+class DamagedError(OSError):
+    """A file of events is no Parquet."""
+
+
+class EventFile(msgspec.Struct, frozen=True):
+    """A row of `event_files`."""
+
+    name: str
+    kind: str
+    writer: str
+    first: float
+    last: float
+    rows: int
+    size: int
+    written: float
+    is_pinned: bool
+
+
+def kept_types(kind: type[EventTable]) -> dict[str, ColumnType]:
+    return {**kind.types(), **kind.annotations}
+
+
+def files_where(connection: sql.Connection, *conditions: Any) -> list[EventFile]:
+    """The oldest first."""
+    query = event_files.select().where(*conditions).order_by(event_files.c.first, event_files.c.name)
+    return [EventFile(*row) for row in connection.execute(query)]
+
+
+def folder_name(connection: sql.Connection) -> str:
+    """Each state has a folder of its own, so that two may be given one place.
+
+    It needs the write lock once.
+    """
+    if not (name := _FOLDER_NAMES.get(connection, "")):
+        _FOLDER_NAMES.put(connection, "", name := secrets.token_hex(6))
+    return name
+
+
+class EventFolder:
+    """Its calls block, and raise OSError."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        try:
+            self._system, self._root = fs.FileSystem.from_uri(location)
+        except (pa.ArrowException, OSError):
+            raise OddflowError("--events takes a folder, or a URL such as s3://bucket/path") from None
+        self._is_local = isinstance(self._system, fs.LocalFileSystem)
+
+    @classmethod
+    def within(cls, place: str, name: str) -> Self:
+        if not is_url(place):
+            return cls(str(made(made(Path(place).expanduser().absolute()) / name)))
+        path, mark, query = place.partition("?")
+        return cls(f"{path.rstrip('/')}/{name}{mark}{query}")
+
+    def write(self, kind: str, rows: Any, writer: str, is_pinned: bool = False) -> EventFile:
+        """An Arrow table of one day's events. The file is whole or absent."""
+        times = values_of(rows["start"].combine_chunks(), np.int64)
+        sources = values_of(rows["src_ip"].combine_chunks().field("low"), np.uint64)
+        rows, sink = rows.take(np.lexsort((times, sources))), pa.BufferOutputStream()
+        coded = [name for name in rows.flatten().column_names if name not in _ENCODINGS]
+        parquet.write_table(
+            rows,
+            sink,
+            GROUP_ROWS,
+            compression="zstd",
+            use_dictionary=coded,
+            column_encoding=_ENCODINGS,
+            write_statistics=False,
+        )
+        first, last, content = int(times.min()) / 1e6, int(times.max()) / 1e6, sink.getvalue()
+        name = f"{kind}/{moment(first):%Y-%m-%d}/{writer}.{secrets.token_hex(8)}.parquet"
+        if self._is_local:
+            for folder in reversed((path := Path(self._root, name)).parents[:3]):
+                made(folder)
+            write_atomically(path, content, 0o600)
+        else:
+            with self._system.open_output_stream(f"{self._root}/{name}") as file:
+                file.write(content)
+        return EventFile(name, kind, writer, first, last, len(rows), len(content), time.time(), is_pinned)
+
+    @contextmanager
+    def reading(self, file: EventFile) -> Iterator["FileColumns"]:
+        try:
+            with self._system.open_input_file(f"{self._root}/{file.name}") as source:
+                yield FileColumns(source, KEPT_KINDS[file.kind])
+        except (pa.ArrowException, OSError) as error:
+            if isinstance(error, OSError) and (error.errno or not self._is_local):
+                raise
+            raise DamagedError(f"{file.name} is damaged: {error}") from None
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self._system.delete_file(f"{self._root}/{name}")
+        if self._is_local:
+            with suppress(OSError):  # the day has other files
+                Path(self._root, name).parent.rmdir()
+
+    def names(self) -> list[str]:
+        found = self._system.get_file_info(fs.FileSelector(self._root, allow_not_found=True, recursive=True))
+        return [each.path.removeprefix(f"{self._root}/") for each in found if each.is_file]
+
+    def free_bytes(self) -> float:
+        return shutil.disk_usage(made(Path(self._root))).free if self._is_local else math.inf
+
+
+class FileColumns:
+    """The columns of one file, each read when it is first needed."""
+
+    def __init__(self, source: Any, kind: type[EventTable]) -> None:
+        self.types = kept_types(kind)
+        self._file, self._source, self._read = parquet.ParquetFile(source), source, dict[str, Any]()
+
+    def __len__(self) -> int:
+        return int(self._file.metadata.num_rows)
+
+    def array(self, name: str) -> Any:
+        """In Arrow. `src_ip.low` is half of an address."""
+        if name not in self._read:
+            self._read[name] = self._file.read([name], use_threads=False).flatten().column(0).combine_chunks()
+        return self._read[name]
+
+    def coded(self, name: str) -> Any:
+        """A column of text, as chunks that each have a dictionary."""
+        file = parquet.ParquetFile(self._source, metadata=self._file.metadata, read_dictionary=[name])
+        return file.read([name], use_threads=False).column(0).chunks
+
+    def rows(self, chosen: Ints | None = None, names: Sequence[str] | None = None) -> Any:
+        """An Arrow table of some rows, given in rising order, with today's columns."""
+        names = list(names or self.types)
+        present = [name for name in names if name in self._file.schema_arrow.names]
+        if chosen is None:
+            table = self._file.read(present, use_threads=False)
+        else:
+            groups, at = np.unique(chosen // GROUP_ROWS, return_inverse=True)
+            table = self._file.read_row_groups(groups.tolist(), present, use_threads=False)
+            table = table.take(at * GROUP_ROWS + chosen % GROUP_ROWS)
+        for name in set(names) - set(present):  # an earlier release did not write it
+            missing = self.types[name].column([self.types[name].missing]).repeat(len(table), axis=0)
+            table = table.append_column(name, to_arrow({name: missing}, {name: self.types[name]})[name])
+        return table.select(names)
+
+    def columns(self, chosen: Ints | None = None, names: Sequence[str] | None = None) -> dict[str, Column]:
+        table = self.rows(chosen, names)
+        return {name: column_of(table[name], self.types[name]) for name in table.column_names}
+
+    def touching(self, blocks: Sequence[Block]) -> Ints:
+        """The rows with either end in one of these."""
+        found = np.zeros(len(self), bool)
+        for end in ("src_ip", "dst_ip"):
+            low, is_near = values_of(self.array(f"{end}.low"), np.uint64), np.zeros(len(self), bool)
+            for block in blocks:  # most addresses differ in their low half, which spares reading the other
+                least, most = addresses.from_texts([str(block[0]), str(block[-1])])[:, 1]
+                is_near |= low == least if least == most else (low >= least) & (low <= most)
+            if len(near := np.flatnonzero(is_near)):
+                high = values_of(self.array(f"{end}.high"), np.uint64)
+                found[near] |= addresses.within(np.stack([high[near], low[near]], axis=1), blocks)
+        return np.flatnonzero(found)
+
+    def behind(self, traces: Mapping[str, Sequence[Trace]], among: Ints | None = None) -> dict[str, Ints]:
+        """The rows behind each incident that has any here."""
+        anchors = {key: [_anchor(each) for each in some] for key, some in traces.items()}
+        hosts = {each for some in anchors.values() for each in some}
+        if among is None:
+            is_narrow = None not in hosts and len(hosts) <= _FEW_HOSTS
+            among = (
+                self.touching([ipaddress.ip_network(str(each)) for each in hosts])
+                if is_narrow
+                else np.arange(len(self))
+            )
+        if not len(among):
+            return {}
+        names = {"start", "traits", "src_ip", "dst_ip"}.union(
+            *(each.equal for some in traces.values() for each in some)
+        )
+        columns, found = self.columns(among, sorted(names)), {}
+        ends = addresses.keys(np.vstack([columns["src_ip"], columns["dst_ip"]]))
+        order = np.argsort(ends)
+        ends, order = ends[order], order % len(among)
+        for key, some in traces.items():
+            rows = []
+            for trace, host in zip(some, anchors[key], strict=True):
+                near = np.arange(len(among))
+                if host:
+                    wanted = addresses.keys(addresses.from_texts([host]))[0]
+                    near = order[np.searchsorted(ends, wanted) : np.searchsorted(ends, wanted, "right")]
+                if len(near):
+                    rows.append(
+                        near[
+                            trace.matches(
+                                {name: columns[name][near] for name in ("start", "traits", *trace.equal)}
+                            )
+                        ]
+                    )
+            if len(matching := np.unique(np.concatenate([np.empty(0, int), *rows]))):
+                found[key] = among[matching]
+        return found
+
+
+def traces_in(file: EventFile, traces: Mapping[str, Sequence[Trace]]) -> dict[str, list[Trace]]:
+    """Those that may have events in it."""
+    fitting = {
+        key: [each for each in some if each.kind == file.kind and each.overlaps(file.first, file.last)]
+        for key, some in traces.items()
+    }
+    return {key: some for key, some in fitting.items() if some}
+
+
+def _anchor(trace: Trace) -> str | None:
+    """An address that all its events have."""
+    return next((str(trace.equal[end]) for end in ("src_ip", "dst_ip") if end in trace.equal), None)

@@ -1,0 +1,42 @@
+"""Removing old incidents. Age counts by the clock from the last change, so an old log's incidents stay."""
+
+import sqlalchemy as sql
+
+from oddflow.store.rows import delete_with, rows_with
+from oddflow.store.tables import bodies, further_addresses, groups, incidents, outbox
+from oddflow.triage.triage import RETENTION_SECONDS
+
+MOST_INCIDENTS = 200_000
+MOST_UNLISTED = 20_000  # near misses and audit samples
+_MOST_AT_ONCE = 20_000
+
+_row = incidents.c
+
+
+def prune(connection: sql.Connection, now: float) -> int:
+    """Returns how many incidents went. None goes that is open and has notified, or was ruled an attack.
+
+    One that another took in goes with that.
+    """
+    is_mild = (_row.status == "normal") | ((_row.status == "open") & ~_row.notify)
+    may_go = sql.select(_row.id).where((_row.replaced_by.is_(None) & is_mild) | (_row.replaced_by == _row.id))
+    gone = set(connection.scalars(may_go.where(_row.changed < now - RETENTION_SECONDS).limit(_MOST_AT_ONCE)))
+    excess = connection.execute(sql.select(sql.func.count(_row.id))).scalar_one() - MOST_INCIDENTS
+    if excess > len(gone):
+        least_first = may_go.order_by(_row.status == "open", _row.severity, _row.changed)
+        gone.update(connection.scalars(least_first.limit(min(excess - len(gone), _MOST_AT_ONCE))))
+    gone |= {row.id for row in rows_with(connection, _row.replaced_by, gone)}
+    for column in (
+        _row.id,
+        groups.c.id,
+        bodies.c.id,
+        further_addresses.c.incident,
+        outbox.c.incident,
+    ):
+        delete_with(connection, column, gone)
+
+    is_unlisted = groups.c.listed == sql.false()
+    newest_first = sql.select(groups.c.changed).where(is_unlisted).order_by(groups.c.changed.desc())
+    cut = max(connection.scalar(newest_first.offset(MOST_UNLISTED).limit(1)) or 0, now - RETENTION_SECONDS)
+    connection.execute(groups.delete().where(is_unlisted, groups.c.changed < cut))
+    return len(gone)

@@ -1,0 +1,270 @@
+"""Finding incidents and hosts. It only reads, so it never waits for a writer."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import msgspec
+import sqlalchemy as sql
+
+from oddflow.data.addresses import pack, spell
+from oddflow.data.incidents import Behaviour, Incident, Status, moment
+from oddflow.events.traces import Trace
+from oddflow.hunting.behaviours import BY_NAME
+from oddflow.store.database import Database
+from oddflow.store.rows import Found, Row, rows_with, stored_groups, traces_where, with_bodies
+from oddflow.store.tables import further_addresses, incidents, labels, outbox
+from oddflow.triage.groups import GroupUpdate
+from oddflow.triage.labels import Label, span
+from oddflow.triage.views import HostRow
+
+Sort: TypeAlias = Literal["first_seen", "last_seen", "severity", "records"]
+
+MOST_CANDIDATES = 4000  # of the stored incidents that a new label might rule
+_MOST_BLOCKS = 64
+_MOST_MERGES = 8
+_LARGE_BLOCK = 1024  # addresses
+_DAY = 86400
+
+_row = incidents.c
+IS_SUSPECT = ~_row.synthetic & ((_row.status == "attack") | ((_row.status == "open") & _row.notify))
+_IS_LISTED = _row.replaced_by.is_(None)
+_COUNT = sql.func.count()
+
+
+@dataclass(frozen=True)
+class Filters:
+    status: Status | None = None
+    behaviour: Behaviour | None = None
+    notify: bool | None = None
+    address: str | None = None  # or a block
+    host: str | None = None
+    text: str | None = None  # an address, a block, an id, or part of a name
+    since: float | None = None
+    until: float | None = None
+    sort: Sort = "first_seen"
+    # For `address` and `text`: the incidents that only their events show to involve it.
+    wide: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+
+class IncidentTotals(NamedTuple):
+    open: int = 0
+    open_notifying: int = 0
+    by_behaviour: dict[str, int] = {}  # noqa: RUF012
+    by_status: dict[str, int] = {}  # noqa: RUF012
+    waiting_notifications: int = 0
+
+
+class Search:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def page(self, filters: Filters, limit: int, offset: int) -> tuple[list[Found], int]:
+        with self._database.transaction() as connection:
+            ids = connection.scalars(_ordered(filters).limit(limit).offset(offset)).all() if limit else []
+            total = offset + len(ids)
+            if not 0 < len(ids) < limit:
+                total = connection.execute(sql.select(_COUNT).where(*_conditions(filters))).scalar_one()
+        return self.listed(ids), total
+
+    def ids(self, filters: Filters) -> list[str]:
+        with self._database.transaction() as connection:
+            return list(connection.scalars(_ordered(filters)))
+
+    def listed(self, ids: Sequence[str]) -> list[Found]:
+        """In the order of the ids."""
+        with self._database.transaction() as connection:
+            rows = {row.id: row for row in rows_with(connection, _row.id, ids)}
+            return with_bodies(connection, [rows[each] for each in ids if each in rows])
+
+    def one(self, incident_id: str) -> Found | GroupUpdate | None:
+        """Any stored incident or group, or the one that took it in."""
+        with self._database.transaction() as connection:
+            for _ in range(_MOST_MERGES):
+                rows = rows_with(connection, _row.id, [incident_id])
+                total = None if rows else stored_groups(connection, [incident_id]).get(incident_id)
+                successor = rows[0].replaced_by if rows else total.merged_into if total else None
+                if not successor or successor == incident_id:
+                    break
+                incident_id = successor
+            return next(iter(with_bodies(connection, rows)), total)
+
+    def traces(self, incident_id: str) -> list[Trace]:
+        with self._database.transaction() as connection:
+            return traces_where(connection, _row.id == incident_id).get(incident_id, [])
+
+    def wide_traces(self) -> dict[str, list[Trace]]:
+        with self._database.transaction() as connection:
+            return traces_where(connection, _row.is_wide)
+
+    def suspects(self) -> list[tuple[Incident, list[Trace]]]:
+        """The incidents that notified and are not ruled normal, and those ruled attacks."""
+        with self._database.transaction() as connection:
+            traces = traces_where(connection, IS_SUSPECT)
+            rows = connection.execute(incidents.select().where(IS_SUSPECT, _IS_LISTED)).all()
+            return [
+                (msgspec.structs.replace(incident, status=row.status), traces.get(incident.id, []))
+                for incident, _, row in with_bodies(connection, rows)
+                if row and incident.host
+            ]
+
+    def rulings(self) -> dict[str, Status]:
+        with self._database.transaction() as connection:
+            ruled = connection.execute(sql.select(_row.id, _row.status).where(_row.label > ""))
+            return {row.id: row.status for row in ruled}
+
+    def changed_since(self, ids: Collection[str], time: float) -> set[str]:
+        with self._database.transaction() as connection:
+            return {row.id for row in rows_with(connection, _row.id, ids, _row.changed > time)}
+
+    def candidates(self, label: Label, limit: int) -> list[Found]:
+        with self._database.transaction() as connection:
+            return with_bodies(connection, label_candidates(connection, label, limit))
+
+    def hosts(self, block: str | None) -> list[str]:
+        """Every home host that has an incident: by its worst one, and then by all of them."""
+        severity = sql.case((_row.status == "normal", 0.0), else_=_row.severity)
+        worst_first = sql.func.max(severity).desc(), sql.func.sum(severity).desc(), _row.host
+        query = sql.select(_row.host).where(_row.at_home, _IS_LISTED).group_by(_row.host)
+        if block:
+            query = query.where(_row.host.between(*span(block)))
+        with self._database.transaction() as connection:
+            return list(map(spell, connection.scalars(query.order_by(*worst_first))))
+
+    def host_rows(self, addresses: Collection[str]) -> dict[str, tuple[HostRow, str | None]]:
+        """Of those that have an incident: its row, still without a summary, and its worst incident."""
+        columns = _row.host, _row.status, _row.behaviours
+        is_chosen = _row.host.in_(list(map(pack, addresses))) & _IS_LISTED
+        totals = sql.select(*columns, _COUNT, sql.func.max(_row.severity), sql.func.max(_row.last_seen))
+        hosts: dict[str, HostRow] = {}
+        with self._database.transaction() as connection:
+            kinds = connection.execute(totals.where(is_chosen).group_by(*columns)).all()
+            for packed, status, shown, number, severity, last in sorted(kinds, key=lambda kind: -kind[4]):
+                host = hosts.setdefault(spell(packed), HostRow(address=spell(packed), last_seen=moment(last)))
+                host.incidents, host.last_seen = host.incidents + number, max(host.last_seen, moment(last))
+                host.open_incidents += number * (status == "open")
+                if status != "normal":
+                    host.severity = max(host.severity, severity)
+                    host.behaviours = list(dict.fromkeys(host.behaviours + shown.split()))
+            worst = sql.select(_row.host, _row.id, _row.severity).where(is_chosen, _row.status != "normal")
+            worst = worst.where(_row.severity.in_({host.severity for host in hosts.values()}))
+            worst_of = {
+                spell(packed): incident
+                for packed, incident, severity in connection.execute(worst)
+                if spell(packed) in hosts and severity == hosts[spell(packed)].severity
+            }
+        return {address: (host, worst_of.get(address)) for address, host in hosts.items()}
+
+    def label_effects(self, ids: Collection[str]) -> dict[str, tuple[int, int]]:
+        """For each label, the verdicts that it overturned and the incidents that it rules."""
+        ruled = sql.select(_row.label, _COUNT).where(_row.label.in_(ids), _IS_LISTED).group_by(_row.label)
+        overturned = sql.select(labels.c.id, labels.c.overturned).where(labels.c.id.in_(ids))
+        with self._database.transaction() as connection:
+            rules = {row[0]: row[1] for row in connection.execute(ruled)}
+            return {
+                label: (verdicts, rules.get(label, 0)) for label, verdicts in connection.execute(overturned)
+            }
+
+    def totals(self) -> IncidentTotals:
+        columns = _row.status, _row.notify, _row.behaviours
+        with self._database.transaction() as connection:
+            kinds = connection.execute(
+                sql.select(*columns, _COUNT).where(_IS_LISTED).group_by(*columns)
+            ).all()
+            waiting = connection.execute(sql.select(_COUNT).where(outbox.c.identity.is_(None))).scalar_one()
+        by_status, by_behaviour = dict.fromkeys(get_args(Status), 0), dict.fromkeys(BY_NAME, 0)
+        notifying = 0
+        for status, notify, shown, number in kinds:
+            by_status[status] += number
+            if status == "open":
+                notifying += number * notify
+                for behaviour in shown.split():
+                    by_behaviour[behaviour] = by_behaviour.get(behaviour, 0) + number
+        return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, waiting)
+
+    def notified_by_day(self, days: int, until: float) -> list[tuple[float, int, int]]:
+        """For the latest days before `until` that had any: its start, how many, and those not ruled attacks.
+        """
+        day = sql.func.floor(_row.first_seen / _DAY).label("day")
+        benign = sql.func.sum(sql.case((_row.status == "attack", 0), else_=1))
+        query = (
+            sql.select(day, _COUNT, benign).where(_row.notify, _IS_LISTED, ~_row.synthetic).group_by("day")
+        )
+        with self._database.transaction() as connection:
+            latest = connection.execute(
+                query.where(_row.first_seen < until).order_by(day.desc()).limit(days)
+            ).all()
+        return [(float(at) * _DAY, notified, others) for at, notified, others in reversed(latest)]
+
+
+def label_candidates(connection: sql.Connection, label: Label, limit: int = MOST_CANDIDATES) -> list[Row]:
+    """The incidents that it was given on, and the latest of those that it might cover."""
+    own = rows_with(connection, _row.id, label.incidents)
+    if label.draw:
+        return own
+    query = sql.select(_row.id).where(_row.synthetic == label.is_synthetic, _IS_LISTED)
+    cover = label.cover
+    if sides := [side for side in (cover.hosts, cover.peers, cover.either) if 0 < len(side) <= _MOST_BLOCKS]:
+        query = query.where(*(sql.or_(*map(_involves, side)) for side in sides))
+    near = connection.scalars(query.order_by(_row.changed.desc()).limit(limit))
+    return own + rows_with(connection, _row.id, set(near) - set(label.incidents))
+
+
+def spaced(behaviours: Iterable[Behaviour]) -> str:
+    return f" {' '.join(behaviours)} "
+
+
+def _ordered(filters: Filters) -> sql.Select[Any]:
+    order: list[Any] = [_row[filters.sort].desc(), _row.id.desc()]
+    if filters.sort == "severity":
+        order.insert(0, _row.synthetic)
+    return sql.select(_row.id).where(*_conditions(filters)).order_by(*order)
+
+
+def _conditions(filters: Filters) -> list[Any]:
+    conditions: list[Any] = [_IS_LISTED]
+    if filters.status:
+        conditions.append(_row.status == filters.status)
+    if filters.behaviour:
+        conditions.append(_row.behaviours.contains(spaced([filters.behaviour])))
+    if filters.notify is not None:
+        conditions.append(_row.notify == filters.notify)
+    if filters.address:
+        conditions.append(_involves(filters.address) | _row.id.in_(filters.wide.get(filters.address, ())))
+    if filters.host:
+        conditions.append(_row.host.between(*span(filters.host)))
+    if filters.text:
+        conditions.append(
+            _mentions(filters.text.strip().lower().replace("\0", ""), filters.wide.get(filters.text, ()))
+        )
+    if filters.since is not None:
+        conditions.append(_row.last_seen >= filters.since)
+    if filters.until is not None:
+        conditions.append(_row.first_seen <= filters.until)
+    return conditions
+
+
+def _mentions(text: str, wide: Collection[str]) -> Any:
+    with suppress(ValueError):
+        return _involves(text) | _row.id.in_(wide)
+    successor = sql.select(_row.replaced_by).where(_row.id == text).correlate(None).scalar_subquery()
+    return _row.names.contains(text, autoescape=True) | (_row.id == text) | (_row.id == successor)
+
+
+def _is_small(block: str) -> bool:
+    low, high = span(block)
+    return int.from_bytes(high) - int.from_bytes(low) < _LARGE_BLOCK
+
+
+def _involves(block: str) -> Any:
+    """A small block is looked up in the indexes. For a large one, it is quicker to test each row."""
+    low, high = span(block)
+    further = sql.select(further_addresses.c.incident).where(further_addresses.c.address.between(low, high))
+    if _is_small(block):
+        other = incidents.alias().c
+        ends = (sql.select(other.id).where(end.between(low, high)) for end in (other.host, other.peer))
+        return _row.id.in_(sql.union_all(further, *ends))
+    has_further = _row.peer.is_(None) | _row.host.is_(None)
+    is_further = has_further & further.where(further_addresses.c.incident == _row.id).exists()
+    return _row.host.between(low, high) | _row.peer.between(low, high) | is_further

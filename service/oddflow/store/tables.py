@@ -1,0 +1,196 @@
+"""Every table. The `body` of a label, a group or an incident is the JSON of its struct."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
+
+TABLES = MetaData()
+
+# One row. Every write first raises `revision`, which locks it, so revisions commit in order.
+meta = Table(
+    "oddflow_meta",
+    TABLES,
+    Column("schema", Integer, primary_key=True, autoincrement=False),
+    Column("revision", BigInteger, nullable=False),
+)
+labels = Table(
+    "oddflow_labels",
+    TABLES,
+    Column("id", String(32), primary_key=True),
+    Column("revision", BigInteger, nullable=False, index=True),
+    Column("body", LargeBinary, nullable=False),
+    Column("overturned", BigInteger, nullable=False, server_default="0"),  # verdicts that it changed
+)
+checkpoints = Table(
+    "oddflow_checkpoints",
+    TABLES,
+    Column("model", String(32), primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
+
+# What workers have counted of posted records. The pipeline makes findings of those that alerted.
+groups = Table(
+    "oddflow_groups",
+    TABLES,
+    Column("id", String(32), primary_key=True),
+    Column("opened", BigInteger, nullable=False),  # the revision that first stored it
+    Column("revision", BigInteger, nullable=False, index=True),
+    Column("changed", Double, nullable=False),  # by the clock, not in the traffic's time
+    Column("listed", Boolean),  # whether it alerted, and so is an incident; null until that is worked out
+    Column("merged_into", String(32)),
+    Column("tally", LargeBinary, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index("oddflow_groups_by_age", "listed", "changed"),
+)
+bodies = Table(
+    "oddflow_incident_bodies",
+    TABLES,
+    Column("id", String(32), primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+    Column("traces", LargeBinary),  # which events are behind it
+    Column("pinned", Integer, nullable=False, server_default="0"),  # how many of those outlive their time
+)
+
+# One row for each incident. It is narrow, so that any mix of filters can scan it.
+# Addresses are 16 bytes, with IPv4 mapped into IPv6, so a block is a range.
+incidents = Table(
+    "oddflow_incidents",
+    TABLES,
+    Column("id", String(32), primary_key=True),
+    # Null while it is listed. Then the incident that took it in, or its own id if it came to nothing.
+    Column("replaced_by", String(32)),
+    Column("status", String(8), nullable=False),
+    Column("label", String(32), index=True),
+    Column("severity", Double, nullable=False),
+    Column("notify", Boolean, nullable=False),
+    Column("is_firm", Boolean, nullable=False),  # whether `notify` is for good
+    Column("announced", Boolean, nullable=False),  # since it last opened
+    Column("synthetic", Boolean, nullable=False),
+    Column("behaviours", Text, nullable=False),  # each between spaces
+    Column("host", LargeBinary),
+    Column("at_home", Boolean, nullable=False),  # whether the host is a home address
+    Column("peer", LargeBinary),  # if it has just one; several are in `further_addresses`
+    Column("is_wide", Boolean, nullable=False),  # it may have peers that only its events know
+    Column("names", Text),  # of the peers, in lower case
+    Column("first_seen", Double, nullable=False),
+    Column("last_seen", Double, nullable=False),
+    Column("records", BigInteger, nullable=False),
+    Column("changed", Double, nullable=False),  # by the clock; retention counts from it
+    Index("oddflow_incidents_by_host", "host", "at_home", "replaced_by", "status", "severity"),
+    Index("oddflow_incidents_by_peer", "peer"),
+)
+# SQLite would walk these even for a filter that few rows pass, and sorts quickly enough without them.
+for _name, _order in (
+    ("severity", (incidents.c.synthetic, incidents.c.severity.desc(), incidents.c.id.desc())),
+    ("start", (incidents.c.first_seen, incidents.c.id)),
+):
+    Index(f"oddflow_incidents_by_{_name}", *_order).ddl_if(dialect="postgresql")
+further_addresses = Table(
+    "oddflow_further_addresses",
+    TABLES,
+    Column("incident", String(32), primary_key=True),
+    Column("address", LargeBinary, primary_key=True),
+    Index("oddflow_incidents_by_address", "address", "incident"),
+)
+outbox = Table(
+    "oddflow_outbox",
+    TABLES,
+    Column("incident", String(32), primary_key=True),
+    Column("queued", Double, nullable=False),
+    Column("due", Double, index=True),  # null once Alertmanager has been told of its end
+    Column("identity", LargeBinary),  # the labels that Alertmanager knows it by; null until it is sent
+)
+
+
+# Each worker keeps a row for each five minutes in which something happened.
+history = Table(
+    "oddflow_history",
+    TABLES,
+    Column("slot", BigInteger, primary_key=True, autoincrement=False),
+    Column("writer", String(16), primary_key=True),
+    Column("saved", Double, nullable=False),
+    Column("records", BigInteger, nullable=False),  # this writer's, in this slot
+    Column("alerts", BigInteger, nullable=False),
+    # The rest describe the whole service when the row was saved.
+    Column("flows", BigInteger, nullable=False),  # judged so far
+    Column("scored_at", Double, nullable=False),
+    Column("false_positive_rate", Double),
+    Column("lower", Double),
+    Column("upper", Double),
+    Column("scorer", Text, nullable=False),  # the model and its deciding detector
+    Column("recent", JSON, nullable=False),  # see `recent_counts`
+)
+
+
+entries = Table(
+    "oddflow_journal",
+    TABLES,
+    Column("pipeline", String(32), primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("rows", BigInteger, nullable=False),  # in it and all before it
+    Column("body", LargeBinary, nullable=False),
+)
+
+
+snapshot_parts = Table(
+    "oddflow_snapshots",
+    TABLES,
+    Column("pipeline", String(32), primary_key=True),
+    Column("generation", BigInteger, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
+
+
+bundles = Table(
+    "oddflow_bundles",
+    TABLES,
+    Column("id", String(32), primary_key=True),
+    Column("kept", Double, nullable=False),
+    Column("about", LargeBinary, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+
+notes = Table(
+    "oddflow_notes",
+    TABLES,
+    Column("kind", String(32), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
+
+
+# A file of events counts from the transaction that lists it here. Any other is a leftover, and is removed.
+event_files = Table(
+    "oddflow_event_files",
+    TABLES,
+    Column("name", String(128), primary_key=True),
+    Column("kind", String(32), nullable=False),
+    Column("writer", String(32), nullable=False),
+    Column("first", Double, nullable=False),
+    Column("last", Double, nullable=False),
+    Column("rows", BigInteger, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("written", Double, nullable=False),  # by the clock
+    Column("is_pinned", Boolean, nullable=False),  # it holds what severe incidents keep beyond the usual time
+)
+
+
+requests = Table(
+    "oddflow_requests",
+    TABLES,
+    Column("key", LargeBinary, primary_key=True),  # a digest of a body of events
+    Column("taken", Double, nullable=False, index=True),
+)

@@ -1,0 +1,30 @@
+"""What the tests of every release's files share."""
+
+import subprocess
+
+import pytest
+
+from tests.support import systems
+from tests.support.processes import program
+
+
+def same_verdicts(ours, theirs):
+    """The last digit of a score may differ between processors."""
+
+    def plain(verdict):
+        return {name: value for name, value in verdict.items() if name not in ("score", "incident")}
+
+    assert list(map(plain, ours)) == list(map(plain, theirs))
+    assert [each["score"] for each in ours] == pytest.approx([each["score"] for each in theirs], 1e-3, 1e-3)
+
+
+def state_from(database, read, folder, stack):
+    """`read` gives the content of a file that the release wrote."""
+    if database == "sqlite":
+        (state := folder / "state").mkdir()
+        (state / "state.sqlite").write_bytes(read("state.sqlite"))
+        return state
+    state = stack.enter_context(systems.Postgres()).url
+    load = [program("psql"), "--quiet", "--set=ON_ERROR_STOP=1", state]
+    subprocess.run(load, input=read("state.sql"), check=True, capture_output=True)
+    return state

@@ -1,0 +1,146 @@
+"""Keeping events, finding them again, and letting them go."""
+
+import stat
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from oddflow.events.flows import Flow, Flows
+from oddflow.events.protocols.dns import Query
+from oddflow.store import event_keeping
+from oddflow.store.search import Search
+from tests.support.hunts import (
+    DAY,
+    HOST,
+    NOON,
+    OTHERS,
+    PEER,
+    START,
+    about,
+    beacon,
+    examples,
+    mixed,
+    quiet_day,
+    through,
+)
+from tests.support.logs import rows
+
+EXAMPLES = examples()
+
+
+def ids(page):
+    return [each["id"] for each in page.items]
+
+
+def files_of(site):
+    return sorted(Path(site.folder.location).rglob("*.parquet"))
+
+
+@pytest.mark.parametrize("name", sorted(set(EXAMPLES) - {"OddConnections"}))
+def test_every_event_behind_an_incident_is_found_and_no_other(kept, name):
+    attack = EXAMPLES[name]
+    kept.take(quiet_day(START - DAY)).take(mixed(quiet_day(), [attack]), attack.names)
+    incident = about(kept.pipeline.incidents(), attack)[0]
+    page = kept.events(incident.id)
+    assert set(incident.record_ids) <= set(ids(page)) <= attack.ids | {each.id for each in attack.names}
+    assert incident.records in Counter(each["kind"] for each in page.items).values() and page.total == len(
+        page.items
+    )
+
+
+def test_a_conversation_by_name_is_followed_across_its_addresses(kept):
+    calls = [beacon(NOON - 36_000 + 36_000 * at, peer=f"203.0.113.{at + 1}") for at in range(2)]
+    queries = [
+        Query(each.flows.start[0] - 1, HOST, "10.1.0.1", "c2.example", tuple(each.peers)) for each in calls
+    ]
+    [incident] = about(kept.take(mixed(quiet_day(), calls), queries).pipeline.incidents(), calls[0])
+    assert set(ids(kept.events(incident.id))) == calls[0].ids | calls[1].ids
+    assert Counter(each["kind"] for each in kept.events(name="example").items) == {
+        "flow": incident.records,
+        "dns": 2,
+    }
+    assert kept.events(name="2.example").total == 0
+
+
+def test_filters_and_pages_agree_with_a_plain_scan(kept):
+    flows = Flows.joined(
+        [quiet_day(), Flows.of([Flow(NOON, 1, "fd00::7", 5000, "2001:db8:1::9", 443, id="six")])]
+    )
+    for piece in flows.by_start().pieces(1000):
+        kept.take(piece)
+    plain = sorted(rows(flows, "start src_ip dst_ip id"))
+    for filters, wanted in (
+        ({}, lambda *_: True),
+        ({"address": f"{HOST}/32"}, lambda _, *ends: HOST in ends[:2]),
+        (
+            {"address": "192.0.2.0/24", "since": NOON},
+            lambda start, *ends: start >= NOON and "192.0.2." in str(ends[:2]),
+        ),
+        ({"address": "2001:db8::/32"}, lambda *row: row[3] == b"six"),
+        ({"id": "six", "until": NOON}, lambda *row: row[3] == b"six"),
+        ({"kind": "dns"}, lambda *_: False),
+    ):
+        expected = [row[3].decode() for row in plain if wanted(*row)]
+        page = kept.events(limit=7, offset=len(expected) // 2, oldest_first=True, **filters)
+        assert (ids(page), page.total) == (expected[len(expected) // 2 :][:7], len(expected)), filters
+        assert ids(kept.events(limit=3, **filters)) == expected[::-1][:3]
+
+
+def test_every_target_of_a_sweep_finds_it(kept):
+    [sweep] = about(
+        kept.take(mixed(quiet_day(), [EXAMPLES["Sweep"]])).pipeline.incidents(), EXAMPLES["Sweep"]
+    )
+    traces = Search(kept.database).wide_traces()
+    assert len(sweep.peers) < len(OTHERS) and all(
+        kept.search.incidents_with(each, traces) == {sweep.id} for each in OTHERS
+    )
+    assert kept.search.incidents_with("198.51.100.10", traces) == set()
+
+
+def test_small_files_are_merged_and_only_their_owner_may_read_them(kept):
+    for piece in quiet_day().pieces(300):
+        kept.take(piece).keeper.merge()
+    assert len(files_of(kept)) < event_keeping.MERGED_AT_ONCE + 2 and sorted(ids(kept.events())) == sorted(
+        each.decode() for each in quiet_day().id
+    )
+    for path in (root := Path(kept.folder.location), *root.rglob("*")):
+        assert not stat.S_IMODE(path.stat().st_mode) & 0o077
+
+
+def test_the_oldest_go_by_the_traffics_time_but_not_those_of_an_incident_that_notified(kept, monkeypatch):
+    monkeypatch.setattr(event_keeping, "MOST_PINNED_OF_ONE", 50)
+    kept.take(quiet_day(START - DAY)).take(mixed(quiet_day(), [attack := beacon()]))
+    [incident] = about(kept.pipeline.incidents(), attack)
+    for day in range(1, 4):
+        kept.take(quiet_day(START + day * DAY))
+    kept.take(
+        Flows.of([Flow(START + 4000 * DAY + at, 1, HOST, 5000, PEER, 1) for at in range(2000)])
+    )  # a wrong date
+    kept.expire(days=1.5)
+    old = kept.events(until=START + 2 * DAY - 1)
+    assert old.total == kept.events(incident.id).total == 50 and set(ids(old)) <= attack.ids
+    assert kept.events(since=START + 2 * DAY, until=START + 9 * DAY).total >= 2 * len(quiet_day()) - 200
+
+    kept.expire(size=sum(path.stat().st_size for path in files_of(kept)) - 1)
+    assert (
+        kept.events(since=START + 2 * DAY, until=START + 3 * DAY - 1).total
+        == 0
+        < kept.events(incident.id).total
+    )
+    monkeypatch.setattr(event_keeping, "LEAST_FREE_BYTES", 1e30)
+    kept.expire()
+    assert kept.events().total == 0 and not files_of(kept)
+
+
+def test_what_a_kill_left_is_removed_and_a_damaged_file_is_counted(kept):
+    kept.take(quiet_day()[:500]).take(quiet_day()[500:700])
+    listed = files_of(kept)
+    through(kept.pipeline, quiet_day()[700:800])
+    with kept.keeper.flushing():
+        assert len(files_of(kept)) == 3
+    kept.keeper.remove_leftovers()
+    assert files_of(kept) == listed
+    min(listed, key=lambda path: path.stat().st_size).write_bytes(b"PAR1")
+    page = kept.events(address="10.0.0.0/8")
+    assert (page.total, page.unreadable) == (500, 200)
