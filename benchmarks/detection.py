@@ -8,7 +8,7 @@ from oddflow.data import defaults
 from oddflow.data.truth import FAMILIES
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.datasets import contaminated, normal_rows, shuffled
-from oddflow.evaluation.markdown import Table, percent, spread
+from oddflow.evaluation.markdown import MarkdownTable, percent, spread
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import Analyst, run_trial
 from oddflow.model.bundle import Bundle
@@ -28,7 +28,7 @@ def cells(results):
 
 def regimes():
     training, test = dataset("KDDTrain+.txt"), dataset("KDDTest+.txt")
-    table = Table("Training", "AUC", *FIGURES, *FAMILIES, "Unseen types")
+    table = MarkdownTable("Training", "AUC", *FIGURES, *FAMILIES, "Unseen types")
     for name, bundles in {
         "the shipped bundle": [shipped()],
         "labelled": [fit(training, seed) for seed in SEEDS],
@@ -49,7 +49,7 @@ def regimes():
 
 def detectors():
     table, bundle = (
-        Table("Detector", "AUC", *FIGURES),
+        MarkdownTable("Detector", "AUC", *FIGURES),
         fit(dataset("KDDTrain+.txt"), detectors=list(DETECTORS)),
     )
     for name in DETECTORS:
@@ -59,7 +59,7 @@ def detectors():
 
 
 def budgets():
-    table, splits = Table("Budget", "False positives on held-out normal rows"), []
+    table, splits = MarkdownTable("Budget", "False positives on held-out normal rows"), []
     for seed in SEEDS:
         rows = shuffled(dataset("KDDTrain+.txt"), seed)
         splits.append((fit(rows[:80_000], seed), normal_rows(rows[80_000:])))
@@ -73,7 +73,7 @@ def budgets():
 
 def floods():
     table, flood = (
-        Table("Model", "Stream", *FIGURES, "Alerts per incident"),
+        MarkdownTable("Model", "Stream", *FIGURES, "Alerts per incident"),
         dataset("kddcup.data_10_percent"),
     )
     for name, bundle in {
@@ -104,7 +104,7 @@ def analyst():
 
 def with_an_analyst(streams, seeds):
     """Each bundle on shuffles of its stream. Only the second half counts."""
-    table = Table("Stream", "Labels", *FIGURES, "Lowest accuracy", "Most false positives")
+    table = MarkdownTable("Stream", "Labels", *FIGURES, "Lowest accuracy", "Most false positives")
     for name, attacks, labels, errors in (
         ("all rows", None, "none", None),
         ("all rows", None, "1 for 100 records", 0),

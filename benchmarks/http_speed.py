@@ -8,7 +8,7 @@ from benchmarks.common import dataset, mappings
 from benchmarks.load import baseline_server, oddflow_server, with_context, wrk
 from oddflow.data.records import to_json
 from oddflow.evaluation.datasets import is_of, where
-from oddflow.evaluation.markdown import Table
+from oddflow.evaluation.markdown import MarkdownTable
 
 ROUNDS, SECONDS = 7, 2
 
@@ -21,7 +21,7 @@ def streams():
 
 
 def http():
-    table = Table(
+    table = MarkdownTable(
         "Traffic", "Server", "Requests a second", "Of the obvious build", "Of the empty app", "p99, ms"
     )
     with ExitStack() as stack:
@@ -49,7 +49,7 @@ def http():
 
 
 def http_batches():
-    table = Table("Traffic", "Records in a batch", "Connections", "Records a second")
+    table = MarkdownTable("Traffic", "Records in a batch", "Connections", "Records a second")
     with oddflow_server() as server:
         for traffic, records in streams().items():
             for size, connections in ((1, 1), (10, 4), (1000, 4)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from oddflow.data import defaults
 from oddflow.data.incidents import Evidence, Timeline, moment
-from oddflow.evaluation.markdown import Table
+from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.model.bundle import Bundle
 from tests.support.processes import Server
 from tests.support.systems import Postgres
@@ -130,7 +130,7 @@ def incident_search():
             fill(state)
             with Server("--state", state) as server:
                 columns.append(measure(server))
-    table = Table("Call", "SQLite, ms", "PostgreSQL, ms")
+    table = MarkdownTable("Call", "SQLite, ms", "PostgreSQL, ms")
     for name in columns[0]:
         table.add(
             name,

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.common import fit
 from benchmarks.site import REPORTING, compose
 from oddflow.engine import Engine, Policy
-from oddflow.evaluation.markdown import Table, percent
+from oddflow.evaluation.markdown import MarkdownTable, percent
 from oddflow.features.derive import Deriver
 
 ANYWHERE = ["host", "peer", "port"]
@@ -33,7 +33,7 @@ def replayed(bundle, day, planted, ruling, widen):
 
 
 def label_limits():
-    table = Table("Labels", "Given", "Benign connections that alert", "Attack connections that alert")
+    table = MarkdownTable("Labels", "Given", "Benign connections that alert", "Attack connections that alert")
     totals = {name: np.zeros(5) for name in CASES}
     for background in REPORTING:
         site, deriver = compose(200, background), Deriver()

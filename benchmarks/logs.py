@@ -12,7 +12,7 @@ from oddflow.data.batch import Batch
 from oddflow.data.truth import UNLABELLED, truths
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.datasets import normal_rows, where
-from oddflow.evaluation.markdown import Table, percent
+from oddflow.evaluation.markdown import MarkdownTable, percent
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import run_trial
 from oddflow.features.derive import Deriver
@@ -40,7 +40,7 @@ def unanswered(name):
 def log_detection():
     from benchmarks.peers import PYOD, peer_trials  # the tests use `halves`, and have no PyOD
 
-    table = Table("Log", "Model", "Detection", "False positives")
+    table = MarkdownTable("Log", "Model", "Detection", "False positives")
     for name in LABELLED:
         (training, test), results = halves(dataset(f"{name}.conn.log")), defaultdict(list)
         ours = [run_trial(Engine(fit(training, seed), Policy()), [test]) for seed in SEEDS]
@@ -66,7 +66,7 @@ def log_detection():
 
 def live_order():
     """A log read as `watch` would read it while it grows, against the same log as a file."""
-    table = Table(
+    table = MarkdownTable(
         "Log", "Rows out of start order", "Verdicts that differ", "Alert rate, file", "Alert rate, live"
     )
     for name in (*LABELLED, LARGE):
@@ -104,7 +104,9 @@ def write_repeated(path, copies):
 
 
 def log_speed():
-    table = Table("`oddflow score` on", "Connections", "Seconds", "A second, start-up included", "Peak MB")
+    table = MarkdownTable(
+        "`oddflow score` on", "Connections", "Seconds", "A second, start-up included", "Peak MB"
+    )
     rows = len(dataset(f"{LARGE}.conn.log"))
     with tempfile.TemporaryDirectory() as folder:
         run([*ODDFLOW, "train", data_file(f"{LARGE}.conn.log"), "--out", f"{folder}/bundle"])

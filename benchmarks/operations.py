@@ -15,7 +15,7 @@ from benchmarks.load import oddflow_server, wrk
 from oddflow import Model
 from oddflow.data.kdd import EXAMPLE
 from oddflow.data.records import to_json
-from oddflow.evaluation.markdown import Table, percent
+from oddflow.evaluation.markdown import MarkdownTable, percent
 from tests.support import drills
 from tests.support.processes import Server, eventually
 from tests.support.traffic import noise
@@ -28,7 +28,7 @@ def resident(server):
 
 
 def service():
-    table, records = Table("Measure", "Result"), mappings(dataset("KDDTest+.txt"))
+    table, records = MarkdownTable("Measure", "Result"), mappings(dataset("KDDTest+.txt"))
     started = time.perf_counter()
     with oddflow_server() as server:
         table.add("from launch to ready", f"{time.perf_counter() - started:.1f} s, {resident(server)}")
@@ -65,7 +65,7 @@ def service():
 
 
 def failure_drills():
-    table = Table("Drill", "Result")
+    table = MarkdownTable("Drill", "Result")
     with tempfile.TemporaryDirectory() as name:
         table.add("2 workers, 100,000 single requests", _exact_counters(Path(name, "workers")))
         table.add("10 times the request limit, for 60 s", _overload())

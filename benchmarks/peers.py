@@ -16,7 +16,7 @@ from oddflow.data.kdd import schema_for
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.charts import roc_chart
 from oddflow.evaluation.datasets import normal_rows, shuffled
-from oddflow.evaluation.markdown import Table
+from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.evaluation.measures import Roc, measure
 from oddflow.evaluation.papers.common import z_scores_and_one_hot
 from oddflow.evaluation.trial import run_trial
@@ -73,7 +73,7 @@ def ranking(trials):
     results = {key: list(map(measure, each)) for key, each in trials.items()}
     ranked = sorted(results, key=lambda key: np.mean([each.auc for each in results[key]]))
     best = {name: (name, encoding) for name, encoding in ranked}
-    table = Table(
+    table = MarkdownTable(
         "Model", "Better with", "AUC", "Detection at 2%", "Accuracy", "False positives", "Detection"
     )
     shown = [key for key in reversed(ranked) if key in best.values()]

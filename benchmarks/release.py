@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.common import ROOT, dataset, mappings, text_of
 from benchmarks.load import oddflow_server, with_context, wrk
 from oddflow.data.records import to_json, to_json_lines
-from oddflow.evaluation.markdown import Table
+from oddflow.evaluation.markdown import MarkdownTable
 from tests.support.processes import ODDFLOW, environment
 
 RELEASE = "2869f57"
@@ -87,7 +87,7 @@ def against_release():
             for name, env in versions.items():
                 for title, rate in (*over_http(servers[name], records), *in_process(env, folder)):
                     rates[title, name].append(rate)
-    table = Table("Interface", f"{RELEASE}, records a second", "Now", "Ratio")
+    table = MarkdownTable("Interface", f"{RELEASE}, records a second", "Now", "Ratio")
     for title in dict.fromkeys(title for title, _ in rates):
         then, now = (np.median(rates[title, name][1:]) for name in versions)
         table.add(title, f"{then:,.0f}", f"{now:,.0f}", f"{now / then:.2f}x")

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.common import text_of
 from benchmarks.hunting.detection import span
 from benchmarks.site import REPORTING, compose, on_top
-from oddflow.evaluation.markdown import Table
+from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.events.events import Events
 from oddflow.events.order import in_order
 from oddflow.hunting.hunter import Rules
@@ -53,7 +53,7 @@ def one_way_site():
             for name, (baseline, day) in periods.items():
                 incidents = hunt_through(Pipeline(Rules()), [Events(day)], [Events(baseline)]).incidents
                 outcomes[name].append(on_top(incidents, site.attacks))
-    table = Table("The site as", "On top, of 15", "Notify, of 15", "Benign notifications")
+    table = MarkdownTable("The site as", "On top, of 15", "Notify, of 15", "Benign notifications")
     for name, runs in outcomes.items():
         counts = ((len(run.on_top), len(run.notifying), run.benign_notifications) for run in runs)
         table.add(name, *map(span, zip(*counts, strict=True)))
@@ -61,7 +61,7 @@ def one_way_site():
 
 
 def reading_speed():
-    table = Table("Log", "Lines", "CPU seconds", "Lines a second")
+    table = MarkdownTable("Log", "Lines", "CPU seconds", "Lines a second")
     records = exporters.one_way(compose(0).day)
     logs = {
         "Zeek conn.log": text_of("rita-server-3days.conn.log") * 5,

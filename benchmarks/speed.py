@@ -17,7 +17,7 @@ from benchmarks.common import data_file, dataset, in_turns, mappings, run, secon
 from oddflow import Model
 from oddflow.data.kdd import NUMERIC_NAMES
 from oddflow.evaluation.datasets import normal_rows
-from oddflow.evaluation.markdown import Table
+from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.model.detectors import DETECTORS
 from tests.support.processes import ODDFLOW
 
@@ -35,7 +35,7 @@ def stream(model, records):
 
 
 def library():
-    table = Table("Call", "oddflow, µs a record", "Peer", "Peer, µs a record", "Ratio")
+    table = MarkdownTable("Call", "oddflow, µs a record", "Peer", "Peer, µs a record", "Ratio")
     records, model = mappings(dataset("KDDTest+.txt")), Model.load()
 
     def compare(call, ours, peer, theirs, rows):
@@ -82,14 +82,16 @@ def commands():
             "`train`, ten times that": [*train, folder / "training-10"],
         }
         medians = np.median([list(map(run, lines.values())) for _ in range(3)], axis=0)
-    table = Table("Command", "Seconds", "Peak MB")
+    table = MarkdownTable("Command", "Seconds", "Peak MB")
     for title, (elapsed, megabytes) in zip(lines, medians, strict=True):
         table.add(title, f"{elapsed:.2f}", f"{megabytes:.0f}")
     return table
 
 
 def detector_speed():
-    table = Table("Detector", "Training on KDDTrain+, s", "Peak MB", "One record, µs", "In a batch, µs")
+    table = MarkdownTable(
+        "Detector", "Training on KDDTrain+, s", "Peak MB", "One record, µs", "In a batch, µs"
+    )
     records = mappings(dataset("KDDTest+.txt")[:5000])
     frame = pd.DataFrame(records)
     with tempfile.TemporaryDirectory() as folder:

@@ -12,7 +12,7 @@ from benchmarks.release import released
 from benchmarks.site import REPORTING, compose, on_top
 from benchmarks.site.backgrounds import HOME
 from oddflow.data.records import to_json
-from oddflow.evaluation.markdown import Table
+from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.events.flows import Flows
 from tests.support import drills, systems
 from tests.support.following import incidents_of, judged
@@ -25,7 +25,7 @@ SEED = 100
 
 def watch_speed():
     """From launch to exit. `watch` and its service are two processes, and may use two cores."""
-    table = Table(
+    table = MarkdownTable(
         "Connections", "`score`, a second", "`watch`, a second", "Share", "`watch` of 0.1.0, a second"
     )
     text, rows = text_of(f"{LARGE}.conn.log"), len(dataset(f"{LARGE}.conn.log"))
@@ -53,7 +53,7 @@ def watch_speed():
 def consume_speed():
     """One consumer and one broker node, until every verdict is stored and every record acknowledged."""
     table, records = (
-        Table("`consume`", "Records a second", "Its CPU time a record"),
+        MarkdownTable("`consume`", "Records a second", "Its CPU time a record"),
         mappings(dataset("KDDTest+.txt")),
     )
     bodies = [(str(at), to_json(records[at % len(records)])) for at in range(RECORDS)]
@@ -65,7 +65,9 @@ def consume_speed():
 
 
 def partitions():
-    table = Table("Background", "Flows", "Counted", "On top: one process", "Three", "Notified", "Twice")
+    table = MarkdownTable(
+        "Background", "Flows", "Counted", "On top: one process", "Three", "Notified", "Twice"
+    )
     for background in REPORTING:
         site = compose(SEED, background)
         flows = Flows.joined([site.baseline, site.day])

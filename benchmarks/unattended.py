@@ -15,7 +15,7 @@ from benchmarks.site.days import DAY, benign_day
 from benchmarks.site.writing import append_zeek
 from oddflow.data import defaults
 from oddflow.data.incidents import Incident
-from oddflow.evaluation.markdown import Table, percent
+from oddflow.evaluation.markdown import MarkdownTable, percent
 from oddflow.events.flows import Flows
 from oddflow.features.derive import Deriver
 from oddflow.model.comparison import alerts
@@ -45,7 +45,9 @@ def _hunt(log):
 
 
 def follow_killed():
-    table = Table("Background", "Flows", "Counted", "On top: `hunt`", "`--follow`", "Notified", "Twice")
+    table = MarkdownTable(
+        "Background", "Flows", "Counted", "On top: `hunt`", "`--follow`", "Notified", "Twice"
+    )
     for background in REPORTING:
         site, rng = compose(SEED, background), np.random.default_rng(SEED)
         flows = Flows.joined([site.baseline, site.day])
@@ -75,7 +77,7 @@ def follow_killed():
 
 
 def follow_delay():
-    table = Table("Background", "History", "A beacon every minute", "A sweep of one address a minute")
+    table = MarkdownTable("Background", "History", "A beacon every minute", "A sweep of one address a minute")
     for background in REPORTING:
         for hours in (0, 12):
             site, rng, start = compose(SEED, background), np.random.default_rng(SEED), DAY_START + HOUR
@@ -103,7 +105,7 @@ def follow_delay():
 
 
 def follow_speed(days=20):
-    table = Table("Command", "Flows a second", "CPU seconds", "Slowest probe", "Slowest listing")
+    table = MarkdownTable("Command", "Flows a second", "CPU seconds", "Slowest probe", "Slowest listing")
     flows = Flows.joined([benign_day(number) for number in range(days)])
     with _folder() as folder:
         log, bundle = write_zeek(flows, folder / "conn.log"), folder / "site.bundle"
@@ -129,7 +131,7 @@ def follow_speed(days=20):
 
 
 def follow_month(days=30, attack_day=3, ruling_day=14):
-    table = Table(
+    table = MarkdownTable(
         *("Days", "Rulings", "Memory", "State", "Benign flows that alert", "Benign notifications a day"),
         *("Bundles taken; refused", "The upload's flows that alert, on the worst day"),
     )

@@ -5,7 +5,7 @@ import msgspec
 from benchmarks.common import SEEDS, dataset, spread_of, try_on
 from oddflow.data.truth import ATTACK, truths
 from oddflow.evaluation.datasets import contaminated, normal_rows, shuffled
-from oddflow.evaluation.markdown import Table, percent
+from oddflow.evaluation.markdown import MarkdownTable, percent
 from oddflow.model.detectors import Options
 from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
@@ -24,7 +24,7 @@ def true_rulings(sample, truth):
 
 
 def rulings():
-    table = Table(
+    table = MarkdownTable(
         "Attacks in training", "Rulings", "AUC", "Detection", "False positives", "On held-out normal rows"
     )
     for share in (0.015, 0.05):

@@ -15,7 +15,7 @@ from oddflow.data.batch import Batch
 from oddflow.data.kdd import KDD, KDD_WEIGHTS, weighted
 from oddflow.data.truth import ATTACK, canonical_label, truths
 from oddflow.evaluation.datasets import is_of, normal_rows, shuffled, where
-from oddflow.evaluation.markdown import Table, percent
+from oddflow.evaluation.markdown import MarkdownTable, percent
 from oddflow.evaluation.measures import Roc
 from oddflow.evaluation.papers.common import categories_in
 from oddflow.model.detectors import Options, TrainingData
@@ -104,7 +104,7 @@ def detector_settings():
             results[name].append(
                 (roc.area, roc.at(0.02)[1], alerts[is_attack].mean(), alerts[~is_attack].mean())
             )
-    table = Table("Setting", "AUC", "Detection at 2%", "Detection", "False positives")
+    table = MarkdownTable("Setting", "AUC", "Detection at 2%", "Detection", "False positives")
     for name, folds in results.items():
         auc, *rates = np.mean(folds, axis=0)
         table.add(name, f"{auc:.3f}", *map(percent, rates))

@@ -9,7 +9,7 @@ from benchmarks.site.recordings import flows_of
 from benchmarks.site.scoring import MOST_ABOVE
 from oddflow.data.addresses import to_texts
 from oddflow.data.times import DAY
-from oddflow.evaluation.markdown import Table
+from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.events.events import Events
 from oddflow.events.home import Home
 from oddflow.events.protocols.dns import Dns
@@ -46,7 +46,7 @@ def span(numbers):
 
 
 def hunt_detection():
-    table = Table(
+    table = MarkdownTable(
         *("Background", "Baseline", "On top, of 15", "Notify, of 15", "Notifications in all"),
         *("Notifications with nothing planted", "On top by RITA's beacon score"),
     )
@@ -80,7 +80,7 @@ def hunt_server():
         for incident, *_ in pipeline.changes({}).reports:
             first_told.setdefault((incident.id, incident.notify), int(step * 600 // DAY))
     at_once = hunt_through(Pipeline(Rules(Home([SERVER]))), [Events(flows)]).incidents
-    table = Table("Day", "Notifications, live", "Notifications, `hunt` on all three days")
+    table = MarkdownTable("Day", "Notifications, live", "Notifications, `hunt` on all three days")
     for day in range(3):
         live = sum(notify and told == day for (_, notify), told in first_told.items())
         days = [(each.first_seen.timestamp() - flows.start[0]) // DAY for each in at_once if each.notify]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.site import DAY_END, DAY_START, REPORTING, compose, generated, on_top
-from oddflow.evaluation.markdown import Table
+from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.events.events import Events
 from oddflow.hunting.hunter import Rules
 from oddflow.pipeline.pipeline import Pipeline
@@ -83,7 +83,10 @@ LADDERS = {
 def hunt_escape():
     site, past = compose(0, REPORTING[0]), Pipeline(Rules())
     past.step(Events(site.baseline, is_last=True))
-    saved, table = past.to_bytes(), Table("Attack", f"Notifies, in {TRIALS} trials; in brackets, is listed")
+    saved, table = (
+        past.to_bytes(),
+        MarkdownTable("Attack", f"Notifies, in {TRIALS} trials; in brackets, is listed"),
+    )
     for title, ladder in LADDERS.items():
         cells = []
         for step, make in ladder.items():

@@ -11,12 +11,12 @@ from benchmarks.common import data_file, run
 from benchmarks.hunting.large import BEACONS, beacon_peers, write_large_log
 from benchmarks.logs import LARGE, write_repeated
 from benchmarks.release import released
-from oddflow.evaluation.markdown import Table
+from oddflow.evaluation.markdown import MarkdownTable
 from tests.support.processes import ODDFLOW
 
 
 def hunt_speed():
-    table = Table("Log", "Command", "Seconds", "Peak MB", "`hunt` is faster by")
+    table = MarkdownTable("Log", "Command", "Seconds", "Peak MB", "`hunt` is faster by")
     with tempfile.TemporaryDirectory() as name, released() as then:
         folder, release = Path(name), ["env", f"PYTHONPATH={then['PYTHONPATH']}", *ODDFLOW]
         run([*release, "train", data_file(f"{LARGE}.conn.log"), "--out", folder / "bundle"])
@@ -39,7 +39,7 @@ def hunt_speed():
 
 
 def hunt_scale():
-    table = Table(
+    table = MarkdownTable(
         "Connections", "Scanned addresses", "Seconds", "Peak MB", f"Beacons with every call, of {BEACONS}"
     )
     for connections in (2_000_000, 20_000_000):

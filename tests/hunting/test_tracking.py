@@ -1,4 +1,4 @@
-"""One incident for one story."""
+"""Which findings are one incident."""
 
 import numpy as np
 

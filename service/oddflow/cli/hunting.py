@@ -12,7 +12,7 @@ from oddflow.data.errors import OddflowError
 
 if TYPE_CHECKING:
     from oddflow.events.events import Events
-    from oddflow.pipeline.hunt import Outcome
+    from oddflow.pipeline.hunt import Hunted
 
 _LOGS_HELP = "Any sensor's logs, plain or compressed; a folder; or - for standard input."
 
@@ -71,7 +71,7 @@ def hunt(
             tell(f"wrote {report}")
 
 
-def _print(outcome: "Outcome", as_json: bool, as_csv: bool) -> None:
+def _print(outcome: "Hunted", as_json: bool, as_csv: bool) -> None:
     from oddflow.reports import export
 
     if as_json:

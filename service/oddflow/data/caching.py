@@ -10,12 +10,12 @@ _WRITABLE = CompileResultCacheImpl._locator_classes
 _READ_ONLY = [type(each.__name__, (each,), {"ensure_cache_path": lambda _: None}) for each in _WRITABLE]
 
 
-class _Places(CompileResultCacheImpl):  # type: ignore[misc]
+class _CachePlaces(CompileResultCacheImpl):  # type: ignore[misc]
     _locator_classes = (*_WRITABLE, *_READ_ONLY)
 
 
 class TolerantCache(FunctionCache):  # type: ignore[misc]
-    _impl_class = _Places
+    _impl_class = _CachePlaces
 
     def load_overload(self, *arguments: Any) -> Any:
         try:

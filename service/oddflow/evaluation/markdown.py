@@ -17,7 +17,7 @@ def spread(values: Sequence[float], as_percent: bool = True) -> str:
     return f"{100 * mean:.2f} ± {100 * deviation:.2f}" if as_percent else f"{mean:.3f} ± {deviation:.3f}"
 
 
-class Table:
+class MarkdownTable:
     def __init__(self, *headings: str) -> None:
         self.headings = headings
         self.rows: list[list[str]] = []

@@ -40,7 +40,7 @@ class Confusion(msgspec.Struct):
         return Rate(self.tp, self.tp + self.fp).value
 
 
-class Found(msgspec.Struct):
+class Detected(msgspec.Struct):
     records: int
     detection_rate: float
 
@@ -54,9 +54,9 @@ class Measures(msgspec.Struct):
     auc: float | None
     detection_at_2_percent: float | None  # read from the ROC curve
     confusion: Confusion
-    families: dict[str, Found]
-    attack_types: dict[str, Found]
-    unseen_attacks: Found | None  # of the types that training had no label for
+    families: dict[str, Detected]
+    attack_types: dict[str, Detected]
+    unseen_attacks: Detected | None  # of the types that training had no label for
     unlabelled_records: int
     labels_given: int
 
@@ -90,9 +90,9 @@ def measure(trial: Trial, trained_on: Collection[str] = ()) -> Measures:
     confusion = Confusion.of(is_attack, anomaly)
     roc, attacks = Roc.of(is_attack, trial.scores), sorted(set(trial.types) - {"normal"})
 
-    def found(names: Collection[str]) -> Found | None:
+    def found(names: Collection[str]) -> Detected | None:
         caught = anomaly[np.isin(trial.type_of, [trial.types.index(name) for name in names])]
-        return Found(len(caught), float(caught.mean())) if len(caught) else None
+        return Detected(len(caught), float(caught.mean())) if len(caught) else None
 
     families = {
         family: found([name for name in attacks if FAMILY_OF.get(name) == family]) for family in FAMILIES

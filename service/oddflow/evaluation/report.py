@@ -10,13 +10,13 @@ from oddflow.data.files import write_atomically
 from oddflow.data.truth import FAMILY_OF
 from oddflow.engine import Engine
 from oddflow.evaluation import charts, summary
-from oddflow.evaluation.markdown import Table, percent
+from oddflow.evaluation.markdown import MarkdownTable, percent
 from oddflow.evaluation.measures import Measures, Roc
 from oddflow.evaluation.trial import Trial
 
 
 def write_report(path: Path, names: Sequence[str], engine: Engine, trial: Trial, measures: Measures) -> None:
-    types = Table("Attack type", "Family", "In training", "Records", "Detected")
+    types = MarkdownTable("Attack type", "Family", "In training", "Records", "Detected")
     for name, found in measures.attack_types.items():
         known = "yes" if name in engine.bundle.provenance.attack_types else "no"
         types.add(name, FAMILY_OF.get(name, "-"), known, f"{found.records:,}", percent(found.detection_rate))

@@ -4,7 +4,7 @@ import msgspec
 
 from oddflow.data.records import to_json
 from oddflow.engine import Engine
-from oddflow.evaluation.markdown import Table, percent
+from oddflow.evaluation.markdown import MarkdownTable, percent
 from oddflow.evaluation.measures import Measures
 
 
@@ -17,8 +17,8 @@ def as_json(engine: Engine, measures: Measures) -> bytes:
     return msgspec.json.format(to_json(setting | msgspec.structs.asdict(measures))) + b"\n"
 
 
-def tables(measures: Measures) -> list[Table]:
-    figures = Table("Figure", "Value")
+def tables(measures: Measures) -> list[MarkdownTable]:
+    figures = MarkdownTable("Figure", "Value")
     figures.add("Labelled records", f"{measures.records:,}")
     figures.add("Accuracy", percent(measures.accuracy))
     figures.add("False-positive rate", percent(measures.false_positive_rate))
@@ -31,11 +31,11 @@ def tables(measures: Measures) -> list[Table]:
     if measures.labels_given:
         figures.add("Labels given by the analyst", f"{measures.labels_given:,}")
 
-    counts, confusion = measures.confusion, Table("Truth", "Alerted", "Passed")
+    counts, confusion = measures.confusion, MarkdownTable("Truth", "Alerted", "Passed")
     confusion.add("attack", f"{counts.tp:,}", f"{counts.fn:,}")
     confusion.add("normal", f"{counts.fp:,}", f"{counts.tn:,}")
 
-    families = Table("Attacks", "Records", "Detected")
+    families = MarkdownTable("Attacks", "Records", "Detected")
     for name, found in {**measures.families, "types unseen in training": measures.unseen_attacks}.items():
         if found:
             families.add(name, f"{found.records:,}", percent(found.detection_rate))

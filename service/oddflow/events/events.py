@@ -58,9 +58,7 @@ class Events:
         )
 
     def cut(self, times: Sequence[float] | Floats) -> list["Events"]:
-        """Of events in start order: those before the first of these times, those before the second, and so
-        on.
-        """
+        """Of events in start order: the pieces before, between and after these times."""
         places = [
             [0, *np.searchsorted(table.start - table.lead_seconds, times).tolist(), len(table)]
             for table in self.tables

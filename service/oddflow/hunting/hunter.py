@@ -150,9 +150,7 @@ class Hunter:
                 self._calendar.note(tracked.id, tracked.peak)
 
     def look(self, everything: bool = False) -> tuple[list[Report], dict[str, Tracked]]:
-        """The incidents that are not as they were at the last look, and all that are still provisional in
-        part.
-        """
+        """The incidents that changed since the last look, and all that are still partly provisional."""
         if self._provisional is None:
             self.left_out_at_last_look, tables = Counter(), self.site.activities.items()
             changed = ((name, np.flatnonzero(table.rows["changed"])) for name, table in tables)

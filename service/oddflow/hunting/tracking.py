@@ -70,9 +70,7 @@ class Tracker:
                 self._index(each, finding)
 
     def add(self, finding: Finding, threshold: float) -> Tracked:
-        """A finding stays with the incident that it first joined, which notifies if it rises to the
-        threshold.
-        """
+        """A finding stays with the incident that it first joined, which may now notify."""
         tracked = self.by_finding.get(finding.key) or self._incident_for(finding)
         tracked.findings[finding.key] = finding
         self._index(tracked, finding)
@@ -120,9 +118,7 @@ class Tracker:
         return next(related, None) or self.by_id.setdefault(name, Tracked(name, finding.host, {}))
 
     def _for_alerts(self, finding: Finding, name: str) -> Tracked:
-        """Verdicts have handed its id out, so it keeps that, and takes in the open incidents that say the
-        same.
-        """
+        """It keeps the id that verdicts gave out, and takes in open incidents that say the same."""
         tracked = self.by_id.setdefault(name, Tracked(name, finding.host, {}))
         same = {each.id: each for each in self._related(finding) if each.id not in self._rulings}
         for other in (each for each in same.values() if each is not tracked and not _has_alerts(each)):

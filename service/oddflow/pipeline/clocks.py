@@ -52,15 +52,12 @@ class Clocks:
 
     @property
     def main(self) -> Any:
-        """The site's clock: the latest that has run for a while and is not in the future, or else the
-        busiest.
-        """
+        """The site's: the latest that has run a while and is not in the future, or else the busiest."""
         return self._rows[self._main_place()]
 
     @property
     def strays(self) -> int:
-        """The events that other clocks have, and those that were far ahead of this one and were not believed.
-        """
+        """The events of other clocks, and those far ahead of this one that were not believed."""
         return int(self._rows["events"].sum() - self.main["events"] + self.main["early"])
 
     def running(self) -> list[float]:

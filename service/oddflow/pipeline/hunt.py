@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from oddflow.model.bundle import Bundle
 
 
-class Outcome(NamedTuple):
+class Hunted(NamedTuple):
     incidents: list[Incident]
     threshold: float
     notes: list[str]  # what was read, and what was left out
@@ -60,7 +60,7 @@ def hunt_through(
     baseline: Iterable[Events] | None = None,
     bundle: "Bundle | None" = None,
     show: Callable[[str], None] = lambda _: None,
-) -> Outcome:
+) -> Hunted:
     notes = []
     pipeline.scoring = _Scoring(bundle) if bundle else None
     if baseline is not None:
@@ -84,7 +84,7 @@ def hunt_through(
             f"The time of {count(strays, 'event')} is far from that of the rest; they were judged apart."
         )
     notes += [f"Left out {number:,} {reason}." for reason, number in dropped.most_common()]
-    return Outcome(incidents, pipeline.hunter.threshold, notes)
+    return Hunted(incidents, pipeline.hunter.threshold, notes)
 
 
 def _read_baseline(pipeline: Pipeline, baseline: Iterable[Events], show: Callable[[str], None]) -> list[str]:

@@ -8,12 +8,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from oddflow.data.words import count
-from oddflow.pipeline.hunt import Outcome
+from oddflow.pipeline.hunt import Hunted
 
 QUIET_SHOWN = 10  # incidents that would not notify
 
 
-def show(outcome: Outcome, harmless: Callable[[str], str]) -> None:
+def show(outcome: Hunted, harmless: Callable[[str], str]) -> None:
     """`harmless` makes the control characters of a name visible."""
     console, incidents = Console(highlight=False), outcome.incidents
     console.width = min(console.width, 140) if console.is_terminal else 120

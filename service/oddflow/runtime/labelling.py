@@ -8,7 +8,7 @@ from oddflow.data.errors import NotFoundError, OddflowError, StorageError
 from oddflow.data.logging import log
 from oddflow.data.records import Record
 from oddflow.runtime.queries import Queries
-from oddflow.store.rows import Found
+from oddflow.store.rows import StoredIncident
 from oddflow.triage import drafting
 from oddflow.triage.drafting import Terms
 from oddflow.triage.labels import Label, about_label
@@ -64,7 +64,7 @@ class Labelling:
         label, _ = await self._draft(target, terms)
         rulings = self._queries.engine().triage.rulings
 
-        def ruled_by_it() -> tuple[list[Found], bool]:
+        def ruled_by_it() -> tuple[list[StoredIncident], bool]:
             candidates = self._queries.search.candidates(label, MOST_PREVIEWED)
             labels = rulings.plus([label]).on([each[:2] for each in candidates])
             ruled = [each for each, its in zip(candidates, labels, strict=True) if its is label]
@@ -111,7 +111,7 @@ class Labelling:
         in_force = {label.id for label in self._queries.engine().triage.labels}
         return [label_view(label, label.id in in_force, *effects.get(label.id, (0, 0))) for label in labels]
 
-    async def _draft(self, target: str | Record, terms: Terms) -> tuple[Label, Found | None]:
+    async def _draft(self, target: str | Record, terms: Terms) -> tuple[Label, StoredIncident | None]:
         home = self._store.home
         if not isinstance(target, str):
             await self._queries.catch_up()

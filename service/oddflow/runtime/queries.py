@@ -17,7 +17,7 @@ from oddflow.engine import Engine
 from oddflow.runtime.sync import StateSync
 from oddflow.store.event_files import EventFolder
 from oddflow.store.event_search import EventFilters, EventPage, EventSearch
-from oddflow.store.rows import Found
+from oddflow.store.rows import StoredIncident
 from oddflow.store.search import Filters, IncidentTotals, Search
 from oddflow.triage.findings import incident_of_group
 from oddflow.triage.groups import GroupUpdate
@@ -72,7 +72,7 @@ class Queries:
         for at in range(0, len(ids) or 1, _EXPORTED_AT_ONCE):
             yield await self.views(await self.sync.call(self.search.listed, ids[at : at + _EXPORTED_AT_ONCE]))
 
-    async def find(self, incident_id: str) -> Found:
+    async def find(self, incident_id: str) -> StoredIncident:
         # Another worker may have opened it a moment ago, and not stored it yet.
         waits = (0, _PEERS_WAIT_SECONDS, _PEERS_WAIT_SECONDS) if self._has_peers else (0,)
         for wait in waits if _INCIDENT_ID.fullmatch(incident_id) else ():
@@ -83,12 +83,12 @@ class Queries:
                 None if held and self.sync.failing else await self.sync.call(self.search.one, incident_id)
             )
             if found := stored or (held and held.total):
-                return found if isinstance(found, Found) else self._unlisted(found)
+                return found if isinstance(found, StoredIncident) else self._unlisted(found)
         raise NotFoundError("no such incident; it may be past its retention")
 
     async def review(self, limit: int) -> IncidentPage:
         await self.catch_up()
-        triage, listed = self.engine().triage, dict[str, Found]()
+        triage, listed = self.engine().triage, dict[str, StoredIncident]()
         waiting, queue = sum(not held.label for held in triage.groups.all()), triage.queue(limit)
         with suppress(StorageError):
             found = await self.sync.call(self.search.listed, [held.group.id for held in queue])
@@ -127,7 +127,7 @@ class Queries:
     async def notified_by_day(self, days: int, until: float) -> list[tuple[float, int, int]]:
         return await self.sync.call(self.search.notified_by_day, days, until)
 
-    async def views(self, found: Sequence[Found]) -> list[IncidentView]:
+    async def views(self, found: Sequence[StoredIncident]) -> list[IncidentView]:
         views: list[IncidentView] = []
         for at in range(0, len(found), _VIEWS_AT_ONCE):
             views += self._views(found[at : at + _VIEWS_AT_ONCE])
@@ -145,8 +145,8 @@ class Queries:
             with suppress(StorageError):
                 self._totals = await self.sync.call(self.search.totals)
 
-    def _unlisted(self, total: GroupUpdate) -> Found:
-        return Found(incident_of_group(total, self.sync.store.home), total)
+    def _unlisted(self, total: GroupUpdate) -> StoredIncident:
+        return StoredIncident(incident_of_group(total, self.sync.store.home), total)
 
     async def _with_wide(self, filters: Filters) -> Filters:
         """An incident lists only its main peers. Its events know the rest."""
@@ -159,7 +159,7 @@ class Queries:
                         wide[text] = await self.sync.call(self._events.incidents_with, text, traces)
         return replace(filters, wide=wide)
 
-    def _views(self, found: Sequence[Found]) -> list[IncidentView]:
+    def _views(self, found: Sequence[StoredIncident]) -> list[IncidentView]:
         engine, rulings = self.engine(), self.engine().triage.rulings
         groups = [
             each.total.group for each in found if each.total and rulings.space.holds(each.total.group.example)

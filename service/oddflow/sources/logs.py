@@ -14,7 +14,7 @@ from oddflow.sources.formats import Head, peek, recognise
 from oddflow.sources.sensors import programs
 from oddflow.sources.sensors.capture_end import cut_in
 from oddflow.sources.sensors.collector import Collector
-from oddflow.sources.sensors.parser import NOT_A_LOG, Form, LogParser, Place
+from oddflow.sources.sensors.parser import NOT_A_LOG, Form, LogParser, ParserState
 from oddflow.sources.text import CHUNK_BYTES, Block, file_blocks, line_blocks
 
 Binary = Literal["capture", "nfcapd", "parquet"]
@@ -100,7 +100,7 @@ def plain_file(opened: Opened) -> Iterator[Path]:
 
 
 def _read_lines(form: Form, lines: Iterator[Block], collector: Collector) -> Iterator[Events]:
-    parser = LogParser(Place(form))
+    parser = LogParser(ParserState(form))
     for block in lines:
         parser.read(block, collector)
         yield collector.take()

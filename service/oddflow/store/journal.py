@@ -71,9 +71,7 @@ class Arrivals(msgspec.Struct):
 
 
 class Place(NamedTuple):
-    """How far the pipeline has been told to go: after so many entries, and a pause at this time if there was
-    one.
-    """
+    """How far the pipeline has gone: so many entries, and then a pause at this time, if any."""
 
     entries: int = 0
     pause: float = 0

@@ -14,8 +14,7 @@ LEASE_SECONDS = 20  # longer than a post may take; if the sender dies, another t
 
 
 def queue(connection: sql.Connection, is_firm: Mapping[str, bool]) -> None:
-    """One that notifies only at this look waits a moment, in case the traffic that follows takes that back.
-    """
+    """One that notifies only at this look waits a moment, in case more traffic takes that back."""
     now = time.time()
     rows = [
         {"incident": each, "queued": now, "due": now + HOLD_SECONDS * (not firm), "identity": None}

@@ -65,13 +65,13 @@ def stored_groups(connection: sql.Connection, ids: Collection[str]) -> dict[str,
     return {row.id: total_in(row) for row in rows_with(connection, groups.c.id, ids)}
 
 
-class Found(NamedTuple):
+class StoredIncident(NamedTuple):
     incident: Incident
     total: GroupUpdate | None = None  # of the group of records that has its id
     row: Row | None = None  # near misses, audit samples and unsaved groups have none
 
 
-def with_bodies(connection: sql.Connection, listed: Sequence[Row]) -> list[Found]:
+def with_bodies(connection: sql.Connection, listed: Sequence[Row]) -> list[StoredIncident]:
     """Of rows of `incidents`. One that was pruned since its row was read is left out."""
     ids = [row.id for row in listed]
     query = sql.select(bodies.c.id, bodies.c.body)
@@ -81,7 +81,9 @@ def with_bodies(connection: sql.Connection, listed: Sequence[Row]) -> list[Found
         for key, body in connection.execute(query.where(bodies.c.id.in_(piece)))
     }
     totals = stored_groups(connection, ids)
-    return [Found(_incident(found[row.id]), totals.get(row.id), row) for row in listed if row.id in found]
+    return [
+        StoredIncident(_incident(found[row.id]), totals.get(row.id), row) for row in listed if row.id in found
+    ]
 
 
 def traces_where(connection: sql.Connection, *conditions: Any) -> dict[str, list[Trace]]:

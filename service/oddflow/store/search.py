@@ -13,7 +13,7 @@ from oddflow.data.incidents import Behaviour, Incident, Status, moment
 from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BY_NAME
 from oddflow.store.database import Database
-from oddflow.store.rows import Found, Row, rows_with, stored_groups, traces_where, with_bodies
+from oddflow.store.rows import Row, StoredIncident, rows_with, stored_groups, traces_where, with_bodies
 from oddflow.store.tables import further_addresses, incidents, labels, outbox
 from oddflow.triage.groups import GroupUpdate
 from oddflow.triage.labels import Label, span
@@ -60,7 +60,7 @@ class Search:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def page(self, filters: Filters, limit: int, offset: int) -> tuple[list[Found], int]:
+    def page(self, filters: Filters, limit: int, offset: int) -> tuple[list[StoredIncident], int]:
         with self._database.transaction() as connection:
             ids = connection.scalars(_ordered(filters).limit(limit).offset(offset)).all() if limit else []
             total = offset + len(ids)
@@ -72,13 +72,13 @@ class Search:
         with self._database.transaction() as connection:
             return list(connection.scalars(_ordered(filters)))
 
-    def listed(self, ids: Sequence[str]) -> list[Found]:
+    def listed(self, ids: Sequence[str]) -> list[StoredIncident]:
         """In the order of the ids."""
         with self._database.transaction() as connection:
             rows = {row.id: row for row in rows_with(connection, _row.id, ids)}
             return with_bodies(connection, [rows[each] for each in ids if each in rows])
 
-    def one(self, incident_id: str) -> Found | GroupUpdate | None:
+    def one(self, incident_id: str) -> StoredIncident | GroupUpdate | None:
         """Any stored incident or group, or the one that took it in."""
         with self._database.transaction() as connection:
             for _ in range(_MOST_MERGES):
@@ -118,7 +118,7 @@ class Search:
         with self._database.transaction() as connection:
             return {row.id for row in rows_with(connection, _row.id, ids, _row.changed > time)}
 
-    def candidates(self, label: Label, limit: int) -> list[Found]:
+    def candidates(self, label: Label, limit: int) -> list[StoredIncident]:
         with self._database.transaction() as connection:
             return with_bodies(connection, label_candidates(connection, label, limit))
 
@@ -184,8 +184,7 @@ class Search:
         return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, waiting)
 
     def notified_by_day(self, days: int, until: float) -> list[tuple[float, int, int]]:
-        """For the latest days before `until` that had any: its start, how many, and those not ruled attacks.
-        """
+        """Of each latest day before `until` with any: its start, how many, and those not ruled attacks."""
         day = sql.func.floor(_row.first_seen / _DAY).label("day")
         benign = sql.func.sum(sql.case((_row.status == "attack", 0), else_=1))
         query = (

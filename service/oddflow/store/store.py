@@ -16,7 +16,7 @@ from oddflow.hunting.hunter import Report
 from oddflow.store import retention
 from oddflow.store.database import Database
 from oddflow.store.groups import add_gains, put_totals
-from oddflow.store.listing import Listing
+from oddflow.store.incident_writer import IncidentWriter
 from oddflow.store.notes import Notes
 from oddflow.store.rows import total_in, upsert
 from oddflow.store.tables import checkpoints, groups, labels, meta
@@ -68,7 +68,7 @@ class Store:
             with self.database.transaction() as connection:
                 connection.execute(meta.update().values(revision=meta.c.revision + 1))
                 revision = connection.execute(sql.select(meta.c.revision)).scalar_one()
-                self._listing = listing = Listing(connection, self._rulings, self._notifies)
+                self._listing = listing = IncidentWriter(connection, self._rulings, self._notifies)
                 self._next_revision = revision
                 news = _labels_since(connection, self._revision)
                 if news or self._is_behind():

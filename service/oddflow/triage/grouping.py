@@ -281,9 +281,7 @@ class ByAddress:
         return source, destination
 
     def add(self, held: HeldGroup) -> None:
-        """Of two groups with one pair and ruling, the one that began first takes the new alerts while it
-        lasts.
-        """
+        """Of two groups with one pair and ruling, the earlier takes new alerts while it lasts."""
         other = self._current.get(key := _key(held))
         if (
             not other

@@ -13,11 +13,11 @@ from oddflow.hunting.demo import demo_site
 from oddflow.model.bundle import Bundle
 from oddflow.model.comparison import alerts
 from oddflow.runtime.learning.job import gate, run
-from oddflow.runtime.learning.learner import Job
+from oddflow.runtime.learning.learner import TrainingJob
 from oddflow.store.search import Search
 from tests.support.kept import KeptSite
 
-JOB = Job(None, 0, None, ["default"], 0.02, 0)
+JOB = TrainingJob(None, 0, None, ["default"], 0.02, 0)
 
 
 @pytest.fixture(scope="module")

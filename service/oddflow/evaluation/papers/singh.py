@@ -11,7 +11,7 @@ from oddflow.data.batch import Batch
 from oddflow.data.kdd import KDD
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.charts import bar_chart
-from oddflow.evaluation.markdown import Table, spread
+from oddflow.evaluation.markdown import MarkdownTable, spread
 from oddflow.evaluation.measures import Confusion, measure
 from oddflow.evaluation.papers.common import (
     Data,
@@ -50,10 +50,10 @@ TABLE_1 = (
 )
 
 
-def dirichlet(data: Data) -> tuple[Table, Table, Table]:
+def dirichlet(data: Data) -> tuple[MarkdownTable, MarkdownTable, MarkdownTable]:
     """Accuracy at its false-positive rate; precision and sensitivity; the confusion matrices."""
     accuracy, precision, matrices = (
-        Table("Start, features", "Published", "Paper's protocol", "Our defaults") for _ in range(3)
+        MarkdownTable("Start, features", "Published", "Paper's protocol", "Our defaults") for _ in range(3)
     )
     for row in TABLE_1:
         name = f"{row.start.title()}, {KEPT_FEATURES if row.select else 'all'}"

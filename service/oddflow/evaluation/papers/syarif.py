@@ -13,7 +13,7 @@ from oddflow.data.batch import Batch
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.charts import bar_chart
 from oddflow.evaluation.datasets import normal_rows, where
-from oddflow.evaluation.markdown import Table, spread
+from oddflow.evaluation.markdown import MarkdownTable, spread
 from oddflow.evaluation.measures import Confusion, measure
 from oddflow.evaluation.papers.common import (
     Data,
@@ -47,7 +47,7 @@ FIGURE_4 = {"dos": 82.21, "probe": 83.88, "r2l": 42.44, "u2r": 52.73}  # distanc
 Pair = tuple[Batch, Batch]
 
 
-def cross_validation(data: Data) -> Table:
+def cross_validation(data: Data) -> MarkdownTable:
     def folds(seed: int) -> list[Pair]:
         splitter = StratifiedKFold(10, shuffle=True, random_state=seed)
         splits = splitter.split(data.training.numbers, attacks_in(data.training))
@@ -56,13 +56,13 @@ def cross_validation(data: Data) -> Table:
     return _misuse(TABLE_3, folds, data.training, data.seeds)
 
 
-def misuse_on_test(data: Data) -> Table:
+def misuse_on_test(data: Data) -> MarkdownTable:
     return _misuse(TABLE_4, lambda _: [(data.training, data.test)], data.test, data.seeds)
 
 
-def anomaly(data: Data) -> tuple[Table, Table, dict[str, str]]:
+def anomaly(data: Data) -> tuple[MarkdownTable, MarkdownTable, dict[str, str]]:
     """Table 5, detection by family, and the two figures."""
-    table = Table(
+    table = MarkdownTable(
         "Method", "Published", "Paper's protocol", "Our defaults, same rate", "Our defaults, 2% budget"
     )
     seconds, runs = defaultdict(list), {}
@@ -92,7 +92,7 @@ def anomaly(data: Data) -> tuple[Table, Table, dict[str, str]]:
         column: [[measure(trial).families[family].detection_rate for trial in trials] for family in FIGURE_4]
         for column, trials in zip(table.headings[2:], runs["distance-outlier"], strict=True)
     }
-    families = Table("Family", *table.headings[1:])
+    families = MarkdownTable("Family", *table.headings[1:])
     for at, (family, rate) in enumerate(FIGURE_4.items()):
         families.add(family, rate, *(spread(column[at]) for column in found.values()))
     bars = {
@@ -109,7 +109,7 @@ def anomaly(data: Data) -> tuple[Table, Table, dict[str, str]]:
 
 def _misuse(
     published: dict[str, tuple[float, float]], pairs: Callable[[int], list[Pair]], tested: Batch, seeds: range
-) -> Table:
+) -> MarkdownTable:
     runs = defaultdict(list)
     for encode in (z_scores_and_one_hot, _our_encoding):
         for seed in seeds:
@@ -122,7 +122,7 @@ def _misuse(
                     verdicts[name].append(flagged)
             for name, parts in verdicts.items():
                 runs[name, encode].append(Confusion.of(np.concatenate(truth), np.concatenate(parts)))
-    table = Table("Method", "Published", "Paper's protocol", "Our encoding")
+    table = MarkdownTable("Method", "Published", "Paper's protocol", "Our encoding")
     for name, figures in published.items():
         table.add(
             name,

@@ -80,7 +80,7 @@ class Traffic(NamedTuple):
     is_sampled: Mask  # set once any activity wants it kept
 
 
-class Progress(NamedTuple):
+class RunningCounts(NamedTuple):
     """For each flow: its row, and that row's counts with the flow included."""
 
     at: Ints
@@ -97,11 +97,13 @@ class Activities(Table):
         """`kept` and `renewed` are further fields, which outlast a stretch or do not."""
         super().__init__([*_IDENTITY, *_HISTORY, *(kept or []), *STRETCH, *(renewed or [])], capacity)
 
-    def add(self, traffic: Traffic, chosen: Ints, keys: Keys, previous: Floats | None = None) -> Progress:
+    def add(
+        self, traffic: Traffic, chosen: Ints, keys: Keys, previous: Floats | None = None
+    ) -> RunningCounts:
         """Add the chosen flows. `previous` is when each one's member was last seen, if members count."""
         at = self.place(keys)
         records, members, in_minute = np.empty((3, len(at)), np.int64)
-        progress = Progress(at, records, members, in_minute, np.empty(len(at)))
+        progress = RunningCounts(at, records, members, in_minute, np.empty(len(at)))
         columns: Any = *traffic, *progress
         _add(self._rows, chosen, np.empty(0) if previous is None else previous, *columns)
         return progress

@@ -7,7 +7,7 @@ import numpy as np
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
 from oddflow.data.keyed import Keys, Rows
 from oddflow.events.flows import Flows
-from oddflow.hunting.summaries.activities import Activities, Progress, Traffic
+from oddflow.hunting.summaries.activities import Activities, RunningCounts, Traffic
 
 # Gaps between starts are counted in half octaves, from one second to a day and a half.
 GAP_BINS = 34
@@ -44,7 +44,7 @@ class Conversations(Activities):
     def __init__(self, capacity: int) -> None:
         super().__init__(capacity, _KEPT, _RENEWED)
 
-    def follow(self, traffic: Traffic, keys: Keys, flows: Flows) -> tuple[Progress, Floats]:
+    def follow(self, traffic: Traffic, keys: Keys, flows: Flows) -> tuple[RunningCounts, Floats]:
         """Add flows. For each: when its conversation last had one of its kind, probe or exchange."""
         progress, seen = self.add(traffic, np.arange(len(flows)), keys), np.empty(len(flows))
         columns = flows.start, flows.duration, flows.src_bytes, flows.src_packets

@@ -12,7 +12,7 @@ from oddflow.events.flows import ICMP, STATES, TCP, UDP, Flows
 from oddflow.events.home import INBOUND, INTERNAL, OUTBOUND
 from oddflow.events.protocols.dns import NO_SUCH_NAME, Dns
 from oddflow.features.ports import DNS_PORT, LOGIN_PORTS
-from oddflow.hunting.summaries.activities import Activities, Progress, Traffic
+from oddflow.hunting.summaries.activities import Activities, RunningCounts, Traffic
 from oddflow.hunting.summaries.conversations import is_brief
 from oddflow.hunting.summaries.site import LONG_QUERY, PROBE, SHAPES, Site, fan_keys, pair_keys, port_codes
 
@@ -37,13 +37,13 @@ class _Intake:
         self.traits = (self.traffic.directions | PROBE * self.traffic.is_probe).astype(np.uint32)
         self._sampling: list[tuple[Activities, Ints]] = []
 
-    def add(self, summary: str, chosen: Mask, keys: Keys, member_seen: Floats) -> tuple[Ints, Progress]:
+    def add(self, summary: str, chosen: Mask, keys: Keys, member_seen: Floats) -> tuple[Ints, RunningCounts]:
         rows = np.flatnonzero(chosen)
         progress = self.site.activities[summary].add(self.traffic, rows, keys[rows], member_seen[rows])
         self.count(summary, rows, progress)
         return rows, progress
 
-    def count(self, summary: str, rows: Ints | slice, progress: Progress) -> None:
+    def count(self, summary: str, rows: Ints | slice, progress: RunningCounts) -> None:
         self.traits[rows] |= SHAPES[summary].trait
         self._sampling.append((self.site.activities[summary], progress.at[self.traffic.is_sampled[rows]]))
 
@@ -169,7 +169,9 @@ def take_queries(site: Site, queries: Dns, domains: Column) -> Annotations:
     return {"domain": domains, "traits": intake.finish()}
 
 
-def _note_company(site: Site, talks: Progress, added: dict[Activities, tuple[Ints, Progress]]) -> None:
+def _note_company(
+    site: Site, talks: RunningCounts, added: dict[Activities, tuple[Ints, RunningCounts]]
+) -> None:
     """Tell each row among how many like it its flow came, and each new conversation how busy its host was."""
     crowd, conversations = np.zeros(len(talks.at)), site.conversations.rows
     for flows, progress in added.values():

@@ -14,7 +14,7 @@ _ENDS_BYTES = _ENDS.itemsize
 _PENDING = 1 << 31  # marks a sample that still stands for a flow of the present piece
 
 
-class Sample(NamedTuple):
+class SampleEvent(NamedTuple):
     src_ip: str
     dst_ip: str
     port: int
@@ -48,7 +48,7 @@ class SamplePool:
         for table, at in touched:
             _settle(table.column("samples"), at, places)
 
-    def read(self, places: Ints) -> list[Sample]:
+    def read(self, places: Ints) -> list[SampleEvent]:
         starts = places[places > 0].astype(np.int64)
         ends = self._bytes[starts[:, None] + np.arange(_ENDS_BYTES)].view(_ENDS).ravel()
         ids = (
@@ -56,7 +56,7 @@ class SamplePool:
             for start in (starts + _ENDS_BYTES).tolist()
         )
         return list(
-            map(Sample, to_texts(ends["src_ip"]), to_texts(ends["dst_ip"]), ends["port"].tolist(), ids)
+            map(SampleEvent, to_texts(ends["src_ip"]), to_texts(ends["dst_ip"]), ends["port"].tolist(), ids)
         )
 
     def to_bytes(self) -> bytes:

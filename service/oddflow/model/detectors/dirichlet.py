@@ -17,7 +17,7 @@ COMPONENTS = 256
 MAX_PRECISION = 3000.0
 
 
-class Fit(NamedTuple):
+class Components(NamedTuple):
     weights: Floats
     alphas: Floats  # components x parts
     owner: Ints  # each row's likeliest component
@@ -53,7 +53,7 @@ class DirichletMixture(Mixture):
 
 def fit_dirichlets(
     logs: Floats, components: int, options: Options, max_precision: float, steps: int = 15
-) -> Fit:
+) -> Components:
     """Fit a mixture to rows of log-proportions."""
     from scipy.special import logsumexp
 
@@ -84,7 +84,7 @@ def fit_dirichlets(
         likelihoods.append(likelihood)
         if likelihood - likelihoods[-2] < 1e-6:
             break
-    return Fit(weights / weights.sum(), alphas, shares.argmax(axis=1), likelihoods)
+    return Components(weights / weights.sum(), alphas, shares.argmax(axis=1), likelihoods)
 
 
 def _log_beta(alphas: Floats) -> Floats:

@@ -21,7 +21,7 @@ ROWS_PER_ATTACK = 1000
 MAX_ATTACK_TYPES = 64
 
 
-class Rows(NamedTuple):
+class SampledRows(NamedTuple):
     numbers: Floats
     kind_of: Ints
     keys: Floats  # random; the smallest stay, which samples uniformly
@@ -30,12 +30,12 @@ class Rows(NamedTuple):
     contexts: NDArray[Any]
 
     @classmethod
-    def of(cls, batch: Batch, kind_of: Ints, keys: Floats, first_place: int) -> "Rows":
+    def of(cls, batch: Batch, kind_of: Ints, keys: Floats, first_place: int) -> "SampledRows":
         ids, contexts = (np.fromiter(column, object, len(batch)) for column in (batch.ids, batch.contexts))
         return cls(batch.numbers, kind_of, keys, first_place + np.arange(len(batch)), ids, contexts)
 
-    def take(self, index: Ints | slice) -> "Rows":
-        return Rows(*(column[index] for column in self))  # type: ignore[arg-type]
+    def take(self, index: Ints | slice) -> "SampledRows":
+        return SampledRows(*(column[index] for column in self))  # type: ignore[arg-type]
 
 
 class Sample:
@@ -45,7 +45,7 @@ class Sample:
         self.counts: Counter[str | None] = Counter()
         self._sources: Counter[Source] = Counter()
         self._kinds: dict[Categories, int] = {}
-        self._parts: dict[str | None, list[Rows]] = {}
+        self._parts: dict[str | None, list[SampledRows]] = {}
         random = np.random.default_rng(seed)
         self._read_as = KDD
         for batch in batches:
@@ -56,7 +56,7 @@ class Sample:
                 raise OddflowError(
                     "the input mixes ready-made records with log-derived ones; train on one kind"
                 )
-            rows = Rows.of(batch, known[batch.kind_of], random.random(len(batch)), self.counts.total())
+            rows = SampledRows.of(batch, known[batch.kind_of], random.random(len(batch)), self.counts.total())
             names = {
                 label: None if ignore_labels else self._name(label) for label in dict.fromkeys(batch.labels)
             }
@@ -72,8 +72,8 @@ class Sample:
     def attack_types(self) -> list[str]:
         return sorted(name for name in self.counts if name is not None and name != "normal")
 
-    def rows(self, name: str | None) -> Rows:
-        empty = Rows.of(Batch.of([], (), self._read_as), np.empty(0, int), np.empty(0), 0)
+    def rows(self, name: str | None) -> SampledRows:
+        empty = SampledRows.of(Batch.of([], (), self._read_as), np.empty(0, int), np.empty(0), 0)
         rows = joined([empty, *self._parts.get(name, [])])
         return rows.take(np.sort(np.argsort(rows.keys)[: _limit(name)]))
 
@@ -84,12 +84,12 @@ class Sample:
         return "labelled" if self.attack_types else "normal-only"
 
     @cached_property
-    def baseline(self) -> Rows:
+    def baseline(self) -> SampledRows:
         """The rows to learn normal traffic from."""
         rows = joined([self.rows("normal"), *[self.rows(None)] * (self.regime == "unlabelled")])
         return rows.take(np.argsort(rows.places))
 
-    def batch(self, rows: Rows) -> Batch:
+    def batch(self, rows: SampledRows) -> Batch:
         ids, contexts = rows.ids.tolist(), rows.contexts.tolist()
         columns = rows.numbers, self.kinds, rows.kind_of
         return Batch.of_columns(*columns, ids=ids, contexts=contexts, source=self.source, schema=self.schema)
@@ -101,7 +101,7 @@ class Sample:
         self.counts[name] += 0
         return name
 
-    def _add(self, name: str | None, rows: Rows) -> None:
+    def _add(self, name: str | None, rows: SampledRows) -> None:
         self.counts[name] += len(rows.keys)
         parts = self._parts.setdefault(name, [])
         parts.append(rows)
@@ -109,8 +109,8 @@ class Sample:
             parts[:] = [self.rows(name)]
 
 
-def joined(parts: Sequence[Rows]) -> Rows:
-    return Rows(*map(np.concatenate, zip(*parts, strict=True)))
+def joined(parts: Sequence[SampledRows]) -> SampledRows:
+    return SampledRows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _limit(name: str | None) -> int:

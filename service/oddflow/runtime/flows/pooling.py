@@ -1,6 +1,4 @@
-"""One budget for all partitions: when a day of traffic begins, each tells the others of its earlier
-incidents.
-"""
+"""One budget for all partitions: each day, each tells the others of its earlier incidents."""
 
 import asyncio
 import time

@@ -22,7 +22,7 @@ from oddflow.model.detectors import Options
 from oddflow.model.training.fitting import Plan
 from oddflow.model.training.sample import Sample
 from oddflow.model.training.trainer import screened, train
-from oddflow.runtime.learning.learner import LENGTH_BYTES, Job, Result
+from oddflow.runtime.learning.learner import LENGTH_BYTES, Result, TrainingJob
 from oddflow.store.samples import SavedSample
 from oddflow.triage.labels import Label, training_examples
 
@@ -32,7 +32,7 @@ LEAST_FLOWS = 1000
 MOST_OVER_BUDGET = 2.0  # however wide the error
 
 
-def run(job: Job) -> Result:
+def run(job: TrainingJob) -> Result:
     material, serving = (
         job.material,
         Bundle.from_bytes(job.serving, "the bundle in force") if job.serving else None,
@@ -63,7 +63,7 @@ def run(job: Job) -> Result:
 
 
 def gate(
-    old: Bundle | None, new: Bundle, unseen: Batch, attacks: Mapping[str, Batch], job: Job
+    old: Bundle | None, new: Bundle, unseen: Batch, attacks: Mapping[str, Batch], job: TrainingJob
 ) -> tuple[bool, str]:
     """Whether the new bundle may take over, and why."""
     stretches = STRETCHES // HELD_OUT_EVERY
@@ -105,6 +105,6 @@ def _end_with_the_service() -> None:
 
 if __name__ == "__main__":
     length = int.from_bytes(sys.stdin.buffer.read(LENGTH_BYTES))
-    given = msgspec.msgpack.decode(sys.stdin.buffer.read(length), type=Job)
+    given = msgspec.msgpack.decode(sys.stdin.buffer.read(length), type=TrainingJob)
     threading.Thread(target=_end_with_the_service, daemon=True).start()
     sys.stdout.buffer.write(msgspec.msgpack.encode(run(given)))

@@ -27,7 +27,7 @@ LONGEST_SECONDS = 3600
 NICENESS = 10  # scoring comes first
 
 
-class Job(msgspec.Struct):
+class TrainingJob(msgspec.Struct):
     material: Material
     seconds: float  # of traffic so far
     serving: bytes | None
@@ -61,12 +61,12 @@ class Learner:
             schedule.asked or was_cut_short or not schedule.seconds_left(seconds, self._settings.learn_hours)
         )
 
-    def prepare(self, material: Material, seconds: float) -> Job:
+    def prepare(self, material: Material, seconds: float) -> TrainingJob:
         """Blocks."""
         policy, serving = self._settings.policy, self._models.serving
         with self._sync.store.writing() as connection:
             change_schedule(connection, asked=False, training=True)
-        return Job(
+        return TrainingJob(
             material,
             seconds,
             serving.content if serving and serving.accepts("zeek") else None,
@@ -75,7 +75,7 @@ class Learner:
             seed=int(seconds // HOUR),
         )
 
-    def start(self, job: Job) -> None:
+    def start(self, job: TrainingJob) -> None:
         self._task = asyncio.create_task(self._train(job))
 
     async def stop(self) -> None:
@@ -83,7 +83,7 @@ class Learner:
             self._task.cancel()
             await asyncio.wait([self._task])
 
-    async def _train(self, job: Job) -> None:
+    async def _train(self, job: TrainingJob) -> None:
         log.info("training", hours_of_traffic=round(job.seconds / HOUR, 1))
         try:
             result = await _in_another_process(job)
@@ -126,7 +126,7 @@ class Learner:
         )  # one that was asked for too soon changes nothing
 
 
-async def _in_another_process(job: Job) -> Result:
+async def _in_another_process(job: TrainingJob) -> Result:
     pipe, content = asyncio.subprocess.PIPE, msgspec.msgpack.encode(job)
     command = sys.executable, "-P", "-m", "oddflow.runtime.learning.job"
     # In a session of its own, Ctrl-C does not reach it. It ends when its input is closed.

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from oddflow.sources.following.listing import Entry
+from oddflow.sources.following.listing import ListedFile
 from oddflow.sources.text import CHUNK_BYTES, MAX_LINE
 
 if sys.version_info >= (3, 14):
@@ -38,7 +38,7 @@ def quiet_seconds(status: os.stat_result) -> float:
 class LogFile:
     """It stays readable after it has been renamed or deleted."""
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: ListedFile) -> None:
         self.entry, self.path = entry, entry.path
         self._file = entry.path.open("rb", buffering=0)
         self._unpacked: io.BufferedIOBase | None = None

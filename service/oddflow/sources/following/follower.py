@@ -11,7 +11,7 @@ import msgspec
 from oddflow.data.errors import OddflowError
 from oddflow.events.events import Events
 from oddflow.sources.following.lines import LineFollower
-from oddflow.sources.following.listing import Listing
+from oddflow.sources.following.listing import LogListing
 from oddflow.sources.following.position import Position, decoded
 from oddflow.sources.following.reading import Piece
 from oddflow.sources.following.starting import catch_up, mark_history
@@ -36,7 +36,7 @@ class Follower:
         Only a position from version 0.1 needs its time, `saved_at`.
         """
         self._listing, self._tell, self._reader = (
-            Listing(path, protocols, tell),
+            LogListing(path, protocols, tell),
             tell,
             SensorReader(protocols),
         )

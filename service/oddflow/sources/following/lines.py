@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 from oddflow.sources.following import rows
 from oddflow.sources.following.files import LogFile, quiet_seconds
-from oddflow.sources.following.listing import SETTLE_SECONDS, Entry, Listing
-from oddflow.sources.following.position import Mark, Position
+from oddflow.sources.following.listing import SETTLE_SECONDS, ListedFile, LogListing
+from oddflow.sources.following.position import FileMark, Position
 from oddflow.sources.following.reading import FileReader, NotFinishedError, Piece
 
 _MOST_FALSE_STARTS = 3  # files that are written side by side never stop changing
 _LOOK_BACK_FILES = 8
 _MOST_HELD = 32
-_UNREADABLE = Mark()
+_UNREADABLE = FileMark()
 
 
-class _State(NamedTuple):
+class _FileState(NamedTuple):
     inode: int
     size: int
     changed: int
@@ -28,15 +28,15 @@ class _State(NamedTuple):
 
 
 class _Visit(NamedTuple):
-    state: _State | None  # of the file at that time; None if it must be looked at again in any case
-    mark: Mark
+    state: _FileState | None  # of the file at that time; None if it must be looked at again in any case
+    mark: FileMark
     is_damaged: bool = False
 
 
 class LineFollower:
     """`lose` takes a reason to count and a message, for each thing that cannot be read."""
 
-    def __init__(self, listing: Listing, position: Position, lose: Callable[[str, str], None]) -> None:
+    def __init__(self, listing: LogListing, position: Position, lose: Callable[[str, str], None]) -> None:
         self._listing, self.position, self._lose = listing, position, lose
         self.is_waiting = False  # for a rotated file that is still being written
         self._visits: dict[Path, _Visit] = {}
@@ -99,7 +99,7 @@ class LineFollower:
         if entries and not self.is_waiting:
             self._account_for_vanished(entries)
 
-    def _entries(self) -> list[Entry]:
+    def _entries(self) -> list[ListedFile]:
         position, entries, old = self.position, [], defaultdict(set)
         for entry in self._listing.entries():
             if 0 < entry.stamp <= position.horizons.get(entry.series, 0):
@@ -112,7 +112,7 @@ class LineFollower:
                 self._lose("files that came too late", f"{self._listing.path / series}: {message}")
         return entries
 
-    def _log(self, series: str, entries: list[Entry]) -> Generator[Piece | None, None, None]:
+    def _log(self, series: str, entries: list[ListedFile]) -> Generator[Piece | None, None, None]:
         """Yields None to say that the log's time has moved."""
         states = _states(entries)
         changed = [
@@ -147,7 +147,7 @@ class LineFollower:
         except NotFinishedError:
             self.is_waiting = True
 
-    def _open(self, entry: Entry) -> LogFile | None:
+    def _open(self, entry: ListedFile) -> LogFile | None:
         before = self._visits.get(entry.path)
         try:
             # Unpacking an archive again for each block that is added to it would take quadratic time.
@@ -165,7 +165,7 @@ class LineFollower:
             return None
 
     def _visit(
-        self, file: LogFile, states: dict[Entry, _State], later: Iterator[Entry]
+        self, file: LogFile, states: dict[ListedFile, _FileState], later: Iterator[ListedFile]
     ) -> Generator[Piece, None, None]:
         entry, state = file.entry, states[file.entry]
         with ExitStack() as stack:
@@ -193,12 +193,14 @@ class LineFollower:
         if len(self._held) > _MOST_HELD:
             self._held.pop(next(iter(self._held))).close()
 
-    def _later(self, entry: Entry, states: dict[Entry, _State], at: int) -> Iterator[Entry]:
+    def _later(
+        self, entry: ListedFile, states: dict[ListedFile, _FileState], at: int
+    ) -> Iterator[ListedFile]:
         if not states[entry].is_last:
             self._check_order(entry, states)
         yield from islice(states, at + 1, None)
 
-    def _check_order(self, entry: Entry, states: dict[Entry, _State]) -> None:
+    def _check_order(self, entry: ListedFile, states: dict[ListedFile, _FileState]) -> None:
         """A name that is used again may hold a newer file than it did when the round began."""
         if entry.is_undated and self._false_starts < _MOST_FALSE_STARTS:
             now = _states([each for each in self._entries() if each.series == entry.series])
@@ -211,7 +213,7 @@ class LineFollower:
         if seconds := rows.time_of(line):
             self._times[series] = seconds
 
-    def _account_for_vanished(self, entries: list[Entry]) -> None:
+    def _account_for_vanished(self, entries: list[ListedFile]) -> None:
         self._visits = {each.path: self._visits[each.path] for each in entries if each.path in self._visits}
         present = {visit.mark for visit in self._visits.values()}
         going_on = {mark.series for mark in present if mark.offset}
@@ -231,10 +233,12 @@ class LineFollower:
         self.position.forget_vanished(present)
 
 
-def _states(entries: list[Entry]) -> dict[Entry, _State]:
+def _states(entries: list[ListedFile]) -> dict[ListedFile, _FileState]:
     states = {}
     for entry in entries:
         with suppress(OSError):
             status = entry.path.stat()
-            states[entry] = _State(status.st_ino, status.st_size, status.st_ctime_ns, entry is entries[-1])
+            states[entry] = _FileState(
+                status.st_ino, status.st_size, status.st_ctime_ns, entry is entries[-1]
+            )
     return states

@@ -17,7 +17,7 @@ _SECOND_COPY = re.compile(r"(^|/)(?:json_streaming_|json[_.-])?(conn|dns|ssl)(?:
 _ROTATION_SECONDS = 86400
 
 
-class Entry(NamedTuple):
+class ListedFile(NamedTuple):
     """Entries sort in the order of their history."""
 
     series: str  # the log of which this file is a part
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     path: Path
 
 
-class Listing:
+class LogListing:
     """A folder stands for all the logs under it. A file stands for itself and its rotations."""
 
     def __init__(self, path: Path, protocols: bool, tell: Callable[[str], None]) -> None:
@@ -37,11 +37,11 @@ class Listing:
         self._tell_once, self._walker = cache(tell), Walker(self._fail)
         self._name = name_of(Path(path.name))
         self._roles = ("flows", "protocols") if protocols else ("flows",)
-        self._known: dict[Path, Entry | None] = {}
+        self._known: dict[Path, ListedFile | None] = {}
         self._contents: dict[str, str] = {}  # what each log holds, once that is known
         self.is_folder = False
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ListedFile]:
         if not self.is_folder and os.path.isdir(self.path):  # noqa: PTH112  # Path's own can raise
             self.is_folder, self._known = True, {}
         files = self._walker.files_under(self.path) if self.is_folder else self._files_near()
@@ -53,7 +53,7 @@ class Listing:
             self._without_second_copies(list(filter(self._is_wanted, entries))) if self.is_folder else entries
         )
 
-    def starting_point(self, entries: list[Entry]) -> Entry | None:
+    def starting_point(self, entries: list[ListedFile]) -> ListedFile | None:
         """Of a named log. If the name has no file, that is the latest with a date in the same place."""
         named = [each for each in entries if each.path == self.path]
         dated = [
@@ -71,7 +71,7 @@ class Listing:
         days = (each for root in roots for each in children(root).folders if DAY_FOLDER.fullmatch(each.name))
         return (file for place in {folder, *within, *days} for file in children(place).files)
 
-    def _is_wanted(self, entry: Entry) -> bool:
+    def _is_wanted(self, entry: ListedFile) -> bool:
         if not (content := self._contents.get(entry.series)):
             content = role_of(entry.path) or content_of(entry.path, has_named_logs=True)
             if content in self._roles or (content != EMPTY and _has_begun(entry.path)):
@@ -86,7 +86,7 @@ class Listing:
         elif folder.is_symlink():
             self._tell_once(f"{folder} is a link to {folder.readlink()}: {error.strerror}")
 
-    def _without_second_copies(self, entries: list[Entry]) -> list[Entry]:
+    def _without_second_copies(self, entries: list[ListedFile]) -> list[ListedFile]:
         """Zeek can write each log a second time, in JSON. That is left out while the first goes on."""
         latest = {entry.series: entry for entry in entries}
         firsts = {series: _SECOND_COPY.sub(r"\1\2.log", series) for series in latest}
@@ -99,7 +99,7 @@ class Listing:
             self._tell_once(f"{self.path / series} is left out, as a second copy of the log beside it")
         return [each for each in entries if each.series not in ends or _time_of(each) > ends[each.series]]
 
-    def _entry(self, path: Path) -> Entry | None:
+    def _entry(self, path: Path) -> ListedFile | None:
         if self.is_folder:
             relative = path.relative_to(self.path)
             name = name_of(relative)
@@ -114,10 +114,10 @@ class Listing:
             series, is_live = "", path == self.path and not name.stamp
         is_compressed = path.suffix in COMPRESSED
         is_live = is_live and not is_compressed
-        return Entry(series, is_live, not name.stamp, name.stamp, -name.age, is_compressed, path)
+        return ListedFile(series, is_live, not name.stamp, name.stamp, -name.age, is_compressed, path)
 
 
-def _time_of(entry: Entry) -> float:
+def _time_of(entry: ListedFile) -> float:
     with suppress(OSError):
         return entry.stamp or entry.path.stat().st_mtime
     return time.time()

@@ -19,7 +19,7 @@ _DAY = 86400
 _DIGITS = 16
 
 
-class Mark(msgspec.Struct, eq=False, omit_defaults=True):
+class FileMark(msgspec.Struct, eq=False, omit_defaults=True):
     fingerprint: str = ""  # of the file's first bytes, up to `offset`
     offset: int = 0
     lines: int = 0
@@ -41,17 +41,17 @@ class Mark(msgspec.Struct, eq=False, omit_defaults=True):
 
 
 class Position(msgspec.Struct, omit_defaults=True):
-    marks: list[Mark]
+    marks: list[FileMark]
     horizons: dict[str, int] = {}  # for each log, the stamp up to which its files are done and forgotten
     forgotten: dict[str, tuple[int, int]] = {}  # for each log, a horizon and how many files lay behind it
     headers: dict[str, str] = {}  # for each log, Zeek's latest, since a truncated file has none
     reader: bytes = b""
 
-    def mark_of(self, head: bytes, is_live: bool) -> Mark | None:
+    def mark_of(self, head: bytes, is_live: bool) -> FileMark | None:
         """The mark of the file that begins so. A rotated copy may be shorter than what was read."""
         row = _row_fingerprint(head)
 
-        def fits(mark: Mark) -> bool:
+        def fits(mark: FileMark) -> bool:
             if len(head) < min(mark.offset, HEAD_BYTES):
                 return bool(mark.row) and not is_live
             return _fingerprint(head[: mark.offset]) == mark.fingerprint
@@ -73,7 +73,7 @@ class Position(msgspec.Struct, omit_defaults=True):
         self.forgotten[series] = self.horizons[series], len(stamps)
         return max(sum(stamp <= horizon for stamp in stamps) - before, 0)
 
-    def forget_vanished(self, present: set[Mark]) -> None:
+    def forget_vanished(self, present: set[FileMark]) -> None:
         vanished = [mark for mark in self.marks if not mark.stamp and mark not in present]
         if forgotten := set(vanished[:-VANISHED_FILES]):
             self.marks = [mark for mark in self.marks if mark not in forgotten]
@@ -84,7 +84,7 @@ def decoded(saved: bytes) -> tuple[Position, bool]:
     try:
         if "marks" in msgspec.json.decode(saved, type=dict):
             return msgspec.json.decode(saved, type=Position), False
-        mark = msgspec.json.decode(saved, type=Mark)
+        mark = msgspec.json.decode(saved, type=FileMark)
     except (msgspec.DecodeError, UnicodeError):
         raise OddflowError("this is not a saved position; remove it to start over") from None
     mark.fingerprint = mark.fingerprint[:_DIGITS]

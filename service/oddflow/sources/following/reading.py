@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from oddflow.sources.following import rows
 from oddflow.sources.following.files import HEAD_BYTES, LogFile
-from oddflow.sources.following.listing import SETTLE_SECONDS, Entry
-from oddflow.sources.following.position import Mark, Position
+from oddflow.sources.following.listing import SETTLE_SECONDS, ListedFile
+from oddflow.sources.following.position import FileMark, Position
 
 ABANDONED_SECONDS = 60  # the same, for a file that no other has followed yet
 LOOK_BACK_BYTES = 32 << 20
@@ -34,14 +34,14 @@ class FileReader:
     def __init__(self, file: LogFile, position: Position, lose: Callable[[str, str], None]) -> None:
         self._file, self._position, self._lose = file, position, lose
         self.is_done = False  # nothing is left to do until the file changes
-        self.mark = position.mark_of(file.head, file.entry.is_live) or Mark()
+        self.mark = position.mark_of(file.head, file.entry.is_live) or FileMark()
         self.mark.series, self.mark.stamp = file.entry.series, file.entry.stamp or self.mark.stamp
 
-    def pieces(self, later: Iterable[Entry], is_last: bool) -> Generator[Piece, None, None]:
+    def pieces(self, later: Iterable[ListedFile], is_last: bool) -> Generator[Piece, None, None]:
         """`later` are the log's next files."""
         self.is_done = yield from self._pieces(later, is_last)
 
-    def _pieces(self, later: Iterable[Entry], is_last: bool) -> Generator[Piece, None, bool]:
+    def _pieces(self, later: Iterable[ListedFile], is_last: bool) -> Generator[Piece, None, bool]:
         file, mark = self._file, self.mark
         if mark.is_history or (mark.finished_size and mark.finished_size == file.status.st_size):
             return True
@@ -100,7 +100,9 @@ class FileReader:
             head = (head[: mark.offset] + text[:HEAD_BYTES])[:HEAD_BYTES]
         mark.advance(head, len(text), text.count(b"\n"))
 
-    def _last_line(self, header: bytes, tail: bytes, later: Iterable[Entry]) -> Generator[Piece, None, bool]:
+    def _last_line(
+        self, header: bytes, tail: bytes, later: Iterable[ListedFile]
+    ) -> Generator[Piece, None, bool]:
         """A line with no end. A truncation may have put its other half at the start of the next file."""
         is_followed = False
         for entry in later:

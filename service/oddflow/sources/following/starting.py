@@ -5,12 +5,12 @@ from contextlib import suppress
 from msgspec import structs
 
 from oddflow.sources.following.files import HEAD_BYTES, LogFile
-from oddflow.sources.following.listing import Entry, Listing
-from oddflow.sources.following.position import DATED_FILES, Mark, Position
+from oddflow.sources.following.listing import ListedFile, LogListing
+from oddflow.sources.following.position import DATED_FILES, FileMark, Position
 from oddflow.sources.following.rows import first_row, zeek_header
 
 
-def catch_up(position: Position, entries: list[Entry], other: Position) -> bool:
+def catch_up(position: Position, entries: list[ListedFile], other: Position) -> bool:
     """Skips what was read of these files under another path. Returns whether that was anything."""
     has_moved = False
     for entry in reversed(entries):
@@ -33,7 +33,7 @@ def catch_up(position: Position, entries: list[Entry], other: Position) -> bool:
     return has_moved
 
 
-def mark_history(position: Position, listing: Listing, saved_at: float) -> None:
+def mark_history(position: Position, listing: LogListing, saved_at: float) -> None:
     """At the first start: what was rotated before the starting point is not read.
 
     `saved_at` is the time of the position's marks, if it has any.
@@ -60,12 +60,12 @@ def mark_history(position: Position, listing: Listing, saved_at: float) -> None:
         is_telling = first_row(head) or len(head) == HEAD_BYTES
         is_known = position.mark_of(head, is_live=True) or any(each.startswith(head) for each in to_read)
         if is_telling and not is_known:
-            position.marks.append(mark := Mark(stamp=entry.stamp, is_history=True))
+            position.marks.append(mark := FileMark(stamp=entry.stamp, is_history=True))
             mark.advance(head, len(head), 0)
             mark.is_closed = True
 
 
-def _before(entries: list[Entry], position: Position, saved_at: float) -> list[Entry]:
+def _before(entries: list[ListedFile], position: Position, saved_at: float) -> list[ListedFile]:
     """The files before the marked one. If that is gone, those that were rotated before the mark was saved."""
     for at in reversed(range(len(entries))):
         if position.mark_of(_head(entries[at]), entries[at].is_live):
@@ -77,7 +77,7 @@ def _before(entries: list[Entry], position: Position, saved_at: float) -> list[E
     return entries
 
 
-def _head(entry: Entry) -> bytes:
+def _head(entry: ListedFile) -> bytes:
     with suppress(OSError), LogFile(entry) as file:
         return file.head
     return b""

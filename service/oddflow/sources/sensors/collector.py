@@ -11,7 +11,7 @@ from oddflow.data.errors import RecordError
 from oddflow.data.truth import UNLABELLED, canonical_label
 from oddflow.events.events import Events
 from oddflow.events.table import EventTable
-from oddflow.sources.sensors.rows import LABEL, OTHER_EVENTS, Field, Layout, Product, Rows, Sensor
+from oddflow.sources.sensors.rows import LABEL, OTHER_EVENTS, Field, Product, Rows, RowSort, Sensor
 from oddflow.sources.sensors.values import WORD
 
 Reject = Callable[[int, RecordError], None]  # takes the number of the line
@@ -53,7 +53,7 @@ class Collector:
         if unsorted := int(left.sum()):
             self.skipped[OTHER_EVENTS] += unsorted
 
-    def _read(self, layout: Layout, rows: Rows) -> None:
+    def _read(self, layout: RowSort, rows: Rows) -> None:
         row, errors = {}, dict[int, RecordError]()
         for name, each in layout.fields.items():
             row[name], problems = rows.read(each)

@@ -11,7 +11,7 @@ import numpy as np
 
 from oddflow.data.errors import OddflowError, RecordError
 from oddflow.sources.sensors.collector import Collector
-from oddflow.sources.sensors.headers import HOLDS_ADDRESS, Header, HeaderReader, Table, table_of
+from oddflow.sources.sensors.headers import HOLDS_ADDRESS, Header, HeaderMeaning, HeaderReader, table_of
 from oddflow.sources.sensors.rows import OTHER_EVENTS, ListedRows, Rows
 from oddflow.sources.sensors.values import AMOUNT, ID, SECONDS, TIME, UNSET
 from oddflow.sources.text import FEW_LINES, Block, count_line_ends
@@ -64,7 +64,7 @@ def _read_stretch(header: Header, block: Block, collector: Collector) -> None:
     collector.add(table.sensor, _split_rows(header, table, block, collector) if rows is None else rows)
 
 
-def _refuse_rounded_times(cells: Sequence[str], table: Table) -> None:
+def _refuse_rounded_times(cells: Sequence[str], table: HeaderMeaning) -> None:
     for name, (at, kind) in table.columns.items():
         if kind is TIME and _ROUNDED.fullmatch(cell := "".join(cells[at : at + 1])):
             raise OddflowError(
@@ -73,7 +73,7 @@ def _refuse_rounded_times(cells: Sequence[str], table: Table) -> None:
             )
 
 
-def _read_whole(header: Header, table: Table, block: Block) -> Rows:
+def _read_whole(header: Header, table: HeaderMeaning, block: Block) -> Rows:
     import pyarrow as pa
     from pyarrow import csv
 
@@ -108,7 +108,7 @@ def _read_whole(header: Header, table: Table, block: Block) -> Rows:
     return rows
 
 
-def _split_rows(header: Header, table: Table, block: Block, collector: Collector) -> Rows:
+def _split_rows(header: Header, table: HeaderMeaning, block: Block, collector: Collector) -> Rows:
     numbered = list(_well_formed(header, block, collector))
     nothing = dict.fromkeys((*UNSET, header.unset))
 

@@ -55,7 +55,7 @@ class Header(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(header, names=tuple(name.strip() for name in names))
 
 
-class Table(NamedTuple):
+class HeaderMeaning(NamedTuple):
     """What a header means."""
 
     sensor: Sensor
@@ -134,7 +134,7 @@ def header_row(line: str) -> Header | None:
 
 
 @lru_cache(maxsize=64)
-def table_of(header: Header) -> Table:
+def table_of(header: Header) -> HeaderMeaning:
     """Raises OddflowError if the rows under it cannot be read."""
     names = list(map(plain_name, header.names))
     sensor = zeek.SENSOR if header.path else sensor_of(frozenset(names))
@@ -161,7 +161,7 @@ def table_of(header: Header) -> Table:
     kinds = {name: field.kind for field in reversed(sensor.fields()) for name in field.names}
     columns = {name: (names.index(name), kind) for name, kind in kinds.items() if name in names}
     gives = frozenset(layout.gives for layout, absent in zip(layouts, lacking, strict=True) if not absent)
-    return Table(sensor, columns, gives, {"path": header.path.strip("?")})
+    return HeaderMeaning(sensor, columns, gives, {"path": header.path.strip("?")})
 
 
 def _is_row(line: str) -> bool:

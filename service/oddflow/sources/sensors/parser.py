@@ -66,7 +66,7 @@ def _json_values(lines: Sequence[str]) -> Iterator[object]:
             yield from_json(unfinished, allow_partial=True)
 
 
-class Place(msgspec.Struct):
+class ParserState(msgspec.Struct):
     """Where a parser stands in a log."""
 
     form: Form | None = None
@@ -76,15 +76,15 @@ class Place(msgspec.Struct):
 
 
 class LogParser:
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ParserState) -> None:
         self.form, self._last_line = place.form, 0
         self._columns, self._json = DelimitedParser(), JsonParser()
         self._columns.headers.header, self._columns.headers.said = place.header, place.said
         self._json.unfinished = place.unfinished
 
-    def place(self) -> Place:
+    def place(self) -> ParserState:
         headers = self._columns.headers
-        return Place(self.form, headers.header, headers.said, self._json.unfinished)
+        return ParserState(self.form, headers.header, headers.said, self._json.unfinished)
 
     def read(self, block: Block, collector: Collector) -> None:
         # A shipper may send several logs through one reader.

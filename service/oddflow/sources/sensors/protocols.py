@@ -9,7 +9,7 @@ from oddflow.data import addresses
 from oddflow.data.arrays import Mask
 from oddflow.events.protocols import PROTOCOLS
 from oddflow.events.protocols.base import Log, ProtocolEvents
-from oddflow.sources.sensors.rows import Field, Layout, Row, Rows
+from oddflow.sources.sensors.rows import Field, Row, Rows, RowSort
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, PORT, WORD, Kind, objects
 
 _LONGEST_NAME = 1024  # 253 bytes, each of which a sensor may spell as \xNN
@@ -77,7 +77,7 @@ _READERS = {
 
 class ProtocolLog(NamedTuple):
     log: Log
-    layout: Layout
+    layout: RowSort
 
     def holds(self, rows: Rows) -> Mask:
         found = rows.has(*next(iter(self.log.fields.values())))
@@ -95,7 +95,7 @@ def protocol_logs(sensor: Any, ends: Mapping[str, Field]) -> list[ProtocolLog]:
     ]
 
 
-def _layout(kind: type[ProtocolEvents], log: Log, ends: Mapping[str, Field], has_tables: bool) -> Layout:
+def _layout(kind: type[ProtocolEvents], log: Log, ends: Mapping[str, Field], has_tables: bool) -> RowSort:
     types, (first, signs) = kind.types(), next(iter(log.fields.items()))
     fields = {
         name: Field(_READERS[types[name].form] if name in types else WORD, *spellings)
@@ -105,4 +105,4 @@ def _layout(kind: type[ProtocolEvents], log: Log, ends: Mapping[str, Field], has
     def build(row: Row) -> ProtocolEvents:
         return kind.from_log(row)[row[first] != ""]
 
-    return Layout("protocols", {**ends, **fields}, build, signs[0] if has_tables else None)
+    return RowSort("protocols", {**ends, **fields}, build, signs[0] if has_tables else None)

@@ -16,13 +16,13 @@ from oddflow.events.one_way import OneWayRecords
 from oddflow.sources.formats import HEAD_LINES
 from oddflow.sources.logs import open_input, read_log
 from oddflow.sources.sensors.collector import Collector, Reject
-from oddflow.sources.sensors.parser import NOT_A_LOG, LogParser, Place, form_of
+from oddflow.sources.sensors.parser import NOT_A_LOG, LogParser, ParserState, form_of
 from oddflow.sources.sensors.rows import OTHER_EVENTS, Product
 from oddflow.sources.text import Block, plain_lines
 
 
-class _Saved(msgspec.Struct):
-    place: Place
+class _SavedReader(msgspec.Struct):
+    place: ParserState
     waiting: bytes = b""
 
 
@@ -33,10 +33,10 @@ class SensorReader:
         self.bad_rows = 0
         self.skipped: Counter[str] = Counter()  # by reason
         self._wanted: tuple[Product, ...] = ("flows", "protocols") if protocols else ("flows",)
-        self._parser = LogParser(Place())
+        self._parser = LogParser(ParserState())
 
     def begin_file(self) -> None:
-        self._parser = LogParser(Place())
+        self._parser = LogParser(ParserState())
 
     def read(self, text: bytes, reject: Reject = lambda *_: None, first_line: int = 1) -> Events:
         """Whole lines. Raises OddflowError if the first of a file are not a sensor's."""
@@ -65,11 +65,11 @@ class SensorReader:
             yield from read_log(opened, self._collector(reject))
 
     def to_bytes(self) -> bytes:
-        return msgspec.msgpack.encode(_Saved(self._parser.place()))
+        return msgspec.msgpack.encode(_SavedReader(self._parser.place()))
 
     def restore(self, content: bytes) -> Events:
         """Returns the one-way records that waited here in release 0.2.0, which are still to be passed on."""
-        saved = msgspec.msgpack.decode(content, type=_Saved)
+        saved = msgspec.msgpack.decode(content, type=_SavedReader)
         self._parser = LogParser(saved.place)
         return (
             Events(OneWayRecords.filled(**np.load(io.BytesIO(saved.waiting)))) if saved.waiting else Events()

@@ -43,7 +43,7 @@ class Field:
 LABEL = Field(TRUTH, "label", "class")
 
 
-class Layout(NamedTuple):
+class RowSort(NamedTuple):
     """One sort of row, such as Zeek's connections."""
 
     gives: Product
@@ -56,9 +56,9 @@ class Sensor(NamedTuple):
     title: str
     recognise: Callable[[Set[str]], bool]  # from the plain names of a header or an event
     anchor: tuple[str, ...]  # every row worth reading has one of these
-    layouts: tuple[Layout, ...]
+    layouts: tuple[RowSort, ...]
     # Which rows have which layout, or why they are skipped; the first match counts. None: all have the first.
-    sort: Callable[["Rows"], Iterable[tuple[Layout | str, Mask | bool]]] | None = None
+    sort: Callable[["Rows"], Iterable[tuple[RowSort | str, Mask | bool]]] | None = None
     sorted_by: tuple[str, ...] = ()  # what `sort` looks at, beyond the layouts' fields
 
     def fields(self) -> list[Field]:

@@ -78,8 +78,7 @@ def upgrade(connection: sql.Connection) -> None:
 
 
 def events_in(packed: bytes) -> Events:
-    """Of an entry of the journal, or of what `watch` had not sent: flows with their names or their features.
-    """
+    """Of an entry of the journal, or of what `watch` had not sent."""
     try:
         match msgspec.msgpack.decode(packed):
             case {"flows": columns, "names": names}:

@@ -12,7 +12,7 @@ from oddflow.data.records import MAX_RECORD_BYTES
 from oddflow.runtime.monitoring.counters import Route
 from oddflow.runtime.service import Service
 from oddflow.transports.http.access import Access
-from oddflow.transports.http.scoring import MAX_BATCH_BYTES, Respond, Scoring
+from oddflow.transports.http.scoring import MAX_BATCH_BYTES, Respond, ScoreRequests
 from oddflow.transports.http.wire import Headers, HttpError, Reply, refusal
 
 MAX_BATCH_BYTES_AT_ONCE = 2 * MAX_BATCH_BYTES
@@ -26,7 +26,7 @@ _ROUTES: dict[str, Route] = {"/v1/score": "score", "/v1/score/batch": "batch", "
 class Gate:
     def __init__(self, service: Service, routes: ASGIApp, access: Access, max_requests: int) -> None:
         self._routes, self._access, self._max_requests = routes, access, max_requests
-        self._counters, self.scoring = service.counters, Scoring(service)
+        self._counters, self.scoring = service.counters, ScoreRequests(service)
         self._requests = 0
         self._batch_bytes: dict[Any, int] = {}  # by task
         self._reading: dict[Any, float] = {}  # the tasks that wait for a body, oldest first

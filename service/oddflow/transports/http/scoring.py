@@ -29,7 +29,7 @@ _ENOUGH_WAITING = 64
 Respond = Callable[[Reply], None]
 
 
-class Scoring:
+class ScoreRequests:
     def __init__(self, service: Service) -> None:
         self._service, self._loop = service, asyncio.get_running_loop()
         self._waiting: dict[tuple[str | None, Schema], list[tuple[Record, Respond]]] = {}  # by detector

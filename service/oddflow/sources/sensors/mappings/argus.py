@@ -8,7 +8,7 @@ from oddflow.data.arrays import Column
 from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
 from oddflow.events.tcp import ACK, RST, SYN
 from oddflow.sources.sensors.packets import ETHERNET, FLAGS, flags_of_letters, payload_of
-from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Sensor
+from oddflow.sources.sensors.rows import LABEL, Field, Row, RowSort, Sensor
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, PORT_AS_TEXT, PROTOCOL, SECONDS, TIME, WORD
 
 _NOT_IP = ("man", "arp", "rarp", "llc", "ipx/spx", "stp", "lldp", "isis", "loop", "unas")
@@ -50,7 +50,7 @@ def _each_way(row: Row, amount: str) -> list[Column]:
 
 
 _PORT = PORT_AS_TEXT._replace(expected="a port number, as `ra -n` prints it")
-_FLOWS = Layout(
+_FLOWS = RowSort(
     "flows",
     {
         "start": Field(

@@ -9,7 +9,7 @@ from oddflow.data.arrays import Mask
 from oddflow.events.flows import TCP
 from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
 from oddflow.sources.sensors.packets import FLAGS, payload_of
-from oddflow.sources.sensors.rows import Field, Layout, Row, Rows, Sensor
+from oddflow.sources.sensors.rows import Field, Row, Rows, RowSort, Sensor
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, CHECKSUM, PORT, PROTOCOL, TIME, WORD
 
 _DEFAULT_COLUMNS = (
@@ -36,7 +36,7 @@ def _records(row: Row) -> OneWayRecords:
     return one_way_records("aws", row, Sent(row["packets"], np.where(is_stopped, 0.0, payload), row["flags"]))
 
 
-_FLOWS = Layout(
+_FLOWS = RowSort(
     "flows",
     {
         "start": Field(TIME, "start", required=True),
@@ -57,7 +57,7 @@ _FLOWS = Layout(
 )
 
 
-def _sort(rows: Rows) -> Iterator[tuple[Layout | str, Mask | bool]]:
+def _sort(rows: Rows) -> Iterator[tuple[RowSort | str, Mask | bool]]:
     yield (
         "SKIPDATA rows, each of which stands for traffic that AWS did not log",
         rows.says(["log-status"], "skipdata".__eq__),

@@ -2,7 +2,7 @@
 
 from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
 from oddflow.sources.sensors.packets import FLAGS
-from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
+from oddflow.sources.sensors.rows import Field, Row, RowSort, Sensor
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, PORT, PROTOCOL, TIME
 
 _MOMENT = 1e-6  # NFStream keeps milliseconds, within which the side that spoke first must stay first
@@ -28,4 +28,4 @@ _FIELDS = {
     },
 }
 HEADER = ",".join(field.spellings[0] for field in _FIELDS.values())
-SENSOR = Sensor("capture", lambda found: "capturedfrom" in found, (), (Layout("flows", _FIELDS, _records),))
+SENSOR = Sensor("capture", lambda found: "capturedfrom" in found, (), (RowSort("flows", _FIELDS, _records),))

@@ -10,7 +10,7 @@ from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
 from oddflow.sources.sensors.mappings import nfdump, suricata, zeek
 from oddflow.sources.sensors.packets import FLAGS, HEX_FLAGS, payload_of
 from oddflow.sources.sensors.protocols import protocol_logs
-from oddflow.sources.sensors.rows import LABEL, OTHER_EVENTS, Field, Layout, Row, Rows, Sensor
+from oddflow.sources.sensors.rows import LABEL, OTHER_EVENTS, Field, Row, Rows, RowSort, Sensor
 from oddflow.sources.sensors.values import (
     ADDRESS,
     AMOUNT,
@@ -87,7 +87,7 @@ _ICMP = {
     "icmp_type": Field(PORT, "zeek.connection.icmp.type", "suricata.eve.icmp_type", "source.port"),
     "icmp_code": Field(PORT, "zeek.connection.icmp.code", "suricata.eve.icmp_code", "destination.port"),
 }
-ZEEK = Layout(
+ZEEK = RowSort(
     "flows",
     {
         **_CONNECTION,
@@ -103,7 +103,7 @@ ZEEK = Layout(
     },
     _zeek_flows,
 )
-SURICATA = Layout(
+SURICATA = RowSort(
     "flows",
     {
         **_CONNECTION,
@@ -113,7 +113,7 @@ SURICATA = Layout(
     },
     _suricata_flows,
 )
-RECORDS = Layout(
+RECORDS = RowSort(
     "flows",
     {
         **_CONNECTION,
@@ -132,7 +132,7 @@ _PROTOCOLS = protocol_logs(
 )
 
 
-def _sort(rows: Rows) -> Iterator[tuple[Layout | str, Mask | bool]]:
+def _sort(rows: Rows) -> Iterator[tuple[RowSort | str, Mask | bool]]:
     eve_type = rows.read(Field(WORD, "suricata.eve.event_type"))[0]
     dataset = ["event.dataset", "data_stream.dataset"]
     yield zeek.INTERIM_ROWS, rows.says(dataset, lambda name: name.endswith(zeek.INTERIM_LOGS))

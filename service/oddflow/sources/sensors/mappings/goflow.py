@@ -5,7 +5,7 @@ import numpy as np
 from oddflow.events.one_way import SAMPLED, OneWayRecords, Sent, one_way_records
 from oddflow.sources.sensors.mappings.nfdump import icmp_of
 from oddflow.sources.sensors.packets import ETHERNET, FLAGS, payload_of
-from oddflow.sources.sensors.rows import Field, Layout, Row, Sensor
+from oddflow.sources.sensors.rows import Field, Row, RowSort, Sensor
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, CHECKSUM, PORT, PROTOCOL, TIME, WORD
 
 _STARTS = ("time_flow_start_ns", "time_flow_start_ms", "time_flow_start")
@@ -41,7 +41,7 @@ _FIELDS = {
     "router": Field(CHECKSUM, "sampler_address"),
     "interface": Field(CHECKSUM, "in_if"),
 }
-_FLOWS = Layout("flows", _FIELDS, _records)
+_FLOWS = RowSort("flows", _FIELDS, _records)
 SENSOR = Sensor(
     "goflow2",
     lambda found: any(name in found for name in _FIELDS["start"].names),

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
 from oddflow.sources.sensors.packets import FLAGS, payload_of
-from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Sensor
+from oddflow.sources.sensors.rows import LABEL, Field, Row, RowSort, Sensor
 from oddflow.sources.sensors.values import (
     ADDRESS,
     AMOUNT,
@@ -87,4 +87,4 @@ _FIELDS = {
     "interface": Field(CHECKSUM, "input_snmp", "in", "input"),
     "truth": LABEL,
 }
-SENSOR = Sensor("nfdump", _recognise, ("src4_addr", "src6_addr"), (Layout("flows", _FIELDS, _records),))
+SENSOR = Sensor("nfdump", _recognise, ("src4_addr", "src6_addr"), (RowSort("flows", _FIELDS, _records),))

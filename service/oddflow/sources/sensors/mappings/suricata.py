@@ -10,7 +10,7 @@ from oddflow.events.flows import ICMP, TCP, Flows
 from oddflow.events.tcp import OTH, PSH, SF, state_of
 from oddflow.sources.sensors.packets import ETHERNET, HEX_FLAGS, header_bytes
 from oddflow.sources.sensors.protocols import protocol_logs
-from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Rows, Sensor
+from oddflow.sources.sensors.rows import LABEL, Field, Row, Rows, RowSort, Sensor
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, PORT, PROTOCOL, TIME, WORD
 
 
@@ -48,7 +48,7 @@ def flows(row: Row, sensor: str = "suricata") -> Flows:
 
 
 _PORTS = {"src_port": Field(PORT, "src_port"), "dst_port": Field(PORT, "dest_port")}
-FLOWS = Layout(
+FLOWS = RowSort(
     "flows",
     {
         "start": Field(TIME, "flow.start", required=True),  # `timestamp` is when the event was written
@@ -77,7 +77,7 @@ _PROTOCOLS = protocol_logs(
 )
 
 
-def _sort(rows: Rows) -> Iterator[tuple[Layout | str, Mask | bool]]:
+def _sort(rows: Rows) -> Iterator[tuple[RowSort | str, Mask | bool]]:
     event_type = rows.read(Field(WORD, "event_type"))[0]
     yield FLOWS, event_type == "flow"
     for each in _PROTOCOLS:

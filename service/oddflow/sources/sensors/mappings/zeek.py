@@ -10,7 +10,7 @@ from oddflow.events.flows import TCP, Flows
 from oddflow.events.tcp import SF
 from oddflow.sources.sensors.packets import header_bytes
 from oddflow.sources.sensors.protocols import protocol_logs
-from oddflow.sources.sensors.rows import LABEL, Field, Layout, Row, Rows, Sensor, plain_name
+from oddflow.sources.sensors.rows import LABEL, Field, Row, Rows, RowSort, Sensor, plain_name
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, MARK, PORT, PROTOCOL, SECONDS, STATE, TIME
 
 INTERIM_LOGS = ("open_conn", "conn_long", "open_ssl")  # they tell again and again of what is still open
@@ -40,7 +40,7 @@ def flows(row: Row, sensor: str = "zeek") -> Flows:
     return Flows.filled(**row | read, sensor=SENSORS.index(sensor))
 
 
-CONNECTIONS = Layout(
+CONNECTIONS = RowSort(
     "flows",
     {
         "start": Field(TIME, "ts", required=True),
@@ -79,7 +79,7 @@ def _recognise(found: Set[str]) -> bool:
     return ("connstate" in found and "id.resph" in found) or ("ts" in found and has_log_field)
 
 
-def _sort(rows: Rows) -> Iterator[tuple[Layout | str, Mask | bool]]:
+def _sort(rows: Rows) -> Iterator[tuple[RowSort | str, Mask | bool]]:
     yield INTERIM_ROWS, rows.says(("_path", "@stream"), lambda path: path.endswith(INTERIM_LOGS))
     yield CONNECTIONS, rows.has("conn_state")
     for each in _PROTOCOLS:

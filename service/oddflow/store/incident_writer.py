@@ -16,7 +16,7 @@ from oddflow.events.traces import Trace
 from oddflow.hunting.budget import USUAL_THRESHOLD
 from oddflow.hunting.hunter import Report
 from oddflow.store import outbox
-from oddflow.store.rows import Found, Row, rows_with, stored_groups, upsert, with_bodies
+from oddflow.store.rows import Row, StoredIncident, rows_with, stored_groups, upsert, with_bodies
 from oddflow.store.search import label_candidates, spaced
 from oddflow.store.tables import bodies, further_addresses, groups, incidents
 from oddflow.triage.findings import incident_of_group
@@ -27,7 +27,7 @@ _row = incidents.c
 
 
 @dataclass
-class Listing:
+class IncidentWriter:
     """It lasts for one transaction, which holds the write lock."""
 
     connection: sql.Connection
@@ -42,7 +42,7 @@ class Listing:
         told = self._replace(replaced)
         totals = stored_groups(self.connection, ids)
         found = [
-            Found(each.incident, totals.get(each.incident.id), before.get(each.incident.id))
+            StoredIncident(each.incident, totals.get(each.incident.id), before.get(each.incident.id))
             for each in reports
         ]
         rows, due, retracted = [], {}, []
@@ -87,7 +87,7 @@ class Listing:
         upsert(self.connection, incidents, [row | {"announced": row["notify"]} for row in rows])
         self._put_addresses(found)
 
-    def _labels(self, found: Sequence[Found]) -> list[Label | None]:
+    def _labels(self, found: Sequence[StoredIncident]) -> list[Label | None]:
         return self.rulings.on([(each.incident, each.total) for each in found])
 
     def _rule(self, rows: Sequence[Row]) -> None:
@@ -116,7 +116,7 @@ class Listing:
                     told.add(successor)
         return told
 
-    def _put_addresses(self, found: Sequence[Found]) -> None:
+    def _put_addresses(self, found: Sequence[StoredIncident]) -> None:
         """Those beside a row's host and its one peer.
 
         A group of records knows more than its incident lists.
@@ -139,7 +139,7 @@ class Listing:
         )
 
 
-def columns_of(found: Found, label: Label | None) -> dict[str, Any]:
+def columns_of(found: StoredIncident, label: Label | None) -> dict[str, Any]:
     incident, total, before = found
     peer, last_seen = _only_peer(incident), incident.last_seen.timestamp()
     is_unchanged = before and (before.records, before.last_seen) == (incident.records, last_seen)
