@@ -1,5 +1,6 @@
 """The made-up site as Zeek's logs, and a real service that follows them."""
 
+import json
 from contextlib import contextmanager
 
 from benchmarks.site.writing import write_zeek, write_zeek_dns
@@ -22,6 +23,22 @@ def served_site(folder, *options, start=MIDNIGHT):
     with Server("--state", folder / "state", "--follow", folder / "logs", *options) as server:
         judged(server, len(flows))
         yield server
+
+
+class GrowingLog:
+    def __init__(self, path):
+        self.path, self.rows = path, 0
+        path.touch()
+
+    def sweep(self, server, host, addresses):
+        """The host probes so many more addresses, one a second."""
+        with self.path.open("a") as file:
+            for self.rows in range(self.rows + 1, self.rows + addresses + 1):  # noqa: B020
+                peer = f"10.9.{self.rows // 250}.{1 + self.rows % 250}"
+                ends = {"id.orig_h": host, "id.orig_p": 50_000, "id.resp_h": peer, "id.resp_p": 445}
+                row = {"ts": MIDNIGHT + self.rows, "uid": f"C{self.rows}", "proto": "tcp", "conn_state": "S0"}
+                print(json.dumps(row | ends), file=file)
+        judged(server, self.rows)
 
 
 def labels_of(server):

@@ -73,6 +73,7 @@ def test_an_audit_sample_is_ruled_blind(guarded, page):
     sign_in(page)
     expect(page.locator(".detail header .severity")).to_have_text("?")
     expect(page.locator(".record .facts")).to_be_visible()
+    assert page.locator(".events").count() == 0
     assert "alert" not in page.locator(".detail").inner_text().lower()
     page.keyboard.press("n")
     expect(page.locator(".notice")).to_contain_text("It measures the rate")
@@ -84,6 +85,9 @@ def test_the_empty_page_suggests_what_works_and_its_rates_outlast_a_kill(serve, 
     page.goto(server.url)
     oddflow(*shlex.split(page.locator(".command").first.inner_text())[1:])
     expect(page.locator(".row").first).to_contain_text("Demo")
+
+    page.locator(".row").first.click()
+    expect(page.locator(".events")).to_contain_text("demo traffic never is")
 
     page.get_by_role("link", name="Health").click()
     measured = page.locator(".card", has_text="False-positive budget").locator(".figures")

@@ -1,27 +1,8 @@
 """A log that grows slowly, checked against the page."""
 
-import json
-
 from playwright.sync_api import expect
 
-from tests.console.site import MIDNIGHT, open_ids, shown_ids, shows
-from tests.support.following import judged
-
-
-class GrowingLog:
-    def __init__(self, path):
-        self.path, self.rows = path, 0
-        path.touch()
-
-    def sweep(self, server, host, addresses):
-        """The host probes so many more addresses, one a second."""
-        with self.path.open("a") as file:
-            for self.rows in range(self.rows + 1, self.rows + addresses + 1):  # noqa: B020
-                peer = f"10.9.{self.rows // 250}.{1 + self.rows % 250}"
-                ends = {"id.orig_h": host, "id.orig_p": 50_000, "id.resp_h": peer, "id.resp_p": 445}
-                row = {"ts": MIDNIGHT + self.rows, "uid": f"C{self.rows}", "proto": "tcp", "conn_state": "S0"}
-                print(json.dumps(row | ends), file=file)
-        judged(server, self.rows)
+from tests.console.site import GrowingLog, open_ids, shown_ids, shows
 
 
 def test_the_page_follows_the_log_but_moves_nothing_under_the_analyst(serve, page, tmp_path):

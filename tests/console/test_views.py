@@ -7,6 +7,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
+from oddflow.hunting.behaviours import BY_NAME
 from tests.console.site import BUSIEST, MIDNIGHT, open_ids, shows
 from tests.support.browser import PHONE, fits_the_screen
 
@@ -25,7 +26,7 @@ def test_what_happened_which_host_is_worst_and_what_else_it_did(site, new_page):
     expect(page.locator("h1")).to_have_text(BUSIEST)
     for behaviour in ("Beacon", "Sweep", "Lateral movement"):
         expect(page.locator(".lanes")).to_contain_text(behaviour)
-    expect(page.locator("table")).to_contain_text("UDP 123")
+    expect(page.locator(".card", has_text="What it usually does")).to_contain_text("UDP 123")
 
     page.locator(".row", has_text="Sweep").click()
     page.reload()
@@ -60,6 +61,17 @@ def test_filters_live_in_the_address_and_exports_follow_them(site, new_page):
     expect(page.get_by_text("No incident matches")).to_be_visible()
 
 
+def test_the_behaviours_on_offer_are_the_services_and_an_unknown_one_reads_well(site, page):
+    listing = site.get("/v1/incidents", limit=1)
+    listing["items"][0]["behaviours"] = ["rare-tls-client"]
+    page.route("**/v1/incidents?*", lambda route: route.fulfill(json=listing))
+    page.goto(site.url)
+    expect(page.locator(".row b")).to_have_text("Rare TLS client")
+    options = page.get_by_label("Behaviour").locator("option")
+    expect(options).to_have_count(len(BY_NAME) + 1)
+    assert options.evaluate_all("all => all.map(each => each.value)") == ["", *BY_NAME]
+
+
 def test_record_ids_are_copied_one_to_a_line(site, new_page):
     page, first = new_page(permissions=["clipboard-read"]), open_ids(site)[0]
     page.goto(f"{site.url}/#/incidents/{first}")
@@ -90,7 +102,8 @@ def test_every_view_fits_a_phone_and_so_do_its_errors(site, new_page):
         ("incidents?last=between", ".row"),
         (f"incidents/{first}", ".label"),
         ("hosts", ".row"),
-        (f"hosts/{BUSIEST}", "table"),
+        (f"incidents/{first}", ".events td"),
+        (f"hosts/{BUSIEST}", ".events td"),
         ("review", ".empty"),
         ("labels", ".label"),
         ("health", "progress"),

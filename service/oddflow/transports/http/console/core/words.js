@@ -1,24 +1,11 @@
 // Numbers and names as a person would say them.
 
 const BYTE_UNITS = ["bytes", "kB", "MB", "GB", "TB", "PB"];
+const ACRONYMS = /\b(dns|tls|https?|ssh|smb|rdp|icmp|tcp|udp|ip)\b/g;
 const TIME_UNITS = [
   ["days", 86_400],
   ["h", 3600],
   ["min", 60],
-];
-
-export const BEHAVIOURS = [
-  "beacon",
-  "long-connection",
-  "upload",
-  "dns-tunnel",
-  "generated-names",
-  "sweep",
-  "port-scan",
-  "guessing",
-  "lateral-movement",
-  "odd-connections",
-  "background-scanning",
 ];
 
 export const number = (value) =>
@@ -54,4 +41,5 @@ export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1
 export const sentence = (text) => capitalised(text).replace(/[^.]$/, "$&.");
 
 /** `dns-tunnel` gives "DNS tunnel". */
-export const named = (name) => capitalised(name.replace(/[-_]/g, " ")).replace(/^Dns\b/, "DNS");
+export const named = (name) =>
+  capitalised(name.replace(/[-_]/g, " ").replace(ACRONYMS, (word) => word.toUpperCase()));

@@ -3,6 +3,7 @@
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
+import { sentence } from "../core/words.js";
 
 // One line each, so that a change of words moves nothing.
 const banner = (tone, title, text) =>
@@ -13,6 +14,7 @@ export function banners(status) {
   return [
     status.storage_failing &&
       banner("bad", "Storage is failing.", "Scoring goes on, but labels and incidents cannot be saved."),
+    status.events.problem && banner("bad", "Evidence is at risk.", sentence(status.events.problem)),
     learning && banner("note", "No model yet.", learning.summary),
     status.synthetic && banner("calm", "Demo.", "Only made-up traffic has been scored so far."),
   ];

@@ -93,22 +93,23 @@ const pageNumber = () => Math.max(1, Number.parseInt(here().query.page) || 1);
 /** The query for the page that the address names. */
 export const paging = () => ({ limit: PAGE_ROWS, offset: PAGE_ROWS * (pageNumber() - 1) });
 
-export function pager(total) {
-  const [page, { offset }] = [pageNumber(), paging()];
-  const turn = (text, to, disabled) =>
-    h("button", { disabled, onclick: () => filter({ page: to > 1 && to }) }, text);
+const turnInAddress = (page) => filter({ page: page > 1 && page });
+
+export function pager(total, page = pageNumber(), rows = PAGE_ROWS, onTurn = turnInAddress) {
+  const offset = rows * (page - 1);
+  const turn = (text, to, disabled) => h("button", { disabled, onclick: () => onTurn(to) }, text);
   return (
-    (total > PAGE_ROWS || page > 1) &&
+    (total > rows || page > 1) &&
     h(
       "nav.pager.line.spread",
       { "aria-label": "Pages" },
-      turn("Previous", Math.min(page - 1, Math.ceil(total / PAGE_ROWS)), page === 1),
+      turn("Previous", Math.min(page - 1, Math.ceil(total / rows)), page === 1),
       h(
         "small",
         offset < total &&
-          `${number(offset + 1)} to ${number(Math.min(offset + PAGE_ROWS, total))} of ${number(total)}`,
+          `${number(offset + 1)} to ${number(Math.min(offset + rows, total))} of ${number(total)}`,
       ),
-      turn("Next", page + 1, offset + PAGE_ROWS >= total),
+      turn("Next", page + 1, offset + rows >= total),
     )
   );
 }

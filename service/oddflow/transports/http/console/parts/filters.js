@@ -4,7 +4,7 @@ import { filter, here } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { fromInput, toInput, zone } from "../core/times.js";
-import { BEHAVIOURS, named } from "../core/words.js";
+import { named } from "../core/words.js";
 import { choice, searchBox } from "./basics.js";
 
 const STATUSES = [
@@ -32,6 +32,13 @@ export function chosenFilters() {
   const { q, status = "open", behaviour, since, until, sort = "severity" } = here().query;
   const state = { any: {}, notify: { status: "open", notify: "true" } }[status] ?? { status };
   return { q: q?.trim(), ...state, behaviour, since, until, sort };
+}
+
+// The API's description lists them. Until it has come, the chosen one is the only one.
+function behaviours(chosen) {
+  const { data } = live("../openapi.json", { every: Infinity });
+  const parameter = data?.paths["/v1/incidents"].get.parameters.find(({ name }) => name === "behaviour");
+  return parameter?.schema.anyOf[0].enum ?? [chosen].filter(Boolean);
 }
 
 export function filterBar() {
@@ -64,7 +71,7 @@ export function filterBar() {
     choice(
       "Behaviour",
       behaviour,
-      [["", "Any behaviour"], ...BEHAVIOURS.map((each) => [each, named(each)])],
+      [["", "Any behaviour"], ...behaviours(behaviour).map((each) => [each, named(each)])],
       (value) => filter({ behaviour: value }),
     ),
     choice("Time", period, [["", "Any time"], ...HOURS, ["between", "Between…"]], choosePeriod),

@@ -7,6 +7,7 @@ import { confirmBriefly } from "../core/notices.js";
 import { rezoned, span } from "../core/times.js";
 import { number } from "../core/words.js";
 import { hostLink, placeholder, section, tag } from "./basics.js";
+import { eventList, NONE_KEPT } from "./events.js";
 import { evidence, timing } from "./evidence.js";
 import { headline, incidentBadge, incidentTone, parties, statusTag } from "./incident-row.js";
 import { labelEntry } from "./label-entry.js";
@@ -27,13 +28,13 @@ export function incidentPane(id, { listed, back, onRuled }) {
     h(
       "div.pane-body",
       h("a.back", { href: back }, "‹ Back to the list"),
-      incident ? story(incident) : placeholder(fetched, "This incident cannot be shown"),
+      incident ? account(incident) : placeholder(fetched, "This incident cannot be shown"),
     ),
     incident && rulingForm(incident, onRuled),
   );
 }
 
-function story(incident) {
+function account(incident) {
   const { timeline, rulings } = incident;
   const grounds = incident.evidence.map((each) => evidence(each, incident.summary));
   return [
@@ -56,13 +57,13 @@ function story(incident) {
         ),
       ),
     incident.host && othersOf(incident),
+    incident.kind !== "audit" && eventsOf(incident),
     incident.record_ids.length > 0 && recordIds(incident),
   ];
 }
 
 function heading(incident) {
-  const { host, family, reopened, part_of: whole } = incident;
-  const wholeLink = whole && h("a", { href: link("incidents", whole) }, "a larger incident");
+  const { host, family, reopened } = incident;
   return h(
     "header.stack",
     h(
@@ -76,8 +77,18 @@ function heading(incident) {
     ),
     h("p.lede", rezoned(incident.summary)),
     reopened && h("p.callout.warn", reopened),
-    whole && h("p.callout.note", "These records are part of ", wholeLink, ". A ruling here rules that."),
   );
+}
+
+function eventsOf({ id, peers, addresses, records, synthetic }) {
+  const shortfall = (kept, all) => {
+    if (kept > 0) return kept < all && `Of its ${number(all)} records, ${number(all - kept)} are not kept.`;
+    if (synthetic) return "None are kept, as demo traffic never is.";
+    return peers.length > 0 || addresses.length > 1
+      ? NONE_KEPT
+      : "None are kept, as its records did not have both addresses.";
+  };
+  return eventList("The events behind it", { filter: { incident: id }, order: "oldest", records, shortfall });
 }
 
 function recordIds({ record_ids: ids, records }) {

@@ -1,10 +1,10 @@
-// Health: both budgets against what was measured, whether input is flowing, drift, and the model.
+// Health: both budgets against what was measured, whether input is flowing, the kept events, drift, and the model.
 
 import { filter, here } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { ago, DAY_MS, moment, utcDay, zoned } from "../core/times.js";
-import { capitalised, count, duration, number, percent } from "../core/words.js";
+import { bytes, capitalised, count, duration, number, percent, sentence } from "../core/words.js";
 import { card, choice, facts, figure, placeholder, table } from "../parts/basics.js";
 import { bandChart, barChart } from "../parts/charts.js";
 import { followedLog, inputFigure } from "../parts/input.js";
@@ -37,7 +37,7 @@ export function healthView() {
     h(
       "div.cards",
       [incidentBudget, recordBudget, input].map((part) => part(status.data, history.data ?? NO_HISTORY)),
-      h("div.stack", drift(status.data), modelCard()),
+      h("div.stack", keptEvents(status.data), drift(status.data), modelCard()),
     ),
   );
 }
@@ -171,12 +171,44 @@ function input(status, history) {
       barChart(bars, { name: "Input over time", say: number, ...clockRange(history) }),
       h("small", `Flows or records that came in each ${duration(history.step_seconds)}.`),
     ],
-    facts(flows.followed.map((each) => ["Following", followedLog(each)])),
+    facts([
+      ...flows.followed.map((each) => ["Following", followedLog(each)]),
+      [
+        "Strays",
+        flows.strays > 0 &&
+          `${count(flows.strays, "event")} with a time far from the rest, judged apart. Check the sensors’ clocks.`,
+      ],
+      [
+        "Unpaired",
+        flows.unpaired > 0 &&
+          `${count(flows.unpaired, "one-way record")}, waiting up to 20 minutes for the other half.`,
+      ],
+    ]),
     skipped.length > 0 &&
       table(
         ["Left out", "Count#"],
         skipped.map(([reason, times]) => [capitalised(reason), number(times)]),
       ),
+  );
+}
+
+function keptEvents({ events, flows }) {
+  const { oldest, problem, keep_days: days, keep_gb: gigabytes } = events;
+  const reach = oldest && flows.latest && Math.max(0, new Date(flows.latest) - new Date(oldest)) / 1000;
+  return card(
+    "Kept events",
+    problem && h("p.callout.bad", { role: "alert" }, sentence(problem)),
+    h(
+      "dl.figures",
+      figure("Reach back", reach ? duration(reach) : "–", `of at most ${count(days, "day")}`),
+      figure("Size", bytes(events.bytes), `of at most ${bytes(1e9 * gigabytes)}`),
+      figure("Events", number(events.count), `${number(events.pinned)} pinned for incidents`),
+    ),
+    h(
+      "small",
+      oldest && `They begin at ${zoned(oldest)}. `,
+      "At either limit the oldest go, but those of incidents that notified or were ruled attacks are pinned, and stay.",
+    ),
   );
 }
 

@@ -7,6 +7,7 @@ import { SteadyList } from "../core/steady.js";
 import { span, zone } from "../core/times.js";
 import { bytes, count, number } from "../core/words.js";
 import { card, facts, placeholder, table } from "../parts/basics.js";
+import { eventList, NONE_KEPT } from "../parts/events.js";
 import { hostBadge } from "../parts/host-row.js";
 import { headline, incidentRow, otherSide } from "../parts/incident-row.js";
 import { lanes } from "../parts/lanes.js";
@@ -40,7 +41,7 @@ export function hostView(address) {
         incidentCard(["Its incidents", seeAll], list.items),
         involvement(host),
       ),
-      card("What it usually does", habits),
+      h("div.stack", card("What it usually does", habits), h("div.card", latestEvents(host))),
     ),
   );
 }
@@ -70,6 +71,14 @@ function involvement({ address }) {
   const others = data?.items.filter(({ host }) => host !== address);
   return others?.length > 0 && incidentCard("Other hosts’ incidents that involve it", others);
 }
+
+const latestEvents = ({ address, profile }) =>
+  eventList("Its events", {
+    filter: { address },
+    order: "newest",
+    records: profile?.connections,
+    shortfall: (kept) => kept === 0 && NONE_KEPT,
+  });
 
 function usual(profile) {
   const habits = (title, all) =>

@@ -1,0 +1,145 @@
+// Kept events, a page at a time. A search is costly and rows must not move, so nothing is polled: a page is
+// fetched when the analyst asks for it.
+
+import { withQuery } from "../core/address.js";
+import { call } from "../core/api.js";
+import { h, redraw } from "../core/dom.js";
+import { live } from "../core/live.js";
+import { clock, day, zone } from "../core/times.js";
+import { bytes, count, duration, named, number, sentence } from "../core/words.js";
+import { choice, pager, section, table } from "./basics.js";
+
+const ROWS = 10;
+const SETTLE_MS = 150; // an incident that is only passed on the way to another is not searched for
+const ORDERS = [
+  ["oldest", "Oldest first"],
+  ["newest", "Newest first"],
+];
+const STATES = {
+  SF: "Completed",
+  S0: "No answer",
+  REJ: "Refused",
+  S1: "Left open",
+  S2: "Half closed",
+  S3: "Half closed",
+  RSTO: "Reset by source",
+  RSTR: "Reset by destination",
+  RSTOS0: "No answer",
+  SH: "No answer",
+  OTH: "Seen in part",
+};
+
+export const NONE_KEPT =
+  "None are kept. They have expired, were scored before events were kept, or are not stored yet.";
+
+let shown = {};
+
+/**
+ * `filter` is for `GET /v1/events`. `records` is how many the subject has had, and so tells that there is
+ * news. `shortfall` says what is missing, given how many are kept and `records` as it then was.
+ */
+export function eventList(title, { filter, order, records, shortfall }) {
+  const key = JSON.stringify(filter);
+  if (shown.key !== key || !document.querySelector(".events")) {
+    const fresh = (shown = { key, filter, order, records, page: 1 });
+    setTimeout(() => shown === fresh && !fresh.request && load(), SETTLE_MS);
+  }
+  const { data, error, request } = shown;
+  const hasNews = records !== shown.records;
+  const restart = (changes) => load({ records, page: 1, until: null, ...changes });
+  const refresh = () => restart(shown.order === "oldest" && { page: shown.page });
+
+  // An incident can be listed before its events are stored, so an empty list looks once more when any are.
+  const stored = live("status").data?.events.count;
+  shown.stored ??= stored;
+  const mayHaveCome = hasNews || (stored !== shown.stored && !shown.hasRetried);
+  if (data?.total === 0 && mayHaveCome && !request && !error) restart({ hasRetried: true });
+
+  const missing = data && !data.unreadable && shortfall(data.total, shown.records);
+  return h(
+    "div.events",
+    { "aria-busy": String(Boolean(request)) },
+    section(
+      [
+        title,
+        h("small", data?.total > 0 && number(data.total)),
+        h("button.pill", { class: hasNews && "primary", onclick: refresh }, hasNews ? "Show new" : "Refresh"),
+      ],
+      error && h("p.problem", { role: "alert" }, `They cannot be listed. ${sentence(error.message)}`),
+      data?.unreadable > 0 &&
+        h(
+          "p.callout.warn",
+          `Files with ${count(data.unreadable, "event")} could not be read, so some may be missing here.`,
+        ),
+      missing && h("p.quiet", missing),
+      !data && !error && h("p.quiet.loading", "Loading…"),
+      data?.total > 0 && [
+        h(
+          "div.line.spread",
+          choice("Order of events", shown.order, ORDERS, (order) => restart({ order })),
+          pager(data.total, shown.page, ROWS, turn),
+        ),
+        table(
+          [`Time (${zone(data.items[0]?.time)}) and id`, "Source → destination", "What happened"],
+          data.items.map(cells),
+        ),
+      ],
+    ),
+  );
+}
+
+// Newer events would push the rest onto later pages, so paging starts from the newest that was shown.
+const turn = (page) =>
+  load({ page, until: shown.order === "newest" && (shown.until || shown.data.items[0]?.time) });
+
+// What is on screen stays, with its page number, until the answer has come.
+async function load(changes) {
+  const [list, request] = [shown, new AbortController()];
+  const { filter, order, until, page } = { ...list, ...changes };
+  const path = withQuery("events", { ...filter, order, until, limit: ROWS, offset: ROWS * (page - 1) });
+  list.request?.abort();
+  list.request = request;
+  const outcome = await call("GET", path, { signal: request.signal }).then(
+    (data) => ({ ...changes, data, error: null }),
+    (error) => ({ error }),
+  );
+  if (request.signal.aborted) return;
+  Object.assign(list, outcome, { request: null });
+  redraw();
+}
+
+const lines = (main, note) => [h("span", main), " ", h("small", note)];
+
+const listed = (parts) => parts.filter(Boolean).join(", ");
+
+function cells(event) {
+  const { kind, time, id, name } = event;
+  return [
+    lines(h("time", `${day(time)} ${clock(time)}`), h("code", id)),
+    lines(`${event.src_ip} → ${event.dst_ip}`, listed([ports(event), kind !== "dns" && name])),
+    kind === "flow" ? connection(event) : kind === "dns" ? query(event) : named(kind),
+  ];
+}
+
+// ICMP has a type and a code in their place, and 0 is a port that the sensor did not give.
+function ports({ protocol, src_port: from, dst_port: to }) {
+  if (protocol === "icmp") return `ICMP type ${from}`;
+  return `${protocol?.toUpperCase() ?? "Port"} ${[from, to].filter(Boolean).join(" → ")}`;
+}
+
+// Only TCP has states.
+function connection({ protocol, state, duration: seconds, src_bytes: sent, dst_bytes: back }) {
+  const lasted = seconds > 0 && (seconds < 1 ? `${number(1000 * seconds)} ms` : duration(seconds));
+  const isTcp = protocol === "tcp";
+  return lines(
+    h("span", { title: isTcp && state }, listed([isTcp && (STATES[state] ?? state), lasted])),
+    sent === 0 && back === 0
+      ? "no data"
+      : listed([sent != null && `${bytes(sent)} sent`, back != null && `${bytes(back)} back`]),
+  );
+}
+
+function query({ name, type, rcode, answers }) {
+  const failure = rcode === "nxdomain" ? "no such name" : rcode !== "noerror" && rcode;
+  return lines(name, `DNS ${type?.toUpperCase() ?? "query"}: ${listed(answers) || failure || "no address"}`);
+}
