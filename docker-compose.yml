@@ -18,6 +18,8 @@ x-settings: &settings
   ODDFLOW_FROZEN:
   ODDFLOW_HOME:
   ODDFLOW_INCIDENTS_PER_DAY:
+  ODDFLOW_KEEP_DAYS:
+  ODDFLOW_KEEP_GB:
   ODDFLOW_WEBHOOK:
   ODDFLOW_PUBLIC_URL:
 
@@ -27,10 +29,11 @@ x-cluster-member: &cluster-member
   environment:
     <<: *settings
     ODDFLOW_STATE: postgresql://oddflow@postgres/oddflow
+    ODDFLOW_EVENTS: /var/lib/oddflow-events # each member reads what the others keep
     ODDFLOW_NATS: nats://nats:4222
     ODDFLOW_METRICS_PORT: "8000"
     PGPASSWORD: ${POSTGRES_PASSWORD:-}
-  volumes: ["./models:/models:ro"]
+  volumes: ["events:/var/lib/oddflow-events", "./models:/models:ro"]
   depends_on:
     postgres: {condition: service_healthy}
     nats: {condition: service_started}
@@ -143,6 +146,7 @@ services:
 
 volumes:
   state:
+  events:
   logs:
   prometheus:
   postgres:

@@ -227,6 +227,13 @@ def build() -> str:
                 },
             ),
         ],
+        "Kept events": [
+            figure("Events", "max(oddflow_kept_events)", "short"),
+            figure("Size", "max(oddflow_kept_event_bytes)", "decbytes"),
+            figure("Kept since", "1000 * min(oddflow_kept_since_timestamp_seconds)", "dateTimeAsIso"),
+            figure("Store failing", "max(oddflow_event_store_failing)", "bool_yes_no", bad=1),
+            figure("Strays", "max(oddflow_stray_events)", "short"),
+        ],
     }
     board = (
         dashboard.Dashboard("oddflow")

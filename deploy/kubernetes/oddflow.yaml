@@ -20,21 +20,29 @@ spec:
       terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch # or each start would open the events to the group
         seccompProfile: {type: RuntimeDefault}
+      volumes:
+        - name: events
+          persistentVolumeClaim: {claimName: oddflow-events}
       containers:
         - name: oddflow
           image: registry.example/oddflow:0.2.0
           envFrom: # any other setting, such as ODDFLOW_WEBHOOK
             - secretRef: {name: oddflow}
-          env: # without these two, it must not start
+          env: # without the first two, it must not start
             - name: ODDFLOW_TOKEN
               valueFrom:
                 secretKeyRef: {name: oddflow, key: ODDFLOW_TOKEN}
             - name: ODDFLOW_STATE
               valueFrom:
                 secretKeyRef: {name: oddflow, key: ODDFLOW_STATE}
+            - {name: ODDFLOW_EVENTS, value: /var/lib/oddflow-events}
           ports:
             - {name: http, containerPort: 8000}
+          volumeMounts:
+            - {name: events, mountPath: /var/lib/oddflow-events}
           resources:
             requests: {cpu: 500m, memory: 400Mi}
             limits: {memory: 2Gi}
@@ -54,6 +62,17 @@ spec:
           lifecycle:
             preStop:
               exec: {command: [sleep, "5"]} # until the Service has stopped sending here
+---
+# Every replica and partition reads the events that the others keep, so its storage class must allow
+# ReadWriteMany. To use a bucket instead, set ODDFLOW_EVENTS to an s3:// URL, and remove this and its mounts.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: oddflow-events
+spec:
+  accessModes: [ReadWriteMany]
+  resources:
+    requests: {storage: 25Gi} # above ODDFLOW_KEEP_GB, which is 20 unless set
 ---
 apiVersion: v1
 kind: Service

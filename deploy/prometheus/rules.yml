@@ -80,6 +80,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot store its state"
+      # Every replica reports a failure of any of them, so it counts once.
+      - alert: OddflowEventStoreFailing
+        expr: max(oddflow_event_store_failing) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Events cannot be kept, so new incidents will lack their evidence
       - alert: OddflowNotificationsWaiting
         expr: max(min_over_time(oddflow_notifications_waiting[5m])) > 0
         for: 10m

@@ -102,6 +102,20 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: No records are coming in}
 
+  - name: the event store fails for a moment and then for good, which two replicas report once
+    interval: 1m
+    input_series:
+      - {series: 'oddflow_event_store_failing{instance="a"}', values: 0x5 1x2 0x10 1x20}
+      - {series: 'oddflow_event_store_failing{instance="b"}', values: 0x5 1x2 0x10 1x20}
+    alert_rule_test:
+      - {alertname: OddflowEventStoreFailing, eval_time: 8m, exp_alerts: []}
+      - {alertname: OddflowEventStoreFailing, eval_time: 19m, exp_alerts: []}
+      - alertname: OddflowEventStoreFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Events cannot be kept, so new incidents will lack their evidence"}
+
   - name: everything else goes wrong
     interval: 1m
     input_series:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -54,14 +55,38 @@ def test_compose_pins_its_images_and_publishes_on_loopback_only():
     assert mounts and all(Path(mount["source"]).exists() for mount in mounts)
 
 
-def test_the_kubernetes_manifests_fit_the_schema():
+def test_composes_cluster_keeps_its_events_on_one_volume_that_the_images_user_owns():
+    members = [each for each in compose().values() if "ODDFLOW_STATE" in each.get("environment", {})]
+    [folder] = {each["environment"]["ODDFLOW_EVENTS"] for each in members}
+    mounts = [mount for each in members for mount in each["volumes"] if mount["target"] == folder]
+    assert [(each["source"], each.get("read_only")) for each in mounts] == [("events", None)] * 6
+    assert re.search(rf"install -d -o oddflow .* {folder} ", (ROOT / "Dockerfile").read_text())
+
+
+def manifests():
     files = (ROOT / "deploy/kubernetes").rglob("*.yaml")
-    manifests = [each for file in files for each in yaml.safe_load_all(file.read_text())]
-    assert {each["kind"] for each in manifests} == {
+    return [each for file in files for each in yaml.safe_load_all(file.read_text())]
+
+
+def test_every_pod_keeps_its_events_on_one_shared_claim():
+    kinds = {each["kind"]: each for each in manifests()}
+    claim = kinds["PersistentVolumeClaim"]
+    assert claim["spec"]["accessModes"] == ["ReadWriteMany"]
+    for kind in ("Deployment", "StatefulSet"):
+        pod = kinds[kind]["spec"]["template"]["spec"]
+        [container], [volume] = pod["containers"], pod["volumes"]
+        [folder] = [each["value"] for each in container["env"] if each["name"] == "ODDFLOW_EVENTS"]
+        assert container["volumeMounts"] == [{"name": volume["name"], "mountPath": folder}]
+        assert volume["persistentVolumeClaim"] == {"claimName": claim["metadata"]["name"]}
+
+
+def test_the_kubernetes_manifests_fit_the_schema():
+    assert {each["kind"] for each in manifests()} == {
+        "PersistentVolumeClaim",
         "Deployment",
         "Service",
         "HorizontalPodAutoscaler",
         "StatefulSet",
     }
-    for manifest in manifests:
+    for manifest in manifests():
         kubernetes_validate.validate(manifest, "1.33", strict=True)
