@@ -5,6 +5,7 @@ import sys
 
 from benchmarks import (
     detection,
+    evidence,
     http_speed,
     logs,
     operations,
@@ -50,7 +51,7 @@ TABLES = {
         *(http_speed.http, http_speed.http_batches, speed.library, speed.commands, speed.detector_speed),
         *(sources.one_way_site, sources.reading_speed),
         release.against_release,
-        *(label_limits, incident_search),
+        *(label_limits, incident_search, evidence.every_way, evidence.event_search),
         *(transports.watch_speed, transports.consume_speed, transports.partitions),
         *(logs.log_speed, operations.service, operations.failure_drills),
     )

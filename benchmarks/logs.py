@@ -15,6 +15,7 @@ from oddflow.evaluation.datasets import normal_rows, where
 from oddflow.evaluation.markdown import MarkdownTable, percent
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import run_trial
+from oddflow.events.flows import Flows
 from oddflow.features.derive import Deriver
 from oddflow.sources.sensors.reader import SensorReader
 from tests.support.processes import ODDFLOW
@@ -73,7 +74,7 @@ def live_order():
         in_order, lines = dataset(f"{name}.conn.log"), text_of(f"{name}.conn.log").splitlines(True)
         bundle = fit(halves(in_order)[0] if name != LARGE else in_order[: len(in_order) // 2])
         reader = SensorReader()
-        pieces = (reader.read(b"".join(lines[at : at + 10])).flows for at in range(0, len(lines), 10))
+        pieces = (reader.read(b"".join(lines[at : at + 10]))[Flows] for at in range(0, len(lines), 10))
         live = Batch.joined(map(Deriver().derive, filter(len, pieces)))
         late = set(in_order.ids[len(in_order) // 2 :])
         from_file, from_live = (

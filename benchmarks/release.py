@@ -19,7 +19,7 @@ from oddflow.data.records import to_json, to_json_lines
 from oddflow.evaluation.markdown import MarkdownTable
 from tests.support.processes import ODDFLOW, environment
 
-RELEASE = "2869f57"
+RELEASE = "fdbf1fb"
 ROUNDS = 3
 
 
@@ -87,7 +87,7 @@ def against_release():
             for name, env in versions.items():
                 for title, rate in (*over_http(servers[name], records), *in_process(env, folder)):
                     rates[title, name].append(rate)
-    table = MarkdownTable("Interface", f"{RELEASE}, records a second", "Now", "Ratio")
+    table = MarkdownTable("Interface", "0.2.0, records a second", "Now", "Ratio")
     for title in dict.fromkeys(title for title, _ in rates):
         then, now = (np.median(rates[title, name][1:]) for name in versions)
         table.add(title, f"{then:,.0f}", f"{now:,.0f}", f"{now / then:.2f}x")

@@ -1,4 +1,4 @@
-"""`watch` beside `score`, `consume` beside version 0.1.0, and partitions beside one process."""
+"""`watch` beside `score`, `consume` beside version 0.2.0, and partitions beside one process."""
 
 import tempfile
 import time
@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import data_file, dataset, mappings, seconds, text_of
-from benchmarks.logs import LARGE
+from benchmarks.common import data_file, dataset, mappings, seconds
+from benchmarks.logs import LARGE, write_repeated
 from benchmarks.release import released
 from benchmarks.site import REPORTING, compose, on_top
 from benchmarks.site.backgrounds import HOME
@@ -26,15 +26,15 @@ SEED = 100
 def watch_speed():
     """From launch to exit. `watch` and its service are two processes, and may use two cores."""
     table = MarkdownTable(
-        "Connections", "`score`, a second", "`watch`, a second", "Share", "`watch` of 0.1.0, a second"
+        "Connections", "`score`, a second", "`watch`, a second", "Share", "`watch` of 0.2.0, a second"
     )
-    text, rows = text_of(f"{LARGE}.conn.log"), len(dataset(f"{LARGE}.conn.log"))
+    rows = len(dataset(f"{LARGE}.conn.log"))
     with tempfile.TemporaryDirectory() as name, released() as then:
         folder = Path(name)
         log, bundle = folder / "conn.log", folder / "bundle"
         oddflow("train", data_file(f"{LARGE}.conn.log"), "--out", bundle, env=then)  # both can read it
         for copies in (1, 4):
-            log.write_bytes(text * copies)
+            write_repeated(log, copies)
             timings = [
                 (
                     _finish("score", log, "--model", bundle),
@@ -59,7 +59,7 @@ def consume_speed():
     bodies = [(str(at), to_json(records[at % len(records)])) for at in range(RECORDS)]
     with released() as then:
         now, old = np.median([(_consume(bodies), _consume(bodies, then)) for _ in range(ROUNDS)], axis=0)
-    for name, (elapsed, cpu) in {f"this version, {old[0] / now[0]:.1f}x": now, "0.1.0": old}.items():
+    for name, (elapsed, cpu) in {f"this version, {old[0] / now[0]:.1f}x": now, "0.2.0": old}.items():
         table.add(name, f"{RECORDS / elapsed:,.0f}", f"{1e6 * cpu / RECORDS:.0f} µs")
     return table
 

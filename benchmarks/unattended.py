@@ -157,7 +157,7 @@ def follow_month(days=30, attack_day=3, ruling_day=14):
                 f"{since + 1} to {numbers.stop}",
                 "daily" if since >= ruling_day else "none",
                 f"{server.process.memory_info().rss / 2**20:.0f} MB",
-                f"{sum(path.stat().st_size for path in (folder / 'state').iterdir()) / 2**20:.0f} MB",
+                f"{sum(path.stat().st_size for path in (folder / 'state').rglob('*')) / 2**20:.0f} MB",
                 percent(sum(alerted) / sum(scored)),
                 f"{(len(told) - before) / len(numbers):.1f}",
                 f"{taken.count(True)}; {taken.count(False)}",

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import data_file, run
+from benchmarks.common import run
 from benchmarks.hunting.large import BEACONS, beacon_peers, write_large_log
-from benchmarks.logs import LARGE, write_repeated
+from benchmarks.logs import write_repeated
 from benchmarks.release import released
 from oddflow.evaluation.markdown import MarkdownTable
 from tests.support.processes import ODDFLOW
@@ -19,7 +19,7 @@ def hunt_speed():
     table = MarkdownTable("Log", "Command", "Seconds", "Peak MB", "`hunt` is faster by")
     with tempfile.TemporaryDirectory() as name, released() as then:
         folder, release = Path(name), ["env", f"PYTHONPATH={then['PYTHONPATH']}", *ODDFLOW]
-        run([*release, "train", data_file(f"{LARGE}.conn.log"), "--out", folder / "bundle"])
+        run([*release, "compile"])
         logs = {
             "the server, 1,059,180 connections": write_repeated(folder / "server.log", 10),
             "5,000 hosts, 1,001,824 connections": write_large_log(folder / "site.log", 10**6),
@@ -27,7 +27,7 @@ def hunt_speed():
         for title, log in logs.items():
             commands = {
                 "`hunt`": [*ODDFLOW, "hunt", log, "--json"],
-                "`score` of 0.1.0": [*release, "score", log, "--model", folder / "bundle"],
+                "`hunt` of 0.2.0": [*release, "hunt", log, "--json"],
                 "pandas": [sys.executable, "-m", "benchmarks.baselines.beacon_score", log],
             }
             medians = np.median([list(map(run, commands.values())) for _ in range(3)], axis=0)

@@ -1,24 +1,22 @@
 """Every way in counts the same flows, and notifies of the same things, as `hunt` does."""
 
 import json
-import re
 
 import numpy as np
 import pytest
 
 from benchmarks.site.writing import write_zeek, write_zeek_dns
 from oddflow.data.incidents import moment
-from oddflow.events import arrow
-from oddflow.events.events import Events
 from oddflow.events.flows import Flow, Flows
 from oddflow.events.order import COPIES
 from oddflow.hunting.demo import demo_site
-from tests.support import exporters, systems
+from tests.support import exporters
 from tests.support.following import judged
 from tests.support.hunts import HOUR, NOON, START, beacon, examples
 from tests.support.logs import rows
-from tests.support.processes import ODDFLOW, Process, eventually, free_port, json_lines, oddflow
+from tests.support.processes import free_port, oddflow
 from tests.support.traffic import zeek_log
+from tests.support.ways import WAYS, hunted, served
 
 
 def zeek_site(folder):
@@ -67,80 +65,14 @@ def one_way_records(folder):
     (folder / "flows.json").write_text(exporters.filebeat_netflow(records))
 
 
-def follow(start, folder, _):
-    return start("--follow", folder, "--learn-hours", 1000)
-
-
-def post(lines_at_once):
-    def send(start, folder, _):
-        server = start()
-        for path in sorted(folder.iterdir()):
-            lines = path.read_text().splitlines(keepends=True)
-            header, lines = (
-                [each for each in lines if each[0] == "#"],
-                [each for each in lines if each[0] != "#"],
-            )
-            size = lines_at_once if len(lines) < 500 else 150 * lines_at_once
-            for at in range(0, len(lines), size):
-                server.http.post(
-                    "/v1/flows", content="".join(header + lines[at : at + size])
-                ).raise_for_status()
-        return server
-
-    return send
-
-
-def watch(start, folder, _):
-    server = start()
-    oddflow("watch", folder, "--url", server.url, "--once")
-    return server
-
-
-def partitions(start, folder, stack):
-    urls, _ = stack.enter_context(systems.jetstream(folder.parent))
-    state = stack.enter_context(systems.Postgres()).url
-    server, shared = start(state=state), ("--nats", urls, "--partitions", 2)
-    for index in range(2):
-        stack.enter_context(Process(*ODDFLOW, "consume", *shared, "--partition", index, "--state", state))
-    oddflow("watch", folder, *shared, "--once")
-    return server
-
-
-WAYS = {
-    "follow": follow,
-    "large bodies": post(10_000),
-    "small bodies": post(1),
-    "watch": watch,
-    "partitions": partitions,
-}
-
-
-def notifying(incidents):
-    return sorted(
-        (each["id"], each["host"], each["behaviours"], each["records"])
-        for each in incidents
-        if each["notify"]
-    )
-
-
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("write", [zeek_site, two_sensors, public_addresses, one_way_records])
-def test_it_finds_what_hunt_finds(serve, stack, tmp_path, write, way):
+def test_it_finds_what_hunt_finds(stack, tmp_path, write, way):
     (folder := tmp_path / "logs").mkdir()
     write(folder)
-    hunted = oddflow("hunt", folder, "--json")
-    count, expected = (
-        int(re.search(r"Read ([\d,]+)", hunted.stderr)[1].replace(",", "")),
-        notifying(json_lines(hunted.stdout)),
-    )
-    server = WAYS[way](serve, folder, stack)
-    if write is one_way_records:  # its last records wait for more, until their source says that it has ended
-        eventually(lambda: way in ("watch", "partitions") or server.get("/v1/status")["flows"]["unpaired"])
-        end = arrow.to_bytes(Events(is_last=True))
-        server.http.post("/v1/flows", content=end, headers={"content-type": arrow.MEDIA_TYPE})
-    assert judged(server, count) == count and expected
-    assert notifying(server.get("/v1/incidents", limit=5000)["items"]) == expected
-    assert server.get("/v1/events", kind="flow", limit=0)["total"] == count
+    expected, server = hunted(folder), WAYS[way](folder, tmp_path, stack)
+    assert expected.notifying and served(server, expected.flows) == expected
+    assert server.get("/v1/events", kind="flow", limit=0)["total"] == expected.flows
 
 
 @pytest.mark.parametrize("way", ["follow", "watch"])

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from oddflow.data.keyed import Table
 from oddflow.events import arrow
 from oddflow.events.events import Events
-from oddflow.events.flows import Flow, Flows
+from oddflow.events.flows import POSTED, Flow, Flows
 from oddflow.events.protocols.dns import Dns
-from oddflow.pipeline.pipeline import NO_CLOCK
+from oddflow.hunting.hunter import Rules
+from oddflow.pipeline.pipeline import NO_CLOCK, Pipeline
 from oddflow.sources.sensors.reader import SensorReader
 from tests.support import exporters
 from tests.support.hunts import (
@@ -160,3 +161,15 @@ def test_a_new_field_in_a_summary_keeps_what_was_saved():
     old.rows["a"][at] = 3, 4
     new.restore(old.to_bytes())
     assert new.find(np.array([9], np.uint64)).tolist() == [(9, 0, 4)]
+
+
+def test_a_log_waits_for_a_clear_home_but_a_posted_record_does_not():
+    kept, call = [], Flow(NOON, 1, "198.51.100.4", 5000, PEER, 443, 6, 1, 600, 300)
+    pipeline = Pipeline(Rules(conversations=4096), keep=lambda table, _: kept.extend(table.src_port.tolist()))
+    flows = Flows.of([call, call._replace(src_port=5001)])
+    flows.sensor[1] = POSTED
+    pipeline.step(Events(flows))
+    pipeline.pause(0)
+    assert (kept, pipeline.waiting) == ([5001], 1)
+    pipeline.pause()
+    assert (kept, pipeline.waiting, pipeline.rules.home.guess) == ([5001, 5000], 0, "198.51.100.0/24")

@@ -80,6 +80,11 @@ class Pipeline:
         return self._order.held
 
     @property
+    def waiting(self) -> int:
+        """With those that wait for a guess of what is home."""
+        return self.held + len(self._without_home)
+
+    @property
     def unpaired(self) -> int:
         """The one-way records that wait for their other half."""
         return len(self._order.stitcher)
@@ -202,16 +207,7 @@ class Pipeline:
             self.rules.home.assume(saved.home[1])
 
     def _judge(self, events: Events, is_last: bool) -> None:
-        events = self._scored(events)
-        if not self.rules.home.is_settled:
-            events, self._without_home = (
-                Events(*self._without_home.tables, *events.tables).by_start(),
-                Events(),
-            )
-            if not self.rules.home.settle(
-                events[Flows][:MOST_WITHOUT_HOME], is_last or len(events) >= MOST_WITHOUT_HOME
-            ):
-                events, self._without_home = Events(), events
+        events = self._with_home(self._scored(events), is_last)
         ends = times = events.times()
         if len(flows := events[Flows]):
             ends = times + np.pad(
@@ -228,6 +224,17 @@ class Pipeline:
                     self.keep(table, {})
         for number in self._hunters.keys() - set(self.clocks.numbers or [1]):
             self._retired += self._hunters.pop(number).look(everything=True)[0]
+
+    def _with_home(self, events: Events, is_last: bool) -> Events:
+        """Logs wait until it is clear what is home. Posted records have been answered, and do not."""
+        if self.rules.home.is_settled:
+            return events
+        events, self._without_home = Events.joined([self._without_home, events]).by_start(), Events()
+        flows = events[Flows]
+        if self.rules.home.settle(flows[:MOST_WITHOUT_HOME], is_last or len(events) >= MOST_WITHOUT_HOME):
+            return events
+        self._without_home = events.but(Flows, flows[flows.sensor != POSTED])
+        return Events(flows[flows.sensor == POSTED])
 
     def _scored(self, events: Events) -> Events:
         """Every flow enters the windows of the features, and those of its own hosts get their p-values."""

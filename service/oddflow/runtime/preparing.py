@@ -8,6 +8,7 @@ from itertools import permutations
 
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
+from oddflow.data.logging import log
 from oddflow.engine import Policy
 from oddflow.events.home import Home
 from oddflow.hunting.budget import check_budget
@@ -18,7 +19,7 @@ from oddflow.runtime.warming import warm_up
 from oddflow.runtime.webhook import check_url
 from oddflow.store.database import Database
 from oddflow.store.event_files import EventFolder, folder_name
-from oddflow.store.location import local_folder
+from oddflow.store.location import is_url, local_folder
 from oddflow.store.store import Store
 from oddflow.triage.encoded import EncodedSpace
 
@@ -35,6 +36,8 @@ def prepare(settings: Settings) -> tuple[Settings, Bundle | None]:
         (store := Store(database, EncodedSpace(bundle or stand_in()), settings.home)).open()
         with store.writing() as connection:
             name = folder_name(connection)
+    if is_url(settings.database) and not settings.events:
+        log.warning("events are kept on this machine; give all that share the state one --events")
     folder = EventFolder.within(settings.events or str(local_folder(settings.database) / "events"), name)
     warmed(bundle, settings.policy)
     return replace(settings, event_folder=folder.location), bundle

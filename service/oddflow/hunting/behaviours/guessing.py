@@ -63,8 +63,8 @@ class Guessing(Behaviour):
         return is_plausible & ((rivals <= MOST_RIVALS) | (direction != INBOUND)), scores
 
     def describe(self, subject: Subjects) -> str:
-        said, [rivals] = Phrases(subject), _rivals(subject)
-        row = said.row
+        row = (said := Phrases(subject)).row
+        rivals = _rivals(subject)[0] if row["direction"] == INBOUND else 0
         sent = row["src_bytes"] / (row["records"] - row["probes"])
         past = said.against_past("attempts", lambda past: count(past, "attempt"), "It had never done so.")
         others = f"{count(rivals, 'other source') if rivals else 'No other source'} tried as hard."

@@ -326,7 +326,7 @@ class Owner:
                 kept=self._place if list_files else self._progress.kept,
                 settled=settled or self._progress.settled,
                 count=pipeline.flows,
-                held=pipeline.held,
+                held=pipeline.waiting,
                 unpaired=pipeline.unpaired,
                 strays=pipeline.clocks.strays,
                 latest=float(clock["time"]) if clock["number"] else None,
@@ -346,11 +346,13 @@ class Owner:
         self._progress, self._stored = progress, self._mark
 
     def _tend_events(self) -> None:
-        settings = self._settings
+        settings, problem = self._settings, self._progress.events_problem
         with self._tending.timing(), self._noting_problems():
             self._keeper.expire(self._pipeline.clocks.running(), settings.keep_days, settings.keep_gb * 1e9)
             self._keeper.merge()
-        self._is_untended = self._is_dirty = bool(self._keeper.buffered)  # so that they are tried again
+            self._progress.events_problem = problem if self._keeper.buffered else None
+        self._is_untended = bool(self._progress.events_problem)  # so that it is tried again
+        self._is_dirty = bool(self._keeper.buffered) or problem != self._progress.events_problem
 
     @contextmanager
     def _noting_problems(self) -> Iterator[None]:
