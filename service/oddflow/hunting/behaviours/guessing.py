@@ -13,10 +13,10 @@ from oddflow.features.ports import LOGIN_PORTS, WEB_PORTS
 from oddflow.hunting.behaviours.base import Behaviour, Scores, Subjects, growth, log_ramp, ramp
 from oddflow.hunting.behaviours.phrases import Phrases
 from oddflow.hunting.behaviours.sweep import only_greets
-from oddflow.hunting.summaries.conversations import GAP_EDGES
+from oddflow.hunting.summaries.conversations import GAP_EDGES, SOME_ATTEMPTS
 from oddflow.hunting.summaries.usage import OWN_PORT
 
-LEAST_ATTEMPTS = 12
+LEAST_ATTEMPTS = 2 * SOME_ATTEMPTS
 QUICK_SECONDS = 45  # on a port that is no known login, slower attempts could as well be polling
 MOST_RIVALS = 3  # with more sources that try as hard, one is part of the background
 HANDSHAKE_BYTES = 600
@@ -111,10 +111,10 @@ class Spraying(Behaviour):
 def _rivals(subjects: Subjects) -> Floats:
     """How many other sources have tried each row's port at least half as often, now or before."""
     table, rows = subjects.site.conversations, subjects.rows
-    tries = np.maximum(table.rows["attempts"], table.rows["past_attempts"])
-    trying = np.flatnonzero(tries >= LEAST_ATTEMPTS / 2)
+    trying = table.take(table.trying())
+    tries = np.maximum(trying["attempts"], trying["past_attempts"])
     # The upper half of a number names the target, and the lower counts tries, so one sorted list answers all.
-    ranked = np.sort(_targets(table.take(trying)) | tries[trying].astype(np.uint64))
+    ranked = np.sort((_targets(trying) | tries.astype(np.uint64))[tries >= SOME_ATTEMPTS])
     least, most = (_targets(rows) | each for each in (rows["attempts"] // 2, np.uint32(2**32 - 1)))
     return np.asarray(np.searchsorted(ranked, most, "right") - np.searchsorted(ranked, least) - 1.0)
 

@@ -96,12 +96,15 @@ class Activities(Table):
     ) -> None:
         """`kept` and `renewed` are further fields, which outlast a stretch or do not."""
         super().__init__([*_IDENTITY, *_HISTORY, *(kept or []), *STRETCH, *(renewed or [])], capacity)
+        self._touched: list[Ints] | None = None  # the rows added to since the last check, while they are few
 
     def add(
         self, traffic: Traffic, chosen: Ints, keys: Keys, previous: Floats | None = None
     ) -> RunningCounts:
         """Add the chosen flows. `previous` is when each one's member was last seen, if members count."""
         at = self.place(keys)
+        if self._touched is not None:
+            self._touched = [*self._touched, at] if len(self._touched) < 8 else None
         records, members, in_minute = np.empty((3, len(at)), np.int64)
         progress = RunningCounts(at, records, members, in_minute, np.empty(len(at)))
         columns: Any = *traffic, *progress
@@ -115,8 +118,13 @@ class Activities(Table):
 
     def grown(self) -> Ints:
         """The rows that have grown by a quarter since this last returned them."""
-        at = np.empty(self.size, np.int64)
-        return at[: _find_grown(self.column("records"), self.column("src_bytes"), self.column("checked"), at)]
+        at = np.concatenate([np.arange(self.size * (self._touched is None)), *(self._touched or ())])
+        self._touched, columns = [], map(self.column, ("records", "src_bytes", "checked"))
+        return np.sort(at[: _keep_grown(at, *columns)])
+
+    def remove(self, at: Ints) -> None:
+        self._touched = None
+        super().remove(at)
 
     def renew(self, at: Ints) -> None:
         """End these rows' stretches."""
@@ -212,9 +220,9 @@ def _find_due(opened: Floats, latest: Floats, records: Ints, now: float, at: Int
 
 
 @kernel
-def _find_grown(records: Ints, src_bytes: Floats, checked: Floats, at: Ints) -> int:
+def _keep_grown(at: Ints, records: Ints, src_bytes: Floats, checked: Floats) -> int:
     found = 0
-    for row in range(len(at)):
+    for row in at:
         size = records[row] + src_bytes[row] / 1e6
         if size > CHECKED_GROWTH * checked[row]:
             at[found], checked[row] = row, size

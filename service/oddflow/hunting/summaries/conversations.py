@@ -15,6 +15,7 @@ GAP_EDGES = 2 ** (np.arange(GAP_BINS + 1) / 2)
 
 ALIKE = 1.15  # two sizes within this factor are alike
 ATTEMPT_SECONDS, ATTEMPT_BYTES = 60, 20_000  # a login that fails is over within these
+SOME_ATTEMPTS = 6
 ODD_P_VALUE = 0.002
 
 _KEPT = [
@@ -43,6 +44,7 @@ _RENEWED = [
 class Conversations(Activities):
     def __init__(self, capacity: int) -> None:
         super().__init__(capacity, _KEPT, _RENEWED)
+        self._trying: set[int] | None = None
 
     def follow(self, traffic: Traffic, keys: Keys, flows: Flows) -> tuple[RunningCounts, Floats]:
         """Add flows. For each: when its conversation last had one of its kind, probe or exchange."""
@@ -51,7 +53,20 @@ class Conversations(Activities):
         arrays = progress.at, progress.records, progress.previous, traffic.is_probe, is_brief(flows)
         arguments: Any = *columns, *arrays, flows.p_value, seen
         _follow(self._rows, *arguments)
+        if self._trying is not None:
+            self._trying.update(progress.at[self.rows["attempts"][progress.at] >= SOME_ATTEMPTS].tolist())
         return progress, seen
+
+    def trying(self) -> Ints:
+        """Every row that has some attempts, now or before; and a few that had."""
+        if self._trying is None:
+            tries = np.maximum(self.rows["attempts"], self.rows["past_attempts"])
+            self._trying = set(np.flatnonzero(tries >= SOME_ATTEMPTS).tolist())
+        return np.fromiter(self._trying, np.int64)
+
+    def remove(self, at: Ints) -> None:
+        self._trying = None
+        super().remove(at)
 
     def renew(self, at: Ints) -> None:
         rows = self.rows
