@@ -96,7 +96,7 @@ def event_search():
 
 
 def _repeat_on_earlier_days(state):
-    """Each flow is given a name too, which follows from its peer."""
+    """Each answered flow is given a name too, which follows from its peer."""
     folder, names = (
         EventFolder(str(next(state.glob("events/*")))),
         pa.array([f"www.site{at}.example" for at in range(50_000)]),
@@ -105,7 +105,11 @@ def _repeat_on_earlier_days(state):
         for file in files_where(connection):
             with folder.reading(file) as columns:
                 rows, peers = columns.rows(), columns.columns(None, ["dst_ip"])["dst_ip"][:, 1]
-            rows = rows.set_column(rows.column_names.index("name"), "name", names.take(peers % len(names)))
+            rows = rows.set_column(
+                rows.column_names.index("name"),
+                "name",
+                pc.if_else(pc.greater(rows["dst_bytes"], 0), names.take(peers % len(names)), ""),
+            )
             for day in range(1, DAYS):
                 start = pc.subtract(rows["start"], pa.scalar(day * DAY * 10**6, pa.duration("us")))
                 copy = folder.write(

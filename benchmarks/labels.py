@@ -19,7 +19,7 @@ CASES = {
 
 
 def replayed(bundle, day, planted, ruling, widen):
-    """Rule the day's groups, near misses too, and judge the day again. Returns the labels and the alerts."""
+    """Rule the day's groups, and judge the day again. Returns the labels and the alerts."""
     engine = Engine(bundle, Policy(frozen=True))
     engine.judge(day)
     triage, is_attack = engine.triage, ruling == "attack"

@@ -1,14 +1,18 @@
 """Keeping events, finding them again, and letting them go."""
 
+import ipaddress
 import stat
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from oddflow.data import addresses
+from oddflow.events.arrow import to_arrow
 from oddflow.events.flows import Flow, Flows
 from oddflow.events.protocols.dns import Query
-from oddflow.store import event_keeping
+from oddflow.store import event_files, event_keeping
 from oddflow.store.search import Search
 from tests.support.hunts import (
     DAY,
@@ -144,3 +148,30 @@ def test_what_a_kill_left_is_removed_and_a_damaged_file_is_counted(kept):
     min(listed, key=lambda path: path.stat().st_size).write_bytes(b"PAR1")
     page = kept.events(address="10.0.0.0/8")
     assert (page.total, page.unreadable) == (500, 200)
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "10.0.0.7",
+        "10.0.0.0/29",
+        "10.0.0.0/8",
+        "0.0.0.0/0",
+        "::/0",
+        "2001:db8::/32",
+        "2001:db8::7",
+        "2001:db9::7",
+    ],
+)
+def test_an_address_or_a_block_finds_what_a_scan_of_every_row_would(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(event_files, "GROUP_ROWS", 16)
+    texts = [form.format(at) for form in ("10.0.0.{}", "2001:db8::{}", "203.0.113.{}") for at in range(12)]
+    ends = np.random.default_rng(0).choice(texts, (200, 2)).tolist()
+    flows = Flows.of([Flow(NOON + at, 1, source, 1, peer, 2) for at, (source, peer) in enumerate(ends)])
+    folder, block = event_files.EventFolder(str(tmp_path)), ipaddress.ip_network(block)
+    with folder.reading(folder.write("flow", to_arrow(flows.columns(), flows.types()), "main")) as file:
+        kept = file.columns(None, event_files.ENDS).values()
+        assert (
+            file.touching(block).tolist()
+            == np.any([addresses.within(each, [block]) for each in kept], 0).tolist()
+        )

@@ -142,3 +142,12 @@ def test_batching_changes_nothing_and_an_undo_is_exact(shipped, stream, size, ru
         [(each.anomaly, each.score) for each in judge_all(one, stream)] for one in (whole, unlabelled)
     )
     assert undone == never and not any(held.label for held in whole.triage.groups.all())
+
+
+def test_a_widened_label_does_not_take_in_all_that_lies_between_unlike_alerts(engine):
+    [incident] = {
+        each.incident for each in judge_all(engine, [sent(FLOOD), sent(FLOOD, root_shell=1, src_bytes=1e8)])
+    }
+    rule(engine, incident, "attack", widen=["host", "peer", "port"])
+    assert not judge(engine, sent(WEB, "10.0.8.6")).anomaly
+    assert judge(engine, sent(FLOOD, "10.0.8.6")).feedback

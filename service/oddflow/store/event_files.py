@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from pyarrow import fs, parquet
 
 from oddflow.data import addresses
 from oddflow.data.addresses import Block
-from oddflow.data.arrays import Column, Ints
+from oddflow.data.arrays import Column, Ints, Mask
 from oddflow.data.errors import OddflowError
 from oddflow.data.files import write_atomically
 from oddflow.data.incidents import moment
@@ -32,7 +33,9 @@ from oddflow.store.tables import event_files
 
 # Within a file, events are in order of source, so a host's are in few groups of rows.
 GROUP_ROWS = 1 << 15
-_FEW_HOSTS = 16
+ENDS, _HALVES = ("src_ip", "dst_ip"), ("high", "low")
+_IPV4 = ipaddress.ip_network("0.0.0.0/0")
+_FEW_HOSTS = 8
 _FOLDER_NAMES = Notes("event folder", str)
 # These seldom repeat, so a dictionary would only make them larger.
 _ENCODINGS = {
@@ -111,7 +114,7 @@ class EventFolder:
             compression="zstd",
             use_dictionary=coded,
             column_encoding=_ENCODINGS,
-            write_statistics=False,
+            write_statistics=[f"{end}.{half}" for end in ENDS for half in _HALVES],
         )
         first, last, content = int(times.min()) / 1e6, int(times.max()) / 1e6, sink.getvalue()
         name = f"{kind}/{moment(first):%Y-%m-%d}/{writer}.{secrets.token_hex(8)}.parquet"
@@ -150,20 +153,21 @@ class EventFolder:
 
 
 class FileColumns:
-    """The columns of one file, each read when it is first needed."""
+    """One file, of which only the columns and the groups of rows that are needed are read."""
 
     def __init__(self, source: Any, kind: type[EventTable]) -> None:
         self.types = kept_types(kind)
-        self._file, self._source, self._read = parquet.ParquetFile(source), source, dict[str, Any]()
+        self._file, self._source = parquet.ParquetFile(source), source
 
     def __len__(self) -> int:
         return int(self._file.metadata.num_rows)
 
-    def array(self, name: str) -> Any:
+    def array(self, name: str, groups: Sequence[int] | None = None) -> Any:
         """In Arrow. `src_ip.low` is half of an address."""
-        if name not in self._read:
-            self._read[name] = self._file.read([name], use_threads=False).flatten().column(0).combine_chunks()
-        return self._read[name]
+        groups = range(self._file.num_row_groups) if groups is None else groups
+        return (
+            self._file.read_row_groups(groups, [name], use_threads=False).flatten().column(0).combine_chunks()
+        )
 
     def coded(self, name: str) -> Any:
         """A column of text, as chunks that each have a dictionary."""
@@ -177,9 +181,9 @@ class FileColumns:
         if chosen is None:
             table = self._file.read(present, use_threads=False)
         else:
-            groups, at = np.unique(chosen // GROUP_ROWS, return_inverse=True)
-            table = self._file.read_row_groups(groups.tolist(), present, use_threads=False)
-            table = table.take(at * GROUP_ROWS + chosen % GROUP_ROWS)
+            is_first = np.diff(groups := chosen // GROUP_ROWS, prepend=-1) > 0
+            table = self._file.read_row_groups(groups[is_first].tolist(), present, use_threads=False)
+            table = table.take((np.cumsum(is_first) - 1) * GROUP_ROWS + chosen % GROUP_ROWS)
         for name in set(names) - set(present):  # an earlier release did not write it
             missing = self.types[name].column([self.types[name].missing]).repeat(len(table), axis=0)
             table = table.append_column(name, to_arrow({name: missing}, {name: self.types[name]})[name])
@@ -189,57 +193,67 @@ class FileColumns:
         table = self.rows(chosen, names)
         return {name: column_of(table[name], self.types[name]) for name in table.column_names}
 
-    def touching(self, blocks: Sequence[Block]) -> Ints:
-        """The rows with either end in one of these."""
-        found = np.zeros(len(self), bool)
-        for end in ("src_ip", "dst_ip"):
-            low, is_near = values_of(self.array(f"{end}.low"), np.uint64), np.zeros(len(self), bool)
-            for block in blocks:  # most addresses differ in their low half, which spares reading the other
-                least, most = addresses.from_texts([str(block[0]), str(block[-1])])[:, 1]
-                is_near |= low == least if least == most else (low >= least) & (low <= most)
-            if len(near := np.flatnonzero(is_near)):
-                high = values_of(self.array(f"{end}.high"), np.uint64)
-                found[near] |= addresses.within(np.stack([high[near], low[near]], axis=1), blocks)
-        return np.flatnonzero(found)
-
-    def behind(self, traces: Mapping[str, Sequence[Trace]], among: Ints | None = None) -> dict[str, Ints]:
-        """The rows behind each incident that has any here."""
-        anchors = {key: [_anchor(each) for each in some] for key, some in traces.items()}
-        hosts = {each for some in anchors.values() for each in some}
-        if among is None:
-            is_narrow = None not in hosts and len(hosts) <= _FEW_HOSTS
-            among = (
-                self.touching([ipaddress.ip_network(str(each)) for each in hosts])
-                if is_narrow
-                else np.arange(len(self))
-            )
-        if not len(among):
-            return {}
-        names = {"start", "traits", "src_ip", "dst_ip"}.union(
-            *(each.equal for some in traces.values() for each in some)
+    def touching(self, block: Block, ends: Sequence[str] = ENDS) -> Mask:
+        """Whether any of these ends of each row is in the block."""
+        bounds, found = (
+            addresses.from_texts([str(block[0]), str(block[-1])]).T.tolist(),
+            np.zeros(len(self), bool),
         )
-        columns, found = self.columns(among, sorted(names)), {}
-        ends = addresses.keys(np.vstack([columns["src_ip"], columns["dst_ip"]]))
-        order = np.argsort(ends)
-        ends, order = ends[order], order % len(among)
-        for key, some in traces.items():
-            rows = []
-            for trace, host in zip(some, anchors[key], strict=True):
-                near = np.arange(len(among))
-                if host:
-                    wanted = addresses.keys(addresses.from_texts([host]))[0]
-                    near = order[np.searchsorted(ends, wanted) : np.searchsorted(ends, wanted, "right")]
-                if len(near):
-                    rows.append(
-                        near[
-                            trace.matches(
-                                {name: columns[name][near] for name in ("start", "traits", *trace.equal)}
-                            )
-                        ]
-                    )
-            if len(matching := np.unique(np.concatenate([np.empty(0, int), *rows]))):
-                found[key] = among[matching]
+        for end in ends:
+            is_inside = ~found
+            for half, (least, most) in reversed(list(zip(_HALVES, bounds, strict=True))):
+                self._narrow(is_inside, f"{end}.{half}", least, most)
+            if block.version == 6 and not int(block[0]):
+                is_inside &= ~self.touching(_IPV4, [end])
+            found |= is_inside
         return found
+
+    def behind(self, traces: Mapping[str, Sequence[Trace]], among: Mask | None = None) -> dict[str, Ints]:
+        """The rows behind each incident that has any here."""
+        anchors = {_anchor(each) for some in traces.values() for each in some}
+        if among is None and None not in anchors and len(anchors) <= _FEW_HOSTS:
+            near = (self.touching(ipaddress.ip_network(host), [end]) for end, host in filter(None, anchors))
+            among = reduce(np.logical_or, near, np.zeros(len(self), bool))
+        if not len(rows := np.arange(len(self)) if among is None else np.flatnonzero(among)):
+            return {}
+        names = {"start", "traits"}.union(*(each.equal for some in traces.values() for each in some))
+        columns, found = self.columns(rows, sorted(names)), {}
+
+        @cache
+        def index(end: str) -> tuple[Ints, Ints]:
+            order = np.argsort(keys := addresses.keys(columns[end]))
+            return keys[order], order
+
+        def matching(trace: Trace) -> Ints:
+            if len(anchors) == 1 or not (anchor := _anchor(trace)):
+                return np.flatnonzero(trace.matches(columns))
+            (keys, order), wanted = index(anchor[0]), addresses.keys(addresses.from_texts([anchor[1]]))[0]
+            near = order[np.searchsorted(keys, wanted) : np.searchsorted(keys, wanted, "right")]
+            return near[
+                trace.matches({name: columns[name][near] for name in ("start", "traits", *trace.equal)})
+            ]
+
+        for key, some in traces.items():
+            if len(at := np.sort(np.concatenate([np.empty(0, int), *map(matching, some)]))):
+                found[key] = rows[at[np.diff(at, prepend=-1) > 0]]
+        return found
+
+    def _narrow(self, is_wanted: Mask, name: str, least: int, most: int) -> None:
+        """To the rows whose value is within these. Statistics answer for most groups of rows."""
+        metadata, unsure = self._file.metadata, []
+        column = next(at for at in range(metadata.num_columns) if metadata.schema.column(at).path == name)
+        starts = np.arange(0, len(self), GROUP_ROWS)
+        for group in np.flatnonzero(np.logical_or.reduceat(is_wanted, starts)).tolist():
+            known = metadata.row_group(group).column(column).statistics
+            if known.max < least or most < known.min:
+                is_wanted[starts[group] : starts[group] + GROUP_ROWS] = False
+            elif known.min < least or most < known.max:
+                unsure.append(group)
+        if unsure:
+            values = values_of(self.array(name, unsure), np.uint64)
+            fits = values == least if least == most else (values >= least) & (values <= most)
+            for group, part in zip(unsure, np.split(fits, starts[1 : len(unsure)]), strict=True):
+                is_wanted[starts[group] : starts[group] + GROUP_ROWS] &= part
 
 
 def traces_in(file: EventFile, traces: Mapping[str, Sequence[Trace]]) -> dict[str, list[Trace]]:
@@ -251,6 +265,6 @@ def traces_in(file: EventFile, traces: Mapping[str, Sequence[Trace]]) -> dict[st
     return {key: some for key, some in fitting.items() if some}
 
 
-def _anchor(trace: Trace) -> str | None:
-    """An address that all its events have."""
-    return next((str(trace.equal[end]) for end in ("src_ip", "dst_ip") if end in trace.equal), None)
+def _anchor(trace: Trace) -> tuple[str, str] | None:
+    """An end, and the address that all its events have there."""
+    return next(((end, str(trace.equal[end])) for end in ENDS if end in trace.equal), None)

@@ -67,7 +67,7 @@ class EventSearch:
                 if near := traces_in(file, left):
                     with suppress(OSError), self._folder.reading(file) as columns:
                         found |= columns.behind(
-                            near, columns.touching([ipaddress.ip_network(block, False)])
+                            near, columns.touching(ipaddress.ip_network(block, False))
                         ).keys()
                     left = {key: some for key, some in left.items() if key not in found}
         return found
@@ -121,23 +121,30 @@ class EventSearch:
 
 
 def _matching(file: EventFile, columns: FileColumns, filters: EventFilters) -> Ints:
-    rows = columns.touching([ipaddress.ip_network(filters.address)]) if filters.address else None
-    if filters.traces is not None:
-        rows = columns.behind(traces_in(file, {"": filters.traces}), rows).get("", np.empty(0, int))
-    found = np.ones(len(columns), bool)
+    found = (
+        columns.touching(ipaddress.ip_network(filters.address))
+        if filters.address
+        else np.ones(len(columns), bool)
+    )
     if filters.name:
         found &= "name" in columns.types and _is_named(columns, filters.name)
     if filters.id:
         found &= _mask(pc.equal(columns.array("id"), filters.id))
-    return np.flatnonzero(found) if rows is None else rows[found[rows]]
+    if filters.traces is None:
+        return np.flatnonzero(found)
+    behind = columns.behind(traces_in(file, {"": filters.traces}), None if found.all() else found)
+    return behind.get("", np.empty(0, int))
 
 
 def _is_named(columns: FileColumns, name: str) -> Mask:
-    parts = []
-    for chunk in columns.coded("name"):
-        fits = _mask(pc.or_(pc.equal(chunk.dictionary, name), pc.ends_with(chunk.dictionary, f".{name}")))
-        parts.append(fits[values_of(chunk.indices, np.int32)] if fits.any() else np.zeros(len(chunk), bool))
-    return np.concatenate(parts)
+    chunks, found, row, word = columns.coded("name"), np.zeros(len(columns), bool), 0, 0
+    names = pa.concat_arrays([chunk.dictionary for chunk in chunks])
+    fits = _mask(pc.or_(pc.equal(names, name), pc.ends_with(names, f".{name}")))
+    for chunk in chunks if fits.any() else ():
+        if (own := fits[word : (word := word + len(chunk.dictionary))]).any():
+            found[row : row + len(chunk)] = own[values_of(chunk.indices, np.int32)]
+        row += len(chunk)
+    return found
 
 
 def _mask(booleans: Any) -> Mask:

@@ -34,24 +34,26 @@ class Terms:
     note: str | None = None
 
 
-def label_reach(ruling: Ruling, group_reach: float, spread: float) -> float:
+def label_reach(group_reach: float, spread: float) -> float:
     """A squared distance. Distances are float32, so allow the furthest member a little rounding."""
     return max(1.01 * spread, LEAST_LABEL_SHARE * group_reach)
 
 
 def label_on_record(record: Record, terms: Terms, space: EncodedSpace, home: Home) -> Label:
     space.bundle.check_sources([record.source])
-    reach = label_reach(terms.ruling, space.reach(record), 0)
+    reach = label_reach(space.reach(record), 0)
     label = replace(_blank(terms), example=replace(record, label=None), reach=reach, scales=space.scales)
     return replace(label, cover=cover_of_example(label, terms.widen, home))
 
 
 def label_on_group(total: GroupUpdate, terms: Terms, space: EncodedSpace, home: Home) -> Label:
     group, tally = total.group, total.tally
+    # The alerts of one pair need not be alike. Beyond that pair, a label covers only those like its example.
+    spread = min(tally.spread, group.reach) if terms.widen or terms.scope else tally.spread
     label = replace(
         _blank(terms),
         example=group.example,
-        reach=label_reach(terms.ruling, group.reach, tally.spread),
+        reach=label_reach(group.reach, spread),
         scales=space.scales if space.holds(group.example) else {},
         incident=group.id,
         alerts=tally.alerts,
