@@ -23,6 +23,14 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SLOW_FOLDERS = {"cli", "console", "deploy", "public_data", "released", "transports"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name in SLOW_FOLDERS or "serve" in item.fixturenames:
+            item.add_marker("slow")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

@@ -18,6 +18,8 @@ from tests.support.processes import free_port, oddflow
 from tests.support.traffic import zeek_log
 from tests.support.ways import WAYS, hunted, served
 
+pytestmark = pytest.mark.slow
+
 
 def zeek_site(folder):
     """A day with attacks, in the order in which connections end. Some show only in names."""

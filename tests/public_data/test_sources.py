@@ -18,6 +18,7 @@ from oddflow.hunting.hunter import Rules
 from oddflow.pipeline.hunt import hunt_through
 from oddflow.pipeline.pipeline import Pipeline
 from tests.support.logs import read_events, read_flows, rows
+from tests.support.ways import WAYS, hunted, served
 
 
 @pytest.fixture
@@ -86,3 +87,23 @@ def test_a_scan_in_nfcapds_file_is_the_scanners(found):
     flows, _ = read_flows(*found("netflow/*.nfdump"))
     (commonest, count), *_ = Counter(rows(flows, "src_ip dst_port state")).most_common()
     assert commonest == ("147.32.80.119", 902, "REJ") and count > 2000
+
+
+@pytest.mark.parametrize(
+    ("pattern", "flows", "way"),
+    [
+        ("suricata/test7.*", 379, "follow"),
+        ("routers/two-routers/*/*", 801, "watch"),
+        ("routers/twin.filebeat-netflow.*", 801, "small bodies"),
+        ("real/trickbot/*", 13_001, "large bodies"),
+    ],
+)
+def test_the_service_finds_what_hunt_finds(found, tmp_path, stack, pattern, flows, way):
+    (logs := tmp_path / "logs").mkdir()
+    for path in found(pattern):
+        (logs / path.parent.name).mkdir(exist_ok=True)
+        (logs / path.parent.name / path.name).symlink_to(path.resolve())
+    expected, server = hunted(logs), WAYS[way](logs, tmp_path, stack)
+    assert expected.flows == flows and served(server, flows) == expected
+    for incident in server.get("/v1/incidents", limit=5000)["items"]:
+        assert server.get("/v1/events", incident=incident["id"], limit=0)["total"] >= incident["records"]
