@@ -64,6 +64,7 @@ def event_search():
             eventually(lambda: not server.get("/v1/status")["flows"]["waiting"])
             incidents = incidents_of(server)
         _repeat_on_earlier_days(folder / "state")
+        os.sync()
         server = stack.enter_context(Server("--state", folder / "state"))
         beacon, scan = (
             next(each for each in incidents if "beacon" in each.behaviours),
@@ -133,6 +134,5 @@ def _scoring(server):
     finally:
         done.set()
         client.join()
-    print(
-        f"scoring: {np.mean([each.rate for each in loads]):,.0f} a second, p99 at most {max(each.p99_ms for each in loads):.1f} ms"
-    )
+    rate, slowest = np.mean([each.rate for each in loads]), max(each.p99_ms for each in loads)
+    print(f"scoring went on at {rate:,.0f} a second, with a p99 of at most {slowest:.0f} ms")

@@ -144,10 +144,9 @@ def test_batching_changes_nothing_and_an_undo_is_exact(shipped, stream, size, ru
     assert undone == never and not any(held.label for held in whole.triage.groups.all())
 
 
-def test_a_widened_label_does_not_take_in_all_that_lies_between_unlike_alerts(engine):
-    [incident] = {
-        each.incident for each in judge_all(engine, [sent(FLOOD), sent(FLOOD, root_shell=1, src_bytes=1e8)])
-    }
-    rule(engine, incident, "attack", widen=["host", "peer", "port"])
-    assert not judge(engine, sent(WEB, "10.0.8.6")).anomaly
-    assert judge(engine, sent(FLOOD, "10.0.8.6")).feedback
+def test_a_label_that_is_widened_reaches_only_alerts_like_its_example(engine):
+    unlike = {"root_shell": 1, "src_bytes": 1e8, "num_root": 500, "hot": 30}
+    [incident] = {each.incident for each in judge_all(engine, [sent(FLOOD), sent(FLOOD, **unlike)])}
+    rule(engine, incident, "normal", widen=["peer"])
+    assert not judge(engine, sent(FLOOD, "10.0.8.6")).anomaly
+    assert judge(engine, sent(FLOOD, "10.0.8.6", **unlike)).anomaly

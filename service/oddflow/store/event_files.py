@@ -157,7 +157,7 @@ class FileColumns:
 
     def __init__(self, source: Any, kind: type[EventTable]) -> None:
         self.types = kept_types(kind)
-        self._file, self._source = parquet.ParquetFile(source), source
+        self._file, self._source = parquet.ParquetFile(source, pre_buffer=False), source
 
     def __len__(self) -> int:
         return int(self._file.metadata.num_rows)
@@ -171,13 +171,15 @@ class FileColumns:
 
     def coded(self, name: str) -> Any:
         """A column of text, as chunks that each have a dictionary."""
-        file = parquet.ParquetFile(self._source, metadata=self._file.metadata, read_dictionary=[name])
+        file = parquet.ParquetFile(
+            self._source, metadata=self._file.metadata, read_dictionary=[name], pre_buffer=False
+        )
         return file.read([name], use_threads=False).column(0).chunks
 
     def rows(self, chosen: Ints | None = None, names: Sequence[str] | None = None) -> Any:
         """An Arrow table of some rows, given in rising order, with today's columns."""
-        names = list(names or self.types)
-        present = [name for name in names if name in self._file.schema_arrow.names]
+        names, written = list(names or self.types), self._file.schema_arrow.names
+        present = [name for name in names if name in written]
         if chosen is None:
             table = self._file.read(present, use_threads=False)
         else:
@@ -240,8 +242,7 @@ class FileColumns:
 
     def _narrow(self, is_wanted: Mask, name: str, least: int, most: int) -> None:
         """To the rows whose value is within these. Statistics answer for most groups of rows."""
-        metadata, unsure = self._file.metadata, []
-        column = next(at for at in range(metadata.num_columns) if metadata.schema.column(at).path == name)
+        metadata, column, unsure = self._file.metadata, self._file.reader.column_name_idx(name), []
         starts = np.arange(0, len(self), GROUP_ROWS)
         for group in np.flatnonzero(np.logical_or.reduceat(is_wanted, starts)).tolist():
             known = metadata.row_group(group).column(column).statistics
