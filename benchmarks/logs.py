@@ -66,7 +66,7 @@ def log_detection():
 
 
 def live_order():
-    """A log read as `watch` would read it while it grows, against the same log as a file."""
+    """A log read as the service would read it while it grows, against the same log as a file."""
     table = MarkdownTable(
         "Log", "Rows out of start order", "Verdicts that differ", "Alert rate, file", "Alert rate, live"
     )
@@ -74,7 +74,9 @@ def live_order():
         in_order, lines = dataset(f"{name}.conn.log"), text_of(f"{name}.conn.log").splitlines(True)
         bundle = fit(halves(in_order)[0] if name != LARGE else in_order[: len(in_order) // 2])
         reader = SensorReader()
-        pieces = (reader.read(b"".join(lines[at : at + 10]))[Flows] for at in range(0, len(lines), 10))
+        pieces = (
+            reader.read(b"".join(lines[at : at + 10]))[Flows].by_start() for at in range(0, len(lines), 10)
+        )
         live = Batch.joined(map(Deriver().derive, filter(len, pieces)))
         late = set(in_order.ids[len(in_order) // 2 :])
         from_file, from_live = (

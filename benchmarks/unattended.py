@@ -141,7 +141,8 @@ def follow_month(days=30, attack_day=3, ruling_day=14):
         generated.upload(rng, "10.1.0.104", "203.0.113.9", first, **size),
         generated.beacon(rng, "10.1.0.103", "198.51.100.7", first, last, period=120, jitter=0.3),
     ]
-    with _folder() as folder, _following(folder) as server:
+    # A day is written at once, so each training must fall due before its end.
+    with _folder() as folder, _following(folder, "--learn-hours", 23) as server:
         month, told = _Month(server, folder, attacks), set()
         for since in range(0, days - 6, 7):
             week, before = [], len(told)

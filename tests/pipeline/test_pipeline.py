@@ -163,6 +163,13 @@ def test_a_new_field_in_a_summary_keeps_what_was_saved():
     assert new.find(np.array([9], np.uint64)).tolist() == [(9, 0, 4)]
 
 
+def test_posted_records_never_decide_what_is_home():
+    flood = Flows.of([Flow(NOON + at, 1, PEER, 5000, f"198.51.100.{at}", 80) for at in range(100)])
+    flood.sensor[:] = POSTED
+    pipeline = fed(Events(flood, is_last=True))
+    assert pipeline.flows == 100 and not pipeline.rules.home.guess
+
+
 def test_a_log_waits_for_a_clear_home_but_a_posted_record_does_not():
     kept, call = [], Flow(NOON, 1, "198.51.100.4", 5000, PEER, 443, 6, 1, 600, 300)
     pipeline = Pipeline(Rules(conversations=4096), keep=lambda table, _: kept.extend(table.src_port.tolist()))

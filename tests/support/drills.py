@@ -102,7 +102,7 @@ def lose_a_partition(folder, flows, names, *options):
         consumers.pop(0).kill()
         append_zeek(flows[len(flows) * 3 // 4 :], logs / "conn.log")
         judged(console, len(flows))
-        time.sleep(3)  # for the partitions to hear each other's last news
+        time.sleep(3)  # for the last notifications
         assert [each.stop() for each in (watcher, *consumers)] == [0] * 4
         alerts = (alert for post in posts for alert in post["alerts"] if alert["status"] == "firing")
         return (

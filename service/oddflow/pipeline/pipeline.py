@@ -226,15 +226,18 @@ class Pipeline:
             self._retired += self._hunters.pop(number).look(everything=True)[0]
 
     def _with_home(self, events: Events, is_last: bool) -> Events:
-        """Logs wait until it is clear what is home. Posted records have been answered, and do not."""
+        """Logs wait until it is clear what is home. Posted records are only a sample, and have no say."""
         if self.rules.home.is_settled:
             return events
-        events, self._without_home = Events.joined([self._without_home, events]).by_start(), Events()
         flows = events[Flows]
-        if self.rules.home.settle(flows[:MOST_WITHOUT_HOME], is_last or len(events) >= MOST_WITHOUT_HOME):
-            return events
-        self._without_home = events.but(Flows, flows[flows.sensor != POSTED])
-        return Events(flows[flows.sensor == POSTED])
+        posted, logged = flows[flows.sensor == POSTED], flows[flows.sensor != POSTED]
+        logs = self._without_home = Events.joined([self._without_home, events.but(Flows, logged)]).by_start()
+        if not self.rules.home.settle(
+            logs[Flows][:MOST_WITHOUT_HOME], is_last or len(logs) >= MOST_WITHOUT_HOME
+        ):
+            return Events(posted)
+        self._without_home = Events()
+        return Events(posted, *logs.tables).by_start()
 
     def _scored(self, events: Events) -> Events:
         """Every flow enters the windows of the features, and those of its own hosts get their p-values."""
