@@ -85,8 +85,10 @@ def event_search():
         def seconds(query):
             return np.median(milliseconds(lambda: server.http.get("/v1/events", params=query), 3)) / 1000
 
+        eventually(lambda: server.process.cpu_percent(2) < 10, 300)  # it merges the new files first
         alone = {title: seconds(query) for title, query in queries.items()}
         with _scoring(server):
+            eventually(lambda: server.get("/v1/incidents", limit=0)["total"] > len(incidents))
             busy = {title: seconds(query) for title, query in queries.items()}
         for title, query in queries.items():
             total = server.get("/v1/events", limit=0, **query)["total"]

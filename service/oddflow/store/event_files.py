@@ -241,20 +241,21 @@ class FileColumns:
         return found
 
     def _narrow(self, is_wanted: Mask, name: str, least: int, most: int) -> None:
-        """To the rows whose value is within these. Statistics answer for most groups of rows."""
-        metadata, column, unsure = self._file.metadata, self._file.reader.column_name_idx(name), []
-        starts = np.arange(0, len(self), GROUP_ROWS)
-        for group in np.flatnonzero(np.logical_or.reduceat(is_wanted, starts)).tolist():
-            known = metadata.row_group(group).column(column).statistics
-            if known.max < least or most < known.min:
-                is_wanted[starts[group] : starts[group] + GROUP_ROWS] = False
-            elif known.min < least or most < known.max:
-                unsure.append(group)
-        if unsure:
-            values = values_of(self.array(name, unsure), np.uint64)
+        """To the rows whose value is within these. Statistics answer for most groups of rows.
+
+        It makes few calls, since each must wait its turn at the interpreter while records are scored.
+        """
+        metadata, column = self._file.metadata, self._file.reader.column_name_idx(name)
+        groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
+        sizes, known = [each.num_rows for each in groups], [each.column(column).statistics for each in groups]
+        may_fit = np.array([least <= each.max and each.min <= most for each in known])
+        is_unsure = may_fit & [each.min < least or most < each.max for each in known]
+        if not may_fit.all():
+            is_wanted &= may_fit.repeat(sizes)
+        if is_unsure.any() and is_wanted.any():
+            values = values_of(self.array(name, np.flatnonzero(is_unsure).tolist()), np.uint64)
             fits = values == least if least == most else (values >= least) & (values <= most)
-            for group, part in zip(unsure, np.split(fits, starts[1 : len(unsure)]), strict=True):
-                is_wanted[starts[group] : starts[group] + GROUP_ROWS] &= part
+            is_wanted[slice(None) if is_unsure.all() else is_unsure.repeat(sizes)] &= fits
 
 
 def traces_in(file: EventFile, traces: Mapping[str, Sequence[Trace]]) -> dict[str, list[Trace]]:
