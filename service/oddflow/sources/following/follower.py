@@ -41,12 +41,12 @@ class Follower:
             SensorReader(protocols),
         )
         position, is_first = decoded(saved) if saved else (Position([]), True)
-        self.caught_up_with = [
-            each for each in others if catch_up(position, self._listing.entries(), decoded(each)[0])
-        ]
+        elsewhere = {each: decoded(each)[0] for each in others}
+        entries = self._listing.entries() if others else []
+        self.caught_up_with = [each for each in others if catch_up(position, entries, elsewhere[each])]
         if is_first:
             mark_history(position, self._listing, saved_at)
-        readers = [*(decoded(each)[0].reader for each in self.caught_up_with), position.reader]
+        readers = [*(elsewhere[each].reader for each in self.caught_up_with), position.reader]
         self._unsent = Events.joined(map(self._reader.restore, filter(None, readers)))
         self._lines = LineFollower(self._listing, position, self._lose)
         self._source: tuple[Path, bytes] | None = None  # the file and header that the reader has
