@@ -1,18 +1,18 @@
 """Which addresses are the site's own, and which flows say something about one of them."""
 
 import ipaddress
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.data.addresses import Addresses, Block, is_ipv4, to_texts, within
+from oddflow.data.addresses import Addresses, Block, is_ipv4, within
 from oddflow.data.arrays import Ints, Mask
 from oddflow.data.errors import OddflowError
 from oddflow.data.incidents import Direction
 from oddflow.events.flows import HOME, ICMP, OUTSIDE, UDP, Flows
+from oddflow.events.networks import guess_networks
 
 OUTBOUND, INBOUND, INTERNAL = range(3)
 DIRECTIONS: tuple[Direction, ...] = ("outbound", "inbound", "internal")
@@ -28,12 +28,15 @@ def _blocks(texts: Sequence[str]) -> list[Block]:
         raise OddflowError(f"--home takes an address or a CIDR block: {error}") from None
 
 
-_PRIVATE = _blocks(["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"])
-_NOT_ONE_HOST = _blocks(["224.0.0.0/4", "255.255.255.255", "169.254.0.0/16", "ff00::/8", "fe80::/10"])
-_ECHO_REQUESTS = (8, 128)
+PRIVATE = _blocks(["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"])
+NOT_ONE_HOST = _blocks(["224.0.0.0/4", "255.255.255.255", "169.254.0.0/16", "ff00::/8", "fe80::/10"])
+# ICMP's errors, its messages of routers and neighbours, and its replies. Type 0 is not among them, since
+# sensors also write it where they know no type.
+_NOTICES = (3, 4, 5, 9, 10, 11, 12, 14, 16, 18)
+_NOTICES6 = (1, 2, 3, 4, *range(129, 138), 143)
+_LARGEST_NOTICE, _LARGEST_NOTICE6 = 576, 1280  # bytes of a packet, by RFC 1812 and RFC 4443
 
-
-_ENOUGH_TO_GUESS = 64  # flows
+_ENOUGH_TO_GUESS, _ENOUGH_TO_SETTLE = 64, 16_384  # flows
 
 
 class Sides(NamedTuple):
@@ -47,9 +50,10 @@ class Sides(NamedTuple):
 class Home:
     def __init__(self, blocks: Sequence[str] = ()) -> None:
         self._blocks = _blocks([part for block in blocks for part in block.split(",")])
-        self._defaults = _PRIVATE
+        self._defaults = PRIVATE
         self.is_settled = bool(self._blocks)
-        self.guess: str | None = None
+        self.guess: str | None = None  # blocks, with commas between them
+        self._seen = Flows.of([])  # until it is settled
 
     def holds(self, addresses: Addresses) -> Mask:
         """For addresses that no sensor has marked."""
@@ -67,34 +71,37 @@ class Home:
 
         A sensor that marks neither end as home has not been told its networks, so its marks are passed over.
         """
-        source, destination = self.holds(flows.src_ip), self.holds(flows.dst_ip)
         if self._blocks:
-            return source, destination
-        marked_source, marked_destination = flows.src_mark == HOME, flows.dst_mark == HOME
-        is_marked = marked_source | marked_destination
-        return np.where(is_marked, marked_source, source), np.where(
-            is_marked, marked_destination, destination
-        )
+            return self.holds(flows.src_ip), self.holds(flows.dst_ip)
+        return _marked_or_within(flows, self._defaults)
 
     def settle(self, flows: Flows, must: bool) -> bool:
-        """Whether these flows can be told apart, with a guess if nothing says what is home.
+        """Whether these flows can be told apart. If not, give them again with those that follow.
 
-        The guess is the network of the address with the most peers. Unless it `must`, it waits for a clear
-        one.
+        Where most flows have no private or marked end, the site's networks are guessed. The first flows
+        settle that, however they come. Until there are enough, it goes by those so far, and waits only while
+        they are few and unclear.
         """
-        self.is_settled |= bool(np.any(self.sides(flows)))
-        flows = flows[~within(flows.dst_ip, _NOT_ONE_HOST)] if not self.is_settled else flows[:0]
-        pairs = dict.fromkeys(zip(to_texts(flows.src_ip), to_texts(flows.dst_ip), strict=True))
-        if busiest := Counter(address for pair in pairs for address in pair).most_common(2):
-            address, peers = busiest[0]
-            if must or len(flows) >= _ENOUGH_TO_GUESS or peers > 2 * busiest[-1][1]:
-                self.assume(str(ipaddress.ip_network((address, 64 if ":" in address else 24), strict=False)))
-        return self.is_settled or not busiest
+        if self.is_settled:
+            return True
+        flows = flows[~within(flows.dst_ip, NOT_ONE_HOST)]
+        seen = Flows.joined([self._seen, flows[: _ENOUGH_TO_SETTLE - len(self._seen)]])
+        if not (len(flows) or (must and len(seen))):
+            return True
+        foreign, guess = seen[~np.any(_marked_or_within(seen, PRIVATE), axis=0)], None
+        if 2 * len(foreign) > len(seen):
+            blocks, is_clear = guess_networks(foreign.src_ip, foreign.dst_ip)
+            if not (must or is_clear or self.guess or len(seen) >= _ENOUGH_TO_GUESS):
+                return False
+            guess = ", ".join(map(str, blocks))
+        self.assume(guess, must or len(seen) == _ENOUGH_TO_SETTLE)
+        self._seen = Flows.of([]) if self.is_settled else seen
+        return True
 
-    def assume(self, guess: str | None) -> None:
-        """Home is then the private ranges and this block, unless blocks were given."""
-        self.is_settled, self.guess = True, None if self._blocks else guess
-        self._defaults = _PRIVATE + _blocks([guess] if guess else [])
+    def assume(self, guess: str | None, is_settled: bool = True) -> None:
+        """Home is then the private ranges and these blocks, unless blocks were given."""
+        self.is_settled, self.guess = is_settled or bool(self._blocks), None if self._blocks else guess
+        self._defaults = PRIVATE + _blocks(guess.split(",") if guess else [])
 
     def mark(self, flows: Flows) -> Flows:
         """So that whoever gets them knows the given blocks."""
@@ -107,13 +114,33 @@ class Home:
         from_home, to_home = self.sides(flows)
         ends_in_255 = is_ipv4(flows.dst_ip) & (flows.dst_ip[:, 1] & np.uint64(255) == 255)
         is_chatter = (
-            within(flows.dst_ip, _NOT_ONE_HOST)
+            within(flows.dst_ip, NOT_ONE_HOST)
             | (to_home & ends_in_255 & (flows.protocol == UDP) & ~(flows.dst_bytes > 0))
-            | ((flows.protocol == ICMP) & ~np.isin(flows.src_port, _ECHO_REQUESTS))
+            | _is_notice(flows)
         )
         is_foreign = ~(from_home | to_home | is_chatter)
         directions = np.where(from_home, np.where(to_home, INTERNAL, OUTBOUND), INBOUND)
         return Sides(directions.astype(np.uint8), is_chatter, is_foreign)
+
+
+def _marked_or_within(flows: Flows, blocks: Sequence[Block]) -> tuple[Mask, Mask]:
+    marked_source, marked_destination = flows.src_mark == HOME, flows.dst_mark == HOME
+    is_marked = marked_source | marked_destination
+    return (
+        np.where(is_marked, marked_source, within(flows.src_ip, blocks)),
+        np.where(is_marked, marked_destination, within(flows.dst_ip, blocks)),
+    )
+
+
+def _is_notice(flows: Flows) -> Mask:
+    """A flood or a tunnel may have any type, but its packets are larger than a notice can be."""
+    is_notice = np.asarray(flows.protocol == ICMP)
+    icmp = np.flatnonzero(is_notice)
+    kind, is_old = flows.src_port[icmp], is_ipv4(flows.dst_ip[icmp])
+    largest = np.where(is_old, _LARGEST_NOTICE, _LARGEST_NOTICE6) * flows.src_packets[icmp]
+    is_notice[icmp] = np.where(is_old, np.isin(kind, _NOTICES), np.isin(kind, _NOTICES6))
+    is_notice[icmp] &= ~(flows.src_bytes[icmp] > largest)
+    return is_notice
 
 
 def hosts_of(src_ip: Addresses, dst_ip: Addresses, directions: Ints) -> Addresses:
