@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from oddflow.events.flows import ICMP, STATES, TCP, UDP, Flow, Flows
 from oddflow.events.one_way import OneWayRecords
-from oddflow.events.stitching import CUT_SHORT, Stitcher
+from oddflow.events.stitching import CUT_SHORT, REPEATS, Stitcher
 from oddflow.sources.sensors.reader import SensorReader
 from tests.support import exporters
 from tests.support.exporters import ACK, FIN, PSH, RST, SYN, Record, goflow2_json, one_way
@@ -172,3 +172,81 @@ def test_a_stitched_flow_has_the_same_id_however_it_is_read(tmp_path):
     assert len(set(ids)) == len(TRAFFIC) and set(map(len, ids)) == {16}
     parts = [arrive(stitcher, [each]) for each in records]
     assert Flows.joined([*parts, rest_of(stitcher)]).by_start().id.tolist() == ids
+
+
+ROUTER = "203.0.113.2"
+OFFICE = Flows.joined(
+    [
+        TRAFFIC[:5],
+        Flows.of(
+            [
+                flow(0.5, 9, 40010, 443, sizes=(70, 90, 5, 5), hosts=("10.0.0.6", B)),
+                flow(20, 9, 50000, 25, hosts=(B, "10.0.0.7")),  # a forwarded port
+                flow(30, 0, 8, 0, ICMP, sizes=(56, 56, 1, 1)),
+            ]
+        ),
+    ]
+).by_start()
+KEPT = f"start duration {ENDS} state src_bytes dst_bytes"
+
+
+def translated(records, side, router=ROUTER, shift=0):
+    """As a router sees them that meters each packet on its way in (`dst`), or on its way out (`src`)."""
+
+    def seen(record):
+        port = getattr(record, f"{side}_port") + shift * (record.protocol != ICMP)
+        is_inside = getattr(record, f"{side}_ip").startswith("10.")
+        return record._replace(**{f"{side}_ip": router, f"{side}_port": port}) if is_inside else record
+
+    return list(map(seen, records))
+
+
+@pytest.mark.parametrize(
+    "nat", [("dst",), ("src",), ("dst", ROUTER, 7), ("src", ROUTER, 7), ("dst", "192.168.1.2")], ids=str
+)
+@pytest.mark.parametrize("size", [1, 10_000])
+def test_replies_to_the_routers_address_find_their_host(nat, size):
+    records, stitcher = translated(one_way(OFFICE, 600), *nat), Stitcher(Counter())
+    parts = [arrive(stitcher, records[at : at + size]) for at in range(0, len(records), size)]
+    assert rows(Flows.joined([*parts, rest_of(stitcher)]).by_start(), KEPT) == rows(OFFICE, KEPT)
+
+
+def test_a_router_that_also_reports_its_public_side_gives_each_connection_once(tmp_path):
+    inward = translated(one_way(OFFICE), "dst")
+    outward = [each for each in translated(inward, "src") if each.src_ip == ROUTER]
+    flows, _ = read_flows(saved(tmp_path / "flows", goflow2_json(inward + outward)))
+    assert rows(flows, KEPT) == rows(OFFICE, KEPT)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        (5, B, 53, ROUTER, 4001),
+        (0, B, 54, ROUTER, 4000),
+        (0, B, 53, "10.0.0.6", 4001),
+        (90, B, 53, ROUTER, 4000),
+    ],
+    ids=["later", "another far end", "another host", "much later"],
+)
+def test_what_is_no_reply_is_not_taken_for_one(tmp_path, other):
+    records = (0, A, 4000, B, 53, UDP, 0, 1, 78), (*other, UDP, 0, 1, 78)
+    assert stitched(tmp_path, *records, names="src_ip dst_bytes")[0] == (A, 0)
+
+
+def test_a_record_that_is_exported_twice_counts_once_but_two_samples_count_twice(tmp_path):
+    flows, [note] = read_flows(saved(tmp_path / "twice", exporters.nfdump_new_csv(one_way(TRAFFIC) * 2)))
+    assert rows(flows, "src_packets") == rows(TRAFFIC, "src_packets") and REPEATS in note
+    sample = (0, A, 4000, B, 53, UDP, 0, 1, 78)
+    assert stitched(tmp_path, sample, sample, names="src_packets", sampling_rate=10) == [(20,)]
+
+
+def test_zero_packets_means_that_nothing_was_counted(tmp_path):
+    uncounted, sizes = (0, A, 4000, B, 443, TCP, 0, 0, 0), "state src_bytes src_packets dst_bytes"
+    assert stitched(tmp_path, uncounted, names=sizes) == [("SF", None, None, None)]
+    counted = (1, A, 4000, B, 443, TCP, TALK, 5, 1260)
+    assert stitched(tmp_path, uncounted, counted, names=sizes) == [("SF", 1000, 5, None)]
+
+
+def test_pings_without_a_type_are_paired_and_have_none(tmp_path):
+    ping = (0, A, 0, B, 0, ICMP, 0, 1, 84), (0.1, B, 0, A, 0, ICMP, 0, 1, 84)
+    assert stitched(tmp_path, *ping, names=f"{ENDS} dst_packets") == [(A, 255, B, 255, ICMP, 1)]

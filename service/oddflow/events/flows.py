@@ -6,9 +6,11 @@ from typing import Annotated, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from oddflow.data.arrays import Floats
 from oddflow.data.schema import SENSORS
+from oddflow.data.times import DAY
 from oddflow.data.truth import ATTACK, NORMAL, UNLABELLED
-from oddflow.events.table import NAME, TRAITS, Amounts, ColumnType, EventTable, Ids
+from oddflow.events.table import LAST_TIME, NAME, TRAITS, Amounts, ColumnType, EventTable, Ids
 
 # IANA's protocol numbers. ICMPv6 counts as ICMP.
 UNKNOWN_PROTOCOL, ICMP, TCP, UDP = 0, 1, 6, 17
@@ -18,6 +20,9 @@ PROTOCOL_NAMES = {ICMP: "icmp", TCP: "tcp", UDP: "udp"}
 STATES = ("OTH", "SF", "S0", "REJ", "S1", "S2", "S3", "RSTO", "RSTR", "RSTOS0", "SH")
 POSTED = SENSORS.index("records")  # the sensor of flows that were posted as records
 UNMARKED, OUTSIDE, HOME = -1, 0, 1  # what the sensor says of an address
+
+LONGEST_FLOW = 366 * DAY
+_WRAP = 2**32 / 1000  # seconds after which an exporter's uptime starts again at 0
 
 
 class Flow(NamedTuple):
@@ -80,3 +85,18 @@ class Flows(EventTable):
     @property
     def end(self) -> NDArray[np.float64]:
         return self.start + np.nan_to_num(self.duration)
+
+
+def mended_times(start: Floats, duration: Floats) -> tuple[Floats, Floats]:
+    """A start and a duration that can be. A duration that is unknown or impossible becomes 0."""
+    duration = np.nan_to_num(duration)
+    if duration.min(initial=0) >= 0 and duration.max(initial=0) < _WRAP - DAY:
+        return start, duration
+    end = start + duration
+    is_wrapped = (abs(duration) > _WRAP - DAY) & (abs(duration) <= _WRAP)
+    has_only_end = (duration > LONGEST_FLOW) & (start < LONGEST_FLOW) & (end < LAST_TIME)
+    start = np.select(
+        [has_only_end, is_wrapped & (duration < 0) & (start > _WRAP)], [end, start - _WRAP], start
+    )
+    duration = np.where(is_wrapped, duration - np.sign(duration) * _WRAP, duration)
+    return start, np.where((duration < 0) | (duration > LONGEST_FLOW), 0, duration)

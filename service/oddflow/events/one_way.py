@@ -11,7 +11,7 @@ from oddflow.data import addresses
 from oddflow.data.arrays import Column, Mask
 from oddflow.data.schema import SENSORS
 from oddflow.data.truth import UNLABELLED
-from oddflow.events.flows import ICMP, TCP, Protocols, Sensors, Truths
+from oddflow.events.flows import ICMP, TCP, Protocols, Sensors, Truths, mended_times
 from oddflow.events.table import Amounts, ColumnType, EventTable, Times
 from oddflow.events.tcp import ACK, SYN
 
@@ -60,18 +60,26 @@ def one_way_records(
     """`row` has the times and ends, as `OneWayRecords` names them, and may have the ICMP type and code."""
     protocol = row["protocol"]
     src_port, dst_port, is_request = _ports(row)
-    end = row["start"] + row["duration"] if "duration" in row else row["start"]
+    stated = row.get("end", np.nan) - row["start"]
+    # A duration is often finer than the times beside it.
+    start, duration = mended_times(row["start"], row.get("duration", stated))
+    if "duration" in row and "end" in row:
+        start, stated = mended_times(row["start"], stated)
+        duration = np.where(start == row["start"], np.maximum(duration, stated), stated)
+    is_uncounted = (sent.packets == 0) & ~(sent.payload > 0)  # a record stands for one packet at least
+    if received is not None:
+        is_uncounted &= ~((received.packets > 0) | (received.payload > 0))
     forth = OneWayRecords.filled(
-        start=row["start"],
-        end=np.fmax(np.fmax(row.get("end", end), end), row["start"]),
+        start=start,
+        end=start + duration,
         src_ip=row["src_ip"],
         src_port=src_port,
         dst_ip=row["dst_ip"],
         dst_port=dst_port,
         protocol=protocol,
         flags=_marked(sent.flags, protocol) | np.uint16(CLIENT) * (is_request | is_client),
-        packets=sent.packets,
-        payload=sent.payload,
+        packets=_counted(sent.packets),
+        payload=np.where(is_uncounted, np.nan, sent.payload),
         observer=row.get("observer", 0),
         sensor=SENSORS.index(sensor),
         truth=row.get("truth", UNLABELLED),
@@ -86,11 +94,15 @@ def one_way_records(
         dst_ip=forth.src_ip,
         dst_port=src_port,
         flags=_marked(received.flags, protocol),
-        packets=received.packets,
+        packets=_counted(received.packets),
         payload=received.payload,
     )
-    is_answered = (back.packets > 0) | (back.payload > 0) | (back.flags > 0)
+    is_answered = (back.packets > 0) | (back.payload > 0) | (back.flags & 0xFF > 0)
     return OneWayRecords.joined([forth, back[is_answered]])
+
+
+def _counted(packets: Column) -> Column:
+    return np.where(packets > 0, packets, np.nan)
 
 
 def _marked(flags: Column, protocol: Column) -> Column:

@@ -17,9 +17,10 @@ from oddflow.data import addresses
 from oddflow.data.arrays import Column, Floats, Ints, Mask
 from oddflow.data.keyed import rows_from_bytes, rows_to_bytes
 from oddflow.data.times import DAY
+from oddflow.events import nat
 from oddflow.events.events import Events
-from oddflow.events.flows import STATES, TCP, Flows
-from oddflow.events.one_way import CLIENT, OPENS, SAMPLED, OneWayRecords
+from oddflow.events.flows import ICMP, STATES, TCP, Flows
+from oddflow.events.one_way import CLIENT, OPENS, SAMPLED, UNKNOWN_ICMP_TYPE, OneWayRecords
 from oddflow.events.tcp import ACK, FIN, OTH, REJ, RST, S0, SF, SYN, state_of
 
 SILENCE = 60.0  # seconds that end a connection, as in Zeek
@@ -31,6 +32,8 @@ LONGEST_WAIT = 86400.0  # a connection that never ends is still reported
 SOURCE_SILENCE = 1200.0  # by the clock; its records then stop waiting for their other half
 MOST_WAITING = 200_000
 CUT_SHORT = "waits for the rest of a connection, to bound memory"
+REPEATS = "second copies of one-way records"
+_SAME_MOMENT = 0.005  # seconds between a packet's way in and its way out
 _ANOTHER_CLOCK = 35 * DAY
 _STRAYS = 8  # so many of the latest records may have a wrong time
 # Of a waiting record: its conversation, when that is over in the traffic's time, and when its source was
@@ -80,9 +83,11 @@ class Stitcher:
 
     def _take_in(self, records: OneWayRecords) -> None:
         is_touched = np.isin(self._waits["key"], records.conversations())
-        records, connection = _added_up(
+        records, connection, repeats = _added_up(
             *_by_connection(OneWayRecords.joined([self._waiting[is_touched], records]))
         )
+        if repeats:
+            self._skipped[REPEATS] += repeats
         # An exporter holds the next slice for as long as it held this one.
         due = (
             _open_until(records) + EXPORT_DELAY + np.minimum(2 * (records.end - records.start), LONGEST_SLICE)
@@ -96,6 +101,13 @@ class Stitcher:
         self._waits = np.concatenate([self._waits[~is_touched], waits])
 
     def _release(self, is_over: Mask) -> Flows:
+        if not is_over.any() and len(self) <= self._most_waiting:
+            return Flows.of([])
+        # The records of a connection are due together, and its two halves must wait for each other.
+        connection = self._waits["key"] + addresses.scrambled(self._waits["due"].view(np.uint64))
+        halves = nat.halves_of(self._waiting, connection)
+        pairs = np.stack([halves.inner, halves.outer])
+        is_over = is_over & ~np.isin(connection, connection[pairs[:, ~is_over[pairs].all(axis=0)]])
         if (excess := len(self) - int(is_over.sum()) - self._most_waiting) > 0:
             due = self._waits["due"]
             is_over = is_over | (due <= np.partition(due[~is_over], excess - 1)[excess - 1])
@@ -103,12 +115,22 @@ class Stitcher:
         if not is_over.any():
             return Flows.of([])
         over, self._waiting, self._waits = (
-            self._waiting[is_over],
+            nat.with_hosts(self._waiting, connection, halves)[is_over],
             self._waiting[~is_over],
             self._waits[~is_over],
         )
-        over, connection = _by_connection(over)
+        over, connection = _by_connection(_without_false_types(over))
         return _connections(over, connection, _is_backward(over))
+
+
+def _without_false_types(records: OneWayRecords) -> OneWayRecords:
+    """Exporters that know no ICMP type write 0, which is a reply to a ping only if there was a ping."""
+    icmp = np.flatnonzero(records.protocol == ICMP)
+    keys, kind = records[icmp].conversations(), records.src_port[icmp]
+    asked = keys[(kind != 0) & (records.flags[icmp] & CLIENT > 0)]
+    unknown = icmp[np.isin(keys, keys[kind == 0]) & ~np.isin(keys, asked)]
+    records.src_port[unknown] = records.dst_port[unknown] = UNKNOWN_ICMP_TYPE
+    return records
 
 
 def _is_backward(records: OneWayRecords) -> Mask:
@@ -136,20 +158,32 @@ def _by_connection(records: OneWayRecords) -> tuple[OneWayRecords, Ints]:
     return records, np.cumsum(begins) - 1
 
 
-def _added_up(records: OneWayRecords, connection: Ints) -> tuple[OneWayRecords, Ints]:
-    """One record for each connection, direction and observer."""
+def _added_up(records: OneWayRecords, connection: Ints) -> tuple[OneWayRecords, Ints, int]:
+    """One record for each connection, direction and observer; and how many only repeated another."""
     stream = (2 * connection + _is_backward(records)).astype(np.int64) << 32 | records.observer
     order = np.argsort(stream, kind="stable")
     records, first = records[order], _firsts(stream[order])
+    # Not every format says where a record was counted. Two samples may be alike by chance.
+    is_repeat = records.flags & SAMPLED == 0
+    for column, most in ((records.start, _SAME_MOMENT), (records.end, _SAME_MOMENT), (records.payload, 0)):
+        is_repeat[1:] &= abs(np.diff(column)) <= most
+    is_repeat[1:] &= ~(abs(np.diff(records.packets)) > 0)
+    is_repeat[first] = False
+
+    def total(counts: Floats) -> Floats:
+        """Missing only if all are."""
+        known = np.add.reduceat(np.where(is_repeat, 0, np.nan_to_num(counts)), first)
+        return np.where(np.logical_and.reduceat(np.isnan(counts), first), np.nan, known)
+
     totals = replace(
         records[first],
         end=np.maximum.reduceat(records.end, first),
         flags=np.bitwise_or.reduceat(records.flags, first),
-        packets=np.add.reduceat(records.packets, first),
-        payload=np.add.reduceat(records.payload, first),
+        packets=total(records.packets),
+        payload=total(records.payload),
         truth=np.maximum.reduceat(records.truth, first),
     )
-    return totals, connection[order][first]
+    return totals, connection[order][first], int(is_repeat.sum())
 
 
 def _firsts(groups: Ints) -> Ints:
@@ -190,7 +224,10 @@ def _connections(records: OneWayRecords, connection: Ints, is_backward: Mask) ->
             return np.asarray(combine.reduceat(np.where(is_own, column, nothing), first))
 
         start, flags = total(np.minimum, records.start, np.inf), total(np.bitwise_or, records.flags, 0)
-        packets, payload = total(np.maximum, records.packets, 0), total(np.maximum, records.payload, 0)
+        packets, payload = (
+            np.where(np.isfinite(start), total(np.fmax, counts, np.nan), 0)
+            for counts in (records.packets, records.payload)
+        )
         return _Side(start, flags, packets, payload, port, address)
 
     one, other = side(~is_reply, lead.src_port, lead.src_ip), side(is_reply, lead.dst_port, lead.dst_ip)

@@ -225,7 +225,7 @@ def test_nfdumps_dotted_port_is_a_type_and_code_only_for_icmp(log):
     ends = "10.0.0.1,10.0.0.2"
     lines = (
         f"{at},{protocol},{ends},5000,{port}"
-        for at, (protocol, port) in enumerate([(6.0, 23.0), (1, 3.1), (1, 8.0)])
+        for at, (protocol, port) in enumerate([(6.0, 23.0), (1, 3.1), (1, 8.0)], 1)
     )
     flows, _ = read_flows(log("ts,pr,sa,da,sp,dp", *lines))
     assert {*rows(flows, "protocol src_port dst_port")} == {(TCP, 5000, 23), (ICMP, 3, 1), (ICMP, 8, 0)}

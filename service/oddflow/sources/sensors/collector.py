@@ -12,7 +12,7 @@ from oddflow.data.truth import UNLABELLED, canonical_label
 from oddflow.events.events import Events
 from oddflow.events.table import EventTable
 from oddflow.sources.sensors.rows import LABEL, OTHER_EVENTS, Field, Product, Rows, RowSort, Sensor
-from oddflow.sources.sensors.values import WORD
+from oddflow.sources.sensors.values import WORD, Problems
 
 Reject = Callable[[int, RecordError], None]  # takes the number of the line
 
@@ -55,13 +55,20 @@ class Collector:
 
     def _read(self, layout: RowSort, rows: Rows) -> None:
         row, errors = {}, dict[int, RecordError]()
+
+        def note(each: Field, problems: Problems) -> None:
+            given = (
+                pair[0] for pair in zip(each.spellings, each.names, strict=True) if pair[1] in rows.header
+            )
+            name = next(given, each.spellings[0]) if problems else ""
+            for at, problem in problems.items():
+                errors.setdefault(at, RecordError(problem, name))
+
         for name, each in layout.fields.items():
             row[name], problems = rows.read(each)
-            for at, problem in problems.items():
-                given = (
-                    pair[0] for pair in zip(each.spellings, each.names, strict=True) if pair[1] in rows.header
-                )
-                errors.setdefault(at, RecordError(problem, next(given, each.spellings[0])))
+            note(each, problems)
+        for name, problem, has_it in layout.check(row):
+            note(layout.fields[name], dict.fromkeys(np.flatnonzero(has_it).tolist(), problem))
         for at in sorted(errors):
             self.reject(rows.line(at), errors[at])
         if len(errors) == len(rows):

@@ -18,6 +18,8 @@ from oddflow.sources.text import FEW_LINES, Block, count_line_ends
 
 _LONGEST_ROW = 1 << 20
 _ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+(?:09|1\d)")  # as a spreadsheet shows a long number
+_SERIAL_DAY = re.compile(r"(?:3[6-9]|[45]\d)\d{3}(?:[.,]\d+)?")  # days since 1900, from 1998 to 2064
+_TOP_LINES = 20
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
 
 
@@ -55,7 +57,7 @@ def _read_stretch(header: Header, block: Block, collector: Collector) -> None:
         return
     block = Block(block.first_line, header.evened(block.content))
     first_row = header.cells(next(block.lines(), (0, ""))[1][:1024]) if header.is_quoted else []
-    _refuse_rounded_times(first_row, table)
+    _refuse_spreadsheet_times(first_row, table, block.first_line <= _TOP_LINES)
     rows: Rows | None = None
     is_long = len(block.content) > 1024 * FEW_LINES or count_line_ends(block.content) > FEW_LINES
     if is_long and header.delimiter != ";":  # there, Arrow would take a count of 5.000 for 5
@@ -64,12 +66,18 @@ def _read_stretch(header: Header, block: Block, collector: Collector) -> None:
     collector.add(table.sensor, _split_rows(header, table, block, collector) if rows is None else rows)
 
 
-def _refuse_rounded_times(cells: Sequence[str], table: HeaderMeaning) -> None:
+def _refuse_spreadsheet_times(cells: Sequence[str], table: HeaderMeaning, is_first: bool) -> None:
+    """Only a file's first row tells days from seconds: a sandbox's clock starts in 1970, and passes them."""
     for name, (at, kind) in table.columns.items():
         if kind is TIME and _ROUNDED.fullmatch(cell := "".join(cells[at : at + 1])):
             raise OddflowError(
                 f"{name}: a spreadsheet has rounded the times, as in {cell}; use the original log, or "
                 "format the column as a number before saving"
+            )
+        if kind is TIME and is_first and _SERIAL_DAY.fullmatch(cell):
+            raise OddflowError(
+                f"{name}: {cell} looks like a spreadsheet's days since 1900, which round the time and have "
+                "no zone; use the original log, or format the column as yyyy-mm-dd hh:mm:ss.000 before saving"
             )
 
 

@@ -149,7 +149,7 @@ def table_of(header: Header) -> HeaderMeaning:
         [
             each.spellings[0]
             for each in layout.fields.values()
-            if each.required and set(each.names).isdisjoint(names)
+            if each.in_header and set(each.names).isdisjoint(names)
         ]
         for layout in layouts
     ]

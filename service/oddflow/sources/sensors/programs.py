@@ -14,27 +14,64 @@ from pathlib import Path
 
 from oddflow.data.errors import OddflowError
 from oddflow.sources.sensors.mappings import capture
-from oddflow.sources.text import CHUNK_BYTES
+from oddflow.sources.text import CHUNK_BYTES, line_blocks
 
 # Its CSV drops the milliseconds in some versions, and its raw end time is wrong in 1.7.1.
 _NFDUMP_COLUMNS = {
     "ts": "%tsr",
     **{
         name: f"%{name}"
-        for name in ("td", "pr", "sa", "sp", "da", "dp", "flg", "ipkt", "ibyt", "opkt", "obyt", "ra", "in")
+        for name in (
+            "td",
+            "pr",
+            "sa",
+            "sp",
+            "da",
+            "dp",
+            "flg",
+            "ipkt",
+            "ibyt",
+            "opkt",
+            "obyt",
+            "ra",
+            "in",
+            "dir",
+        )
     },
 }
+_NSEL_COLUMNS = {name: f"%{name}" for name in ("xda", "xdp", "evt", "msec")}  # an older build may lack them
+_SAMPLER = re.compile(rb"(?<!packet )interval: *(\d+)|packet space: *(\d+)")
+_EXPORTER = re.compile(rb",(\d+)$", re.MULTILINE)
 
 
 def nfcapd_lines(path: Path) -> Iterator[bytes]:
     if not (program := shutil.which("nfdump")):
         raise OddflowError("this is a file of nfcapd's, which takes the program nfdump to read; install it")
-    yield ",".join(_NFDUMP_COLUMNS).encode() + b"\n"
-    columns = ",".join(_NFDUMP_COLUMNS.values())
-    for block in _output_of(
-        "nfdump", [program, "-r", str(path.absolute()), "-q", "-N", "-6", "-o", f"fmt:{columns}"]
-    ):
-        yield block.replace(b" ", b"")
+    file = str(path.absolute())
+    reading = [program, "-r", file, "-q", "-N", "-6"]
+    knows_nsel = not _asked([*reading, "-c", "1", "-o", "fmt:%xda"]).returncode
+    columns = _NFDUMP_COLUMNS | (_NSEL_COLUMNS if knows_nsel else {})
+    if sampling := _sampling_exporters(_asked([program, "-E", file]).stdout):
+        columns["sampled"] = "%exp"  # no format says what is sampled, so the exporter's number stands in
+    yield ",".join(columns).encode() + b"\n"
+    printed = _output_of("nfdump", [*reading, "-o", f"fmt:{','.join(columns.values())}"])
+    for block in line_blocks(printed):
+        lines = block.content.replace(b" ", b"") + b"\n"
+        yield _EXPORTER.sub(lambda cell: b",%d" % (cell[1] in sampling), lines) if sampling else lines
+
+
+def _sampling_exporters(listing: bytes) -> set[bytes]:
+    """From `nfdump -E`, which lists each exporter's samplers below it."""
+    parts = re.split(rb"(?m)^SysID: *(\d+)", listing)
+    return {
+        number
+        for number, said in zip(parts[1::2], parts[2::2], strict=True)
+        if any(int(one_in or 0) > 1 or int(gap or 0) for one_in, gap in _SAMPLER.findall(said))
+    }
+
+
+def _asked(command: list[str]) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
 
 
 def capture_lines(path: Path) -> Iterator[bytes]:

@@ -33,9 +33,13 @@ def plain_name(name: str) -> str:
 
 
 class Field:
-    """Where a value may stand; the first of its names that is set gives it."""
+    """Where a value may stand; the first of its names that is set gives it.
 
-    def __init__(self, kind: Kind, *spellings: str, required: bool = False) -> None:
+    Every row must have one that is `required`. One `in_header` may be unset, but a table must have its column.
+    """
+
+    def __init__(self, kind: Kind, *spellings: str, required: bool = False, in_header: bool = False) -> None:
+        self.in_header = required or in_header
         self.kind, self.spellings, self.required = kind, spellings, required
         self.names = tuple(map(plain_name, spellings))
 
@@ -50,6 +54,8 @@ class RowSort(NamedTuple):
     fields: Mapping[str, Field]
     build: Callable[[Row], EventTable]
     sign: str | None = None  # a table without this column has no such rows
+    # Faults that take more than one field to see: the field to name, the problem, and the rows that have it.
+    check: Callable[[Row], Iterable[tuple[str, str, Mask]]] = lambda _: ()
 
 
 class Sensor(NamedTuple):
@@ -140,4 +146,6 @@ def first_set(columns: Iterable[list[Any] | None]) -> list[Any] | None:
         if column and (column[0] is not None or column.count(None) < len(column)):
             pairs = zip(cells or (), column, strict=False)
             cells = [other if cell is None else cell for cell, other in pairs] if cells else column
+            if None not in cells:
+                break
     return cells

@@ -123,6 +123,15 @@ def _seconds(cell: Any) -> float:
     return _number(cell)
 
 
+def _length(cell: Any) -> float:
+    return _seconds(cell) if type(cell) is str and ":" in cell else float(_lengths(np.array(float(cell))))
+
+
+def _lengths(numbers: Column) -> Column:
+    _numbers(np.abs(numbers).ravel(), 1e20)
+    return numbers
+
+
 def _time(cell: Any) -> float:
     """A number that is too large for seconds is in a finer unit."""
     if type(cell) is str and ":" in cell:
@@ -178,6 +187,8 @@ def _ids(cells: Sequence[Any]) -> Column:
 
 def _protocol(cell: Any) -> int:
     name = text_of(cell).lower().removesuffix(".0")
+    if name.startswith("unknown ("):  # as Filebeat writes a number that it has no name for
+        name = name[9:].removesuffix(")")
     if not _PROTOCOL_NAME.fullmatch(name):
         raise ValueError
     return _PROTOCOLS.get(name, int(_number(name, 255)) if name.isdigit() else UNKNOWN_PROTOCOL)
@@ -208,7 +219,8 @@ def _word(cell: Any) -> str:
 _floats, objects = array_of(np.float64), array_of(object)
 AMOUNT = Kind("a number from 0 up", _number, np.nan, _floats, of_numbers=_numbers, repeats=False)
 SECONDS = AMOUNT._replace(expected="seconds", read=_seconds)
-NANOSECONDS = AMOUNT._replace(read=partial(_number, most=1e20), of_numbers=partial(_numbers, most=1e20))
+# From an exporter, whose end may lie before its start or be no time at all.
+LENGTH = SECONDS._replace(expected="a duration", read=_length, of_numbers=_lengths)
 TIME = Kind("a date in ISO 8601, or time since 1970", _time, np.nan, _floats, _zoned_times, _times, False)
 PORT = Kind("a port number", port, 0, array_of(np.uint16), of_numbers=_ports, repeats=False)
 PORT_AS_TEXT = PORT._replace(of_numbers=None, repeats=True)  # where it is often no plain number

@@ -5,11 +5,21 @@ from typing import Any
 import numpy as np
 
 from oddflow.data.arrays import Column
+from oddflow.events.flows import ICMP
 from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
 from oddflow.events.tcp import ACK, RST, SYN
 from oddflow.sources.sensors.packets import ETHERNET, FLAGS, flags_of_letters, payload_of
 from oddflow.sources.sensors.rows import LABEL, Field, Row, RowSort, Sensor
-from oddflow.sources.sensors.values import ADDRESS, AMOUNT, PORT_AS_TEXT, PROTOCOL, SECONDS, TIME, WORD
+from oddflow.sources.sensors.values import (
+    ADDRESS,
+    AMOUNT,
+    CHECKSUM,
+    PORT_AS_TEXT,
+    PROTOCOL,
+    SECONDS,
+    TIME,
+    WORD,
+)
 
 _NOT_IP = ("man", "arp", "rarp", "llc", "ipx/spx", "stp", "lldp", "isis", "loop", "unas")
 _FLAGS_OF_WORDS = {"REQ": SYN, "ACC": SYN | (SYN | ACK) << 8}
@@ -24,6 +34,7 @@ def _flags(cell: Any) -> int:
 
 
 def _records(row: Row) -> OneWayRecords:
+    row = _from_sender(row)
     sizes, packets = _each_way(row, "bytes"), _each_way(row, "packets")
     packets[0] = np.where(np.isnan(packets[0]) & (sizes[1] == 0), row["packets"], packets[0])
     packets[1] = np.where(np.isnan(packets[1]) & (sizes[1] == 0), 0, packets[1])
@@ -38,6 +49,20 @@ def _records(row: Row) -> OneWayRecords:
     icmp = {"icmp_type": row["src_port"] & 0xFF, "icmp_code": row["src_port"] >> 8}
     is_sure = np.array(["?" not in arrow for arrow in row["direction"].tolist()])
     return one_way_records("argus", {**row, **icmp}, sides[0], sides[1], is_sure)
+
+
+def _from_sender(row: Row) -> Row:
+    """Argus gives an ICMP reply that nobody asked for the ends of its request."""
+    sizes, packets = _each_way(row, "bytes"), _each_way(row, "packets")
+    is_turned = (row["protocol"] == ICMP) & (
+        (sizes[0] == 0) & (sizes[1] > 0) | (packets[0] == 0) & (packets[1] > 0)
+    )
+    turned = {
+        f"{side}_{part}": np.where(is_turned, row[f"{other}_{part}"].T, row[f"{side}_{part}"].T).T
+        for side, other in (("src", "dst"), ("dst", "src"))
+        for part in ("ip", "bytes", "packets", "payload")
+    }
+    return {**row, **turned}
 
 
 def _each_way(row: Row, amount: str) -> list[Column]:
@@ -61,8 +86,8 @@ _FLOWS = RowSort(
         "protocol": Field(PROTOCOL, "Proto", required=True),
         "src_ip": Field(ADDRESS, "SrcAddr", required=True),
         "dst_ip": Field(ADDRESS, "DstAddr", required=True),
-        "src_port": Field(_PORT, "Sport"),
-        "dst_port": Field(_PORT, "Dport"),
+        "src_port": Field(_PORT, "Sport", in_header=True),
+        "dst_port": Field(_PORT, "Dport", in_header=True),
         "direction": Field(WORD, "Dir"),
         "flags": Field(FLAGS._replace(expected="a state", read=_flags), "State"),
         "state": Field(WORD, "State"),
@@ -74,6 +99,7 @@ _FLOWS = RowSort(
         "dst_bytes": Field(AMOUNT, "DstBytes"),
         "src_payload": Field(AMOUNT, "SAppBytes"),
         "dst_payload": Field(AMOUNT, "DAppBytes"),
+        "observer": Field(CHECKSUM, "SrcId"),
         "truth": LABEL,
     },
     _records,

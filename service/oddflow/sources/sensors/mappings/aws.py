@@ -8,6 +8,7 @@ import numpy as np
 from oddflow.data.arrays import Mask
 from oddflow.events.flows import TCP
 from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
+from oddflow.sources.sensors import netflow
 from oddflow.sources.sensors.packets import FLAGS, payload_of
 from oddflow.sources.sensors.rows import Field, Row, Rows, RowSort, Sensor
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, CHECKSUM, PORT, PROTOCOL, TIME, WORD
@@ -33,6 +34,7 @@ def _records(row: Row) -> OneWayRecords:
     """What a security group or a network ACL rejected was never delivered."""
     payload = payload_of(row["bytes"], row["packets"], row["src_ip"], row["protocol"])
     is_stopped = (row["action"] == "reject") & (row["protocol"] == TCP)
+    row = {**row, "observer": netflow.observer_of(row["interface"], row["direction"])}
     return one_way_records("aws", row, Sent(row["packets"], np.where(is_stopped, 0.0, payload), row["flags"]))
 
 
@@ -51,9 +53,11 @@ _FLOWS = RowSort(
         "bytes": Field(AMOUNT, "bytes"),
         "flags": Field(FLAGS, "tcp-flags"),
         "action": Field(WORD, "action"),
-        "observer": Field(CHECKSUM, "interface-id"),
+        "interface": Field(CHECKSUM, "interface-id", "instance-id"),
+        "direction": Field(CHECKSUM, "flow-direction"),
     },
     _records,
+    check=netflow.without_times,
 )
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oddflow.events.one_way import SAMPLED, OneWayRecords, Sent, one_way_records
-from oddflow.sources.sensors.mappings.nfdump import icmp_of
+from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
+from oddflow.sources.sensors import netflow
 from oddflow.sources.sensors.packets import ETHERNET, FLAGS, payload_of
 from oddflow.sources.sensors.rows import Field, Row, RowSort, Sensor
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, CHECKSUM, PORT, PROTOCOL, TIME, WORD
@@ -13,13 +13,14 @@ _STARTS = ("time_flow_start_ns", "time_flow_start_ms", "time_flow_start")
 
 def _records(row: Row) -> OneWayRecords:
     """Counts come as they were sampled, and sFlow's bytes are those of whole frames."""
-    rate = np.fmax(row["sampling_rate"], 1)
     ip_bytes = row["bytes"] - ETHERNET * np.fmax(row["packets"], 0) * (row["type"] == "sflow_5")
     payload = payload_of(ip_bytes, row["packets"], row["src_ip"], row["protocol"], row["flags"])
-    start = np.where(row["start"] > 0, row["start"], np.fmax(row["received"], 0))  # a template may lack times
-    row = {**row, **icmp_of(row), "start": start, "observer": row["router"] ^ row["interface"]}
-    flags = row["flags"] | np.uint16(SAMPLED) * (rate > 1)
-    return one_way_records("netflow", row, Sent(row["packets"] * rate, payload * rate, flags))
+    has_time = (row["start"] > 0) | (row["end"] > 0)  # a template may lack times
+    start = np.where(has_time, row["start"], np.fmax(row["received"], 0))
+    observer = netflow.observer_of(row["router"], row["interface"], row["direction"])
+    row = {**row, **netflow.icmp_of(row), "start": start, "observer": observer}
+    sent = netflow.scaled(Sent(row["packets"], payload, row["flags"]), row["sampling_rate"])
+    return one_way_records("netflow", row, sent)
 
 
 _FIELDS = {
@@ -40,8 +41,9 @@ _FIELDS = {
     "type": Field(WORD, "type"),
     "router": Field(CHECKSUM, "sampler_address"),
     "interface": Field(CHECKSUM, "in_if"),
+    "direction": Field(CHECKSUM, "flow_direction"),
 }
-_FLOWS = RowSort("flows", _FIELDS, _records)
+_FLOWS = RowSort("flows", _FIELDS, _records, check=netflow.without_times)
 SENSOR = Sensor(
     "goflow2",
     lambda found: any(name in found for name in _FIELDS["start"].names),

@@ -1,27 +1,31 @@
 """NetFlow and IPFIX as nfdump prints them: its CSV before and since 1.7.5, and its JSON."""
 
 import re
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from typing import Any
 
 import numpy as np
 
-from oddflow.events.one_way import OneWayRecords, Sent, one_way_records
+from oddflow.data.arrays import Mask
+from oddflow.events.flows import ICMP, LONGEST_FLOW
+from oddflow.events.one_way import SAMPLED, OneWayRecords, Sent, one_way_records
+from oddflow.sources.sensors import netflow
 from oddflow.sources.sensors.packets import FLAGS, payload_of
-from oddflow.sources.sensors.rows import LABEL, Field, Row, RowSort, Sensor
+from oddflow.sources.sensors.rows import LABEL, Field, Row, Rows, RowSort, Sensor
 from oddflow.sources.sensors.values import (
     ADDRESS,
     AMOUNT,
     CHECKSUM,
+    LENGTH,
     PORT,
     PORT_AS_TEXT,
     PROTOCOL,
-    SECONDS,
     TIME,
     port,
 )
 
 _TYPE_AND_CODE = re.compile(r"(\d{1,3})\.(\d{1,2})")  # as some versions print ICMP's destination port
+_NTP = 123
 
 
 def _port(cell: Any) -> int:
@@ -34,31 +38,51 @@ def _type_and_code(cell: Any) -> int:
     return int(both[1]) * 256 + int(both[2]) if both and int(both[1]) < 256 else 0
 
 
-def icmp_of(row: Row) -> Row:
-    """An exporter that has no fields for ICMP's type and code packs both into the destination port."""
-    both = np.maximum(row["dst_port"], row.get("icmp_both", 0))
-    is_stated = row["icmp_type"] | row["icmp_code"] > 0
-    return {
-        "icmp_type": np.where(is_stated, row["icmp_type"], both >> 8),
-        "icmp_code": np.where(is_stated, row["icmp_code"], both & 0xFF),
-    }
+def _event_time(cell: Any) -> float:
+    return 0 if str(cell).startswith("<unknown>") else TIME.read(cell)
+
+
+def _repeats(row: Row) -> Mask:
+    """FortiGate's OUT counts are the same packets as they left, where other exporters' are the reply.
+
+    A reply to a ping or to NTP is as large as its request, so there the exporter's other records decide.
+    """
+    is_same = (row["out_bytes"] == row["in_bytes"]) & (row["out_bytes"] > 0)
+    is_same &= (row["out_packets"] == row["in_packets"]) | ~(row["out_packets"] > 0)
+    if not is_same.any():
+        return np.asarray(is_same)
+    tells = (row["protocol"] != ICMP) & (row["src_port"] != _NTP) & (row["dst_port"] != _NTP)
+    exporter = np.unique(row["router"], return_inverse=True)[1]
+    votes = np.bincount(exporter, np.where(is_same, 1, -1) * (tells | ~is_same))
+    return np.asarray(is_same & (votes[exporter] >= 0))
 
 
 def _records(row: Row) -> OneWayRecords:
     """A record that counts both directions has their flags mixed, and these tell nothing."""
-    is_two_way = row["out_packets"] > 0
-    flags = np.where(is_two_way, 0, row["flags"])
-    sent, received = (
-        payload_of(row[f"{way}_bytes"], row[f"{way}_packets"], row["src_ip"], row["protocol"], pushed)
-        for way, pushed in (("in", flags), ("out", 0))
+    has_event, has_out = row["event"] != netflow.NO_EVENT, (row["out_packets"] > 0) | (row["out_bytes"] > 0)
+    has_no_end = (row["start"] == 0) | (row["end"] == 0) | (row["duration"] > LONGEST_FLOW)
+    # Cisco's ASA sends events without an end, and counts payload. The CSV does not say what is an event.
+    is_asa = has_event & has_no_end | (has_event | has_no_end) & has_out & (
+        row["out_bytes"] != row["in_bytes"]
     )
-    return one_way_records(
-        "netflow",
-        {**row, **icmp_of(row), "observer": row["router"] ^ row["interface"]},
-        Sent(row["in_packets"], sent, flags),
-        Sent(row["out_packets"], received, np.zeros_like(flags)),
-        is_two_way,
-    )
+    has_only_out = has_out & ~is_asa & ~(row["in_packets"] > 0) & ~(row["in_bytes"] > 0)
+    is_two_way = is_asa | has_out & ~has_only_out & ~_repeats(row)
+    flags = np.where(is_two_way & has_out, 0, row["flags"]) | np.uint16(SAMPLED) * (row["sampled"] > 0)
+
+    def side(packets: Any, size: Any, flags: Any) -> Sent:
+        estimate = payload_of(size, packets, row["src_ip"], row["protocol"], flags)
+        return Sent(packets, np.where(is_asa, size, estimate), flags)
+
+    counts = [(row[f"in_{part}"], row[f"out_{part}"]) for part in ("packets", "bytes")]
+    sent = side(*(np.where(has_only_out, out, own) for own, out in counts), flags)
+    received = side(*(np.where(is_two_way, out, 0) for _, out in counts), flags & SAMPLED)
+    is_total = is_asa & (row["event"] == netflow.DELETED)  # it repeats what the updates counted
+    read = {
+        "end": np.where((row["event_time"] > 0) & has_no_end, row["event_time"], row["end"]),
+        "observer": netflow.observer_of(row["router"], row["interface"], row["direction"], is_total),
+    }
+    row = {**row, **netflow.icmp_of(row), **netflow.receiver_of(row), **read}
+    return one_way_records("netflow", row, netflow.unless_denied(sent, row["event"]), received, is_two_way)
 
 
 def _recognise(found: Set[str]) -> bool:
@@ -69,11 +93,13 @@ def _recognise(found: Set[str]) -> bool:
 _FIELDS = {
     "start": Field(TIME, "first", "t_first", "ts", "firstSeen", required=True),
     "end": Field(TIME, "last", "t_last", "te", "lastSeen"),
-    "duration": Field(SECONDS, "td", "duration"),
+    "duration": Field(LENGTH, "td", "duration"),
     "src_ip": Field(ADDRESS, "src4_addr", "src6_addr", "sa", "srcAddr", required=True),
     "dst_ip": Field(ADDRESS, "dst4_addr", "dst6_addr", "da", "dstAddr", required=True),
-    "src_port": Field(PORT, "src_port", "sp"),
-    "dst_port": Field(PORT_AS_TEXT._replace(read=_port), "dst_port", "dp"),
+    "src_port": Field(PORT, "src_port", "sp", in_header=True),
+    "dst_port": Field(PORT_AS_TEXT._replace(read=_port), "dst_port", "dp", in_header=True),
+    "nat_ip": Field(ADDRESS, "dst4_xlt_ip", "dst6_xlt_ip", "xda", "dstXIP"),
+    "nat_port": Field(PORT, "dst_xlt_port", "xdp", "dstXPort"),
     "icmp_both": Field(PORT_AS_TEXT._replace(read=_type_and_code), "dst_port", "dp"),
     "protocol": Field(PROTOCOL, "proto", "pr", required=True),
     "icmp_type": Field(PORT, "icmp_type"),
@@ -85,6 +111,19 @@ _FIELDS = {
     "out_bytes": Field(AMOUNT, "out_bytes", "obyt"),
     "router": Field(CHECKSUM, "ip4_router", "ip6_router", "ra", "routerIP"),
     "interface": Field(CHECKSUM, "input_snmp", "in", "input"),
+    "direction": Field(CHECKSUM, "direction", "dir"),
+    "sampled": Field(AMOUNT, "sampled"),
+    "event": Field(netflow.EVENT, "event", "evt"),
+    "event_time": Field(TIME._replace(read=_event_time), "t_event", "msec", "eventTime"),
     "truth": LABEL,
 }
-SENSOR = Sensor("nfdump", _recognise, ("src4_addr", "src6_addr"), (RowSort("flows", _FIELDS, _records),))
+_FLOWS = RowSort("flows", _FIELDS, _records, check=netflow.without_times)
+
+
+def _sort(rows: Rows) -> Iterator[tuple[RowSort | str, Mask | bool]]:
+    if (is_opening := rows.read(_FIELDS["event"])[0] == netflow.CREATED).any():
+        yield netflow.OPENINGS, is_opening & ~(rows.read(_FIELDS["in_bytes"])[0] > 0)
+    yield _FLOWS, True
+
+
+SENSOR = Sensor("nfdump", _recognise, ("src4_addr", "src6_addr"), (_FLOWS,), _sort)

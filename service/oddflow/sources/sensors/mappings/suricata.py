@@ -6,7 +6,7 @@ import numpy as np
 
 from oddflow.data.arrays import Column, Mask
 from oddflow.data.schema import SENSORS
-from oddflow.events.flows import ICMP, TCP, Flows
+from oddflow.events.flows import ICMP, TCP, Flows, mended_times
 from oddflow.events.tcp import OTH, PSH, SF, state_of
 from oddflow.sources.sensors.packets import ETHERNET, HEX_FLAGS, header_bytes
 from oddflow.sources.sensors.protocols import protocol_logs
@@ -28,9 +28,10 @@ def flows(row: Row, sensor: str = "suricata") -> Flows:
     # Without a handshake Suricata keeps no flags: as for a connection met midway, or an ACK or FIN probe.
     unfollowed = np.where((row["dst_packets"] > 0) & (sent + received > 0), SF, OTH)
     state = np.where(protocol == TCP, np.where(has_flags, state_of(client, server), unfollowed), SF)
+    start, duration = mended_times(row["start"], row["end"] - row["start"])
     return Flows.filled(
-        start=row["start"],
-        duration=np.fmax(row["end"] - row["start"], 0),
+        start=start,
+        duration=duration,
         src_ip=row["src_ip"],
         src_port=np.where(protocol == ICMP, row["icmp_type"], row["src_port"]),
         dst_ip=row["dst_ip"],

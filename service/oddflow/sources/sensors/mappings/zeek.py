@@ -6,7 +6,7 @@ import numpy as np
 
 from oddflow.data.arrays import Column, Mask
 from oddflow.data.schema import SENSORS
-from oddflow.events.flows import TCP, Flows
+from oddflow.events.flows import TCP, Flows, mended_times
 from oddflow.events.tcp import SF
 from oddflow.sources.sensors.packets import header_bytes
 from oddflow.sources.sensors.protocols import protocol_logs
@@ -15,23 +15,29 @@ from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, MARK, PORT, PROT
 
 INTERIM_LOGS = ("open_conn", "conn_long", "open_ssl")  # they tell again and again of what is still open
 INTERIM_ROWS = "interim reports of connections, which conn.log has in full"
+_LARGEST_PACKET = 65_535
 
 
 def flows(row: Row, sensor: str = "zeek") -> Flows:
     is_tcp, missed = row["protocol"] == TCP, np.fmax(row["missed_bytes"], 0)
+    is_answered = (row["src_packets"] > 0) & (row["dst_packets"] > 0)
 
     def payload(side: str) -> Column:
         stated, ip_bytes = row[f"{side}_bytes"], row[f"{side}_ip_bytes"]
-        # TCP's count comes from sequence numbers, and a stray one can make it gigabytes too large.
-        sizes = np.where(is_tcp, np.fmin(np.fmax(stated, 0), ip_bytes + missed), stated)
+        # TCP's count comes from sequence numbers, and a stray one can make it gigabytes too large. But the IP
+        # bytes are too few where the network card cuts the segments, so it stands if the packets can hold it.
+        can_be = ~is_tcp | (stated <= _LARGEST_PACKET * row[f"{side}_packets"]) & is_answered
+        sizes = np.where(can_be, stated, np.fmin(np.fmax(stated, 0), ip_bytes + missed))
         # A lone datagram has no duration, and then Zeek leaves out its size.
         lone = np.flatnonzero(np.isnan(sizes))
         headers = row[f"{side}_packets"][lone] * header_bytes(row["src_ip"][lone], row["protocol"][lone])
         sizes[lone] = np.maximum(ip_bytes[lone] - headers, 0)
         return sizes
 
+    start, duration = mended_times(row["start"], row["duration"])
     read = {
-        "duration": np.fmax(row["duration"], 0),
+        "start": start,
+        "duration": duration,
         # Zeek calls unanswered UDP S0, which would count as a SYN error.
         "state": np.where(is_tcp, row["state"], np.uint8(SF)),
         "src_bytes": payload("src"),
