@@ -177,7 +177,7 @@ def test_a_stitched_flow_has_the_same_id_however_it_is_read(tmp_path):
 ROUTER = "203.0.113.2"
 OFFICE = Flows.joined(
     [
-        TRAFFIC[:5],
+        TRAFFIC[:5][TRAFFIC.dst_packets[:5] > 0],
         Flows.of(
             [
                 flow(0.5, 9, 40010, 443, sizes=(70, 90, 5, 5), hosts=("10.0.0.6", B)),

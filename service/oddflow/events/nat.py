@@ -50,12 +50,12 @@ def halves_of(records: OneWayRecords, connection: Ints) -> Halves:
             elif is_outward:  # the router's own address may be private too
                 is_outer |= is_lone & far.is_private & ~near.is_private
             inner, outer = (np.flatnonzero(each & is_free[own]) for each in (is_inner, is_outer))
-            keys = (
+            inner_keys, outer_keys = (
                 addresses.scrambled(shared.keys[rows] + records.protocol[rows])
                 + other.port[rows] * keeps_port
                 for rows, shared, other in ((inner, far, near), (outer, near, far))
             )
-            inner, outer = _candidates(inner, outer, *keys, records.start)
+            inner, outer = _candidates(inner, outer, inner_keys, outer_keys, records.start)
             (a, a_end), (b, b_end) = ((records.start[rows], records.end[rows]) for rows in (inner, outer))
             is_together = np.maximum(a - b_end, b - a_end) <= SAME_TIME
             fits = (abs(a - b) <= SAME_START) | (keeps_port & is_lone[outer] & is_together)
@@ -76,7 +76,7 @@ def with_hosts(records: OneWayRecords, connection: Ints, halves: Halves) -> OneW
     pair = order[np.searchsorted(connection[halves.outer], connection[rows], sorter=order)]
     inner, outer, is_outward = (each[pair] for each in halves)
     is_to_router = (records.src_ip[rows] == records.src_ip[outer]).all(axis=1) == is_outward
-    changed = {}
+    changed: dict[str, Column] = {}
     for part in ("ip", "port"):
         source, destination = (getattr(records, f"{side}_{part}").copy() for side in ("src", "dst"))
         host = np.where(is_outward, source[inner].T, destination[inner].T).T
@@ -95,7 +95,7 @@ class _End:
 
 def _candidates(
     inner: Ints, outer: Ints, inner_keys: Column, outer_keys: Column, starts: Floats
-) -> tuple[Ints, Ints]:
+) -> tuple[Column, Column]:
     """Pairs of rows that have one key, and are near each other in order of start."""
     known, groups = np.unique(inner_keys, return_inverse=True)
     if not len(known):

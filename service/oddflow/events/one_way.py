@@ -60,12 +60,7 @@ def one_way_records(
     """`row` has the times and ends, as `OneWayRecords` names them, and may have the ICMP type and code."""
     protocol = row["protocol"]
     src_port, dst_port, is_request = _ports(row)
-    stated = row.get("end", np.nan) - row["start"]
-    # A duration is often finer than the times beside it.
-    start, duration = mended_times(row["start"], row.get("duration", stated))
-    if "duration" in row and "end" in row:
-        start, stated = mended_times(row["start"], stated)
-        duration = np.where(start == row["start"], np.maximum(duration, stated), stated)
+    start, duration = _times(row)
     is_uncounted = (sent.packets == 0) & ~(sent.payload > 0)  # a record stands for one packet at least
     if received is not None:
         is_uncounted &= ~((received.packets > 0) | (received.payload > 0))
@@ -99,6 +94,15 @@ def one_way_records(
     )
     is_answered = (back.packets > 0) | (back.payload > 0) | (back.flags & 0xFF > 0)
     return OneWayRecords.joined([forth, back[is_answered]])
+
+
+def _times(row: Mapping[str, Column]) -> tuple[Column, Column]:
+    """From the end or the duration, whichever says more: one may be missing, or in whole seconds."""
+    start, length = mended_times(row["start"], row.get("end", np.nan) - row["start"])
+    if "duration" not in row:
+        return start, length
+    other_start, duration = mended_times(row["start"], row["duration"])
+    return np.where(start == row["start"], other_start, start), np.maximum(length, duration)
 
 
 def _counted(packets: Column) -> Column:

@@ -170,7 +170,7 @@ def _added_up(records: OneWayRecords, connection: Ints) -> tuple[OneWayRecords, 
     is_repeat[1:] &= ~(abs(np.diff(records.packets)) > 0)
     is_repeat[first] = False
 
-    def total(counts: Floats) -> Floats:
+    def total(counts: Floats) -> Column:
         """Missing only if all are."""
         known = np.add.reduceat(np.where(is_repeat, 0, np.nan_to_num(counts)), first)
         return np.where(np.logical_and.reduceat(np.isnan(counts), first), np.nan, known)

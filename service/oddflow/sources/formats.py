@@ -5,13 +5,11 @@ from itertools import chain, islice
 from typing import Literal, TypeVar
 
 from oddflow.data.errors import OddflowError
-from oddflow.sources.sensors.parser import form_of
+from oddflow.sources.sensors.parser import HEAD_LINES, form_of
 from oddflow.sources.text import Block, Chunk
 
 Head = list[tuple[int, str]]
 Lines = TypeVar("Lines", Block, Chunk)
-
-HEAD_LINES = 200
 
 
 def peek(pieces: Iterator[Lines]) -> tuple[Head, Iterator[Lines]]:

@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -14,11 +14,12 @@ from oddflow.sources.formats import Head, peek, recognise
 from oddflow.sources.sensors import programs
 from oddflow.sources.sensors.capture_end import cut_in
 from oddflow.sources.sensors.collector import Collector
-from oddflow.sources.sensors.parser import NOT_A_LOG, Form, LogParser, ParserState
+from oddflow.sources.sensors.parser import NOT_A_LOG, Form, LogParser, ParserState, form_in, may_be_mixed
 from oddflow.sources.text import CHUNK_BYTES, Block, file_blocks, line_blocks
 
 Binary = Literal["capture", "nfcapd", "parquet"]
 
+_BLOCKS_AHEAD = 4  # in which a sensor's first event is looked for
 _BINARIES: dict[Binary, re.Pattern[bytes]] = {
     "capture": re.compile(
         rb"[\xd4\x4d][\xc3\x3c]\xb2\xa1|\xa1\xb2[\xc3\x3c][\xd4\x4d]|\n\r\r\n.{4}[\x4d\x1a][\x3c\x2b]",
@@ -60,7 +61,13 @@ def open_input(path: Path, block_bytes: int = CHUNK_BYTES, expects_table: bool =
         is_table = binary == "parquet" and (expects_table or _holds_records(path))
         return Opened(path, "table" if is_table else binary, [], iter(()), content)
     head, lines = peek(line_blocks(content))
-    return Opened(path, recognise(head, expects_table), head, lines, iter(())) if head else None
+    if not head:
+        return None
+    form = recognise(head, expects_table)
+    if form == "records" and not expects_table and may_be_mixed([line for _, line in head]):
+        ahead = list(islice(lines, _BLOCKS_AHEAD if path.is_file() else 1))
+        form, lines = next(filter(None, map(form_in, ahead)), form), chain(ahead, lines)
+    return Opened(path, form, head, lines, iter(()))
 
 
 def read_log(opened: Opened, collector: Collector) -> Iterator[Events]:
@@ -77,8 +84,12 @@ def read_log(opened: Opened, collector: Collector) -> Iterator[Events]:
                 yield from read_parquet(path, collector)
         case _:
             with plain_file(opened) as path:
-                print_lines = programs.capture_lines if opened.form == "capture" else programs.nfcapd_lines
-                yield from _read_lines("columns", line_blocks(print_lines(path)), collector)
+                printed = (
+                    programs.capture_lines(path, "protocols" in collector.wanted)
+                    if opened.form == "capture"
+                    else programs.nfcapd_lines(path)
+                )
+                yield from _read_lines("columns", line_blocks(printed), collector)
                 if opened.form == "capture" and (cut := cut_in(path)):
                     collector.reject(1, cut)
 

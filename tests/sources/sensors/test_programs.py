@@ -2,17 +2,21 @@
 
 import gzip
 import socket
+import ssl
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import dpkt
 import pytest
 
 from oddflow.data.errors import OddflowError
-from oddflow.events.flows import ICMP, TCP, UDP
+from oddflow.events.flows import ICMP, TCP, UDP, Flows
+from oddflow.events.protocols.dns import Dns
+from oddflow.events.protocols.tls import Tls
 from oddflow.sources.sensors.capture_end import cut_in
 from tests.support.exporters import ACK, FIN, PSH, RST, SYN
-from tests.support.logs import read_flows, rows, saved
+from tests.support.logs import read_events, read_flows, rows, saved
 from tests.support.processes import eventually, free_port, program
 
 START = 1_700_000_000
@@ -81,7 +85,46 @@ def capture(tmp_path_factory):
 def test_a_capture_gives_its_connections(capture, tmp_path):
     flows, notes = read_flows(saved(tmp_path / "traffic.gz", gzip.compress(capture.read_bytes())))
     assert rows(flows[:-1], FIELDS) == EXPECTED and not notes
-    assert flows.protocol[-1] == ICMP and flows.start[0] == START and 1000 < flows.duration[4] < 1001
+    assert rows(flows[-1:], FIELDS) == [(CLIENT, 8, SERVER, 0, ICMP, "SF", 56, 56)]
+    assert flows.start[0] == START and 1000 < flows.duration[4] < 1001
+
+
+def client_hello(name):
+    sent = ssl.MemoryBIO()
+    with suppress(ssl.SSLWantReadError):
+        ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), sent, server_hostname=name).do_handshake()
+    return sent.read()
+
+
+def test_a_capture_gives_its_names_and_its_icmp_types(tmp_path):
+    def request(port, text):
+        return dpkt.tcp.TCP(sport=40000 + port, dport=port, flags=PSH | ACK, data=text)
+
+    query = bytes(dpkt.dns.DNS(qd=[dpkt.dns.DNS.Q(name="a.example")]))
+    bodies = [
+        dpkt.udp.UDP(sport=40053, dport=53, ulen=8 + len(query), data=query),
+        request(443, client_hello("b.example")),
+        request(8080, b"GET / HTTP/1.1\r\nHost: C.example:8080\r\n\r\n"),
+        request(80, b"GET / HTTP/1.1\r\nHost: 192.0.2.9\r\n\r\n"),
+        dpkt.icmp.ICMP(type=3, code=1, data=bytes(32)),
+    ]
+    with (path := tmp_path / "names.pcap").open("wb") as file:
+        dpkt.pcap.Writer(file).writepkts(
+            (START + at, frame(CLIENT, SERVER, each)) for at, each in enumerate(bodies)
+        )
+    (events, notes), names = read_events(path), "start src_ip src_port dst_ip name"
+    assert rows(events[Dns], names) == [(START, CLIENT, 40053, SERVER, "a.example")] and not notes
+    assert rows(events[Tls], names) == [
+        (START + 1, CLIENT, 40443, SERVER, "b.example"),
+        (START + 2, CLIENT, 48080, SERVER, "c.example"),
+    ]
+    assert rows(events[Flows], "src_port dst_port") == [
+        (40053, 53),
+        (40443, 443),
+        (48080, 8080),
+        (40080, 80),
+        (3, 1),
+    ]
 
 
 @pytest.mark.parametrize("writer", [dpkt.pcap.Writer, dpkt.pcapng.Writer])

@@ -67,6 +67,20 @@ def test_a_request_that_is_cut_off_says_so():
     assert reader.bad_rows == 1
 
 
+@pytest.mark.parametrize("respelled", ["origBytes", "ORIG_BYTES"])
+@pytest.mark.parametrize("wrap", [dict, lambda event: {"host": "a", "event": event}])
+def test_a_key_that_is_respelled_in_mid_file_is_still_read(respelled, wrap):
+    events = [{**zeek_event(number), "orig_bytes": 7, f"extra{number % 3}": 1} for number in range(100)]
+    events[50][respelled] = events[50].pop("orig_bytes")
+    flows = SensorReader().read("\n".join(json.dumps(wrap(each)) for each in events).encode())[Flows]
+    assert flows.src_bytes.tolist() == [7] * 100
+
+
+def test_a_file_may_begin_with_many_lines_of_other_logs(tmp_path):
+    flows, [note] = read_flows(saved(tmp_path / "log", '{"ts": 1, "fingerprint": "00"}\n' * 1000 + LOGS[1]))
+    assert len(flows) == 12 and "skipped 1,000" in note
+
+
 def test_other_text_is_refused():
     with pytest.raises(OddflowError, match="not a log of Zeek"):
         SensorReader().read(b'{"protocol_type": "tcp"}\n')

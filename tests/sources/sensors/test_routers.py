@@ -278,13 +278,20 @@ def test_no_flow_lasts_for_ages(tmp_path, start, end, expected):
 
 
 @pytest.mark.parametrize(
-    ("stated", "packets", "expected"), [(28e6, 5000, 28e6), (2e9, 5000, 400_000), (28e6, 5, 400_000)]
+    ("stated", "packets", "expected"),
+    [(28e6, 5000, 28e6), (2e9, 5000, 400_000), (28e6, 5, 400_000), (28e6, 0, 28e6)],
 )
 def test_zeeks_size_stands_if_its_packets_can_hold_it(tmp_path, stated, packets, expected):
     ends = {"id.orig_h": HOST, "id.orig_p": 1, "id.resp_h": PEER, "id.resp_p": 2, "proto": "tcp"}
     sizes = {"orig_bytes": stated, "orig_ip_bytes": 400_000, "orig_pkts": packets, "resp_pkts": packets}
     flows = read_json(tmp_path, [{"ts": START, "conn_state": "SF", "duration": 1e13, **ends, **sizes}])
     assert rows(flows, "src_bytes duration") == [(expected, 0)]
+
+
+def test_an_empty_port_is_a_bad_row_where_the_protocol_has_ports(tmp_path):
+    lines = (f"{START},{protocol},{HOST},{PEER},0,\n" for protocol in (TCP, ICMP))
+    flows, [note] = read_flows(saved(tmp_path / "log", "ts,pr,sa,da,sp,dp\n" + "".join(lines)))
+    assert flows.protocol.tolist() == [ICMP] and "line 2: dp: is absent" in note
 
 
 def test_an_icmp_reply_that_argus_turned_round_is_its_senders(tmp_path):

@@ -18,6 +18,7 @@ from oddflow.sources.text import MAX_LINE
 Path = tuple[str, ...]
 
 DEEPEST = 10  # OpenTelemetry's export takes nine levels
+DEEPEST_KEY = 3  # objects within an event
 _ECHOES = ("fields", "highlight")  # of a search hit, which repeat its `_source`
 _BETWEEN_OBJECTS = re.compile(r"[\s,\]]*(?:#012)?")  # syslog's escape for a line's end
 _ORIGINALS = ("message", "event.original", "raw")  # the sensor's own line, kept beside a rewritten one
@@ -100,6 +101,6 @@ def flattened(event: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[s
     values = {}
     for key, value in event.items():
         values[plain_name(name := prefix + key[:128])] = value
-        if type(value) is dict and depth < 3:
+        if type(value) is dict and depth < DEEPEST_KEY:
             values.update(flattened(value, f"{name}.", depth + 1))
     return values

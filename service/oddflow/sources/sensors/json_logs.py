@@ -1,9 +1,10 @@
-"""Logs in JSON. Events spelled like the first are decoded straight to their fields, the rest one by one."""
+"""Logs in JSON. Events with keys seen before are decoded straight to their fields, the rest one by one."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, islice, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -15,35 +16,55 @@ from oddflow.data.arrays import Ints
 from oddflow.data.errors import RecordError
 from oddflow.sources.sensors.collector import Collector
 from oddflow.sources.sensors.documents import is_document, split_document
-from oddflow.sources.sensors.envelopes import Event, Path, decode, events_in
+from oddflow.sources.sensors.envelopes import DEEPEST_KEY, Event, Path, decode, events_in
 from oddflow.sources.sensors.mappings import SENSORS
-from oddflow.sources.sensors.rows import ListedRows, Sensor, plain_name
+from oddflow.sources.sensors.rows import ListedRows, Sensor, first_set, plain_name
 from oddflow.sources.text import Block
 
 _LINES_TRIED = 16  # to learn the spelling
 _AT_ONCE = 4096
+_MOST_KEYS = 1024
+_PLAIN_KEY = re.compile(r'[^"\\\x00-\x1f]{0,128}')  # msgspec can match no other
 _UNDECODED = (msgspec.DecodeError, RecursionError, UnicodeError)
 
 
 class _Spelling(NamedTuple):
-    """A decoder that picks a sensor's fields out of a line."""
+    """A decoder that picks a sensor's fields out of a line.
+
+    It fails on a key that it does not know, since that may be a field in another spelling.
+    """
 
     sensor: Sensor
     decode: Callable[[Any], Any]
-    getters: dict[str, Callable[[Any], Any]]  # by plain name
+    getters: dict[str, list[Callable[[Any], Any]]]  # by plain name
+    place: Path  # where the event is
+    paths: frozenset[Path]  # the keys that it knows, from there
 
-    def decode_all(self, texts: Sequence[bytes | str]) -> list[Any]:
+    def knowing(self, texts: Iterable[bytes | str]) -> "_Spelling":
+        """One that also knows the keys of these lines."""
+        paths, parents = set(self.paths), _names(SENSORS.index(self.sensor))[1]
+        for event in filter(None, map(_first_event, texts)):
+            if event.sensor is self.sensor and event.place == self.place:
+                paths.update(_paths(event.original, parents))
+        if paths == self.paths or len(paths) > _MOST_KEYS:
+            return self
+        return _compiled(SENSORS.index(self.sensor), self.place, frozenset(paths))
+
+    def decode_all(self, texts: Sequence[bytes | str]) -> tuple[list[Any], list[int]]:
+        """And which lines it failed on. They come out empty."""
         decoded: list[Any] = []
-        remaining = iter(texts)
+        remaining, failed = iter(texts), []
         while len(decoded) < len(texts):
             try:
                 decoded.extend(map(self.decode, remaining))
             except _UNDECODED:
+                failed.append(len(decoded))
                 decoded.append(self.decode(b"{}"))
-        return decoded
+        return decoded, failed
 
     def cells(self, name: str, items: Sequence[Any]) -> list[Any] | None:
-        return list(map(self.getters[name], items)) if name in self.getters else None
+        columns = [list(map(getter, items)) for getter in self.getters.get(name, ())]
+        return columns[0] if len(columns) == 1 else first_set(columns)
 
 
 class JsonParser:
@@ -65,7 +86,11 @@ class JsonParser:
         self._spelling = self._spelling or _spelling_of_first(texts[:_LINES_TRIED])
         others = np.arange(len(texts))
         if spelling := self._spelling:
-            rows = ListedRows(spelling.decode_all(texts), lines, spelling.cells)
+            decoded, failed = spelling.decode_all(texts)
+            tried = (texts[at] for at in failed[:: len(failed) // _LINES_TRIED + 1])
+            if failed and (wiser := spelling.knowing(tried)) is not spelling:
+                spelling, decoded = wiser, wiser.decode_all(texts)[0]
+            rows = ListedRows(decoded, lines, spelling.cells)
             others = np.flatnonzero(~(known := rows.has(*spelling.sensor.anchor)))
             collector.add(spelling.sensor, rows.take(np.flatnonzero(known)) if len(others) else rows)
             self._spelling = None if 2 * len(others) > len(texts) else spelling
@@ -112,64 +137,60 @@ def _cells_of_mappings(name: str, items: Sequence[Any]) -> list[Any]:
     return list(map(dict.get, items, repeat(name)))
 
 
-def _spelling_of_first(texts: Sequence[bytes | str]) -> _Spelling | None:
-    for text in texts:
-        with suppress(RecordError):
-            event = next(events_in(decode(text)), None)
-            if event and event.place is None:
-                return None
-            if event and any(plain_name(name) in event.values for name in event.sensor.anchor):
-                return _spelling_of(event)
+def _first_event(text: bytes | str) -> Event | None:
+    with suppress(RecordError):
+        return next(events_in(decode(text)), None)
     return None
 
 
-def _spelling_of(event: Event) -> _Spelling | None:
-    """Fields that this event lacks are expected as the sensor spells them, with dots or nested as here."""
-    seen = _paths(event.original)
-    usual = {plain_name(name): name for field in reversed(event.sensor.fields()) for name in field.spellings}
-    shared = [name for name in usual if name in seen and not name.startswith("id.")]
-    if any(".".join(seen[name]) != usual[name] for name in shared):
-        return None
-    is_flat = any("." in key for name in shared for key in seen[name])
-    if is_flat and any(len(seen[name]) > 1 for name in shared):
-        return None
-    paths = {
-        name: seen.get(name, (own,) if is_flat else tuple(own.split("."))) for name, own in usual.items()
-    }
-    placed = tuple((name, (*(event.place or ()), *path)) for name, path in paths.items())
-    return _compiled(SENSORS.index(event.sensor), placed)
+def _spelling_of_first(texts: Sequence[bytes | str]) -> _Spelling | None:
+    for event in filter(None, map(_first_event, texts)):
+        if event.place is None or not all(map(_PLAIN_KEY.fullmatch, event.place)):
+            return None
+        if any(plain_name(name) in event.values for name in event.sensor.anchor):
+            return _compiled(SENSORS.index(event.sensor), event.place, frozenset()).knowing(texts)
+    return None
 
 
-def _paths(event: dict[str, Any], prefix: Path = ()) -> dict[str, Path]:
-    paths = {}
-    for key, value in event.items():
+@cache
+def _names(sensor: int) -> tuple[set[str], set[str]]:
+    """The plain names of its fields, and of the objects that may hold them."""
+    names = {name for field in SENSORS[sensor].fields() for name in field.names}
+    return names, {name[: dot.start()] for name in names for dot in re.finditer(r"\.", name)}
+
+
+def _paths(event: dict[str, Any], parents: Set[str], prefix: Path = ()) -> Iterator[Path]:
+    for key in filter(_PLAIN_KEY.fullmatch, event):
         path = (*prefix, key)
-        paths[plain_name(".".join(path)[:512])] = path
-        if type(value) is dict and len(prefix) < 3:
-            paths.update(_paths(value, path))
-    return paths
+        if len(prefix) == DEEPEST_KEY or plain_name(".".join(path)) not in parents:
+            yield path
+        elif type(event[key]) is dict:
+            yield (*path, "")  # so that an empty one is known as an object
+            yield from _paths(event[key], parents, path)
 
 
-@lru_cache(maxsize=16)
-def _compiled(sensor: int, placed: tuple[tuple[str, Path], ...]) -> _Spelling | None:
-    getters: dict[str, Callable[[Any], Any]] = {}
+@lru_cache(maxsize=64)
+def _compiled(sensor: int, place: Path, paths: frozenset[Path]) -> _Spelling:
+    getters: dict[str, list[Callable[[Any], Any]]] = {}
 
-    def struct(fields: Sequence[tuple[str, Path]], route: str) -> Any:
+    def struct(below: Iterable[Path], level: Path, route: str) -> Any:
         by_key = defaultdict(list)
-        for name, (key, *rest) in fields:
-            by_key[key].append((name, tuple(rest)))
+        for key, *rest in below:
+            by_key[key].append(tuple(rest))
         members: list[Any] = []
-        for at, within in enumerate(by_key.values()):
-            if deeper := [pair for pair in within if pair[1]]:
-                inner = struct(deeper, f"{route}f{at}.")
+        for at, (key, within) in enumerate(by_key.items()):
+            if deeper := list(filter(None, within)):
+                inner = struct(deeper, (*level, key), f"{route}f{at}.")
                 members.append((f"f{at}", inner, inner()))
-            else:
-                getters.update({name: attrgetter(f"{route}f{at}") for name, _ in within})
+            elif (name := plain_name(".".join((*level, key)[len(place) :]))) in _names(sensor)[0]:
+                getters.setdefault(name, []).append(attrgetter(f"{route}f{at}"))
                 members.append((f"f{at}", Any, None))
-        keys = {f"f{at}": key for at, key in enumerate(by_key)}
-        return msgspec.defstruct("Event", members, rename=keys, frozen=True, gc=False)
+            else:
+                members.append((f"f{at}", msgspec.Raw, None))
+        keys, is_strict = {f"f{at}": key for at, key in enumerate(by_key)}, len(level) >= len(place)
+        return msgspec.defstruct(
+            "Event", members, rename=keys, frozen=True, gc=False, forbid_unknown_fields=is_strict
+        )
 
-    try:
-        return _Spelling(SENSORS[sensor], msgspec.json.Decoder(struct(placed, "")).decode, getters)
-    except ValueError:  # a key with a quote in it, which msgspec cannot match
-        return None
+    decoder = msgspec.json.Decoder(struct(sorted((*place, *path) for path in paths), (), ""))
+    return _Spelling(SENSORS[sensor], decoder.decode, getters, place, paths)

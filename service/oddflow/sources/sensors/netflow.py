@@ -7,13 +7,14 @@ import numpy as np
 
 from oddflow.data import addresses
 from oddflow.data.arrays import Column, Mask
-from oddflow.events.flows import ICMP
+from oddflow.events.flows import ICMP, LONGEST_FLOW
 from oddflow.events.home import PRIVATE
 from oddflow.events.one_way import SAMPLED, Sent
 from oddflow.sources.sensors.rows import Row
 from oddflow.sources.sensors.values import Kind, array_of
 
 NO_EVENT, CREATED, DELETED, DENIED, UPDATED = 0, 1, 2, 3, 5  # IPFIX's firewallEvent
+UNNAMED = 255  # nfdump 1.7.1 has one word for an update and a denial
 OPENINGS = "firewall events that only announce a connection, which is reported again with its counts"
 _EVENTS = {
     **{str(number): number for number in (CREATED, DELETED, DENIED, UPDATED)},
@@ -22,6 +23,7 @@ _EVENTS = {
     "delete": DELETED,
     "denied": DENIED,
     "update": UPDATED,
+    "unknow": UNNAMED,
 }
 
 
@@ -82,4 +84,5 @@ def scaled(sent: Sent, sampling_rate: Column) -> Sent:
 def without_times(row: Row) -> Iterator[tuple[str, str, Mask]]:
     """A check of rows, for a template that has no times."""
     known = [row[name] > 0 for name in ("start", "end", "event_time", "received") if name in row]
+    known += [row["duration"] > LONGEST_FLOW] if "duration" in row else []  # from 0 to a real end
     yield "start", "the time is 0; have the exporter send each flow's start and end", ~np.any(known, axis=0)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Literal
 
 import msgspec
@@ -24,13 +25,13 @@ _ZEEK_HEADER = re.compile(r'[\s"\ufeff]*#(?:separator|fields)\b', re.IGNORECASE)
 _RECORD_FIELD = re.compile(r'"protocol_type"|dst.?host.?count', re.IGNORECASE)
 _ZEEK_ROW = re.compile(r"\d+\.\d+\WC[0-9A-Za-z]{10,}\W")
 _AWS_ROW = re.compile(r"(?:^| )eni-[0-9a-f]+ .*\d\.\d+\.\d+\.\d")
-_TITLE_LINES = 20
+HEAD_LINES, _TITLE_LINES = 200, 20
 _LOOKED_AT = 1 << 18  # characters
 
 
 def form_of(lines: Sequence[str]) -> Form | None:
     """From the first lines that are not blank. None if they are not a sensor's."""
-    if any(_RECORD_FIELD.search(line, 0, _LOOKED_AT) for line in lines[:_TITLE_LINES]):
+    if _are_records(lines):
         return None
     has_header = any(map(_ZEEK_HEADER.match, lines)) or any(map(header_row, lines[:_TITLE_LINES]))
     if has_header or aws.default_columns(lines[0]):
@@ -48,6 +49,24 @@ def form_of(lines: Sequence[str]) -> Form | None:
             "line, as the files in S3 have them"
         )
     return None
+
+
+def form_in(block: Block) -> Form | None:
+    """As `form_of`, but any number of other events may come before the sensor's first."""
+    lines = (line for _, line in block.lines())
+    while head := list(islice(lines, HEAD_LINES)):
+        if (form := form_of(head)) or not may_be_mixed(head):
+            return form
+    return None
+
+
+def may_be_mixed(lines: Sequence[str]) -> bool:
+    """Whether these lines, which are no sensor's, may be JSON of other logs in the same stream."""
+    return any('{"' in line for line in lines) and not _are_records(lines)
+
+
+def _are_records(lines: Sequence[str]) -> bool:
+    return any(_RECORD_FIELD.search(line, 0, _LOOKED_AT) for line in lines[:_TITLE_LINES])
 
 
 def _json_values(lines: Sequence[str]) -> Iterator[object]:

@@ -40,6 +40,7 @@ _NFDUMP_COLUMNS = {
     },
 }
 _NSEL_COLUMNS = {name: f"%{name}" for name in ("xda", "xdp", "evt", "msec")}  # an older build may lack them
+_with_nsel: set[str] = set()  # the programs that have shown that they know them
 _SAMPLER = re.compile(rb"(?<!packet )interval: *(\d+)|packet space: *(\d+)")
 _EXPORTER = re.compile(rb",(\d+)$", re.MULTILINE)
 
@@ -49,8 +50,9 @@ def nfcapd_lines(path: Path) -> Iterator[bytes]:
         raise OddflowError("this is a file of nfcapd's, which takes the program nfdump to read; install it")
     file = str(path.absolute())
     reading = [program, "-r", file, "-q", "-N", "-6"]
-    knows_nsel = not _asked([*reading, "-c", "1", "-o", "fmt:%xda"]).returncode
-    columns = _NFDUMP_COLUMNS | (_NSEL_COLUMNS if knows_nsel else {})
+    if program not in _with_nsel and not _asked([*reading, "-c", "1", "-o", "fmt:%xda"]).returncode:
+        _with_nsel.add(program)
+    columns = _NFDUMP_COLUMNS | (_NSEL_COLUMNS if program in _with_nsel else {})
     if sampling := _sampling_exporters(_asked([program, "-E", file]).stdout):
         columns["sampled"] = "%exp"  # no format says what is sampled, so the exporter's number stands in
     yield ",".join(columns).encode() + b"\n"
@@ -74,7 +76,7 @@ def _asked(command: list[str]) -> subprocess.CompletedProcess[bytes]:
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
 
 
-def capture_lines(path: Path) -> Iterator[bytes]:
+def capture_lines(path: Path, has_names: bool) -> Iterator[bytes]:
     if not find_spec("nfstream"):
         raise OddflowError(
             "this is a packet capture, which takes the extra `pcap` to read: pip install 'oddflow[pcap]'. "
@@ -82,7 +84,8 @@ def capture_lines(path: Path) -> Iterator[bytes]:
         )
     yield capture.HEADER.encode() + b"\n"
     script = Path(__file__).with_name("metering.py")
-    yield from _output_of("NFStream", [sys.executable, "-P", str(script), str(path.absolute())])
+    command = [sys.executable, "-P", str(script), str(path.absolute()), *["--names"] * has_names]
+    yield from _output_of("NFStream", command)
 
 
 def _output_of(title: str, command: list[str]) -> Iterator[bytes]:

@@ -4,7 +4,6 @@ import codecs
 import io
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -13,10 +12,9 @@ import numpy as np
 from oddflow.data.errors import OddflowError, RecordError
 from oddflow.events.events import Events
 from oddflow.events.one_way import OneWayRecords
-from oddflow.sources.formats import HEAD_LINES
 from oddflow.sources.logs import open_input, read_log
 from oddflow.sources.sensors.collector import Collector, Reject
-from oddflow.sources.sensors.parser import NOT_A_LOG, LogParser, ParserState, form_of
+from oddflow.sources.sensors.parser import NOT_A_LOG, LogParser, ParserState, form_in
 from oddflow.sources.sensors.rows import OTHER_EVENTS, Product
 from oddflow.sources.text import Block, plain_lines
 
@@ -44,8 +42,8 @@ class SensorReader:
             Block(first_line, plain_lines(text).removeprefix(codecs.BOM_UTF8)),
             self._collector(reject),
         )
-        if not self._parser.form and (head := [line for _, line in islice(block.lines(), HEAD_LINES)]):
-            self._parser.form = form_of(head)
+        if not self._parser.form and next(block.lines(), None):
+            self._parser.form = form_in(block)
             if not self._parser.form:
                 raise OddflowError(NOT_A_LOG)
         if self._parser.form:

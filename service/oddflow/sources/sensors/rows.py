@@ -13,7 +13,7 @@ import numpy as np
 
 from oddflow.data.arrays import Column, Ints, Mask
 from oddflow.events.table import EventTable
-from oddflow.sources.sensors.values import TRUTH, WORD, Kind, Problems, read_column
+from oddflow.sources.sensors.values import TRUTH, WORD, Kind, Problems, read_column, tested
 
 Product = Literal["flows", "protocols"]  # one-way records count as flows
 Row = dict[str, Column]  # a column for each field of a layout
@@ -35,7 +35,7 @@ def plain_name(name: str) -> str:
 class Field:
     """Where a value may stand; the first of its names that is set gives it.
 
-    Every row must have one that is `required`. One `in_header` may be unset, but a table must have its column.
+    Every row must have one that is `required`. One `in_header` may be unset, but a table needs its column.
     """
 
     def __init__(self, kind: Kind, *spellings: str, required: bool = False, in_header: bool = False) -> None:
@@ -99,8 +99,7 @@ class Rows(ABC):
 
     def says(self, spellings: Sequence[str], test: Callable[[str], bool]) -> Mask:
         """Tests the field's text in lower case, which is empty where it is unset."""
-        kind = Kind("text", lambda cell: test(str(cell).lower()), test(""), lambda all_: np.array(all_, bool))
-        field = Field(kind, *spellings)
+        field = Field(kind := tested(test), *spellings)
         if constant := next(filter(None, map(self.constants.get, field.names)), None):
             return np.full(len(self), kind.read(constant))
         return self.read(field)[0]
@@ -146,6 +145,4 @@ def first_set(columns: Iterable[list[Any] | None]) -> list[Any] | None:
         if column and (column[0] is not None or column.count(None) < len(column)):
             pairs = zip(cells or (), column, strict=False)
             cells = [other if cell is None else cell for cell, other in pairs] if cells else column
-            if None not in cells:
-                break
     return cells

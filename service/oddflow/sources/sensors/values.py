@@ -104,6 +104,11 @@ def array_of(dtype: type) -> Callable[[list[Any]], Column]:
     return lambda values: np.fromiter(values, dtype, len(values))
 
 
+def tested(test: Callable[[str], bool]) -> Kind:
+    """What the test says of the text in lower case, which is empty where it is unset."""
+    return Kind("text", lambda cell: test(str(cell).lower()), test(""), array_of(bool))
+
+
 def _number(cell: Any, most: float = LARGEST_COUNT) -> float:
     if not 0 <= (number := float(cell)) <= most:
         raise ValueError

@@ -24,6 +24,7 @@ from oddflow.sources.sensors.values import (
     STATE,
     TIME,
     WORD,
+    tested,
 )
 
 KIBANA_ADVICE = (
@@ -54,8 +55,8 @@ def _suricata_flows(row: Row) -> Flows:
 
 def _records(row: Row) -> OneWayRecords:
     """Where both directions are counted, the source is the client."""
-    counts_frames = np.isin(row["dataset"], _OF_PACKETBEAT) | (row["agent"] == "packetbeat")
-    counts_payload = np.isin(row["dataset"], _OF_GCP) | (row["reporter"] > 0)
+    counts_frames = row["is_of_packets"] | row["is_packetbeat"]
+    counts_payload = row["is_gcp"] | (row["reporter"] > 0)
     has_payload = ~np.isnan(row["src_payload"])
     has_reply = (row["dst_ip_bytes"] > 0) | (row["dst_packets"] > 0) | (row["dst_payload"] > 0)
 
@@ -184,8 +185,9 @@ RECORDS = RowSort(
         "icmp_code": Field(PORT, "netflow.icmp_code_ipv4", "netflow.icmp_code_ipv6"),
         "icmp_both": Field(PORT, "netflow.icmp_type_code_ipv4", "netflow.icmp_type_code_ipv6"),
         "event": Field(netflow.EVENT, "netflow.firewall_event"),
-        "dataset": Field(WORD, *_DATASET),
-        "agent": Field(WORD, "agent.type"),
+        "is_gcp": Field(tested(_OF_GCP.__contains__), *_DATASET),
+        "is_of_packets": Field(tested(_OF_PACKETBEAT.__contains__), *_DATASET),
+        "is_packetbeat": Field(tested("packetbeat".__eq__), "agent.type"),
         "exporter": Field(CHECKSUM, "aws.vpcflow.interface_id", "observer.ip", "agent.id"),
         "interface": Field(CHECKSUM, "netflow.ingress_interface"),
         "direction": Field(CHECKSUM, "netflow.flow_direction"),

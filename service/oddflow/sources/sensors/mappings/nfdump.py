@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from oddflow.data.arrays import Mask
-from oddflow.events.flows import ICMP, LONGEST_FLOW
+from oddflow.data.arrays import Column, Mask
+from oddflow.events.flows import ICMP, LONGEST_FLOW, TCP, UDP
 from oddflow.events.one_way import SAMPLED, OneWayRecords, Sent, one_way_records
 from oddflow.sources.sensors import netflow
 from oddflow.sources.sensors.packets import FLAGS, payload_of
@@ -22,6 +22,7 @@ from oddflow.sources.sensors.values import (
     PROTOCOL,
     TIME,
     port,
+    tested,
 )
 
 _TYPE_AND_CODE = re.compile(r"(\d{1,3})\.(\d{1,2})")  # as some versions print ICMP's destination port
@@ -69,20 +70,24 @@ def _records(row: Row) -> OneWayRecords:
     is_two_way = is_asa | has_out & ~has_only_out & ~_repeats(row)
     flags = np.where(is_two_way & has_out, 0, row["flags"]) | np.uint16(SAMPLED) * (row["sampled"] > 0)
 
-    def side(packets: Any, size: Any, flags: Any) -> Sent:
+    def side(is_own: Mask | bool, is_out: Mask, flags: Column) -> Sent:
+        packets, size = (
+            np.select([is_out, np.asarray(is_own)], [row[f"out_{part}"], row[f"in_{part}"]])
+            for part in ("packets", "bytes")
+        )
         estimate = payload_of(size, packets, row["src_ip"], row["protocol"], flags)
         return Sent(packets, np.where(is_asa, size, estimate), flags)
 
-    counts = [(row[f"in_{part}"], row[f"out_{part}"]) for part in ("packets", "bytes")]
-    sent = side(*(np.where(has_only_out, out, own) for own, out in counts), flags)
-    received = side(*(np.where(is_two_way, out, 0) for _, out in counts), flags & SAMPLED)
+    sent, received = side(True, has_only_out, flags), side(False, is_two_way, flags & SAMPLED)
+    is_empty = (row["event"] == netflow.UNNAMED) & ~has_out & ~(row["in_bytes"] > 0)  # an update never is
+    sent = netflow.unless_denied(sent, np.where(is_empty, netflow.DENIED, row["event"]))
     is_total = is_asa & (row["event"] == netflow.DELETED)  # it repeats what the updates counted
     read = {
         "end": np.where((row["event_time"] > 0) & has_no_end, row["event_time"], row["end"]),
         "observer": netflow.observer_of(row["router"], row["interface"], row["direction"], is_total),
     }
     row = {**row, **netflow.icmp_of(row), **netflow.receiver_of(row), **read}
-    return one_way_records("netflow", row, netflow.unless_denied(sent, row["event"]), received, is_two_way)
+    return one_way_records("netflow", row, sent, received, is_two_way)
 
 
 def _recognise(found: Set[str]) -> bool:
@@ -98,6 +103,7 @@ _FIELDS = {
     "dst_ip": Field(ADDRESS, "dst4_addr", "dst6_addr", "da", "dstAddr", required=True),
     "src_port": Field(PORT, "src_port", "sp", in_header=True),
     "dst_port": Field(PORT_AS_TEXT._replace(read=_port), "dst_port", "dp", in_header=True),
+    "has_port": Field(tested(bool), "dst_port", "dp"),
     "nat_ip": Field(ADDRESS, "dst4_xlt_ip", "dst6_xlt_ip", "xda", "dstXIP"),
     "nat_port": Field(PORT, "dst_xlt_port", "xdp", "dstXPort"),
     "icmp_both": Field(PORT_AS_TEXT._replace(read=_type_and_code), "dst_port", "dp"),
@@ -117,7 +123,14 @@ _FIELDS = {
     "event_time": Field(TIME._replace(read=_event_time), "t_event", "msec", "eventTime"),
     "truth": LABEL,
 }
-_FLOWS = RowSort("flows", _FIELDS, _records, check=netflow.without_times)
+
+
+def _check(row: Row) -> Iterator[tuple[str, str, Mask]]:
+    yield from netflow.without_times(row)
+    yield "dst_port", "is absent", np.isin(row["protocol"], (TCP, UDP)) & ~row["has_port"]
+
+
+_FLOWS = RowSort("flows", _FIELDS, _records, check=_check)
 
 
 def _sort(rows: Rows) -> Iterator[tuple[RowSort | str, Mask | bool]]:

@@ -21,9 +21,10 @@ _LARGEST_PACKET = 65_535
 def flows(row: Row, sensor: str = "zeek") -> Flows:
     is_tcp, missed = row["protocol"] == TCP, np.fmax(row["missed_bytes"], 0)
     is_answered = (row["src_packets"] > 0) & (row["dst_packets"] > 0)
+    is_uncounted = (row["src_packets"] == 0) & (row["dst_packets"] == 0)
 
     def payload(side: str) -> Column:
-        stated, ip_bytes = row[f"{side}_bytes"], row[f"{side}_ip_bytes"]
+        stated, ip_bytes = row[f"{side}_bytes"], np.where(is_uncounted, np.nan, row[f"{side}_ip_bytes"])
         # TCP's count comes from sequence numbers, and a stray one can make it gigabytes too large. But the IP
         # bytes are too few where the network card cuts the segments, so it stands if the packets can hold it.
         can_be = ~is_tcp | (stated <= _LARGEST_PACKET * row[f"{side}_packets"]) & is_answered
