@@ -49,7 +49,12 @@ def test_each_column_is_accounted_for(labelled):
 
 @pytest.mark.parametrize(
     ("name", "normal", "attacks"),
-    [("attack_cat", "Normal", ["DoS", "Worms"]), ("type", "ok", ["a", "b"]), ("y", 0, [1, 1])],
+    [
+        ("attack_cat", "Normal", ["DoS", "Worms"]),
+        ("type", "ok", ["a", "b"]),
+        ("y", 0, [1, 1]),
+        ("attempted_category", -1, [-1, 1]),
+    ],
 )
 def test_a_column_that_gives_the_label_away_is_refused(labelled, name, normal, attacks):
     leaking = labelled.assign(**{name: [normal] * 300 + attacks * 20})
@@ -102,6 +107,16 @@ def test_every_form_gives_one_schema_and_the_same_records(tmp_path, form, rows):
     schema, records = read(tmp_path / "other", FORMS[form](text))
     assert (schema, records) == read(tmp_path / "clean", text)
     assert len(records) == rows
+
+
+@pytest.mark.parametrize("rows", [60, 400])
+def test_a_row_of_totals_is_reported_and_is_no_record(tmp_path, rows):
+    (clean := tmp_path / "clean").write_text(text := flow_table(range(rows)))
+    (summed := tmp_path / "summed").write_text(text + "Total" + ",9" * 18 + ",\n")
+    schema, same = (infer_schema(survey.survey(survey.pieces_of_files([path]))) for path in (summed, clean))
+    notes = []
+    assert schema == same and len(Batch.joined(Inputs([summed], notes.append, schema))) == rows
+    assert len(notes) == 1 and f"line {rows + 2}" in notes[0] and "totals" in notes[0]
 
 
 def test_every_detector_works_with_negative_values(tmp_path):

@@ -198,7 +198,9 @@ def _gives_label_away(column: _Column, truth: Sequence[int]) -> bool:
     fewest = min(truth.count(NORMAL), truth.count(ATTACK))
     mixed = sum(min(pairs[cell, NORMAL], pairs[cell, ATTACK]) for cell in normal & attacks)
     if is_named_so:
-        return mixed < 0.01 * fewest
+        return mixed < 0.01 * fewest or (
+            len(normal) == 1 and bool(attacks - normal)
+        )  # or it tells some attacks
     return fewest >= _LEAST_OF_EACH_CLASS and len(normal) == 1 and not mixed
 
 

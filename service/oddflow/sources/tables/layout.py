@@ -17,6 +17,10 @@ from oddflow.sources.text import Chunk
 Head = Sequence[tuple[int, str]]  # a file's first lines, numbered
 
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
+_TOTALS = re.compile(
+    r"""\n[\t ,;|"']*+(?i:(?:grand |sub-?)?totals?|sum|average|mean):?["' ]*[\t,;|]"""
+    r"(?:[^A-Za-z\n]|(?i:e|nan|inf(?:inity)?))*+(?!.)"
+)
 _ANY_TABLE = "To use a table with other columns, train a model on it with `oddflow train --table`"
 
 
@@ -49,6 +53,11 @@ class _Line(NamedTuple):
     number: int
     text: str
     cells: list[str]
+
+
+def has_totals(lines: str) -> bool:
+    """Whether one of them is a word such as Total, and then only numbers."""
+    return bool(_TOTALS.search(f"\n{lines}"))
 
 
 def find_layout(head: Head, schema: Schema) -> Layout:

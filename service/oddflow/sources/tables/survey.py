@@ -19,7 +19,7 @@ from oddflow.sources.logs import copied, open_input, plain_file
 from oddflow.sources.sensors.frames import parquet_file
 from oddflow.sources.tables.columns import read_delimited
 from oddflow.sources.tables.frames import arrow_table
-from oddflow.sources.tables.layout import Layout, find_header
+from oddflow.sources.tables.layout import Layout, find_header, has_totals
 from oddflow.sources.tables.reading import json_array_of, record_format
 from oddflow.sources.text import Block, Chunk, file_blocks
 
@@ -108,7 +108,7 @@ def _pieces_of_file(path: Path) -> Iterator[Any]:
 
 def _cells(chunk: Chunk, layout: Layout) -> Any:
     names = numbered_apart(layout.names)
-    lines = [line for line in chunk.text.split("\n") if layout.is_row(line)]
+    lines = [line for line in chunk.text.split("\n") if layout.is_row(line) and not has_totals(line)]
     if layout.quote not in chunk.text:
         with suppress(ValueError):
             return read_delimited(

@@ -9,7 +9,7 @@ from oddflow.data.errors import RecordError
 from oddflow.data.records import Record, interpret
 from oddflow.data.schema import Schema
 from oddflow.data.values import MISSING
-from oddflow.sources.tables.layout import Layout, next_layout
+from oddflow.sources.tables.layout import Layout, has_totals, next_layout
 from oddflow.sources.text import FEW_LINES, Chunk
 
 # Only some numbers show the decimal mark: 1,234 could have either, but 0,040, 12,5 and 1.234,567 cannot.
@@ -75,6 +75,8 @@ class TableReader:
 
         from oddflow.sources.tables.columns import batch_from_table, read_delimited
 
+        if has_totals(text):
+            raise ValueError("a row of totals")
         layout = self.layout
         field_at = {at: name for name, at in layout.positions.items()}
         types = {name: pa.float64() if name in self._numeric else pa.string() for name in layout.positions}
@@ -93,6 +95,8 @@ class TableReader:
         return batch_from_table(table, self.schema)
 
     def _parse_row(self, line: str, schema: Schema) -> Record:
+        if has_totals(line):
+            raise RecordError("this is a row of totals, not a record")
         cells, width = self.layout.cells(line), self.layout.width
         if len(cells) < width or any(cells[width:]):
             cut_at = next((name for name, at in self.layout.positions.items() if at == len(cells)), None)
