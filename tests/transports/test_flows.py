@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zlib
 
 import pytest
 
@@ -12,11 +13,12 @@ from oddflow.events.flows import HOME, OUTSIDE, Flow, Flows
 from oddflow.events.home import NO_HOME
 from oddflow.features.derive import Deriver
 from oddflow.hunting.demo import demo_site
+from oddflow.transports.http.flows import zstd
 from tests.support.following import flow_count, incidents_of, judged
 from tests.support.processes import Server
 from tests.support.traffic import FLOOD
 
-GZIP = {"content-encoding": "gzip"}
+GZIP, ZSTD, DEFLATE = ({"content-encoding": name} for name in ("gzip", "zstd", "deflate"))
 SHIPPER = {"authorization": "Bearer shipper"}
 
 
@@ -43,8 +45,12 @@ def server(tmp_path_factory):
         (lines(3, 20).rstrip(), SHIPPER),
         (json.dumps([line(number) for number in range(30, 33)], indent=1).encode(), {}),
         (gzip.compress(lines(1, 40)) + gzip.compress(lines(2, 41)), GZIP),
+        (zstd.compress(lines(1, 50)) + zstd.compress(lines(2, 51)), ZSTD),
+        (zlib.compress(lines(3, 60)), DEFLATE),
+        (zlib.compress(lines(3, 70), wbits=-15), DEFLATE),
+        (b'{"ts": 1, "fingerprint": "00"}\n' * 1000 + lines(3, 80), {}),
     ],
-    ids=["lines", "score token", "array", "gzip"],
+    ids=["lines", "score token", "array", "gzip", "zstd", "deflate", "bare deflate", "other logs first"],
 )
 def test_an_answered_post_shows_in_the_status(server, body, headers):
     before = flow_count(server)
@@ -81,13 +87,27 @@ def test_bad_rows_are_named_and_counted_and_the_rest_is_judged(server):
     ("body", "headers", "status"),
     [
         (gzip.compress(b"\n" * (33 << 20), 1), GZIP, 413),
+        (zstd.compress(b"\n" * (33 << 20)), ZSTD, 413),
+        (zlib.compress(b"\n" * (33 << 20), 1), DEFLATE, 413),
         (gzip.compress(lines(3))[:-9], GZIP, 422),
+        (zstd.compress(lines(3))[:-9], ZSTD, 422),
+        (zlib.compress(lines(3))[:-3], DEFLATE, 422),
         (lines(3), {"content-encoding": "br"}, 415),
         (b"once upon a time", {}, 422),
         (json.dumps({**line(3), "id.resp_h": "nowhere"}).encode(), {}, 422),
         (lines(3), {"authorization": "Bearer wrong"}, 401),
     ],
-    ids=["inflates too far", "cut short", "brotli", "no log", "only a bad row", "wrong token"],
+    ids=[
+        *(
+            f"{name} {fault}"
+            for fault in ("inflates too far", "cut short")
+            for name in ("gzip", "zstd", "deflate")
+        ),
+        "brotli",
+        "no log",
+        "only a bad row",
+        "wrong token",
+    ],
 )
 def test_what_is_refused_is_not_counted(server, body, headers, status):
     before, response = flow_count(server), server.http.post("/v1/flows", content=body, headers=headers)

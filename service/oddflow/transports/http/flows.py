@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import hashlib
 import io
+import sys
 import zlib
 from collections import Counter
 
@@ -18,8 +19,13 @@ from oddflow.transports.http.openapi import FLOWS_BODY, answers
 from oddflow.transports.http.scoring import MAX_BATCH_BYTES
 from oddflow.transports.http.wire import json_response
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 READING_AT_ONCE = 2  # bounds the memory that inflated bodies take
-_GZIP_START = b"\x1f\x8b"
+_GZIP_START, _ZSTD_START = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 
 def flow_routes(service: Service) -> APIRouter:
@@ -27,14 +33,14 @@ def flow_routes(service: Service) -> APIRouter:
 
     @router.post("/flows", responses=answers(Receipt, 429), openapi_extra=FLOWS_BODY)
     async def post_flows(request: Request) -> Response:
-        """Zeek, Suricata or ECS lines, or an array; gzip too.
+        """Zeek, Suricata or ECS lines, or an array; gzip, zstd and deflate too.
 
         Once this answers, they will be judged, once.
         """
         body, is_shipped = await request.body(), request.headers.get("content-type") == arrow.MEDIA_TYPE
 
         def read() -> tuple[Events, Receipt, bytes]:
-            text = _inflated(body)
+            text = _inflated(body, request.headers.get("content-encoding", "").lower())
             key = hashlib.sha256(text).digest()[:16]
             return (
                 (events := arrow.from_bytes(text), Receipt.of(events), key)
@@ -54,13 +60,27 @@ def flow_routes(service: Service) -> APIRouter:
     return router
 
 
-def _inflated(body: bytes) -> bytes:
-    if not body.startswith(_GZIP_START):
-        return body
+def _inflated(body: bytes, encoding: str) -> bytes:
+    """gzip and zstd are known by their first bytes, whatever the request says."""
     try:
-        text = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BATCH_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise RecordError(f"the body is not whole gzip: {error}") from None
+        if body.startswith(_GZIP_START):
+            text = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BATCH_BYTES + 1)
+        elif body.startswith(_ZSTD_START):
+            text = zstd.ZstdFile(io.BytesIO(body)).read(MAX_BATCH_BYTES + 1)
+        else:
+            text = _undeflated(body) if body and encoding == "deflate" else body
+    except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
+        raise RecordError(f"the compressed body is damaged or cut short: {error}") from None
     if len(text) > MAX_BATCH_BYTES:
         raise TooLargeError(f"the body may inflate to at most {MAX_BATCH_BYTES >> 20} MiB")
+    return text
+
+
+def _undeflated(body: bytes) -> bytes:
+    """HTTP's deflate has zlib's header, but some clients leave that out."""
+    has_header = body[0] & 0x0F == zlib.DEFLATED and int.from_bytes(body[:2]) % 31 == 0
+    stream = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+    text = stream.decompress(body, MAX_BATCH_BYTES + 1)
+    if len(text) <= MAX_BATCH_BYTES and (not stream.eof or stream.unused_data):
+        raise EOFError("it is not one whole stream")
     return text

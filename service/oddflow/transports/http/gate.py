@@ -20,6 +20,7 @@ BACKLOG_FACTOR = 8  # a record that came whole costs less to score than to refus
 PATIENCE_SECONDS = 10  # a request slower than this gives up its place once another needs it
 
 _PROBES = frozenset(("/healthz", "/readyz"))
+_FLOW_ENCODINGS = (b"gzip", b"x-gzip", b"zstd", b"deflate")
 _ROUTES: dict[str, Route] = {"/v1/score": "score", "/v1/score/batch": "batch", "/v1/flows": "flows"}
 
 
@@ -69,7 +70,7 @@ class Gate:
             self._evict_slow()
             raise HttpError(503, f"busy: at most {self._max_requests} requests at once; try again")
         route = _ROUTES.get(scope["path"], "other") if scope["method"] == "POST" else "other"
-        if (route, headers.get(b"content-encoding", b"").lower()) != ("flows", b"gzip"):
+        if route != "flows" or headers.get(b"content-encoding", b"").lower() not in _FLOW_ENCODINGS:
             _check_encoding(headers)
         task, started = asyncio.current_task(), perf_counter()
         self._requests += 1
@@ -137,7 +138,7 @@ class Gate:
 
 def _check_encoding(headers: Headers) -> None:
     if headers.get(b"content-encoding", b"identity") != b"identity":
-        raise HttpError(415, "send the body uncompressed; only /v1/flows takes gzip")
+        raise HttpError(415, "send the body uncompressed; only /v1/flows takes gzip, zstd and deflate")
 
 
 def _replaying(body: bytes, original: Receive) -> Receive:
