@@ -10,9 +10,10 @@ import pytest
 from typer.testing import CliRunner
 
 from oddflow.cli import app
+from oddflow.data.addresses import among
 from oddflow.data.truth import ATTACK
 from oddflow.events.events import Events
-from oddflow.events.flows import TCP, UDP
+from oddflow.events.flows import ICMP, TCP, UDP, Flows
 from oddflow.events.home import Home
 from oddflow.hunting.hunter import Rules
 from oddflow.pipeline.hunt import hunt_through
@@ -49,6 +50,65 @@ def test_every_export_reads_as_its_twin_or_is_refused_with_its_cause(found):
             assert output == output_of(command, table.with_name(twin_or_cause)), name
         else:
             assert re.search(twin_or_cause, output.replace(name, "")), name
+
+
+def hunted_in(path):
+    """The flows, and who did what with whom in each incident."""
+    events, notes = read_events(path)
+    assert not [note for note in notes if ": line " in note], path
+    hunt = hunt_through(Pipeline(Rules()), [events])
+    incidents = {(each.host, *each.behaviours, *sorted(each.ports), each.records) for each in hunt.incidents}
+    return events[Flows], incidents
+
+
+def test_every_routers_export_reads_as_its_twin_or_is_refused(found):
+    [table] = found("routers/CASES.tsv")
+    _, *cases = csv.reader(table.read_text().splitlines(), delimiter="\t")
+    for name, right, twin, _ in cases:
+        output = output_of("features", table.with_name(name))
+        if isinstance(output, str):
+            assert "refused" in right and re.search("the time is 0|days since 1900", output), name
+            continue
+        flows, incidents = hunted_in(table.with_name(name))
+        assert len(flows), name
+        if right == "read":
+            continue
+        expected, its_incidents = hunted_in(table.with_name(twin))
+        if right == "no more":
+            assert {each[:2] for each in incidents} <= {each[:2] for each in its_incidents}, name
+            continue
+        assert incidents == its_incidents, name
+        assert Counter(rows(flows, "src_ip dst_ip state")) == Counter(
+            rows(expected, "src_ip dst_ip state")
+        ), name
+        for size in ("src_bytes", "dst_bytes"):
+            assert getattr(flows, size).sum() == pytest.approx(getattr(expected, size).sum(), rel=0.02), name
+
+
+def test_a_column_that_is_made_from_the_label_is_no_feature(found, tmp_path):
+    command = ["train", str(*found("routers/cic-attempted.*")), "--table", "--out", str(tmp_path / "bundle")]
+    result = CliRunner().invoke(app, command)
+    assert "--ignore-column 'Attempted Category'" in result.stderr + str(result.exception)
+
+
+def test_an_office_behind_nat_gets_its_replies(found):
+    flows, _ = read_flows(*found("real/office-router"))
+    assert Home().classify(flows).is_foreign.mean() < 0.01 and np.mean(flows.dst_packets > 0) > 0.9
+
+
+def test_a_university_is_home_and_its_floods_are_no_chatter(found):
+    flows, home = read_flows(*found("real/university"))[0], Home()
+    assert home.settle(flows, False) and (sides := home.classify(flows)).is_foreign.mean() < 0.01
+    for bot in ("147.32.84.165", "147.32.84.191"):
+        is_flood = (
+            among(flows.src_ip, [bot]) & among(flows.dst_ip, ["147.32.96.69"]) & (flows.protocol == ICMP)
+        )
+        assert not sides.is_chatter[is_flood].any() and flows.src_bytes[is_flood].sum() > 40e6
+
+
+def test_an_upload_that_the_network_card_cut_into_segments_keeps_its_size(found):
+    flows, _ = read_flows(*found("real/zetaswitch/conn.*"))
+    assert flows.src_bytes[flows.dst_port == 8080].max() > 28e6
 
 
 def test_every_public_log_is_read_without_a_bad_row(found):
