@@ -16,6 +16,7 @@ COPY --from=build /opt/oddflow /opt/oddflow
 ENV PATH=/opt/oddflow/bin:$PATH \
     ODDFLOW_HOST=0.0.0.0 \
     XDG_STATE_HOME=/var/lib \
+    XDG_CACHE_HOME=/var/cache \
     NUMBA_CACHE_DIR=/var/cache/oddflow \
     MPLCONFIGDIR=/tmp/matplotlib
 # A cluster mounts its shared volume on oddflow-events, and a new volume takes that folder's owner.

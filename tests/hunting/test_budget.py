@@ -1,7 +1,7 @@
 import pytest
 
+from oddflow.cases.budget import USUAL_THRESHOLD
 from oddflow.data.errors import OddflowError
-from oddflow.hunting.budget import USUAL_THRESHOLD
 from tests.support.hunts import DAY, NOON, START, beacon, pipeline_after, quiet_day, small_pipeline, through
 
 

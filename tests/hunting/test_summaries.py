@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from oddflow.data.addresses import to_texts
 from oddflow.data.keyed import Table
 from oddflow.events.flows import Flow, Flows
-from oddflow.hunting.summaries.intake import take_flows
+from oddflow.hunting.summaries.flow_intake import take_flows
 from oddflow.hunting.summaries.site import Site
 
 

@@ -11,6 +11,7 @@ from oddflow.events.home import Home
 from oddflow.events.protocols.dns import Dns, Query
 from oddflow.hunting.demo import RESOLVER, WEB_SERVER, WORKSTATIONS, demo_site
 from oddflow.hunting.hunter import Rules
+from oddflow.pipeline.hunt import concluded
 from oddflow.pipeline.pipeline import Pipeline
 
 HOUR, DAY = 3600, 86_400
@@ -25,8 +26,25 @@ def quiet_day(start=START):
     return demo_site(start + DAY, seed=start).baseline
 
 
-def small_pipeline(home=(), **rules):
-    return Pipeline(Rules(Home(home), **{"conversations": 16_384, **rules}))
+class SmallPipeline(Pipeline):
+    """It can say at any time what `hunt` would."""
+
+    past, cases_per_day = (), 10
+
+    def end_baseline(self):
+        self.past = super().end_baseline()
+
+    def outcome(self):
+        return concluded(self, self.cases_per_day, self.past)
+
+    def incidents(self):
+        return self.outcome().incidents
+
+
+def small_pipeline(home=(), cases_per_day=10, **rules):
+    pipeline = SmallPipeline(Rules(Home(home), **{"conversations": 16_384, **rules}))
+    pipeline.cases_per_day = cases_per_day
+    return pipeline
 
 
 def through(pipeline, flows, queries=()):

@@ -5,6 +5,7 @@ import json
 import zlib
 
 import pytest
+from compression import zstd
 
 from benchmarks.site import START
 from benchmarks.site.writing import conn_header, conn_lines
@@ -13,7 +14,6 @@ from oddflow.events.flows import HOME, OUTSIDE, Flow, Flows
 from oddflow.events.home import NO_HOME
 from oddflow.features.derive import Deriver
 from oddflow.hunting.demo import demo_site
-from oddflow.transports.http.flows import zstd
 from tests.support.following import flow_count, incidents_of, judged
 from tests.support.processes import Server
 from tests.support.traffic import FLOOD

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from oddflow.cases.budget import USUAL_THRESHOLD
 from oddflow.data.context import Ends
 from oddflow.events.home import Home
-from oddflow.hunting.budget import USUAL_THRESHOLD
 from oddflow.triage import grouping
 from oddflow.triage.findings import incident_of_group
 from oddflow.triage.grouping import CROWD, FAN

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
-from oddflow.cli.options import Budget, Detector, Frozen, Home, IncidentsPerDay, Model, Subject, option
+from oddflow.cli.options import Budget, Detector, Frozen, Home, IncidentsPerDay, Mmdb, Model, Subject, option
 from oddflow.cli.sending import Authority, Credentials, PartitionCount
 from oddflow.cli.serving import (
     EventPlace,
@@ -28,6 +28,7 @@ def consume(
     partition: Annotated[int | None, option("partition", "Which of them this is, from 0.", min=0)] = None,
     home: Home = None,
     incidents_per_day: IncidentsPerDay = defaults.INCIDENTS_PER_DAY,
+    mmdb: Mmdb = None,
     verdicts: Annotated[str, option("verdicts", "The subject for verdicts.")] = "oddflow.verdicts",
     dead_letter: Annotated[str, option("dead-letter", "The subject for bad records.")] = "oddflow.dead",
     durable: Annotated[str, option("durable", "Consumers of one name share the work.")] = "oddflow",
@@ -70,6 +71,7 @@ def consume(
         settings,
         home=home or (),
         incidents_per_day=incidents_per_day,
+        mmdb=mmdb or (),
         events=events,
         keep_days=keep_days,
         keep_gb=keep_gb,

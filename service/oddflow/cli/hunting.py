@@ -1,4 +1,4 @@
-"""`hunt`: logs in, a short ranked list of incidents out."""
+"""`hunt`: logs in, a short ranked list of cases out."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oddflow.cli.options import Home, IncidentsPerDay, emit, option, progress, reading, tell, visible
+from oddflow.cli.options import Home, IncidentsPerDay, Mmdb, emit, option, progress, reading, tell
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 
@@ -25,6 +25,7 @@ def hunt(
     home: Home = None,
     model: Annotated[Path | None, option("model", "A bundle trained on logs, for odd connections.")] = None,
     incidents_per_day: IncidentsPerDay = defaults.INCIDENTS_PER_DAY,
+    mmdb: Mmdb = None,
     as_json: Annotated[bool, option("json", "Print every incident as JSON Lines.")] = False,
     as_csv: Annotated[bool, option("csv", "Print every incident as CSV.")] = False,
     report: Annotated[Path | None, option("report", "Also write a self-contained HTML page.")] = None,
@@ -39,10 +40,11 @@ def hunt(
         raise OddflowError(f"--report {report}: expected a file in a folder that exists")
     from oddflow.events import home as homes
     from oddflow.hunting.hunter import Rules
+    from oddflow.identity.peers import Directory
     from oddflow.pipeline.hunt import hunt_through
     from oddflow.pipeline.pipeline import Pipeline
 
-    pipeline, bundle = Pipeline(Rules(homes.Home(home or ()), incidents_per_day)), None
+    pipeline, bundle = Pipeline(Rules(homes.Home(home or ()), directory=Directory(mmdb or ()))), None
     if model:
         from oddflow.model.bundle import Bundle
 
@@ -55,7 +57,9 @@ def hunt(
 
             logs, earlier = demo_site().as_logs()
         with progress() as show:
-            outcome = hunt_through(pipeline, logs, earlier, bundle, lambda text: show(text, False))
+            outcome = hunt_through(
+                pipeline, logs, earlier, bundle, lambda text: show(text, False), incidents_per_day
+            )
         if demo:
             outcome.notes.insert(0, "This site is made up, and so are its attacks.")
         for note in outcome.notes:
@@ -65,9 +69,7 @@ def hunt(
             from oddflow.reports.page import write_report
 
             title = ", ".join(path.name or str(path) for path in files or ()) or "A made-up site"
-            write_report(
-                report, outcome.incidents, title=title, notes=outcome.notes, threshold=outcome.threshold
-            )
+            write_report(report, outcome, title)
             tell(f"wrote {report}")
 
 
@@ -81,4 +83,4 @@ def _print(outcome: "Hunted", as_json: bool, as_csv: bool) -> None:
     else:
         from oddflow.reports import terminal
 
-        terminal.show(outcome, visible)
+        terminal.show(outcome)

@@ -1,6 +1,5 @@
 """Options and messages that several commands share."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oddflow.data.errors import OddflowError
+from oddflow.data.words import visible
 
 if TYPE_CHECKING:
     from oddflow.data.schema import Schema
@@ -35,7 +35,10 @@ IgnoredColumns = Annotated[
     list[str] | None, option("ignore-column", "With --table: leave it out. Repeatable.")
 ]
 Home = Annotated[list[str] | None, option("home", "A CIDR block of the site's own. Repeatable.")]
-IncidentsPerDay = Annotated[float, option("incidents-per-day", "How many benign incidents may notify.")]
+IncidentsPerDay = Annotated[float, option("incidents-per-day", "How many benign cases may notify.")]
+Mmdb = Annotated[
+    list[Path] | None, option("mmdb", "A file that gives peers' owners or countries. Repeatable.")
+]
 Frozen = Annotated[bool, option("frozen", "Turn online adaptation off.")]
 Token = Annotated[
     str | None, option("token", "The bearer token. Prefer the variable: others can see arguments.")
@@ -51,11 +54,6 @@ def token_from(token: str | None, file: Path | None) -> str | None:
     if file and not (token := file.read_text().strip()):
         raise OddflowError(f"{file} holds no token")
     return token
-
-
-def visible(text: str) -> str:
-    """Control characters from the input must not reach a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def tell(message: str) -> None:

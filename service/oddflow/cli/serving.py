@@ -10,6 +10,7 @@ from oddflow.cli.options import (
     Frozen,
     Home,
     IncidentsPerDay,
+    Mmdb,
     Model,
     Token,
     TokenFile,
@@ -27,7 +28,7 @@ State = Annotated[
 Shadows = Annotated[
     list[str] | None, option("shadow", "Also run this detector, for the metrics only. Repeatable.")
 ]
-Webhook = Annotated[str | None, option("webhook", "Post new incidents here, in Alertmanager's format.")]
+Webhook = Annotated[str | None, option("webhook", "Post new cases here, in Alertmanager's format.")]
 PublicUrl = Annotated[
     str | None, option("public-url", "Where people reach the console, for the links in notifications.")
 ]
@@ -56,6 +57,7 @@ def serve(
     ] = defaults.LEARN_HOURS,
     home: Home = None,
     incidents_per_day: IncidentsPerDay = defaults.INCIDENTS_PER_DAY,
+    mmdb: Mmdb = None,
     model: Model = None,
     state: State = None,
     host: Host = "127.0.0.1",
@@ -96,6 +98,7 @@ def serve(
         learn_hours=learn_hours,
         home=home or (),
         incidents_per_day=incidents_per_day,
+        mmdb=mmdb or (),
         events=events,
         keep_days=keep_days,
         keep_gb=keep_gb,

@@ -27,6 +27,13 @@ def pack(text: str) -> bytes:
         raise ValueError(f"{text[:64]!r} is not an IP address") from None
 
 
+def is_address(text: str) -> bool:
+    try:
+        return bool(pack(text))
+    except ValueError:
+        return False
+
+
 def from_packed(packed: Iterable[bytes]) -> Addresses:
     return np.frombuffer(b"".join(packed), ">u8").astype(np.uint64).reshape(-1, 2)
 

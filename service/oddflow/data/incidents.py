@@ -38,6 +38,19 @@ class Timeline(msgspec.Struct, frozen=True):
     records: list[int]
 
 
+class PeerFacts(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What is known of an outside peer. `owner` and `country` come from the user's MMDB files."""
+
+    domain: str | None = None
+    popularity: Literal["popular", "known", "obscure"] | None = None
+    hosting: Literal["shared", "dynamic-dns"] | None = None
+    cloud: str | None = None
+    public_resolver: bool = False
+    scanner: bool = False
+    owner: str | None = None
+    country: str | None = None
+
+
 class Incident(msgspec.Struct, kw_only=True):
     """Severity runs from 0 to 10, on one scale for every behaviour."""
 
@@ -63,6 +76,12 @@ class Incident(msgspec.Struct, kw_only=True):
     bytes_received: float = 0
     evidence: list[Evidence] = []
     timeline: Timeline | None = None
+    case: str | None = None
+    machine: str | None = None  # the host's id, which it keeps when its address changes
+    mac: str | None = None
+    host_name: str | None = None
+    users: list[str] = []
+    peer_facts: dict[str, PeerFacts] = {}
 
 
 class Habit(msgspec.Struct, frozen=True):
@@ -72,6 +91,14 @@ class Habit(msgspec.Struct, frozen=True):
     port: int
     connections: int
     peers: int
+
+
+class Tenancy(msgspec.Struct, frozen=True):
+    """A machine's time at one address. An end that is null is not known, or has not come."""
+
+    address: str
+    since: datetime.datetime | None = None
+    until: datetime.datetime | None = None
 
 
 class HostProfile(msgspec.Struct, frozen=True):
@@ -85,6 +112,12 @@ class HostProfile(msgspec.Struct, frozen=True):
     bytes_received: float
     uses: list[Habit] = []
     serves: list[Habit] = []
+    machine: str | None = None
+    mac: str | None = None
+    name: str | None = None
+    users: list[str] = []
+    roles: list[str] = []
+    addresses: list[Tenancy] = []  # in order of time
 
 
 def moment(seconds: float) -> datetime.datetime:

@@ -54,7 +54,7 @@ class Table:
         """A copy of each key's row; zeros for a key that has none."""
         at = self.locate(keys)
         found = self.take(at)
-        found[at == ABSENT] = 0
+        found.view(np.uint8).reshape(len(at), found.itemsize)[at == ABSENT] = 0
         return found
 
     def remove(self, at: Ints) -> None:

@@ -1,5 +1,6 @@
-"""Numbers, times and sizes as an analyst would say them."""
+"""Numbers, times, sizes and other people's text, as an analyst would read them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 _TIME_UNITS = (("day", 86400, 2), ("hour", 3600, 1.5), ("minute", 60, 2))
@@ -24,3 +25,21 @@ def size(octets: Any) -> str:
         if octets >= factor:
             return f"{octets / factor:.{1 if octets < 10 * factor else 0}f} {unit}"
     return count(octets, "byte")
+
+
+def listed(items: Sequence[object], most: int = 3) -> str:
+    named = list(map(str, items[:most]))
+    if len(items) > most:
+        named.append(f"{len(items) - most:,} more")
+    return " and ".join(filter(None, (", ".join(named[:-1]), *named[-1:])))
+
+
+def visible(text: str) -> str:
+    """Characters that would steer a terminal, or reorder a line, are spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def shortened(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else f"{text[: most // 3]}...{text[5 - 2 * most // 3 :]}"

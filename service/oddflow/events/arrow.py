@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from oddflow.data import addresses
 from oddflow.data.arrays import Column
 from oddflow.data.errors import RecordError
+from oddflow.data.words import visible
 from oddflow.events.events import KINDS, Events, OfKind
 from oddflow.events.table import LAST_TIME, ColumnType, EventTable
 
@@ -21,7 +22,7 @@ _ADDRESS = pa.struct([("high", pa.uint64()), ("low", pa.uint64())])
 _ARROW_TYPES = {
     "time": pa.timestamp("us", "UTC"),
     "address": _ADDRESS,
-    **dict.fromkeys(("id", "name", "word"), pa.string()),
+    **dict.fromkeys(("id", "name", "word", "text"), pa.string()),
     "addresses": pa.list_(pa.string()),
 }
 _LAST = "last"
@@ -49,9 +50,11 @@ def column_of(chunks: Any, column_type: ColumnType) -> Column:
             return np.stack([values_of(half, np.uint64) for half in array.flatten()], axis=1)
         case "id":
             return np.array(array.cast(pa.binary()).to_pylist(), np.bytes_)
-        case "name" | "word":
+        case "name" | "word" | "text":
             coded = array.dictionary_encode()
-            return column_type.column(coded.dictionary.to_pylist())[values_of(coded.indices, np.int32)]
+            return column_type.column(list(map(visible, coded.dictionary.to_pylist())))[
+                values_of(coded.indices, np.int32)
+            ]
         case "addresses":
             return column_type.column(list(map(tuple, array.to_pylist())))
     return values_of(array, column_type.dtype).copy()
@@ -102,7 +105,7 @@ def _array(column: Column, column_type: ColumnType, arrow_type: Any) -> Any:
             return pa.StructArray.from_arrays(halves, fields=list(_ADDRESS))
         case "id":
             return pa.array(column, pa.binary()).cast(arrow_type)
-        case "name" | "word" | "addresses":
+        case "name" | "word" | "text" | "addresses":
             return pa.array(column, arrow_type)
     return _numbers(column, arrow_type)
 

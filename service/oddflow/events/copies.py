@@ -9,6 +9,7 @@ from oddflow.data.arrays import Floats, Ints, Mask, kernel
 from oddflow.data.keyed import ABSENT, Keys, Rows, Table, key_of
 from oddflow.events.flows import POSTED, Flows
 from oddflow.events.protocols.base import ProtocolEvents
+from oddflow.events.table import mapped
 
 SAME_MOMENT = 0.0011  # seconds; a copy in JSON may keep only milliseconds
 REMEMBERED = 200_000  # events at least, and twice as many at most
@@ -75,8 +76,8 @@ def _subjects(table: Flows | ProtocolEvents) -> Keys:
     ends = key_of(*table.src_ip.T, table.src_port) + key_of(*table.dst_ip.T, table.dst_port)
     if isinstance(table, Flows):
         return key_of(ends, table.protocol)
-    texts = (getattr(table, name) for name, each in table.types().items() if each.form in ("name", "word"))
-    return key_of(ends, *(np.fromiter(map(zlib.crc32, map(str.encode, each)), np.uint64) for each in texts))
+    texts = (getattr(table, name) for name in table.told_by)
+    return key_of(ends, *(mapped(lambda text: zlib.crc32(text.encode()), each, np.uint64) for each in texts))
 
 
 @kernel

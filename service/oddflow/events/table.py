@@ -1,8 +1,10 @@
 """Events of one kind, as one array for each field. A field's annotation says what it holds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
+from itertools import count
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, cast
 
 import numpy as np
@@ -15,7 +17,7 @@ from oddflow.data.incidents import moment
 
 
 class ColumnType(NamedTuple):
-    form: Literal["time", "number", "code", "address", "id", "name", "word", "addresses"]
+    form: Literal["time", "number", "code", "address", "id", "name", "word", "text", "addresses"]
     dtype: Any
     missing: Any  # stands for what a sensor does not give
     words: Mapping[int, Any] | None = None  # what each code means, if they are all known
@@ -33,12 +35,12 @@ class ColumnType(NamedTuple):
         """As people read them."""
         match self.form:
             case "address":
-                return addresses.to_texts(column)
+                return [None if each == self.missing else each for each in addresses.to_texts(column)]
             case "id":
                 return [each.decode(errors="replace") or None for each in column.tolist()]
             case "time":
                 return list(map(moment, column.tolist()))
-            case "name" | "word":
+            case "name" | "word" | "text":
                 return [each or None for each in column.tolist()]
         return list(map(self.words.get, column.tolist())) if self.words else list(column.tolist())
 
@@ -51,6 +53,7 @@ Ids = Annotated[NDArray[np.bytes_], ColumnType("id", np.bytes_, "")]  # UTF-8
 NAME, TRAITS = ColumnType("name", object, ""), ColumnType("code", np.uint32, 0)
 Names = Annotated[Column, NAME]  # of domains, in lower case
 Words = Annotated[Column, ColumnType("word", object, "")]  # in lower case
+Texts = Annotated[Column, ColumnType("text", object, "")]
 AddressLists = Annotated[Column, ColumnType("addresses", object, ())]  # tuples of texts
 
 LAST_TIME = 1e11  # in the year 5138
@@ -123,3 +126,10 @@ class EventTable:
 @cache
 def _types(kind: Any) -> dict[str, ColumnType]:
     return {each.name: cast(Any, each.type).__metadata__[0] for each in fields(kind)}
+
+
+def mapped(function: Callable[[Any], Any], column: Column, dtype: Any = object) -> Column:
+    """It is called once for each distinct value."""
+    places: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(places.__getitem__, column.tolist()), np.intp, len(column))
+    return np.fromiter(map(function, places), dtype, len(places))[codes]

@@ -33,6 +33,18 @@ PLAIN_LOGIN_PORTS = _ports_of(_TCP, "FTP", "Telnet", "POP3", "IMAP", "VNC", "Red
 HOUSEKEEPING_PORTS = _ports_of(
     _UDP, "DNS", "DHCP", "NTP", "NetBIOS", "SNMP", "syslog", "SSDP", "STUN", "NAT-PMP", "mDNS"
 )
+MAIL_PORTS = _ports_of(_TCP, "SMTP", "POP3", "IMAP")
+SMB_PORTS = _ports_of(_TCP, "SMB")
+FILE_SHARING_PORTS = _ports_of(_TCP, "Windows RPC", "SMB")
+# Those from which much of a site's data can be read.
+DATA_PORTS = _ports_of(
+    _TCP, "SMB", "NFS", "SSH", "SQL Server", "Oracle", "MySQL", "PostgreSQL", "Redis", "MongoDB"
+)
+DIRECTORY_PORTS = (*_ports_of(_TCP, "LDAP"), 3268, 3269, 9389)  # with the global catalog, and its web service
+FIRST_RPC_PORT = 49152
+# Where these protocols surprise nobody. Push services and brokers have the last few.
+HTTP_PORTS = (80, 3128, 8000, 8080, 8530)
+TLS_PORTS = (443, 8443, 636, 853, 989, 990, 3389, 5061, *MAIL_PORTS, 5222, 5223, 5228, 5671, 8883)
 WEB_PORTS = _ports_of(_TCP, "HTTP", "HTTPS")
 
 

@@ -4,12 +4,17 @@ import base64
 import random
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from oddflow.data.addresses import from_texts
 from oddflow.data.times import DAY, HOUR
 from oddflow.events.events import Events
 from oddflow.events.flows import STATES, TCP, UDP, Flow, Flows
+from oddflow.events.protocols.dhcp import Dhcp
 from oddflow.events.protocols.dns import Dns, Query
+from oddflow.events.protocols.kerberos import LOGON, Kerberos
 
 WORKSTATIONS = [f"10.1.0.{number}" for number in range(101, 113)]
 RESOLVER, FILE_SERVER, WEB_SERVER = "10.1.0.1", "10.1.0.10", "10.1.0.80"
@@ -24,7 +29,9 @@ class DemoSite(NamedTuple):
 
     def as_logs(self) -> tuple[list[Events], list[Events]]:
         """The day with attacks, and the baseline."""
-        return [Events(self.flows, Dns.of(self.queries))], [Events(self.baseline)]
+        return [Events(self.flows, Dns.of(self.queries), *_who_is_who(self.flows.start[0]))], [
+            Events(self.baseline)
+        ]
 
 
 def demo_site(start: float | None = None, seed: int = 0) -> DemoSite:
@@ -40,6 +47,22 @@ def demo_site(start: float | None = None, seed: int = 0) -> DemoSite:
         for day, rows in enumerate(days)
     )
     return DemoSite(baseline, flows, names)
+
+
+def _who_is_who(start: float) -> tuple[Dhcp, Kerberos]:
+    hosts, numbers = from_texts(WORKSTATIONS), range(1, len(WORKSTATIONS) + 1)
+    ends: Any = {
+        "start": np.full(len(hosts), start),
+        "src_ip": hosts,
+        "dst_ip": from_texts([RESOLVER] * len(hosts)),
+    }
+    macs, names, users = (
+        np.array([form.format(number) for number in numbers], object)
+        for form in ("00:00:5e:00:53:{:02x}", "WS-{:02d}", "user{}")
+    )
+    return Dhcp.filled(**ends, mac=macs, host_name=names), Kerberos.filled(
+        **ends, dst_port=88, type=LOGON, user=users, success=1
+    )
 
 
 def _flow(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from oddflow.data.cases import TELLING, TELLING_BY_TIMING, Lead
 from oddflow.data.incidents import MOST_RECORD_IDS, Evidence, Incident, Timeline, moment
 from oddflow.data.words import count
 from oddflow.hunting.behaviours import BY_NAME
@@ -18,19 +19,21 @@ MOST_STEPS = 48
 
 
 def incident_of(tracked: Tracked) -> Incident:
+    """Without what is known of its host and peers. Its case says if it notifies."""
     ranked = tracked.ranked
     main, counted = ranked[0], _counted(ranked)
     evidence = _evidence(ranked)
     peers = Counter(peer for finding in ranked for peer in finding.peers)
     ports = Counter(port for finding in ranked for port in finding.ports)
     main_peers = [peer for peer, _ in peers.most_common(MOST_PEERS)]
-    names = {peer: each.name for each in ranked if each.name and each.peer for peer in each.peers}
+    names = {peer: each.name for each in reversed(ranked) if each.name and each.peer for peer in each.peers}
     return Incident(
         id=tracked.id,
         severity=tracked.severity,
-        notify=tracked.notify,
+        notify=False,
         behaviours=list(dict.fromkeys(each.behaviour for each in evidence)),
-        host=tracked.host,
+        host=max(ranked, key=lambda finding: finding.latest).host,
+        machine=tracked.machine,
         peers=main_peers,
         ports=[port for port, _ in ports.most_common(MOST_PORTS)],
         summary=_summary(ranked, evidence),
@@ -47,6 +50,36 @@ def incident_of(tracked: Tracked) -> Incident:
         bytes_received=sum(finding.received for finding in counted),
         evidence=evidence,
         timeline=_timeline(counted),
+    )
+
+
+def lead_of(tracked: Tracked, site_hosts: int, is_firm: bool) -> Lead:
+    findings, kinds, moves = tracked.ranked, dict[str, float](), dict[str, float]()
+    main, behaviour = findings[0], findings[0].evidence[0].behaviour
+    for name, severity in tracked.peaks.items():
+        kind = BY_NAME[name].tactic or name
+        kinds[kind] = max(kinds.get(kind, 0), severity)
+    for finding in sorted(
+        (each for each in findings if each.severity >= TELLING), key=lambda each: -each.first
+    ):
+        moves |= dict.fromkeys(finding.reached, finding.first)
+    is_own = main.incident or not main.machine
+    return Lead(
+        id=tracked.id,
+        machine=None if main.is_demo else tracked.machine,
+        first=min(finding.first for finding in findings),
+        last=tracked.end,
+        alarm=tracked.peak,
+        kinds=kinds,
+        is_telling=tracked.peak
+        >= (TELLING_BY_TIMING if all(each.is_only_timing for each in findings) else TELLING),
+        likeness=None if is_own else f"{behaviour} {main.direction} {main.peer} {main.protocol} {main.port}",
+        rare_peers=sorted({each.peer for each in findings if each.is_rare and each.peer}),
+        moves=moves,
+        day=tracked.day,
+        site_hosts=site_hosts,
+        is_firm=is_firm,
+        is_demo=main.is_demo,
     )
 
 
@@ -74,7 +107,7 @@ def _summary(ranked: Sequence[Finding], evidence: Sequence[Evidence]) -> str:
     main, first = ranked[0], evidence[0]
     sentences = [first.sentence]
     if also := list(
-        dict.fromkeys(BY_NAME[each.behaviour].also for each in evidence if each.behaviour != first.behaviour)
+        dict.fromkeys(BY_NAME[each.behaviour].does for each in evidence if each.behaviour != first.behaviour)
     ):
         sentences.append(f"It also {' and '.join(also)}.")
     records = sum(finding.records for finding in _counted(ranked))
@@ -87,10 +120,19 @@ def _summary(ranked: Sequence[Finding], evidence: Sequence[Evidence]) -> str:
 
 
 def _record_ids(findings: Sequence[Finding]) -> list[str]:
+    """Those of the worst finding that a sentence may be about, and then some from all along."""
     in_order = sorted(findings, key=lambda finding: finding.first)
     ids = list(dict.fromkeys(name for finding in in_order for name in finding.ids))
-    chosen = np.linspace(0, len(ids) - 1, min(len(ids), MOST_RECORD_IDS)).round().astype(int)
-    return [ids[at] for at in chosen.tolist()]
+    notable = {
+        *findings[0].ids[-2:],
+        *(name for finding in findings[:MOST_EVIDENCE] for name in finding.ids[:1]),
+    }
+    others = [name for name in ids if name not in notable]
+    chosen = (
+        np.linspace(0, len(others) - 1, min(len(others), MOST_RECORD_IDS - len(notable))).round().astype(int)
+    )
+    notable.update(others[at] for at in chosen.tolist())
+    return [name for name in ids if name in notable]
 
 
 def _timeline(findings: Sequence[Finding]) -> Timeline:

@@ -5,40 +5,42 @@ their stretch ends, and those that have grown at each check. A `look` judges the
 found does not depend on when anyone asks.
 """
 
+import math
 import zlib
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from oddflow.data import defaults
-from oddflow.data.addresses import Addresses
 from oddflow.data.arrays import Floats, Ints, Mask
+from oddflow.data.cases import TELLING, Lead
 from oddflow.data.incidents import Incident, Status
-from oddflow.data.keyed import ABSENT, address_keys, rows_from_bytes, rows_to_bytes
-from oddflow.data.times import HOUR
+from oddflow.data.times import DAY, HOUR
 from oddflow.events.events import Events
 from oddflow.events.flows import Flows
-from oddflow.events.home import CHATTER, NO_HOME, Home, hosts_of
+from oddflow.events.home import CHATTER, INBOUND, NO_HOME, OUTBOUND, Home, hosts_of
 from oddflow.events.protocols.base import ProtocolEvents
-from oddflow.events.protocols.dns import Dns
-from oddflow.events.table import NAME, EventTable
+from oddflow.events.protocols.tls import Tls
+from oddflow.events.table import EventTable
 from oddflow.events.traces import Trace
-from oddflow.hunting.budget import Calendar
-from oddflow.hunting.describing import incident_of
+from oddflow.hunting.describing import incident_of, lead_of
 from oddflow.hunting.findings import Finding, find
 from oddflow.hunting.summaries.activities import FORGOTTEN_AFTER, LONGEST_STRETCH
-from oddflow.hunting.summaries.intake import Annotations, take_flows, take_queries
-from oddflow.hunting.summaries.names import registered_domain
+from oddflow.hunting.summaries.flow_intake import take_flows
+from oddflow.hunting.summaries.intake import Annotations, Parties
+from oddflow.hunting.summaries.protocol_intake import learn, take_events
 from oddflow.hunting.summaries.site import CONVERSATIONS, Site
-from oddflow.hunting.tracking import INCIDENTS_DROPPED, MOST_FOR_OTHERS, RESUMES_WITHIN, Tracked, Tracker
+from oddflow.hunting.tracking import INCIDENTS_DROPPED, RESUMES_WITHIN, Tracked, Tracker
+from oddflow.identity.machines import Machines, key_of_id, machine_id
+from oddflow.identity.names import TO_FETCH
+from oddflow.identity.peers import Directory
 
 CHECK_SECONDS = HOUR
 ROUND_SECONDS = 6 * HOUR  # between searches for stretches that are over
+RELAYED = "flows that a proxy made for its clients, which count as theirs"
 EVICTED = "summaries of small, idle or scanned conversations, forgotten to stay within memory"
 
 Keep = Callable[[EventTable, Annotations], None]
@@ -49,26 +51,25 @@ class Rules:
     """What every hunter of a site goes by."""
 
     home: Home = field(default_factory=Home)
-    incidents_per_day: float = defaults.INCIDENTS_PER_DAY
     partition: tuple[int, int] = (0, 1)  # which of how many shares of the hosts is its own
     conversations: int = CONVERSATIONS
     rulings: dict[str, Status] = field(default_factory=dict)  # by incident
-    # Takes a day's start and this partition's earlier incidents, and returns those of all partitions.
-    pool: Callable[[float, dict[str, float]], dict[str, float]] = lambda _, own: own
-
-    def owns(self, hosts: Addresses) -> Mask:
-        index, count = self.partition
-        return (
-            np.asarray(address_keys(hosts) % np.uint64(count) == index)
-            if count > 1
-            else np.ones(len(hosts), bool)
-        )
+    directory: Directory = field(default_factory=Directory)
+    machines: Machines = field(default_factory=Machines)
 
     def own(self, table: EventTable) -> Mask:
-        """A flow belongs with its home host, and any other event with its source."""
-        if isinstance(table, Flows) and self.partition[1] > 1:
-            return self.owns(hosts_of(table.src_ip, table.dst_ip, self.home.classify(table).directions))
-        return self.owns(table.src_ip)
+        """An event belongs with the machine that it is about."""
+        index, count = self.partition
+        if count == 1:
+            return np.ones(len(table), bool)
+        if isinstance(table, Flows):
+            directions = self.home.classify(table).directions
+        else:
+            directions = np.where(
+                self.home.holds(table.dst_ip) & ~self.home.holds(table.src_ip), INBOUND, OUTBOUND
+            )
+        machines = self.machines.keys(hosts_of(table.src_ip, table.dst_ip, directions), table.start)
+        return np.asarray(machines % np.uint64(count) == index)
 
 
 class Readings(NamedTuple):
@@ -81,8 +82,19 @@ class Readings(NamedTuple):
 
 class Report(NamedTuple):
     incident: Incident
+    lead: Lead
     traces: Sequence[Trace] = ()
-    is_firm: bool = True  # if not, it notifies only as things stand at this look, and may not at the next
+
+
+class Day(NamedTuple):
+    """The site's days are counted from its first event."""
+
+    number: int = -1
+    start: float = -math.inf
+    hosts: int = 0
+
+
+NO_DAY = Day()
 
 
 class SavedHunter(msgspec.Struct):
@@ -91,10 +103,9 @@ class SavedHunter(msgspec.Struct):
     tables: dict[str, bytes] = {}
     samples: bytes = b""
     names: list[str] = []
-    waiting_names: bytes = b""
     clock: tuple[float, float] = (0, 0)
     tracked: list[Tracked] = []
-    calendar: Calendar = msgspec.field(default_factory=Calendar)
+    day: Day = NO_DAY
     check: int | None = None  # the number of the last
     changed: set[str] = set()
 
@@ -102,11 +113,10 @@ class SavedHunter(msgspec.Struct):
 class Hunter:
     def __init__(self, rules: Rules, dropped: Counter[str], saved: SavedHunter | None = None) -> None:
         saved = saved or SavedHunter()
-        self._rules, self._dropped, self.site = rules, dropped, Site(rules.conversations)
-        self.tracker, self._calendar = Tracker(rules.rulings, saved.tracked), saved.calendar
+        self._rules, self._dropped, self.site = rules, dropped, Site(rules.machines, rules.conversations)
+        self.tracker, self.day = Tracker(rules.rulings, saved.tracked), saved.day
         self.tracker.dropped = dropped
         self._check, self._changed = saved.check, saved.changed  # incidents, since the last look
-        self._is_day_over = False
         self._provisional: list[Finding] | None = None  # of the last look, until more events come
         self._shown: dict[str, Tracked] = {}  # the incidents that those had a part in
         self.left_out_at_last_look = Counter[str]()
@@ -116,14 +126,8 @@ class Hunter:
             site.tables[name].restore(saved.tables[name])
         if saved.samples:
             site.samples.restore(zlib.decompress(saved.samples))
-            site.names.waiting = rows_from_bytes(saved.waiting_names, site.names.waiting.dtype)
         for text in saved.names:
             site.names.remember(text)
-
-    @property
-    def threshold(self) -> float:
-        """The severity from which an incident notifies today."""
-        return self._calendar.threshold(self._rules.incidents_per_day, self._rules.rulings)
 
     def observe(self, events: Events, readings: Readings, keep: Keep | None = None) -> None:
         """Events in start order. Those of its own hosts go on to `keep`, with its annotations on them."""
@@ -142,24 +146,22 @@ class Hunter:
 
     def add(self, findings: Iterable[Finding]) -> None:
         """For good."""
-        threshold = cache(lambda: self.threshold)
         for finding in findings:
-            tracked = self.tracker.add(finding, threshold())
-            self._changed.add(tracked.id)
-            if not finding.is_demo:
-                self._calendar.note(tracked.id, tracked.peak)
+            if finding.host and not finding.machine:
+                finding.machine = machine_id(self.site.machines.key(finding.host, finding.latest))
+            self._changed.add(self.tracker.add(finding, max(self.day.number, 0)).id)
 
     def look(self, everything: bool = False) -> tuple[list[Report], dict[str, Tracked]]:
         """The incidents that changed since the last look, and all that are still partly provisional."""
         if self._provisional is None:
             self.left_out_at_last_look, tables = Counter(), self.site.activities.items()
-            changed = ((name, np.flatnonzero(table.rows["changed"])) for name, table in tables)
+            changed = ((name, np.flatnonzero(table.rows["changed"])) for name, table in tables if table.size)
             self._provisional = [
                 each for pair in changed for each in find(self.site, *pair, self.left_out_at_last_look)
             ]
-        tracker, threshold = self.tracker, self.threshold
-        view = tracker.copy({finding.host for finding in self._provisional})
-        shown = {(tracked := view.add(finding, threshold)).id: tracked for finding in self._provisional}
+        tracker, self.day = self.tracker, self.day._replace(hosts=self._count_hosts())
+        view = tracker.copy({finding.machine for finding in self._provisional})
+        shown = {(tracked := view.add(finding, self.day.number)).id: tracked for finding in self._provisional}
         now = ChainMap(shown, tracker.by_id)
         differing = {
             name for name in shown.keys() | self._shown.keys() if now.get(name) != self._shown.get(name)
@@ -169,13 +171,15 @@ class Hunter:
         tracker.remove(tracker.surplus())
         return [self._report(each) for each in news], shown
 
-    def end_baseline(self) -> None:
-        """What came so far is the site's past. Its incidents only set the threshold."""
+    def end_baseline(self) -> list[Report]:
+        """What came so far is the site's past. Returns its incidents, which are then forgotten."""
         for name, table in self.site.activities.items():
             self._close(name, np.flatnonzero(table.rows["records"]))
         self.site.end_baseline()
+        reports = list(map(self._report, self.tracker.by_id.values()))
         self.tracker.remove(self.tracker.by_id.values())
-        self._check, self._is_day_over, self._provisional = None, True, None
+        self._check, self._provisional, self.day = None, None, self.day._replace(start=-math.inf)
+        return reports
 
     def saved(self) -> SavedHunter:
         site = self.site
@@ -183,86 +187,92 @@ class Hunter:
             {name: table.to_bytes() for name, table in site.tables.items()},
             zlib.compress(site.samples.to_bytes(), 1),
             list(site.names.texts.values()),
-            rows_to_bytes(site.names.waiting),
             (site.latest, site.history),
             list(self.tracker.by_id.values()),
-            self._calendar,
+            self.day,
             self._check,
             self._changed | self._shown.keys(),
         )
 
     def _report(self, tracked: Tracked) -> Report:
-        settled = self.tracker.by_id.get(tracked.id)
-        traces = [finding.trace for finding in tracked.findings.values() if finding.trace]
-        return Report(incident_of(tracked), traces, not tracked.notify or bool(settled and settled.notify))
+        incident, settled = incident_of(tracked), self.tracker.by_id.get(tracked.id)
+        if tracked.machine:
+            machine = self.site.machines[key_of_id(tracked.machine)]
+            incident.mac, incident.host_name = machine.mac, machine.name
+            incident.users = machine.users_between(
+                incident.first_seen.timestamp(), incident.last_seen.timestamp()
+            )
+        if incident.direction in ("inbound", "outbound") and not any(
+            each.incident for each in tracked.findings.values()
+        ):
+            incident.peer_facts = self._rules.directory.facts(incident.peers, incident.names)
+        lead = lead_of(tracked, self.day.hosts, bool(settled and settled.peaks == tracked.peaks))
+        return Report(
+            incident, lead, [trace for finding in tracked.findings.values() for trace in finding.traces]
+        )
 
     def _take(self, events: Events, readings: Readings, keep: Keep | None) -> None:
-        site = self.site
-        for table in events.tables:
-            if isinstance(table, ProtocolEvents):
-                site.names.learn(table)
+        site, home = self.site, self._rules.home
+        learn(site, events, home)
         for table in events.tables:
             for piece in table.pieces(site.most_at_once):
+                piece = site.names.with_certificates(piece) if isinstance(piece, Tls) else piece
                 is_own = self._rules.own(piece)
-                is_counted, annotations = np.zeros(len(piece), bool), Annotations()
                 self._make_room()
-                if isinstance(piece, Flows):
+                if isinstance(piece, ProtocolEvents):
+                    is_counted, annotations = take_events(site, piece, home, is_own)
+                elif isinstance(piece, Flows):
                     is_counted, annotations = self._take_flows(piece, is_own, readings)
-                elif isinstance(piece, Dns):
-                    is_counted, annotations = self._take_queries(piece, is_own)
                 if keep:
                     if "name" in annotations:
                         annotations["name"] = site.names.texts_of(annotations["name"])
                     keep(piece[is_counted], annotations)
                     keep(piece[is_own & ~is_counted], {})
+        site.names.commit()
 
     def _take_flows(self, flows: Flows, is_own: Mask, readings: Readings) -> tuple[Mask, Annotations]:
         directions, is_chatter, is_foreign = self._rules.home.classify(flows)
-        self._dropped.update(
-            {CHATTER: int((is_chatter & is_own).sum()), NO_HOME: int((is_foreign & is_own).sum())}
-        )
-        is_used = ~(is_chatter | is_foreign)
+        parties = Parties.of(self.site, flows, directions)
+        is_relayed = self.site.names.are_errands(TO_FETCH, parties.source, parties.domain, flows.start)
+        for reason, is_left_out in ((CHATTER, is_chatter), (NO_HOME, is_foreign), (RELAYED, is_relayed)):
+            self._dropped[reason] += int((is_left_out & is_own).sum())
+        is_used = ~(is_chatter | is_foreign | is_relayed)
         if not is_used.any():
             return is_used, {}
         flows = flows if is_used.all() else flows[is_used]
         histories = readings.histories[np.searchsorted(readings.order, flows.start, "right") - 1]
-        return is_used & is_own, take_flows(self.site, flows, directions[is_used], histories, is_own[is_used])
-
-    def _take_queries(self, queries: Dns, is_own: Mask) -> tuple[Mask, Annotations]:
-        domains = NAME.column([registered_domain(name) or "" for name in queries.name.tolist()])
-        is_home = self._rules.home.holds(queries.src_ip) | (
-            self.site.hosts.locate(address_keys(queries.src_ip)) != ABSENT
+        return is_used & is_own, take_flows(
+            self.site, flows, parties.take(is_used), histories, is_own[is_used]
         )
-        is_used = is_own & is_home & (domains != "")
-        return is_used, take_queries(self.site, queries[is_used], domains[is_used]) if is_used.any() else {}
 
     def _begin_check(self, number: int) -> None:
-        site, calendar, now = self.site, self._calendar, self.site.latest
-        is_new_day = self._is_day_over or calendar.is_new_day(now)
+        site, now = self.site, self.site.latest
+        is_new_day = now - self.day.start >= DAY
         is_new_round = (
             self._check is None or now // ROUND_SECONDS > self._check * CHECK_SECONDS // ROUND_SECONDS
         )
-        self._check, self._is_day_over = number, False
-        calendar.hosts = int((site.hosts.rows["time"] > now - FORGOTTEN_AFTER).sum()) or calendar.hosts
-        least = self.threshold - MOST_FOR_OTHERS
-        for name, table in site.activities.items():
+        self._check, self.day = number, self.day._replace(hosts=self._count_hosts())
+        for name, table in (each for each in site.activities.items() if each[1].size):
             if is_new_day:
                 self._judge(name, np.flatnonzero(table.rows["changed"]))
             elif len(grown := table.grown()):
-                self._settle(name, find(site, name, grown, Counter(), least))
+                self._settle(name, find(site, name, grown, Counter(), TELLING))
         for name, table in site.activities.items() if is_new_round else ():
             self._close(name, table.due(now))
         if is_new_day:
             self._begin_day(now)
 
     def _begin_day(self, now: float) -> None:
-        self._calendar.begin_day(now, self.site.history)
-        if len(self._calendar.periods) > 1:
-            self._calendar.earlier = self._rules.pool(now, self._calendar.earlier)
+        self.day = self.day._replace(number=self.day.number + 1, start=now)
         for table in self.site.activities.values():
             table.forget_idle(now)
         long_ago, told = now - RESUMES_WITHIN - LONGEST_STRETCH, self.tracker.by_id.keys() - self._changed
         self.tracker.remove(each for name in told if (each := self.tracker.by_id[name]).end < long_ago)
+
+    def _count_hosts(self) -> int:
+        return (
+            int((self.site.hosts.rows["time"] > self.site.latest - FORGOTTEN_AFTER).sum()) or self.day.hosts
+        )
 
     def _make_room(self) -> None:
         for name, at in self.site.crowded():

@@ -11,6 +11,7 @@ from oddflow.data.incidents import MOST_SEVERITY, Status
 from oddflow.data.times import DAY, HOUR
 from oddflow.hunting.findings import Finding
 from oddflow.hunting.summaries.conversations import ATTEMPT_BYTES
+from oddflow.hunting.summaries.signs import POSTS, SELF_SIGNED
 
 RESUMES_WITHIN = 2 * DAY  # the same thing again after a longer pause is a new incident
 NEAR_SECONDS = 600
@@ -26,10 +27,11 @@ class Tracked(msgspec.Struct):
     """An incident, as the findings that it is made of."""
 
     id: str
-    host: str | None
+    machine: str | None
     findings: dict[str, Finding]
     peak: float = 0.0  # its highest alarm so far
-    notify: bool = False  # it stays set
+    peaks: dict[str, float] = {}  # the same of each behaviour
+    day: int = 0  # of the site's, on which it reached its peak
 
     @property
     def ranked(self) -> list[Finding]:
@@ -69,8 +71,8 @@ class Tracker:
             for finding in each.findings.values():
                 self._index(each, finding)
 
-    def add(self, finding: Finding, threshold: float) -> Tracked:
-        """A finding stays with the incident that it first joined, which may now notify."""
+    def add(self, finding: Finding, day: int) -> Tracked:
+        """A finding stays with the incident that it first joined."""
         tracked = self.by_finding.get(finding.key) or self._incident_for(finding)
         tracked.findings[finding.key] = finding
         self._index(tracked, finding)
@@ -79,12 +81,16 @@ class Tracker:
             del tracked.findings[least], self.by_finding[least]
             self.dropped[FINDINGS_DROPPED] += 1
         if finding.severity + 1 > tracked.peak and (alarm := tracked.alarm) > tracked.peak:
-            tracked.peak, tracked.notify = alarm, tracked.notify or alarm >= threshold
+            tracked.peak, tracked.day = alarm, day
+        if higher := {
+            name: each for name, each in finding.alarms.items() if each > tracked.peaks.get(name, 0)
+        }:
+            tracked.peaks = tracked.peaks | higher
         return tracked
 
-    def copy(self, hosts: Collection[str | None]) -> "Tracker":
-        """Of these hosts' incidents, to add findings to that may yet change."""
-        chosen = (each for each in self.by_id.values() if each.host in hosts)
+    def copy(self, machines: Collection[str | None]) -> "Tracker":
+        """Of these machines' incidents, to add findings to that may yet change."""
+        chosen = (each for each in self.by_id.values() if each.machine in machines)
         return Tracker(
             self._rulings, (structs.replace(each, findings=each.findings.copy()) for each in chosen)
         )
@@ -115,16 +121,16 @@ class Tracker:
         related = (
             each for each in self._related(finding) if name not in self._rulings or not _has_alerts(each)
         )
-        return next(related, None) or self.by_id.setdefault(name, Tracked(name, finding.host, {}))
+        return next(related, None) or self.by_id.setdefault(name, Tracked(name, finding.machine, {}))
 
     def _for_alerts(self, finding: Finding, name: str) -> Tracked:
         """It keeps the id that verdicts gave out, and takes in open incidents that say the same."""
-        tracked = self.by_id.setdefault(name, Tracked(name, finding.host, {}))
+        tracked = self.by_id.setdefault(name, Tracked(name, finding.machine, {}))
         same = {each.id: each for each in self._related(finding) if each.id not in self._rulings}
         for other in (each for each in same.values() if each is not tracked and not _has_alerts(each)):
             self.remove([other])
             tracked.findings |= other.findings
-            tracked.peak, tracked.notify = max(tracked.peak, other.peak), tracked.notify or other.notify
+            tracked.peak, tracked.peaks = max(tracked.peak, other.peak), other.peaks | tracked.peaks
             self.replaced[other.id] = name
             for each in other.findings.values():
                 self._index(tracked, each)
@@ -148,11 +154,15 @@ def _has_alerts(tracked: Tracked) -> bool:
 
 def _topics(finding: Finding) -> list[tuple[object, ...]]:
     """Two findings that share none of these cannot belong together, which spares comparing them all."""
-    if finding.is_demo or not finding.host:
+    if finding.is_demo or not finding.machine:
         return []
     peers = dict.fromkeys([finding.peer, *(finding.peers if finding.peer else ())])
-    by_peer: list[tuple[object, ...]] = [(finding.host, peer) for peer in peers]
-    return by_peer if finding.theme in ("contact", "alerts") else [*by_peer, (finding.host, finding.theme)]
+    by_peer: list[tuple[object, ...]] = [(finding.machine, peer) for peer in peers]
+    return (
+        by_peer
+        if finding.theme in ("contact", "alerts") and not finding.manner
+        else [*by_peer, (finding.machine, finding.theme)]
+    )
 
 
 def _belong_together(one: Finding, other: Finding) -> bool:
@@ -178,19 +188,41 @@ def _belong_together(one: Finding, other: Finding) -> bool:
         is_one_attack = same_peer and same_way and (same_port or themes == {"contact", "flood"})
         return is_one_attack and pause <= HOUR and "names" not in themes
     match one.theme:
-        case "contact":  # an implant on several ports of its server
-            return same_peer and one.is_stranger and other.is_stranger and pause <= HOUR
+        case "contact":  # an implant's requests and flows, its ports on one server, or its several servers
+            is_one_server = same_peer and (same_port or (one.is_stranger and other.is_stranger))
+            return (is_one_server and pause <= HOUR) or (pause <= DAY and _have_one_manner(one, other))
+        case "signature":
+            return same_way and (same_peer or one.peer is other.peer is None) and pause <= DAY
+        case "taking":
+            return same_peer and pause <= HOUR
         case "probing":  # many ports on many addresses
             return same_way and _are_simultaneous(one, other) and (same_peer or one.direction != "inbound")
         case "intrusion":  # several doors of one host, or one door of several
             is_spray = same_port and (one.peer is None or other.peer is None or one.direction == "internal")
             is_spray &= all(each.sent + each.received < ATTEMPT_BYTES * each.records for each in (one, other))
-            return same_way and (same_peer or is_spray) and pause <= HOUR
+            return same_way and (same_peer or is_spray or _is_one_move(one, other)) and pause <= HOUR
         case "flood":  # its heaviest sources, and the whole
             return same_way and same_port and (one.peer is None or other.peer is None) and pause <= 0
         case "names":  # a tunnel's sizes and its names
             return one.summary != other.summary and _are_simultaneous(one, other)
     return False
+
+
+def _have_one_manner(one: Finding, other: Finding) -> bool:
+    if not (one.manner and other.manner):
+        return False
+    is_one_round = None in (one.peer, other.peer) and not set(one.peers).isdisjoint(other.peers)
+    if is_one_round or one.manner.signs & other.manner.signs & (SELF_SIGNED | POSTS):
+        return True
+    periods, sizes, signs = zip(one.manner, other.manner, strict=True)
+    return bool(max(periods) < 1.2 * min(periods) and max(sizes) <= 2 * min(sizes) and signs[0] == signs[1])
+
+
+def _is_one_move(one: Finding, other: Finding) -> bool:
+    """A program is copied and then started, in the sessions that one finding counts and the others are."""
+    is_many = one.peer is None or other.peer is None
+    has_both = not set(one.peers).isdisjoint(other.peers)
+    return is_many and has_both and bool(one.reached and other.reached) and _are_simultaneous(one, other)
 
 
 def _are_simultaneous(one: Finding, other: Finding) -> bool:

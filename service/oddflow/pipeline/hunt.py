@@ -1,24 +1,30 @@
 """One hunt over finished logs: the baseline, if there is one, and then the traffic in question."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, starmap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from oddflow.cases.book import Casebook
+from oddflow.cases.budget import check_budget
+from oddflow.cases.describing import case_of
 from oddflow.data import defaults
 from oddflow.data.arrays import Floats
 from oddflow.data.batch import Batch
+from oddflow.data.cases import Case
 from oddflow.data.errors import OddflowError, TooFewRowsError
 from oddflow.data.incidents import Incident
 from oddflow.data.schema import SENSORS
 from oddflow.data.words import count, duration
 from oddflow.events.events import Events
 from oddflow.events.flows import Flows
-from oddflow.events.home import CHATTER, NO_HOME, Home
-from oddflow.hunting.hunter import Rules
+from oddflow.events.home import Home
+from oddflow.hunting.hunter import Report, Rules
 from oddflow.model.calibration import smallest_budget
+from oddflow.pipeline.gaps import NO_FLOWS, absent_logs, home_problem
 from oddflow.pipeline.pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -26,9 +32,16 @@ if TYPE_CHECKING:
 
 
 class Hunted(NamedTuple):
-    incidents: list[Incident]
-    threshold: float
+    cases: list[Case]  # those that notify first, and then the most severe
+    incidents: list[Incident]  # the most severe first
+    threshold: float  # on the last day
     notes: list[str]  # what was read, and what was left out
+
+    def by_case(self) -> dict[str | None, list[Incident]]:
+        members = defaultdict(list)
+        for incident in self.incidents:
+            members[incident.case].append(incident)
+        return members
 
 
 def hunt(
@@ -46,9 +59,10 @@ def hunt(
     """
     from oddflow.sources.sensors.frames import read_frames
 
-    rules = Rules(Home([home] if isinstance(home, str) else home), incidents_per_day)
+    rules = Rules(Home([home] if isinstance(home, str) else home))
     logs = read_frames(connections, *[names] * (names is not None))
-    outcome = hunt_through(Pipeline(rules), logs, None if baseline is None else read_frames(baseline))
+    earlier = None if baseline is None else read_frames(baseline)
+    outcome = hunt_through(Pipeline(rules), logs, earlier, cases_per_day=incidents_per_day)
     for note in outcome.notes:
         logging.getLogger("oddflow").info(note)
     return outcome.incidents
@@ -60,11 +74,14 @@ def hunt_through(
     baseline: Iterable[Events] | None = None,
     bundle: "Bundle | None" = None,
     show: Callable[[str], None] = lambda _: None,
+    cases_per_day: float = defaults.INCIDENTS_PER_DAY,
 ) -> Hunted:
-    notes = []
+    check_budget(cases_per_day)
+    notes, past = [], list[Report]()
     pipeline.scoring = _Scoring(bundle) if bundle else None
     if baseline is not None:
         notes += _read_baseline(pipeline, baseline, show)
+        past = pipeline.end_baseline()
     elif not bundle:
         notes.append("With no baseline, only the log's own earlier hours say what is new.")
     flows_before, seconds_before = pipeline.flows, pipeline.clocks.main["history"]
@@ -72,19 +89,52 @@ def hunt_through(
         pipeline.step(events)
         show(f"hunting: {pipeline.flows - flows_before:,} flows")
     pipeline.pause()
-    incidents, read, dropped = pipeline.incidents(), pipeline.flows - flows_before, pipeline.dropped
-    if dropped[NO_HOME] and dropped[NO_HOME] + dropped[CHATTER] == read:
-        raise OddflowError(f"none of the {read:,} flows has a home address; check --home")
+    outcome, read, dropped = (
+        concluded(pipeline, cases_per_day, past),
+        pipeline.flows - flows_before,
+        pipeline.dropped,
+    )
+    if not read:
+        raise OddflowError(f"{NO_FLOWS}, so nothing can be said of the traffic")
+    if problem := home_problem(read, dropped):
+        raise OddflowError(problem)
     hours = duration(pipeline.clocks.main["history"] - seconds_before)
-    notes.insert(0, f"Read {count(read, 'flow')}{f' over {hours}' if read else ''}.")
+    notes.insert(0, f"Read {count(read, 'flow')} over {hours}.")
     if block := pipeline.rules.home.guess:
-        notes.append(f"No address is private or marked as local, so {block} counts as home; see --home.")
+        notes.append(f"Most flows have no private or local address, so {block} counts as home; see --home.")
     if strays := pipeline.clocks.strays:
         notes.append(
             f"The time of {count(strays, 'event')} is far from that of the rest; they were judged apart."
         )
     notes += [f"Left out {number:,} {reason}." for reason, number in dropped.most_common()]
-    return Hunted(incidents, pipeline.hunter.threshold, notes)
+    if absent := absent_logs(pipeline.kinds):
+        uses = "; ".join(f"{kind}, for {use}" for kind, use in absent.items())
+        notes.append(f"These logs would help, and are absent: {uses}.")
+    return outcome._replace(notes=notes)
+
+
+def concluded(
+    pipeline: Pipeline, cases_per_day: float = defaults.INCIDENTS_PER_DAY, past: Sequence[Report] = ()
+) -> Hunted:
+    """All that a pipeline has found so far. The incidents of the `past` only set the threshold."""
+    reports, before = pipeline.reports(), Casebook(cases_per_day)
+    before.add((each.lead, "open") for each in past)
+    book = Casebook(cases_per_day, earlier={f"past {key}": each for key, each in before.earlier.items()})
+    book.add((each.lead, pipeline.rules.rulings.get(each.lead.id, "open")) for each in reports)
+    by_case, day = defaultdict(list), pipeline.hunter.day
+    for incident, *_ in reports:
+        entry = book.entries[incident.id]
+        incident.case, incident.notify = entry.case, entry.notify
+        by_case[entry.case or ""].append(incident)
+    cases = [case_of(book.standings[case], incidents) for case, incidents in by_case.items()]
+    return Hunted(
+        sorted(cases, key=lambda each: (not each.notify, -each.severity, -each.incident_count, each.id)),
+        sorted(
+            (each.incident for each in reports), key=lambda each: (-each.severity, -each.records, each.id)
+        ),
+        book.threshold(max(day.number, 0), day.hosts),
+        [],
+    )
 
 
 def _read_baseline(pipeline: Pipeline, baseline: Iterable[Events], show: Callable[[str], None]) -> list[str]:
@@ -110,7 +160,6 @@ def _read_baseline(pipeline: Pipeline, baseline: Iterable[Events], show: Callabl
     except TooFewRowsError:
         pipeline.scoring = None
         notes.append("The baseline is too small to train on, so odd connections were not looked for.")
-    pipeline.end_baseline()
     return [
         f"The baseline has {count(pipeline.flows, 'flow')} over {duration(pipeline.clocks.main['history'])}.",
         *notes,

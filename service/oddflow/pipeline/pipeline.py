@@ -12,14 +12,15 @@ import numpy as np
 
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.errors import OddflowError
-from oddflow.data.incidents import HostProfile, Incident
+from oddflow.data.incidents import HostProfile
 from oddflow.events.events import Events
 from oddflow.events.flows import POSTED, Flows
 from oddflow.events.order import Order, SavedOrder
-from oddflow.hunting.budget import check_budget
+from oddflow.events.protocols.dhcp import Dhcp
 from oddflow.hunting.findings import Finding
 from oddflow.hunting.hunter import Hunter, Keep, Readings, Report, Rules, SavedHunter
 from oddflow.hunting.profiles import profiles
+from oddflow.identity.machines import Machines, SavedMachines
 from oddflow.pipeline.clocks import EARLY, NONE, Clocks
 
 if TYPE_CHECKING:
@@ -56,15 +57,17 @@ class Saved(msgspec.Struct):
     windows: bytes = b""
     clocks: bytes = b""
     hunters: dict[int, SavedHunter] = {}
+    machines: SavedMachines = msgspec.field(default_factory=SavedMachines)
+    kinds: dict[str, int] = {}
 
 
 class Pipeline:
     """For one thread at a time. What it finds follows from the events and the pauses between them alone."""
 
     def __init__(self, rules: Rules, scoring: Scoring | None = None, keep: Keep | None = None) -> None:
-        check_budget(rules.incidents_per_day)
         self.rules, self.scoring, self.keep = rules, scoring, keep
         self.flows = 0  # of its own hosts, so far
+        self.kinds = Counter[str]()  # of all the events so far
         self.clocks, self._hunters = Clocks(), dict[int, Hunter]()
         self._dropped = Counter[str]()
         # Every partition sees every event, so the first counts what is left out before they are shared.
@@ -128,11 +131,12 @@ class Pipeline:
         for hunter, some in by_hunter.items():
             hunter.add(some)
 
-    def incidents(self) -> list[Incident]:
-        """All of them, the most severe first."""
-        looks = (report for each in self._hunters.values() for report in each.look(everything=True)[0])
-        incidents = [report.incident for report in (*self._retired, *looks)]
-        return sorted(incidents, key=lambda each: (-each.severity, -each.records, each.id))
+    def reports(self) -> list[Report]:
+        """Of every incident."""
+        return [
+            *self._retired,
+            *(report for each in self._hunters.values() for report in each.look(everything=True)[0]),
+        ]
 
     def changes(self, provisional: Mapping[str, str]) -> Changes:
         """Since the last call, which gave `provisional`."""
@@ -159,16 +163,17 @@ class Pipeline:
         """Of every home host, or of one."""
         found = (each for hunter in self._hunters.values() for each in profiles(hunter.site, address))
         return list(
-            {each.address: each for each in sorted(found, key=lambda each: each.connections)}.values()
+            {each.machine: each for each in sorted(found, key=lambda each: each.connections)}.values()
         )
 
-    def end_baseline(self) -> None:
-        """What came so far is the site's past. What follows may have any times, even earlier ones."""
+    def end_baseline(self) -> list[Report]:
+        """What came so far is the site's past, and these its incidents. What follows may have any times."""
         self.pause()
-        self.hunter.end_baseline()
+        reports = self.hunter.end_baseline()
         self._hunters, self._baseline, self._retired = {1: self.hunter}, self.clocks.main.copy(), []
         self.clocks = Clocks.set_to(self._baseline["time"], self._baseline["history"], 0)
         self._dropped.clear()
+        return reports
 
     def to_bytes(self) -> bytes:
         from oddflow.events import arrow
@@ -181,6 +186,8 @@ class Pipeline:
             home=(self.rules.home.is_settled, self.rules.home.guess),
             windows=zlib.compress(self._deriver.to_bytes(), 1) if self._deriver else b"",
             clocks=self.clocks.to_bytes(),
+            machines=self.rules.machines.saved(),
+            kinds=dict(self.kinds),
             hunters={number: each.saved() for number, each in self._hunters.items()},
         )
         return msgspec.msgpack.encode(saved)
@@ -192,6 +199,7 @@ class Pipeline:
         try:
             saved = msgspec.msgpack.decode(content, type=Saved)
             self._order.restore(saved.order)
+            self.rules.machines = Machines(saved.machines)
             self._hunters = {
                 number: Hunter(self.rules, self._dropped, each) for number, each in saved.hunters.items()
             }
@@ -201,12 +209,14 @@ class Pipeline:
                 self._windows().restore(zlib.decompress(saved.windows))
         except (msgspec.DecodeError, ValueError, zlib.error) as error:
             raise OddflowError(f"the saved host summaries cannot be read: {error}") from None
-        self.flows = saved.flows
+        self.flows, self.kinds = saved.flows, Counter(saved.kinds)
         self._dropped.update(saved.dropped)
-        if saved.home[0]:
-            self.rules.home.assume(saved.home[1])
+        self.rules.home.assume(saved.home[1], is_settled=saved.home[0])
 
     def _judge(self, events: Events, is_last: bool) -> None:
+        self.kinds.update({table.kind: len(table) for table in events.tables})
+        for leases in (each for each in events.tables if isinstance(each, Dhcp)):
+            self.rules.machines.note_leases(leases)
         events = self._with_home(self._scored(events), is_last)
         ends = times = events.times()
         if len(flows := events[Flows]):

@@ -7,11 +7,14 @@ from typing import Any
 
 import msgspec
 
+from oddflow.data.addresses import is_address
 from oddflow.data.incidents import Incident
+from oddflow.data.words import visible
 
 COLUMNS = (
     *("id", "severity", "notify", "status", "host", "behaviours", "peers", "ports"),
     *("first_seen", "last_seen", "records", "summary", "record_ids"),
+    *("case", "host_name", "users"),
 )
 ECS_VERSION = "8.11.0"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -19,7 +22,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 def inert(text: str) -> str:
     """A spreadsheet would run a cell that begins like a formula."""
-    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
+    return visible(f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text)
 
 
 def as_json_lines(incidents: Iterable[Incident]) -> bytes:
@@ -50,6 +53,7 @@ def _cell(value: Any) -> Any:
 
 def _event(incident: Incident) -> dict[str, Any]:
     hosts, is_inbound = [incident.host] if incident.host else [], incident.direction == "inbound"
+    peers = list(filter(is_address, incident.peers))
     techniques = list(dict.fromkeys(each.technique for each in incident.evidence if each.technique))
     event = {
         "@timestamp": incident.first_seen,
@@ -68,12 +72,18 @@ def _event(incident: Incident) -> dict[str, Any]:
             "risk_score": incident.severity,
         },
         "rule": {"name": incident.behaviours},
-        "host": {"ip": hosts},
-        "source": {"ip": incident.peers if is_inbound else hosts},
-        "destination": {"ip": hosts if is_inbound else incident.peers, "port": incident.ports},
+        "host": {"ip": hosts, "name": incident.host_name},
+        "source": {"ip": peers if is_inbound else hosts},
+        "destination": {"ip": hosts if is_inbound else peers, "port": incident.ports},
         "network": {"transport": incident.protocol, "direction": incident.direction},
-        "related": {"ip": hosts + incident.peers, "hosts": sorted(set(incident.names.values()))},
-        "oddflow": {name: getattr(incident, name) for name in ("status", "notify", "records", "record_ids")},
+        "related": {
+            "ip": hosts + peers,
+            "hosts": sorted(set(incident.names.values())),
+            "user": incident.users,
+        },
+        "oddflow": {
+            name: getattr(incident, name) for name in ("case", "status", "notify", "records", "record_ids")
+        },
     }
     if techniques:
         ids, names = [each.id for each in techniques], [each.name for each in techniques]

@@ -1,8 +1,7 @@
-"""A hunt as one self-contained HTML page: hosts ranked, and each incident with a picture of its timing."""
+"""A hunt as one self-contained HTML page: cases ranked, and each incident with a picture of its timing."""
 
 import datetime
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +9,10 @@ import jinja2
 
 from oddflow.data import words
 from oddflow.data.files import write_atomically
-from oddflow.data.incidents import Incident, Timeline
+from oddflow.data.incidents import Timeline
+from oddflow.pipeline.hunt import Hunted
 
-MOST_INCIDENTS = 200
+MOST_INCIDENTS, MOST_OF_CASE, MOST_OF_QUIET_CASE = 300, 30, 3
 MOST_NOTES = 50
 MOST_BARS = 120
 
@@ -27,30 +27,33 @@ class Bars(NamedTuple):
     end: datetime.datetime
 
 
-def write_report(
-    path: Path, incidents: Sequence[Incident], *, title: str, notes: Sequence[str], threshold: float
-) -> None:
-    """`notes` say what was read and skipped. `threshold` is the severity from which an incident notifies."""
-    ranked = sorted(incidents, key=lambda incident: -incident.severity)
-    shown = ranked[:MOST_INCIDENTS]
-    hosts: dict[str | None, list[Incident]] = {incident.host: [] for incident in shown}
-    for incident in shown:
-        hosts[incident.host].append(incident)
+def write_report(path: Path, outcome: Hunted, title: str) -> None:
+    members, shown, room = outcome.by_case(), [], MOST_INCIDENTS
+    for case in outcome.cases:
+        chosen = sorted(members[case.id], key=lambda each: not each.notify)[
+            : MOST_OF_CASE if case.notify else MOST_OF_QUIET_CASE
+        ]
+        if (room := room - len(chosen)) >= 0:
+            shown.append((case, sorted(chosen, key=lambda each: each.first_seen)))
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("oddflow", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader("oddflow", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: words.visible(value) if type(value) is str else value,
     )
     environment.filters.update(bars=_bars, duration=words.duration, size=words.size, utc=_utc)
     page = environment.get_template("reports/page.html").render(
         count=words.count,
         title=title,
-        notes=notes[:MOST_NOTES],
-        notes_left_out=len(notes[MOST_NOTES:]),
-        threshold=threshold,
-        incidents=ranked,
-        left_out=ranked[MOST_INCIDENTS:],
-        hosts=hosts,
-        start=min((incident.first_seen for incident in shown), default=None),
-        end=max((incident.last_seen for incident in shown), default=None),
+        notes=outcome.notes[:MOST_NOTES],
+        notes_left_out=len(outcome.notes[MOST_NOTES:]),
+        threshold=outcome.threshold,
+        cases=outcome.cases,
+        shown=shown,
+        left_out=outcome.cases[len(shown) :],
+        start=min((case.first_seen for case, _ in shown), default=None),
+        end=max((case.last_seen for case, _ in shown), default=None),
         width=MOST_BARS,
     )
     write_atomically(path, page.encode(errors="replace"))

@@ -1,34 +1,44 @@
-"""Incidents as a table to read in a terminal."""
-
-from collections.abc import Callable
+"""Cases, with their incidents, as a table to read in a terminal."""
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from oddflow.data.words import count
+from oddflow.data.cases import Case
+from oddflow.data.incidents import Incident
+from oddflow.data.words import count, visible
 from oddflow.pipeline.hunt import Hunted
 
-QUIET_SHOWN = 10  # incidents that would not notify
+QUIET_SHOWN = 10  # cases that would not notify
+MOST_DETAILED = 20  # incidents of one case
 
 
-def show(outcome: Hunted, harmless: Callable[[str], str]) -> None:
-    """`harmless` makes the control characters of a name visible."""
-    console, incidents = Console(highlight=False), outcome.incidents
+def show(outcome: Hunted) -> None:
+    console = Console(highlight=False)
     console.width = min(console.width, 140) if console.is_terminal else 120
-    notifying = sum(incident.notify for incident in incidents)
-    quiet = {incident.id for incident in [each for each in incidents if not each.notify][QUIET_SHOWN:]}
-    columns = Column("Severity", justify="right", no_wrap=True), Column("Incident", overflow="fold")
+    notifying, members = sum(case.notify for case in outcome.cases), outcome.by_case()
+    shown = outcome.cases[: notifying + QUIET_SHOWN]
+    columns = Column("Severity", justify="right", no_wrap=True), Column("Case", overflow="fold")
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, leading=1)
-    for incident in (each for each in incidents if each.id not in quiet):
-        style, heading = "bold" * incident.notify, f"{incident.host}  {', '.join(incident.behaviours)}"
-        severity = Text(
-            f"{'! ' * incident.notify}{incident.severity:.1f}", f"{style} red" if style else "dim"
+    for case in shown:
+        severity = Text(f"{'! ' * case.notify}{case.severity:.1f}", "bold red" if case.notify else "dim")
+        table.add_row(
+            severity, Text.assemble((visible(case.title), "bold" * case.notify), "\n", visible(case.summary))
         )
-        table.add_row(severity, Text.assemble((heading, style), "\n", harmless(incident.summary)))
-    if incidents:
+        for incident in _detailed(case, members[case.id]):
+            heading = f"{incident.severity:.1f} {incident.host}  {', '.join(incident.behaviours)}"
+            table.add_row("", Text.assemble((heading, "underline"), "\n", (visible(incident.summary), "dim")))
+    if shown:
         console.print(table, "")
-    rest = f" --json, --csv and --report have the {len(quiet):,} lesser ones too." if quiet else ""
-    total = count(len(incidents), "incident")
-    console.print(f"{total}; {notifying:,} would notify (!), from severity {outcome.threshold}.{rest}")
+    rest = " --json and --csv have every incident." * (len(outcome.incidents) > len(shown))
+    console.print(
+        f"{count(len(outcome.incidents), 'incident')} in {count(len(outcome.cases), 'case')}; "
+        f"{notifying:,} would notify (!), today from severity {outcome.threshold}.{rest}"
+    )
+
+
+def _detailed(case: Case, incidents: list[Incident]) -> list[Incident]:
+    """A case of one incident has said all."""
+    chosen = [each for each in incidents if each.notify and case.incident_count > 1][:MOST_DETAILED]
+    return sorted(chosen, key=lambda each: each.first_seen)

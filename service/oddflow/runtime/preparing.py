@@ -6,12 +6,13 @@ from dataclasses import replace
 from functools import cache
 from itertools import permutations
 
+from oddflow.cases.budget import check_budget
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 from oddflow.data.logging import log
 from oddflow.engine import Policy
 from oddflow.events.home import Home
-from oddflow.hunting.budget import check_budget
+from oddflow.identity.peers import Directory
 from oddflow.model.bundle import Bundle
 from oddflow.model.detectors import DETECTORS, check_name
 from oddflow.runtime.settings import Settings
@@ -62,6 +63,7 @@ def _check(settings: Settings) -> None:
             check_url(url, option)
     Home(settings.home)
     check_budget(settings.incidents_per_day)
+    Directory(settings.mmdb)
     amounts = {
         "learn-hours": settings.learn_hours,
         "keep-days": settings.keep_days,

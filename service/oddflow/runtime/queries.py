@@ -1,4 +1,4 @@
-"""What an analyst reads: incidents, hosts and events, from the store and as the API shows them."""
+"""What an analyst reads: cases, incidents, hosts and events, from the store and as the API shows them."""
 
 import asyncio
 import re
@@ -10,11 +10,15 @@ from typing import Any
 
 import msgspec
 
+from oddflow.cases.describing import case_of
 from oddflow.data.addresses import pack
+from oddflow.data.cases import Case
 from oddflow.data.errors import NotFoundError, StorageError
 from oddflow.data.incidents import HostProfile
 from oddflow.engine import Engine
+from oddflow.hunting.profiles import is_called, machine_in
 from oddflow.runtime.sync import StateSync
+from oddflow.store.cases import StoredCase
 from oddflow.store.event_files import EventFolder
 from oddflow.store.event_search import EventFilters, EventPage, EventSearch
 from oddflow.store.rows import StoredIncident
@@ -23,16 +27,25 @@ from oddflow.triage.findings import incident_of_group
 from oddflow.triage.groups import GroupUpdate
 from oddflow.triage.labels import span
 from oddflow.triage.rulings import is_only_records, status_under
-from oddflow.triage.views import HostPage, HostRow, HostView, IncidentPage, IncidentView, incident_view
+from oddflow.triage.views import (
+    CasePage,
+    CaseView,
+    HostPage,
+    HostRow,
+    HostView,
+    IncidentPage,
+    IncidentView,
+    incident_view,
+)
 
-HOST_INCIDENTS = 100
+HOST_INCIDENTS, CASE_INCIDENTS = 100, 1000
 _VIEWS_AT_ONCE = 50  # between which scoring goes on
 _EXPORTED_AT_ONCE = 1000
 _PEERS_WAIT_SECONDS = 0.5
 _TOTALS_PATIENCE_SECONDS = 2
 _SEARCHES_AT_ONCE = 2  # of events
 _LARGE_STATE = 10_000  # incidents
-_INCIDENT_ID = re.compile(r"i-[0-9a-f]{12}")
+_INCIDENT_ID, _CASE_ID = (re.compile(rf"{letter}-[0-9a-f]{{12}}") for letter in "ic")
 
 
 class Queries:
@@ -51,14 +64,37 @@ class Queries:
         self._counting: asyncio.Task[None] | None = None
 
     async def events(
-        self, filters: EventFilters, incident_id: str | None, limit: int, offset: int
+        self, filters: EventFilters, incident_id: str | None, case_id: str | None, limit: int, offset: int
     ) -> EventPage:
         await self.catch_up()
+        ids = (
+            None
+            if case_id is None
+            else {each.incident.id for each in (await self._find_case(case_id)).incidents}
+        )
         if incident_id is not None:
-            found = await self.find(incident_id)
-            filters = replace(filters, traces=await self.sync.call(self.search.traces, found.incident.id))
+            own = {(await self.find(incident_id)).incident.id}
+            ids = own if ids is None else own & ids
+        if ids is not None:
+            filters = replace(filters, traces=await self.sync.call(self.search.traces, ids))
         async with self._searching:
             return await self.sync.call(self._events.page, filters, limit, offset)
+
+    async def cases(self, filters: Filters, limit: int, offset: int) -> CasePage:
+        await self.catch_up()
+        found, total = await self.sync.call(self.search.cases, await self._with_wide(filters), limit, offset)
+        return CasePage(await asyncio.to_thread(list, map(described, found)), total)
+
+    async def case(self, case_id: str) -> CaseView:
+        await self.catch_up()
+        found = await self._find_case(case_id)
+        worst_first = sorted(
+            found.incidents, key=lambda each: (not (each.row and each.row.notify), -each.incident.severity)
+        )
+        shown = sorted(
+            worst_first[:CASE_INCIDENTS], key=lambda each: (each.incident.first_seen, each.incident.id)
+        )
+        return CaseView(**msgspec.structs.asdict(described(found)), incidents=await self.views(shown))
 
     async def incidents(self, filters: Filters, limit: int, offset: int) -> IncidentPage:
         await self.catch_up()
@@ -99,21 +135,27 @@ class Queries:
         )
 
     async def hosts(
-        self, profiles: Sequence[HostProfile], block: str | None, limit: int, offset: int
+        self, profiles: Sequence[HostProfile], block: str | None, text: str | None, limit: int, offset: int
     ) -> HostPage:
+        """`text` is what an incident can be found by, or what a machine can."""
         low, high = span(block or "::/0")
-        known = {each.address: each for each in profiles if low <= pack(each.address) <= high}
-        addresses = list(dict.fromkeys([*await self.sync.call(self.search.hosts, block), *known]))
-        shown = addresses[offset : offset + limit]
-        rows = await self._host_rows(shown, known)
-        return HostPage([rows[address] for address in shown if address in rows], len(addresses))
+        known = {machine_in(each): each for each in profiles}
+        matching = (
+            machine
+            for machine, each in known.items()
+            if low <= pack(each.address) <= high and (not text or is_called(each, text, in_part=True))
+        )
+        machines = list(dict.fromkeys([*await self.sync.call(self.search.hosts, block, text), *matching]))
+        rows = await self._host_rows(shown := machines[offset : offset + limit], known)
+        return HostPage([rows[machine] for machine in shown if machine in rows], len(machines))
 
-    async def host(self, address: str, profile: HostProfile | None) -> HostView:
-        row = (await self._host_rows([address], {address: profile} if profile else {})).get(address)
+    async def host(self, machine: str, profile: HostProfile | None) -> HostView:
+        row = (await self._host_rows([machine], {machine: profile} if profile else {})).get(machine)
         if row is None:
             raise NotFoundError("no traffic of this host has been seen")
-        filters = Filters(host=address, sort="severity")
-        found, _ = await self.sync.call(self.search.page, filters, HOST_INCIDENTS, 0)
+        found, _ = await self.sync.call(
+            self.search.page, Filters(machine=machine, sort="severity"), HOST_INCIDENTS, 0
+        )
         fields: dict[str, Any] = msgspec.structs.asdict(row) | {"incidents": await self.views(found)}
         return HostView(**fields, total_incidents=row.incidents, profile=profile)
 
@@ -174,7 +216,12 @@ class Queries:
                 label = next(of_unlisted)
                 view.status, view.feedback = status_under(label), label.id if label else None
             else:
-                view.status, view.feedback, view.notify = row.status, row.label, row.notify
+                view.status, view.feedback, view.notify, view.case = (
+                    row.status,
+                    row.label,
+                    row.notify,
+                    row.case_id,
+                )
             if view.status == "open":
                 view.reopened = rulings.why_reopened(
                     view.id, None if is_only_records(incident, total) else incident
@@ -182,17 +229,40 @@ class Queries:
             views.append(view)
         return views
 
+    async def _find_case(self, case_id: str) -> StoredCase:
+        found = (
+            await self.sync.call(self.search.cases_by_id, [case_id]) if _CASE_ID.fullmatch(case_id) else {}
+        )
+        if not found:
+            raise NotFoundError("no such case; it may be past its retention")
+        return found[case_id]
+
     async def _host_rows(
-        self, addresses: Sequence[str], profiles: dict[str, HostProfile]
+        self, machines: Sequence[str], profiles: dict[str, HostProfile]
     ) -> dict[str, HostRow]:
-        stored = await self.sync.call(self.search.host_rows, addresses)
+        stored = await self.sync.call(self.search.host_rows, machines)
         worst = await self.sync.call(self.search.listed, [each for _, each in stored.values() if each])
         summaries = {view.id: view.summary for view in await self.views(worst)}
         rows = {}
-        for address, (row, incident_id) in stored.items():
-            rows[address], row.summary = row, summaries.get(incident_id or "")
-        for address in profiles.keys() & addresses:
-            last_seen = profiles[address].last_seen
-            row = rows.setdefault(address, HostRow(address=address, last_seen=last_seen))
-            row.last_seen = max(row.last_seen, last_seen)
+        for machine, (row, incident_id) in stored.items():
+            rows[machine], row.summary = row, summaries.get(incident_id or "")
+        for machine in profiles.keys() & machines:
+            known = profiles[machine]
+            row = rows.setdefault(machine, HostRow(address="", machine=machine, last_seen=known.last_seen))
+            row.address, row.last_seen = known.address, max(row.last_seen, known.last_seen)
+            row.name, row.users, row.roles, row.addresses = (
+                known.name,
+                known.users,
+                known.roles,
+                known.addresses,
+            )
         return rows
+
+
+def described(found: StoredCase) -> Case:
+    ruled = [
+        msgspec.structs.replace(each, status=row.status, notify=row.notify)
+        for each, _, row in found.incidents
+        if row
+    ]
+    return case_of(found.standing, ruled)

@@ -54,7 +54,7 @@ class Service:
         self._next_exchange = 0.0
         given = Bundle.load(settings.given_bundle) if settings.given_bundle else None
         database, space = Database(settings.database), EncodedSpace(given or stand_in())
-        store = Store(database, space, settings.home, bool(settings.webhook))
+        store = Store(database, space, settings.home, bool(settings.webhook), settings.incidents_per_day)
         self.sync = StateSync(store)
         self.models = Models(settings, self.sync, given, self._switch_to)
         self._adopt(self._new_engine(self.models.serving))

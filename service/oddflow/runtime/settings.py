@@ -18,6 +18,7 @@ class Settings:
     shared_folder: Path | None = None  # with several workers: their counters, and the given bundle
     public_url: str | None = None  # of the console, for the links in notifications
     follow: Sequence[Path] = ()
+    mmdb: Sequence[Path] = ()
     learn: bool = False
     learn_hours: float = defaults.LEARN_HOURS
     home: Sequence[str] = ()
@@ -42,13 +43,4 @@ class Settings:
     @property
     def pipeline(self) -> str:
         """The name of its journal of events."""
-        return _pipeline(*self.partition) if self.partition else "main"
-
-    @property
-    def other_pipelines(self) -> list[str]:
-        index, count = self.partition or (0, 1)
-        return [_pipeline(other, count) for other in range(count) if other != index]
-
-
-def _pipeline(index: int, count: int) -> str:
-    return f"partition {index} of {count}"
+        return "partition {} of {}".format(*self.partition) if self.partition else "main"

@@ -1,7 +1,7 @@
 """Posts what is in the outbox.
 
-A webhook hears of each incident once. Alertmanager forgets an alert that is not repeated, so it is told
-again while the incident goes on, and then of its end.
+A webhook hears of a case once, and again when it reaches a new host or stage. Alertmanager forgets an alert
+that is not repeated, so it is told again while the case goes on, and then of its end.
 """
 
 import asyncio
@@ -19,9 +19,10 @@ from oddflow.data.logging import log
 from oddflow.data.records import to_json
 from oddflow.runtime import alerts
 from oddflow.runtime.monitoring.counters import Counters
-from oddflow.runtime.queries import Queries
+from oddflow.runtime.queries import Queries, described
 from oddflow.runtime.retrying import may_pass, patiently
 from oddflow.store import outbox
+from oddflow.store.cases import StoredCase
 from oddflow.store.rows import Row
 from oddflow.store.store import SENDER_SECONDS, SENDERS
 
@@ -29,7 +30,7 @@ ALERTS_PER_POST = 100
 GIVE_UP_SECONDS = 86400
 RESEND_SECONDS = 30
 LIFETIME_SECONDS = 900  # of an alert that is not repeated; a restart must fit into it
-QUIET_SECONDS = 3600  # with no new record, after which an incident is over
+QUIET_SECONDS = 3600  # with no new record, after which a case is over
 _POLL_SECONDS = 0.5
 _LAST_POSTS_SECONDS = 3
 
@@ -50,7 +51,7 @@ class Webhook:
         self._is_alertmanager = httpx.URL(url).path.endswith("/api/v2/alerts")
         self._sending, self._announced_at = asyncio.Lock(), -math.inf
         # What became of the claimed rows, until the store has it: a change of columns, or None to remove.
-        self._outcomes: dict[str, dict[str, Any] | None] = {}
+        self._outcomes: dict[Row, dict[str, Any] | None] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -74,7 +75,7 @@ class Webhook:
                 await self._sync.call(self._announce)
             while await self._sync.call(self._due):
                 rows = await self._sync.call(self._claim)
-                self._outcomes = {row.incident: {"due": row.due, "identity": row.identity} for row in rows}
+                self._outcomes = {row: {"due": row.due, "identity": row.identity} for row in rows}
                 try:
                     await self._send_claimed(rows)
                 finally:
@@ -91,35 +92,45 @@ class Webhook:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _send_claimed(self, rows: Sequence[Row]) -> None:
-        now = time.time()
-        found = await self._sync.call(self._queries.search.listed, [row.incident for row in rows])
-        views = {view.id: view for view in await self._queries.views(found)}
-        going_on = await self._sync.call(self._queries.search.changed_since, views, now - QUIET_SECONDS)
+        now, found = (
+            time.time(),
+            await self._sync.call(self._queries.search.cases_by_id, [row.case_id for row in rows]),
+        )
         sending = []
         for row in rows:
-            view = views.get(row.incident)
-            if view and (row.identity or (view.status != "normal" and now - row.queued < GIVE_UP_SECONDS)):
-                sending.append((row, view))
+            stored = found.get(row.case_id)
+            is_open = stored and stored.standing.status != "normal"
+            if stored and (row.identity or (is_open and now - row.queued < GIVE_UP_SECONDS)):
+                sending.append(
+                    (row, await self._alert(stored), is_open and stored.changed > now - QUIET_SECONDS)
+                )
             else:
-                self._outcomes[row.incident] = None
-                if view and view.status != "normal":
+                self._outcomes[row] = None
+                if is_open:
                     self._give_up(1, "the receiver was away for too long")
-        outcomes: dict[str, dict[str, Any] | None] = dict.fromkeys(view.id for _, view in sending)
-        body: Any = alerts.notification([view for _, view in sending], self._console)
+        outcomes: dict[Row, dict[str, Any] | None] = dict.fromkeys(row for row, *_ in sending)
+        body: Any = alerts.notification([alert for _, alert, _ in sending], self._console)
         if self._is_alertmanager:
             body = []
-            for row, view in sending:
-                labels = msgspec.json.decode(row.identity) if row.identity else alerts.identity(view)
-                is_over = bool(row.identity) and (view.status == "normal" or view.id not in going_on)
+            for row, alert, goes_on in sending:
+                labels = msgspec.json.decode(row.identity) if row.identity else alerts.identity(alert)
+                is_over = bool(row.identity) and not goes_on
                 ends = now if is_over else now + LIFETIME_SECONDS
-                body.append(alerts.for_alertmanager(view, labels, self._console, row.queued, ends))
-                outcomes[view.id] = {
+                body.append(alerts.for_alertmanager(alert, labels, self._console, row.queued, ends))
+                outcomes[row] = {
                     "due": None if is_over else now + RESEND_SECONDS,
                     "identity": to_json(labels),
                 }
         if sending:
-            await self._post(body, new=sum(not row.identity for row, _ in sending))
+            await self._post(body, new=sum(not row.identity for row, *_ in sending))
         self._outcomes |= outcomes
+
+    async def _alert(self, stored: StoredCase) -> alerts.Alert:
+        case = described(stored)
+        [incident] = await self._queries.views(
+            [each for each in stored.incidents if each.incident.id == case.incident]
+        )
+        return alerts.Alert(case, incident, len(stored.standing.told))
 
     async def _post(self, body: Any, new: int) -> None:
         """No message shows the URL, which may hold a secret."""
@@ -134,9 +145,9 @@ class Webhook:
         else:
             self._give_up(new, f"status {response.status_code}")
 
-    def _give_up(self, incidents: int, cause: str) -> None:
-        log.error("notifications were given up", incidents=incidents, cause=cause)
-        self._counters.own["webhook_failures"] += incidents
+    def _give_up(self, cases: int, cause: str) -> None:
+        log.error("notifications were given up", cases=cases, cause=cause)
+        self._counters.own["webhook_failures"] += cases
 
     def _announce(self) -> None:
         with self._store.writing() as connection:
@@ -152,10 +163,7 @@ class Webhook:
             return outbox.claim(connection, ALERTS_PER_POST)
 
     def _store_outcomes(self) -> None:
-        if outcomes := self._outcomes:
+        if self._outcomes:
             with self._store.writing() as connection:
-                outbox.remove(connection, [key for key, change in outcomes.items() if change is None])
-                outbox.reschedule(
-                    connection, [{"key": key, **change} for key, change in outcomes.items() if change]
-                )
+                outbox.settle(connection, list(self._outcomes.items()))
             self._outcomes = {}

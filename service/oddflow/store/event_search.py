@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.data.arrays import Ints, Mask
+from oddflow.data.incidents import Tenancy
 from oddflow.events.arrow import values_of
 from oddflow.events.table import LAST_TIME
 from oddflow.events.traces import Trace
@@ -31,6 +32,7 @@ class EventFilters:
     address: str | None = None  # or a block
     name: str | None = None  # or any under it
     id: str | None = None
+    stays: Sequence[Tenancy] | None = None  # of a machine, at either end
     since: float = 0
     until: float = math.inf
     oldest_first: bool = False
@@ -88,7 +90,15 @@ class EventSearch:
             is_full = len(best) >= offset + limit
             may_show = limit and not (is_full and min(sign * file.first, sign * file.last) > best[-1, 0])
             is_cut = file.first < filters.since or file.last > filters.until
-            if not (may_show or is_cut or filters.address or filters.name or filters.id or filters.traces):
+            if not (
+                may_show
+                or is_cut
+                or filters.address
+                or filters.name
+                or filters.id
+                or filters.traces
+                or filters.stays is not None
+            ):
                 page.total += file.rows
                 continue
             try:
@@ -130,10 +140,26 @@ def _matching(file: EventFile, columns: FileColumns, filters: EventFilters) -> I
         found &= "name" in columns.types and _is_named(columns, filters.name)
     if filters.id:
         found &= _mask(pc.equal(columns.array("id"), filters.id))
+    if filters.stays is not None:
+        found &= _within_stays(file, columns, filters.stays)
     if filters.traces is None:
         return np.flatnonzero(found)
     behind = columns.behind(traces_in(file, {"": filters.traces}), None if found.all() else found)
     return behind.get("", np.empty(0, int))
+
+
+def _within_stays(file: EventFile, columns: FileColumns, stays: Sequence[Tenancy]) -> Mask:
+    found = np.zeros(len(columns), bool)
+    for stay in stays:
+        since, until = (
+            stay.since.timestamp() if stay.since else 0,
+            stay.until.timestamp() if stay.until else math.inf,
+        )
+        if since <= file.last and file.first < until:
+            rows = np.flatnonzero(columns.touching(ipaddress.ip_network(stay.address)))
+            times = columns.columns(rows, ["start"])["start"]
+            found[rows[(times >= since) & (times < until)]] = True
+    return found
 
 
 def _is_named(columns: FileColumns, name: str) -> Mask:

@@ -1,4 +1,4 @@
-"""The one writer of incidents. It keeps each one's searchable row true to its body and to the labels."""
+"""The one writer of incidents. It keeps their rows and their cases true to their bodies and to the labels."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -8,17 +8,21 @@ from typing import Any
 import msgspec
 import sqlalchemy as sql
 
-from oddflow.data.addresses import pack
+from oddflow.cases.book import Casebook
+from oddflow.cases.budget import USUAL_THRESHOLD
+from oddflow.data.addresses import is_address, pack
+from oddflow.data.cases import TELLING, Lead
 from oddflow.data.incidents import Incident
 from oddflow.data.records import to_json
 from oddflow.events.home import Home
 from oddflow.events.traces import Trace
-from oddflow.hunting.budget import USUAL_THRESHOLD
+from oddflow.hunting.behaviours import BY_NAME
 from oddflow.hunting.hunter import Report
-from oddflow.store import outbox
+from oddflow.identity.machines import machine_of
+from oddflow.store.cases import book_for, put_book
 from oddflow.store.rows import Row, StoredIncident, rows_with, stored_groups, upsert, with_bodies
 from oddflow.store.search import label_candidates, spaced
-from oddflow.store.tables import bodies, further_addresses, groups, incidents
+from oddflow.store.tables import bodies, cases, further_addresses, groups, incidents
 from oddflow.triage.findings import incident_of_group
 from oddflow.triage.labels import Label
 from oddflow.triage.rulings import Rulings, status_under
@@ -33,36 +37,28 @@ class IncidentWriter:
     connection: sql.Connection
     rulings: Rulings
     notifies: bool
+    cases_per_day: float
     opened: int = 0  # incidents that it listed for the first time
 
     def put(self, reports: Sequence[Report], replaced: Mapping[str, str | None]) -> None:
         """Reports are totals, so storing one twice does no harm."""
-        ids = [report.incident.id for report in reports]
+        if not (reports or replaced):
+            return
+        ids, leads = [report.incident.id for report in reports], [report.lead for report in reports]
+        book = book_for(self.connection, self.cases_per_day, [*ids, *replaced], leads)
         before = {row.id: row for row in rows_with(self.connection, _row.id, ids)}
-        told = self._replace(replaced)
-        totals = stored_groups(self.connection, ids)
+        gone, totals = self._replace(replaced, book), stored_groups(self.connection, ids)
         found = [
             StoredIncident(each.incident, totals.get(each.incident.id), before.get(each.incident.id))
             for each in reports
         ]
-        rows, due, retracted = [], {}, []
-        for report, each, label in zip(reports, found, self._labels(found), strict=True):
-            row, was = columns_of(each, label), each.row
-            was_firm = row["id"] in told or bool(was and was.notify and was.is_firm)
-            row["notify"], row["is_firm"] = row["notify"] or was_firm, report.is_firm or was_firm
-            row["announced"] = row["notify"] and (row["announced"] or row["id"] in told)
-            if was and was.notify and not row["notify"]:
-                retracted.append(was.id)
-            elif row["notify"] and row["status"] != "normal" and not row["announced"]:
-                row["announced"], due[row["id"]] = True, row["is_firm"]
-            rows.append(row)
-        upsert(self.connection, bodies, [_body(each.incident, each.traces) for each in reports])
-        upsert(self.connection, incidents, rows)
+        rows = list(map(columns_of, found, leads, self._labels(found)))
+        upsert(self.connection, bodies, [_body(*each) for each in reports])
+        upsert(self.connection, incidents, rows, keep=["notify"])
         self._put_addresses(found)
         self.opened += len(rows) - len(before)
-        outbox.remove(self.connection, retracted)
-        outbox.queue(self.connection, due if self.notifies else {})
-        outbox.wake(self.connection, [row["id"] for row in rows if row["status"] != "normal"], has_news=True)
+        book.add(zip(leads, (row["status"] for row in rows), strict=True), gone)
+        put_book(self.connection, book, self.notifies, has_news=True)
 
     def apply(self, label: Label) -> None:
         """A new label."""
@@ -75,17 +71,28 @@ class IncidentWriter:
         self._rule(rows_with(self.connection, _row.label, stale))
 
     def restore_missing(self, home: Home) -> None:
-        """Quietly list what lacks a body or a row: after an upgrade, or in a salvaged database."""
+        """Quietly list what lacks a body, a row or a case: after an upgrade, or in a salvaged database."""
         lacking = sql.select(groups.c.id).where(groups.c.listed).except_(sql.select(bodies.c.id))
         totals = stored_groups(self.connection, self.connection.scalars(lacking).all())
         made = [incident_of_group(each, home) for each in totals.values()]
         made = [msgspec.structs.replace(each, notify=each.severity >= USUAL_THRESHOLD) for each in made]
-        upsert(self.connection, bodies, [_body(each, ()) for each in made])
-        unlisted = self.connection.execute(sql.select(bodies.c.id).except_(sql.select(_row.id))).all()
-        found = [each._replace(row=None) for each in with_bodies(self.connection, unlisted)]
-        rows = [columns_of(*pair) for pair in zip(found, self._labels(found), strict=True)]
-        upsert(self.connection, incidents, [row | {"announced": row["notify"]} for row in rows])
+        upsert(self.connection, bodies, [{"id": each.id, "body": to_json(each)} for each in made])
+        is_whole = _row.replaced_by.is_not(None) | _row.case_id.in_(sql.select(cases.c.id))
+        ids = self.connection.execute(
+            sql.select(bodies.c.id).except_(sql.select(_row.id).where(is_whole))
+        ).all()
+        rows = {row.id: row for row in rows_with(self.connection, _row.id, [each.id for each in ids])}
+        found = [each._replace(row=rows.get(each.incident.id)) for each in with_bodies(self.connection, ids)]
+        leads, book = [_lead_from(each) for each in found], Casebook(self.cases_per_day)
+        restored = list(map(columns_of, found, leads, self._labels(found)))
+        for each, lead, row in zip(found, leads, restored, strict=True):
+            book.adopt(lead, row["status"], (each.row or each.incident).notify)
+        if leads:
+            changes = [{"key": lead.id, "lead": to_json(lead)} for lead in leads]
+            self.connection.execute(bodies.update().where(bodies.c.id == sql.bindparam("key")), changes)
+        upsert(self.connection, incidents, restored)
         self._put_addresses(found)
+        put_book(self.connection, book, notifies=False, has_news=False)
 
     def _labels(self, found: Sequence[StoredIncident]) -> list[Label | None]:
         return self.rulings.on([(each.incident, each.total) for each in found])
@@ -94,27 +101,28 @@ class IncidentWriter:
         """Only news can notify, so a ruling changes rows quietly."""
         found = with_bodies(self.connection, rows)
         changes = [
-            {"key": each.row.id, **_ruled(each.row, label)}
+            {"key": each.row.id, **_ruled(label)}
             for each, label in zip(found, self._labels(found), strict=True)
             if each.row and each.row.label != (label and label.id)
         ]
         if changes:
             self.connection.execute(incidents.update().where(_row.id == sql.bindparam("key")), changes)
-            outbox.wake(self.connection, [each["key"] for each in changes], has_news=False)
+            book = book_for(self.connection, self.cases_per_day, [each["key"] for each in changes])
+            book.rule({each["key"]: each["status"] for each in changes if each["key"] in book.entries})
+            put_book(self.connection, book, self.notifies, has_news=False)
 
-    def _replace(self, replaced: Mapping[str, str | None]) -> set[str]:
-        """Their ids go on resolving. Returns the incidents that took in one of which people were told."""
-        told = set()
-        for row in rows_with(self.connection, _row.id, replaced):
-            successor = replaced[row.id]
-            if successor or not (row.label or (row.notify and row.is_firm)):
-                self.connection.execute(
-                    incidents.update().where(_row.id == row.id).values(replaced_by=successor or row.id)
-                )
-                is_unsent = outbox.withdraw(self.connection, row.id, row.is_firm)
-                if successor and row.announced and row.is_firm and not is_unsent:
-                    told.add(successor)
-        return told
+    def _replace(self, replaced: Mapping[str, str | None], book: Casebook) -> dict[str, str | None]:
+        """Their ids go on resolving.
+
+        One that was ruled, or that people were told of, never comes to nothing.
+        """
+        gone = {}
+        for row in rows_with(self.connection, _row.id, replaced, _row.replaced_by.is_(None)):
+            if replaced[row.id] or not (row.label or (row.notify and book.standings[row.case_id].is_sent)):
+                gone[row.id] = replaced[row.id]
+                change = {"replaced_by": replaced[row.id] or row.id, "is_telling": False}
+                self.connection.execute(incidents.update().where(_row.id == row.id).values(change))
+        return gone
 
     def _put_addresses(self, found: Sequence[StoredIncident]) -> None:
         """Those beside a row's host and its one peer.
@@ -125,7 +133,11 @@ class IncidentWriter:
         for incident, total, _ in found:
             counted = [*total.tally.sources, *total.tally.destinations] if total else []
             in_row = {incident.host, _only_peer(incident)}
-            wanted |= {(incident.id, pack(each)) for each in {*incident.peers, *counted} - in_row if each}
+            wanted |= {
+                (incident.id, pack(each))
+                for each in {*incident.peers, *counted} - in_row
+                if each and is_address(each)
+            }
         known = {each.incident.id for each in found if each.row and not (each.row.peer and each.row.host)}
         stored = {tuple(row) for row in rows_with(self.connection, further_addresses.c.incident, known)}
         key, address = further_addresses.c
@@ -139,25 +151,27 @@ class IncidentWriter:
         )
 
 
-def columns_of(found: StoredIncident, label: Label | None) -> dict[str, Any]:
+def columns_of(found: StoredIncident, lead: Lead, label: Label | None) -> dict[str, Any]:
     incident, total, before = found
     peer, last_seen = _only_peer(incident), incident.last_seen.timestamp()
+    names = {*incident.names.values(), incident.host_name, incident.mac, *incident.users}
     is_unchanged = before and (before.records, before.last_seen) == (incident.records, last_seen)
     return {
         "id": incident.id,
         "replaced_by": None,
-        **_ruled(before, label),
+        **_ruled(label),
         "severity": incident.severity,
-        "notify": incident.notify,
-        "is_firm": True,
+        "notify": False,  # until its case says so
+        "is_telling": lead.is_telling and bool(lead.machine),
         "synthetic": bool(total and total.group.example.synthetic),
         "behaviours": spaced(incident.behaviours),
         "host": pack(incident.host) if incident.host else None,
+        "machine": machine_of(incident),
         "at_home": bool(incident.host and incident.direction),
         "peer": pack(peer) if peer else None,
         # Its peers are those of a few of its flows.
         "is_wide": not peer or bool(incident.names),
-        "names": " ".join(sorted(set(incident.names.values()))).lower().replace("\0", "") or None,
+        "names": " ".join(sorted(filter(None, names))).lower().replace("\0", "") or None,
         "first_seen": incident.first_seen.timestamp(),
         "last_seen": last_seen,
         "records": incident.records,
@@ -165,16 +179,37 @@ def columns_of(found: StoredIncident, label: Label | None) -> dict[str, Any]:
     }
 
 
-def _ruled(before: Row | None, label: Label | None) -> dict[str, Any]:
-    status = status_under(label)
-    # An incident that opens again may notify again.
-    announced = bool(before and before.announced and not (status == "open" != before.status))
-    return {"status": status, "label": label and label.id, "announced": announced}
+def _ruled(label: Label | None) -> dict[str, Any]:
+    return {"status": status_under(label), "label": label and label.id}
+
+
+def _lead_from(found: StoredIncident) -> Lead:
+    """Of one that was stored without."""
+    incident, is_demo = found.incident, bool(found.total and found.total.group.example.synthetic)
+    return Lead(
+        id=incident.id,
+        machine=None if is_demo else machine_of(incident),
+        first=incident.first_seen.timestamp(),
+        last=incident.last_seen.timestamp(),
+        alarm=incident.severity,
+        kinds={
+            BY_NAME[each.behaviour].tactic or each.behaviour: each.severity
+            for each in incident.evidence[::-1]
+        },
+        is_telling=incident.severity >= TELLING,
+        is_demo=is_demo,
+    )
 
 
 def _only_peer(incident: Incident) -> str | None:
-    return incident.peers[0] if len(incident.peers) == 1 >= incident.peer_count else None
+    is_one = len(incident.peers) == 1 >= incident.peer_count and is_address(incident.peers[0])
+    return incident.peers[0] if is_one else None
 
 
-def _body(incident: Incident, traces: Sequence[Trace]) -> dict[str, Any]:
-    return {"id": incident.id, "body": to_json(incident), "traces": to_json(traces) if traces else None}
+def _body(incident: Incident, lead: Lead, traces: Sequence[Trace]) -> dict[str, Any]:
+    return {
+        "id": incident.id,
+        "body": to_json(incident),
+        "lead": to_json(lead),
+        "traces": to_json(traces) if traces else None,
+    }

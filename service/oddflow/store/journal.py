@@ -102,7 +102,9 @@ class Progress(msgspec.Struct):
     strays: int = 0
     latest: float | None = None  # the site's clock
     history_hours: float = 0
-    threshold: float | None = None
+    day: int = 0  # of the site's
+    hosts: int = 0
+    kinds: dict[str, int] = {}  # of the events so far
     dropped: dict[str, int] = {}  # by the pipeline
     failed: dict[str, int] = {}
     events_problem: str | None = None

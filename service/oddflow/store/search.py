@@ -2,21 +2,31 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import msgspec
 import sqlalchemy as sql
 
-from oddflow.data.addresses import pack, spell
+from oddflow.data.addresses import spell
 from oddflow.data.incidents import Behaviour, Incident, Status, moment
 from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BY_NAME
+from oddflow.store.cases import IS_LISTED as CASE_IS_LISTED
+from oddflow.store.cases import StoredCase, page_of_cases, stored_cases
 from oddflow.store.database import Database
-from oddflow.store.rows import Row, StoredIncident, rows_with, stored_groups, traces_where, with_bodies
-from oddflow.store.tables import further_addresses, incidents, labels, outbox
+from oddflow.store.rows import (
+    Row,
+    StoredIncident,
+    in_pieces,
+    rows_with,
+    stored_groups,
+    traces_where,
+    with_bodies,
+)
+from oddflow.store.tables import cases, further_addresses, incidents, labels, outbox
 from oddflow.triage.groups import GroupUpdate
-from oddflow.triage.labels import Label, span
+from oddflow.triage.labels import Label, is_block, span
 from oddflow.triage.views import HostRow
 
 Sort: TypeAlias = Literal["first_seen", "last_seen", "severity", "records"]
@@ -40,6 +50,8 @@ class Filters:
     notify: bool | None = None
     address: str | None = None  # or a block
     host: str | None = None
+    machine: str | None = None
+    case: str | None = None
     text: str | None = None  # an address, a block, an id, or part of a name
     since: float | None = None
     until: float | None = None
@@ -54,6 +66,7 @@ class IncidentTotals(NamedTuple):
     by_behaviour: dict[str, int] = {}  # noqa: RUF012
     by_status: dict[str, int] = {}  # noqa: RUF012
     waiting_notifications: int = 0
+    notifying_cases: int = 0  # of the open ones
 
 
 class Search:
@@ -90,9 +103,29 @@ class Search:
                 incident_id = successor
             return next(iter(with_bodies(connection, rows)), total)
 
-    def traces(self, incident_id: str) -> list[Trace]:
+    def cases(self, filters: Filters, limit: int, offset: int) -> tuple[list[StoredCase], int]:
+        """Status and `notify` are the case's own.
+
+        It passes the other filters if one of its incidents does.
+        """
+        conditions = [
+            cases.c[name] == value
+            for name in ("status", "notify")
+            if (value := getattr(filters, name)) is not None
+        ]
+        if others := _conditions(replace(filters, status=None, notify=None))[1:]:
+            conditions.append(cases.c.id.in_(sql.select(_row.case_id).where(_IS_LISTED, *others)))
         with self._database.transaction() as connection:
-            return traces_where(connection, _row.id == incident_id).get(incident_id, [])
+            return page_of_cases(connection, conditions, limit, offset)
+
+    def cases_by_id(self, ids: Collection[str]) -> dict[str, StoredCase]:
+        with self._database.transaction() as connection:
+            return stored_cases(connection, ids)
+
+    def traces(self, incident_ids: Collection[str]) -> list[Trace]:
+        with self._database.transaction() as connection:
+            found = (traces_where(connection, _row.id.in_(piece)) for piece in in_pieces(incident_ids))
+            return [trace for some in found for traces in some.values() for trace in traces]
 
     def wide_traces(self) -> dict[str, list[Trace]]:
         with self._database.transaction() as connection:
@@ -114,47 +147,45 @@ class Search:
             ruled = connection.execute(sql.select(_row.id, _row.status).where(_row.label > ""))
             return {row.id: row.status for row in ruled}
 
-    def changed_since(self, ids: Collection[str], time: float) -> set[str]:
-        with self._database.transaction() as connection:
-            return {row.id for row in rows_with(connection, _row.id, ids, _row.changed > time)}
-
     def candidates(self, label: Label, limit: int) -> list[StoredIncident]:
         with self._database.transaction() as connection:
             return with_bodies(connection, label_candidates(connection, label, limit))
 
-    def hosts(self, block: str | None) -> list[str]:
-        """Every home host that has an incident: by its worst one, and then by all of them."""
+    def hosts(self, block: str | None, text: str | None) -> list[str]:
+        """Every home machine that has such an incident: by its worst one, and then by all of them."""
         severity = sql.case((_row.status == "normal", 0.0), else_=_row.severity)
-        worst_first = sql.func.max(severity).desc(), sql.func.sum(severity).desc(), _row.host
-        query = sql.select(_row.host).where(_row.at_home, _IS_LISTED).group_by(_row.host)
-        if block:
-            query = query.where(_row.host.between(*span(block)))
+        worst_first = sql.func.max(severity).desc(), sql.func.sum(severity).desc(), _row.machine
+        query = sql.select(_row.machine).where(_row.at_home, *_conditions(Filters(host=block, text=text)))
         with self._database.transaction() as connection:
-            return list(map(spell, connection.scalars(query.order_by(*worst_first))))
+            return list(connection.scalars(query.group_by(_row.machine).order_by(*worst_first)))
 
-    def host_rows(self, addresses: Collection[str]) -> dict[str, tuple[HostRow, str | None]]:
+    def host_rows(self, machines: Collection[str]) -> dict[str, tuple[HostRow, str | None]]:
         """Of those that have an incident: its row, still without a summary, and its worst incident."""
-        columns = _row.host, _row.status, _row.behaviours
-        is_chosen = _row.host.in_(list(map(pack, addresses))) & _IS_LISTED
+        columns = _row.machine, _row.host, _row.status, _row.behaviours
+        is_chosen = _row.machine.in_(machines) & _IS_LISTED
         totals = sql.select(*columns, _COUNT, sql.func.max(_row.severity), sql.func.max(_row.last_seen))
         hosts: dict[str, HostRow] = {}
         with self._database.transaction() as connection:
             kinds = connection.execute(totals.where(is_chosen).group_by(*columns)).all()
-            for packed, status, shown, number, severity, last in sorted(kinds, key=lambda kind: -kind[4]):
-                host = hosts.setdefault(spell(packed), HostRow(address=spell(packed), last_seen=moment(last)))
-                host.incidents, host.last_seen = host.incidents + number, max(host.last_seen, moment(last))
+            for machine, packed, status, shown, number, severity, last in sorted(
+                kinds, key=lambda kind: -kind[5]
+            ):
+                host = hosts.setdefault(machine, HostRow(address="", machine=machine, last_seen=moment(last)))
+                if moment(last) >= host.last_seen:
+                    host.address, host.last_seen = spell(packed), moment(last)
+                host.incidents += number
                 host.open_incidents += number * (status == "open")
                 if status != "normal":
                     host.severity = max(host.severity, severity)
                     host.behaviours = list(dict.fromkeys(host.behaviours + shown.split()))
-            worst = sql.select(_row.host, _row.id, _row.severity).where(is_chosen, _row.status != "normal")
+            worst = sql.select(_row.machine, _row.id, _row.severity).where(is_chosen, _row.status != "normal")
             worst = worst.where(_row.severity.in_({host.severity for host in hosts.values()}))
             worst_of = {
-                spell(packed): incident
-                for packed, incident, severity in connection.execute(worst)
-                if spell(packed) in hosts and severity == hosts[spell(packed)].severity
+                machine: incident
+                for machine, incident, severity in connection.execute(worst)
+                if machine in hosts and severity == hosts[machine].severity
             }
-        return {address: (host, worst_of.get(address)) for address, host in hosts.items()}
+        return {machine: (host, worst_of.get(machine)) for machine, host in hosts.items()}
 
     def label_effects(self, ids: Collection[str]) -> dict[str, tuple[int, int]]:
         """For each label, the verdicts that it overturned and the incidents that it rules."""
@@ -173,6 +204,8 @@ class Search:
                 sql.select(*columns, _COUNT).where(_IS_LISTED).group_by(*columns)
             ).all()
             waiting = connection.execute(sql.select(_COUNT).where(outbox.c.identity.is_(None))).scalar_one()
+            is_urgent = CASE_IS_LISTED, cases.c.notify, cases.c.status == "open"
+            urgent = connection.execute(sql.select(_COUNT).where(*is_urgent)).scalar_one()
         by_status, by_behaviour = dict.fromkeys(get_args(Status), 0), dict.fromkeys(BY_NAME, 0)
         notifying = 0
         for status, notify, shown, number in kinds:
@@ -181,19 +214,19 @@ class Search:
                 notifying += number * notify
                 for behaviour in shown.split():
                     by_behaviour[behaviour] = by_behaviour.get(behaviour, 0) + number
-        return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, waiting)
+        return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, waiting, urgent)
 
     def notified_by_day(self, days: int, until: float) -> list[tuple[float, int, int]]:
-        """Of each latest day before `until` with any: its start, how many, and those not ruled attacks."""
-        day = sql.func.floor(_row.first_seen / _DAY).label("day")
-        benign = sql.func.sum(sql.case((_row.status == "attack", 0), else_=1))
-        query = (
-            sql.select(day, _COUNT, benign).where(_row.notify, _IS_LISTED, ~_row.synthetic).group_by("day")
+        """Of each latest day before `until` with any: its start, how many cases, and those not ruled attacks.
+        """
+        case = cases.c
+        day = sql.func.floor(case.first_seen / _DAY).label("day")
+        benign = sql.func.sum(sql.case((case.status == "attack", 0), else_=1))
+        query = sql.select(day, _COUNT, benign).where(
+            case.notify, CASE_IS_LISTED, ~case.is_demo, case.first_seen < until
         )
         with self._database.transaction() as connection:
-            latest = connection.execute(
-                query.where(_row.first_seen < until).order_by(day.desc()).limit(days)
-            ).all()
+            latest = connection.execute(query.group_by("day").order_by(day.desc()).limit(days)).all()
         return [(float(at) * _DAY, notified, others) for at, notified, others in reversed(latest)]
 
 
@@ -205,7 +238,13 @@ def label_candidates(connection: sql.Connection, label: Label, limit: int = MOST
     query = sql.select(_row.id).where(_row.synthetic == label.is_synthetic, _IS_LISTED)
     cover = label.cover
     if sides := [side for side in (cover.hosts, cover.peers, cover.either) if 0 < len(side) <= _MOST_BLOCKS]:
-        query = query.where(*(sql.or_(*map(_involves, side)) for side in sides))
+        # A machine, and a name, may since have had other addresses.
+        moved = [_row.machine == cover.machine] * bool(cover.machine) + [
+            _row.names.contains(each, autoescape=True) for each in label.names
+        ]
+        query = query.where(
+            *(sql.or_(*map(_involves, filter(is_block, side)), *moved, sql.false()) for side in sides)
+        )
     near = connection.scalars(query.order_by(_row.changed.desc()).limit(limit))
     return own + rows_with(connection, _row.id, set(near) - set(label.incidents))
 
@@ -233,6 +272,10 @@ def _conditions(filters: Filters) -> list[Any]:
         conditions.append(_involves(filters.address) | _row.id.in_(filters.wide.get(filters.address, ())))
     if filters.host:
         conditions.append(_row.host.between(*span(filters.host)))
+    if filters.machine:
+        conditions.append(_row.machine == filters.machine)
+    if filters.case:
+        conditions.append(_row.case_id == filters.case)
     if filters.text:
         conditions.append(
             _mentions(filters.text.strip().lower().replace("\0", ""), filters.wide.get(filters.text, ()))
@@ -248,7 +291,8 @@ def _mentions(text: str, wide: Collection[str]) -> Any:
     with suppress(ValueError):
         return _involves(text) | _row.id.in_(wide)
     successor = sql.select(_row.replaced_by).where(_row.id == text).correlate(None).scalar_subquery()
-    return _row.names.contains(text, autoescape=True) | (_row.id == text) | (_row.id == successor)
+    is_its_id = (_row.id == text) | (_row.id == successor) | (_row.case_id == text) | (_row.machine == text)
+    return _row.names.contains(text, autoescape=True) | is_its_id
 
 
 def _is_small(block: str) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sql
 
+from oddflow.data import defaults
 from oddflow.data.records import to_json
 from oddflow.events.home import Home
 from oddflow.hunting.hunter import Report
@@ -53,11 +54,16 @@ class News(NamedTuple):
 
 class Store:
     def __init__(
-        self, database: Database, space: EncodedSpace, home: Sequence[str] = (), notifies: bool = False
+        self,
+        database: Database,
+        space: EncodedSpace,
+        home: Sequence[str] = (),
+        notifies: bool = False,
+        cases_per_day: float = defaults.INCIDENTS_PER_DAY,
     ) -> None:
         self.database, self.space, self.home = database, space, Home(home)
         self.opened = 0  # incidents that this process listed
-        self._notifies = notifies
+        self._notifies, self._cases_per_day = notifies, cases_per_day
         self._rulings, self._revision = Rulings([], space), 0
         self._lock = threading.Lock()
 
@@ -68,7 +74,9 @@ class Store:
             with self.database.transaction() as connection:
                 connection.execute(meta.update().values(revision=meta.c.revision + 1))
                 revision = connection.execute(sql.select(meta.c.revision)).scalar_one()
-                self._listing = listing = IncidentWriter(connection, self._rulings, self._notifies)
+                self._listing = listing = IncidentWriter(
+                    connection, self._rulings, self._notifies, self._cases_per_day
+                )
                 self._next_revision = revision
                 news = _labels_since(connection, self._revision)
                 if news or self._is_behind():

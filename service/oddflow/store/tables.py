@@ -59,6 +59,7 @@ bodies = Table(
     Column("id", String(32), primary_key=True),
     Column("body", LargeBinary, nullable=False),
     Column("traces", LargeBinary),  # which events are behind it
+    Column("lead", LargeBinary),  # what forming cases needs to know of it
     Column("pinned", Integer, nullable=False, server_default="0"),  # how many of those outlive their time
 )
 
@@ -74,20 +75,23 @@ incidents = Table(
     Column("label", String(32), index=True),
     Column("severity", Double, nullable=False),
     Column("notify", Boolean, nullable=False),
-    Column("is_firm", Boolean, nullable=False),  # whether `notify` is for good
-    Column("announced", Boolean, nullable=False),  # since it last opened
+    Column("case_id", String(32), index=True),  # null only after an upgrade, until the store opens
+    Column("is_telling", Boolean, nullable=False),  # and about a machine, so that it may join others
     Column("synthetic", Boolean, nullable=False),
     Column("behaviours", Text, nullable=False),  # each between spaces
     Column("host", LargeBinary),
+    Column("machine", String(32)),
     Column("at_home", Boolean, nullable=False),  # whether the host is a home address
     Column("peer", LargeBinary),  # if it has just one; several are in `further_addresses`
     Column("is_wide", Boolean, nullable=False),  # it may have peers that only its events know
-    Column("names", Text),  # of the peers, in lower case
+    Column("names", Text),  # of the peers, the host and its users, in lower case
     Column("first_seen", Double, nullable=False),
     Column("last_seen", Double, nullable=False),
     Column("records", BigInteger, nullable=False),
     Column("changed", Double, nullable=False),  # by the clock; retention counts from it
-    Index("oddflow_incidents_by_host", "host", "at_home", "replaced_by", "status", "severity"),
+    Index("oddflow_incidents_by_host", "host"),
+    Index("oddflow_incidents_by_machine", "machine", "at_home", "replaced_by", "status", "severity"),
+    Index("oddflow_incidents_that_tell", "is_telling", "last_seen"),
     Index("oddflow_incidents_by_peer", "peer"),
 )
 # SQLite would walk these even for a filter that few rows pass, and sorts quickly enough without them.
@@ -103,10 +107,29 @@ further_addresses = Table(
     Column("address", LargeBinary, primary_key=True),
     Index("oddflow_incidents_by_address", "address", "incident"),
 )
+# The fields of a case's standing, and its span. What people read of it follows from its incidents.
+cases = Table(
+    "oddflow_cases",
+    TABLES,
+    Column("id", String(32), primary_key=True),
+    Column("is_story", Boolean, nullable=False),
+    Column("status", String(8), nullable=False),
+    Column("severity", Double, nullable=False, index=True),
+    Column("threshold", Double, nullable=False),
+    Column("notify", Boolean, nullable=False),
+    Column("day", Integer, nullable=False),
+    Column("told", JSON, nullable=False),
+    Column("is_sent", Boolean, nullable=False),
+    Column("is_demo", Boolean, nullable=False),
+    Column("replaced_by", String(32)),  # as an incident's
+    Column("first_seen", Double, nullable=False),
+    Column("last_seen", Double, nullable=False),
+    Column("changed", Double, nullable=False),  # by the clock
+)
 outbox = Table(
     "oddflow_outbox",
     TABLES,
-    Column("incident", String(32), primary_key=True),
+    Column("case_id", String(32), primary_key=True),
     Column("queued", Double, nullable=False),
     Column("due", Double, index=True),  # null once Alertmanager has been told of its end
     Column("identity", LargeBinary),  # the labels that Alertmanager knows it by; null until it is sent

@@ -67,9 +67,11 @@ def label_on_incident(
     incident: Incident, total: GroupUpdate | None, terms: Terms, space: EncodedSpace, home: Home
 ) -> Label:
     """`total` is the group of records that has its id, if there is one."""
-    if total and is_only_records(incident, total):
-        return label_on_group(total, terms, space, home)
     label = label_on_group(total, terms, space, home) if total else _label_on_host_incident(incident, terms)
+    if label.cover.hosts == (incident.host,) and not label.scope:
+        label = replace(label, cover=replace(label.cover, machine=incident.machine, mac=incident.mac))
+    if is_only_records(incident, total):
+        return label
     return replace(
         label,
         incident=incident.id,

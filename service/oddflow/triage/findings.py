@@ -60,7 +60,7 @@ def finding_of(total: GroupUpdate, home: Home) -> Finding:
         port_count=len(ports),
         evidence=[Evidence(OddConnections.name, severity, _sentence(total), scores)],
         alarms={OddConnections.name: severity} if tally.alerts else {},
-        trace=_trace(total),
+        traces=list(filter(None, [_trace(total)])),
         incident=group.id,
         is_demo=group.example.synthetic,
     )
@@ -69,7 +69,7 @@ def finding_of(total: GroupUpdate, home: Home) -> Finding:
 def incident_of_group(total: GroupUpdate, home: Home) -> Incident:
     """As it would be listed by itself. An audit sample has no evidence, which would give its verdict away."""
     finding = finding_of(total, home)
-    incident = incident_of(Tracked(total.group.id, finding.host, {finding.key: finding}))
+    incident = incident_of(Tracked(total.group.id, None, {finding.key: finding}))
     return msgspec.structs.replace(incident, evidence=[]) if total.group.draw else incident
 
 

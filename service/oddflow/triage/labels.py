@@ -6,13 +6,13 @@ A label holds a raw record, so it outlives any one model.
 import ipaddress
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
 
 import msgspec
 
-from oddflow.data.addresses import pack
+from oddflow.data.addresses import is_address, pack
 from oddflow.data.context import Ends, ends_of, time_of
 from oddflow.data.errors import RecordError
 from oddflow.data.examples import Example, HoldsExample
@@ -21,6 +21,7 @@ from oddflow.data.records import Context, Record
 from oddflow.data.schema import Schema
 from oddflow.data.times import HOUR
 from oddflow.data.verdicts import Ruling
+from oddflow.data.words import listed
 from oddflow.triage.groups import Draw
 
 Widening: TypeAlias = Literal["host", "peer", "port"]
@@ -30,7 +31,10 @@ _SERVICE_NAMES = ("service",)
 
 
 class Cover(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
-    """What is left empty is not limited. Hosts and peers are addresses or blocks."""
+    """What is left empty is not limited.
+
+    Hosts and peers are addresses or blocks; behind a proxy, a peer is a name.
+    """
 
     hosts: tuple[str, ...] = ()
     peers: tuple[str, ...] = ()
@@ -40,6 +44,8 @@ class Cover(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
     protocol: str | None = None
     service: str | None = None
     behaviours: tuple[Behaviour, ...] = ("odd-connections",)
+    machine: str | None = None  # the id of its one host, which it follows to other addresses
+    mac: str | None = None
 
     @property
     def names_ends(self) -> bool:
@@ -71,10 +77,12 @@ class Cover(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
 class AddressSet:
     def __init__(self, entries: Iterable[str]) -> None:
         self._entries = frozenset(entries)
-        self._spans = [span(entry) for entry in self._entries if "/" in entry]
+        self._spans = [span(entry) for entry in self._entries if "/" in entry and is_block(entry)]
 
     def __contains__(self, address: str) -> bool:
-        return address in self._entries or any(low <= pack(address) <= high for low, high in self._spans)
+        if address in self._entries or not (self._spans and is_address(address)):
+            return address in self._entries
+        return any(low <= pack(address) <= high for low, high in self._spans)
 
     def allows(self, addresses: Collection[str]) -> bool:
         """Whether it sets no limit, or there are addresses and it holds them all."""
@@ -88,6 +96,12 @@ def block(text: str, field: str) -> str:
         return str(ipaddress.ip_network(text.strip(), strict=False))
     except ValueError:
         raise RecordError(f"{text[:64]!r} is not an address or a CIDR block", field) from None
+
+
+def is_block(text: str) -> bool:
+    """Or an address. A peer may be a name instead."""
+    address, _, length = text.partition("/")
+    return is_address(address) and (length.isdecimal() or not length)
 
 
 def span(text: str) -> tuple[bytes, bytes]:
@@ -237,9 +251,6 @@ class LabelEffects:
         return hour[1]
 
 
-_MOST_NAMED = 3
-
-
 def about_label(label: Label) -> str:
     if label.draw:
         return "It measures the false-positive rate, and covers no traffic."
@@ -249,19 +260,12 @@ def about_label(label: Label) -> str:
     behaviours = [
         each.replace("-", " ") for each in cover.behaviours if each != "odd-connections" or not label.example
     ]
-    what = _listed([*behaviours, *["records like its example"] * bool(label.example)]) + limits
-    ports = f"on port{'s' * (len(cover.ports) > 1)} {_listed(cover.ports)}" if cover.ports else "on any port"
+    what = listed([*behaviours, *["records like its example"] * bool(label.example)]) + limits
+    ports = f"on port{'s' * (len(cover.ports) > 1)} {listed(cover.ports)}" if cover.ports else "on any port"
     if cover.either:
-        return f"It covers {what}, from or to {_listed(cover.either)}, {ports}."
-    sides = _listed(cover.hosts) or "any host", _listed(cover.peers) or "any peer"
+        return f"It covers {what}, from or to {listed(cover.either)}, {ports}."
+    sides = listed(cover.hosts) or "any host", listed(cover.peers) or "any peer"
     source, destination = reversed(sides) if cover.inbound else sides
     if not cover.names_ends:
         return f"It covers {what}, whatever the addresses."
     return f"It covers {what}, from {source} to {destination}, {ports}."
-
-
-def _listed(items: Sequence[object]) -> str:
-    named = list(map(str, items[:_MOST_NAMED]))
-    if len(items) > _MOST_NAMED:
-        named.append(f"{len(items) - _MOST_NAMED:,} more")
-    return " and ".join(filter(None, (", ".join(named[:-1]), *named[-1:])))

@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 
 from oddflow.data.batch import Batch
 from oddflow.data.examples import under
 from oddflow.data.incidents import Incident, Status
+from oddflow.identity.machines import machine_id, machine_of, own_key
 from oddflow.triage.coverage import Coverage
 from oddflow.triage.encoded import EncodedSpace
 from oddflow.triage.groups import GroupUpdate
@@ -65,7 +66,9 @@ class Rulings:
         """Its own label while that holds, or else another that names all of it."""
         if own := self.own_labels(incident.id):
             return next((label for label in own if not objection(label, incident)), None)
-        for label in self._naming.get(incident.host, []) + self._naming.get(None, []):
+        for label in chain(
+            *(self._naming.get(key, ()) for key in dict.fromkeys((machine_of(incident), incident.mac, None)))
+        ):
             if _names_all_of(incident, label) and not has_outgrown(size_of(incident), label):
                 return label
         return None
@@ -111,7 +114,7 @@ class Rulings:
         for label in self.in_force:
             # A label that knows only what records look like says nothing about what a host is doing.
             if (label.cover.names_ends or not label.example) and not (label.draw or label.is_synthetic):
-                for host in label.cover.hosts if label.cover.hosts and not label.scope else [None]:
+                for host in _machines(label) or (None,):
                     by_host.setdefault(host, []).append(label)
         return by_host
 
@@ -176,16 +179,41 @@ def _names_all_of(incident: Incident, label: Label) -> bool:
     return (
         (is_same_behaviour or (label.label == "attack" and is_same_conversation))
         and cover.protocol in (None, incident.protocol)
-        and not (cover.peers and size.peers > len(incident.peers))
+        and not (cover.peers and size.peers > len(incident.peers) and not _is_known_by_name(incident, label))
         and not (cover.ports and size.ports > len(incident.ports))
         and _holds_ends(label, incident, incident.ports)
     )
 
 
+def _machines(label: Label) -> list[str]:
+    """Those that it is limited to. An address stands for the first machine that had it."""
+    cover = label.cover
+    if label.scope or not cover.hosts:
+        return []
+    return (
+        [known]
+        if (known := cover.mac or cover.machine)
+        else [machine_id(own_key(each)) for each in cover.hosts]
+    )
+
+
+def _is_known_by_name(incident: Incident, label: Label) -> bool:
+    return all(incident.names.get(peer) in label.names for peer in incident.peers)
+
+
 def _holds_ends(label: Label, incident: Incident, ports: Sequence[int]) -> bool:
-    hosts = [incident.host] if incident.host else []
-    sides = (incident.peers, hosts) if incident.direction == "inbound" else (hosts, incident.peers)
-    return label.cover.holds_all(*sides, ports)
+    """A machine counts wherever it is. So does a named peer, whose address says nothing."""
+    cover, hosts, peers = label.cover, [incident.host] if incident.host else [], incident.peers
+    if machines := _machines(label):
+        hosts = [cover.hosts[0]] if machine_of(incident) in machines or incident.mac in machines else []
+    if label.names and cover.peers and not label.scope:
+        names = map(incident.names.get, peers)
+        peers = [
+            cover.peers[0] if name in label.names else name or peer
+            for peer, name in zip(peers, names, strict=True)
+        ]
+    sides = (peers, hosts) if incident.direction == "inbound" else (hosts, peers)
+    return cover.holds_all(*sides, ports)
 
 
 def _in_scope(total: GroupUpdate, label: Label) -> bool:

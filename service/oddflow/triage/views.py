@@ -1,4 +1,4 @@
-"""Incidents, hosts and labels as the API shows them."""
+"""Incidents, cases, hosts and labels as the API shows them."""
 
 import datetime
 import time
@@ -8,9 +8,10 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from oddflow.data.cases import Case
 from oddflow.data.context import address_fields
 from oddflow.data.examples import Example
-from oddflow.data.incidents import Behaviour, HostProfile, Incident, moment
+from oddflow.data.incidents import Behaviour, HostProfile, Incident, Tenancy, moment
 from oddflow.data.verdicts import Explanation, Reason, Ruling
 from oddflow.triage.findings import SHOWN
 from oddflow.triage.groups import GroupUpdate, Kind
@@ -85,7 +86,12 @@ class IncidentView(Incident, kw_only=True):
 class Host(msgspec.Struct, kw_only=True):
     """`severity` and `summary` are those of its worst incident that is not ruled normal."""
 
-    address: str
+    address: str  # its latest
+    machine: str
+    name: str | None = None
+    users: list[str] = []
+    roles: list[str] = []
+    addresses: list[Tenancy] = []
     severity: float = 0.0
     open_incidents: int = 0
     behaviours: list[Behaviour] = []
@@ -105,6 +111,15 @@ class HostView(Host, kw_only=True):
 
 class IncidentPage(msgspec.Struct):
     items: list[IncidentView]
+    total: int
+
+
+class CaseView(Case, kw_only=True):
+    incidents: list[IncidentView]  # in order of time
+
+
+class CasePage(msgspec.Struct):
+    items: list[Case]
     total: int
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from oddflow.data.arrays import Column
-from oddflow.events.protocols.base import EARLY_SECONDS, Log, ProtocolEvents
+from oddflow.events.protocols.base import EARLY_SECONDS, Log, ProtocolEvents, turn_round
 from oddflow.events.table import NAME, TRAITS, AddressLists, Names, Words
 
 NO_SUCH_NAME = "nxdomain"
@@ -30,6 +30,8 @@ class Query(NamedTuple):
 class Dns(ProtocolEvents):
     kind = "dns"
     lead_seconds = EARLY_SECONDS
+    told_by = ("name", "type", "rcode")
+    helps = "peers' names, tunnels and generated names"
     annotations: ClassVar = {"traits": TRAITS, "domain": NAME}  # the registered one, of a home host's query
     logs: ClassVar = {
         "zeek": Log(
@@ -77,9 +79,5 @@ class Dns(ProtocolEvents):
         if "message" in columns:
             from_server, to_server = (np.isin(columns[port], _PORTS) for port in ("src_port", "dst_port"))
             turned = np.where(from_server == to_server, columns["message"] == "response", from_server)
-            for one, other in (("src_ip", "dst_ip"), ("src_port", "dst_port")):
-                columns[one][turned], columns[other][turned] = columns[other][turned], columns[one][turned]
-        return cls.filled(**columns)
-
-    def namings(self) -> tuple[Column, Column]:
-        return self.name, self.answers
+            turn_round(columns, turned)
+        return cls.filled(**columns)[columns["name"] != ""]

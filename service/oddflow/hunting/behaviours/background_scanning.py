@@ -6,7 +6,7 @@ from oddflow.data.arrays import Mask
 from oddflow.data.incidents import Technique
 from oddflow.data.keyed import Rows
 from oddflow.data.words import count
-from oddflow.hunting.behaviours.base import Behaviour, Scores, Subjects, log_ramp
+from oddflow.hunting.behaviours.base import Behaviour, Subjects, Terms, log_ramp
 from oddflow.hunting.behaviours.phrases import Phrases
 
 OPEN_SOURCES = 10  # an address that so many strangers probe is open to the Internet
@@ -16,19 +16,18 @@ class BackgroundScanning(Behaviour):
     """Floods, and all but the first logins of any one source, are kept out of it."""
 
     name = "background-scanning"
-    also = "is probed from the Internet"
+    does = "is probed from the Internet"
     technique = Technique("T1595", "Active Scanning")
+    tactic = "reconnaissance"
     theme = "background"
     reads = "exposures"
 
     def may_show(self, rows: Rows) -> Mask:
         return np.asarray(rows["members"] >= OPEN_SOURCES)
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows = subjects.rows
-        return np.ones(len(rows), bool), {
-            "open to the Internet": 1 + log_ramp(rows["members"], OPEN_SOURCES, 1e4)
-        }
+        return True, {"open to the Internet": (1 + log_ramp(rows["members"], OPEN_SOURCES, 1e4)) / 2}
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)

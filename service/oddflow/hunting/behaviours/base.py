@@ -8,17 +8,24 @@ import numpy as np
 
 from oddflow.data import incidents
 from oddflow.data.arrays import Floats, Mask
-from oddflow.data.keyed import Rows
+from oddflow.data.cases import Tactic
+from oddflow.data.keyed import Keys, Rows, key_of
+from oddflow.data.times import DAY, HOUR
 from oddflow.events.flows import UDP
+from oddflow.events.home import INBOUND
 from oddflow.features.ports import HOUSEKEEPING_PORTS
 from oddflow.hunting.summaries.site import Site
 from oddflow.hunting.summaries.usage import Familiarity
 
-Scores: TypeAlias = dict[str, Any]  # a plain name to points of severity: one number, or one for each row
-Summary = Literal["conversations", "fans", "logins", "rushes", "pairs", "exposures", "domains", "failures"]
+# How far each plainly named term holds, from 0 to 1: one number, or one for each row. `weights` has their
+# worth.
+Terms: TypeAlias = dict[str, Any]
 # Only findings of one theme, or on one conversation, can be one incident.
-Theme = Literal["contact", "probing", "intrusion", "flood", "names", "background", "alerts"]
+Theme = Literal[
+    "contact", "probing", "intrusion", "taking", "flood", "names", "signature", "background", "alerts"
+]
 
+SEVERAL_PEERS = 6
 SURELY_NEW = 0.65  # from this newness up, a sentence calls a thing new
 
 
@@ -33,6 +40,26 @@ class Subjects:
         """For conversations only."""
         return self.site.usage.familiarity(self.rows)
 
+    @cached_property
+    def hosts(self) -> Rows:
+        """The entries of their sources among the site's hosts."""
+        return self.site.hosts.find(self.rows["source"])
+
+    @property
+    def watched(self) -> Floats:
+        """For how many seconds each row's host had been, when it began."""
+        site, since = self.site, self.hosts["since"] * (self.rows["direction"] != INBOUND)
+        return np.asarray(site.history - (site.latest - self.rows["first"]) - since)
+
+    @property
+    def experience(self) -> Floats:
+        """How much it says that a row has no past: from 0 for a host that had just come, to 1 after a day."""
+        return log_ramp(self.watched, HOUR, DAY)
+
+    @property
+    def are_to_controllers(self) -> Mask:
+        return self.site.machines.serve_as("domain-controller", self.rows["destination"])
+
     def one(self, index: int) -> "Subjects":
         subject = Subjects(self.site, self.rows[index : index + 1])
         if "familiarity" in vars(self):
@@ -44,24 +71,38 @@ class Behaviour(ABC):
     """It reads summaries, and neither changes them nor keeps anything of its own."""
 
     name: ClassVar[incidents.Behaviour]
-    also: ClassVar[str]  # completes "It also ...", where another behaviour leads the incident
+    does: ClassVar[str]  # completes "The host ..."
     technique: ClassVar[incidents.Technique | None] = None
+    tactic: ClassVar[Tactic | None] = None  # evidence of different tactics is independent
     theme: ClassVar[Theme]
-    reads: ClassVar[Summary] = "conversations"
+    reads: ClassVar[str] = "conversations"
     notifies: ClassVar[bool] = True  # if not, it is listed, but adds nothing towards a notification
-    weighs_peer: ClassVar[bool] = False  # whether the peer's newness and rarity add to its severity
+    weighs_peer: ClassVar[bool] = False  # whether what the peer is adds to its severity
 
     @abstractmethod
     def may_show(self, rows: Rows) -> Mask:
         """A quick test, which spares most rows the rest."""
 
     @abstractmethod
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
-        """Which rows show it, and the parts of their severity."""
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
+        """Which rows show it, and the terms of their severity."""
+
+    def began(self, row: Any) -> float:
+        """A row may have had a few everyday events before those that show it."""
+        is_one_rush = "gaps" not in row.dtype.names and row["rush"] >= max(row["records"] / 2, 4)
+        return float(row["rush_at" if is_one_rush else "first"])
 
     @abstractmethod
     def describe(self, subject: Subjects) -> str:
         """A sentence or two about one row."""
+
+
+class BySize(Behaviour):
+    """One that is shown by bytes, and so begins with its first large flow."""
+
+    def began(self, row: Any) -> float:
+        is_telling = 50 * row["largest"] >= row["src_bytes"] + row["dst_bytes"]
+        return float(row["largest_at" if is_telling and row["largest_at"] else "first"])
 
 
 def ramp(values: Any, low: float, high: float) -> Floats:
@@ -82,3 +123,45 @@ def is_housekeeping(rows: Rows) -> Mask:
 def growth(rows: Rows, amount: str, factor: float = 10) -> Floats:
     """0 for as much as the row has done before, up to 1 for `factor` times as much or no past at all."""
     return log_ramp(rows[amount] / np.maximum(rows[f"past_{amount}"], 1e-3), 1.5, factor)
+
+
+def against_past(subjects: Subjects, amount: str, factor: float = 10) -> Terms:
+    """No past is not growth. It counts only as far as the host had been watched."""
+    grown, has_past = growth(subjects.rows, amount, factor), subjects.rows[f"past_{amount}"] > 0
+    return {"unlike its past": np.where(has_past, grown, subjects.experience), "as before": 1 - grown}
+
+
+def count_alike(keys: Keys, among: Keys) -> Floats:
+    """How often each key comes among the others."""
+    among = np.sort(among)
+    return np.asarray(np.searchsorted(among, keys, "right") - np.searchsorted(among, keys), float)
+
+
+def others_of_host(subjects: Subjects, amount: str) -> Floats:
+    """The bytes of each conversation's host in that direction and protocol, apart from it.
+
+    They are those of earlier stretches, or with none, of this one.
+    """
+    rows, fans = subjects.rows, subjects.site.fans.rows
+    fans = fans[["source", "protocol", "direction", amount, f"past_{amount}"]][
+        np.isin(fans["source"], rows["source"])
+    ]
+    keys = [key_of(each["source"], each["protocol"], each["direction"]) for each in (rows, fans)]
+    hosts, host_of = np.unique(np.concatenate(keys), return_inverse=True)
+    own, of_fans = np.split(host_of, [len(rows)])
+    now, before = (np.bincount(of_fans, fans[name], len(hosts))[own] for name in (amount, f"past_{amount}"))
+    # Its host's stretch may have ended in the middle of it.
+    before = before - np.maximum(rows[amount] - now, 0)
+    return np.asarray(np.where(before > 0, before, now - rows[amount]).clip(0))
+
+
+def fellows(subjects: Subjects, summary: str) -> Floats:
+    """From 0 to 1: how many other hosts reach for several peers in the same way, now or before."""
+    rows, everyone = subjects.rows, subjects.site.activities[summary].rows
+    at = np.flatnonzero(np.maximum(everyone["members"], everyone["past_members"]) >= SEVERAL_PEERS)
+    everyone = subjects.site.activities[summary].take(at)
+    keys, among = (
+        key_of(each["port"], each["protocol"], each["direction"], each["lifetime"][:, 2] > 0)
+        for each in (rows, everyone)
+    )
+    return np.asarray(log_ramp(count_alike(keys, among), 2, 8) * (rows["direction"] != INBOUND))

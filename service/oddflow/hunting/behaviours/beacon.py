@@ -6,26 +6,30 @@ import numpy as np
 
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.incidents import Technique
-from oddflow.data.keyed import Rows
+from oddflow.data.keyed import ABSENT, Rows
 from oddflow.data.words import count, duration
 from oddflow.events.flows import ICMP
 from oddflow.events.home import INBOUND, INTERNAL, OUTBOUND
-from oddflow.features.ports import DNS_PORT, LOGIN_PORTS
+from oddflow.features.ports import DNS_PORT, LOGIN_PORTS, MAIL_PORTS
 from oddflow.hunting.behaviours.base import (
     Behaviour,
-    Scores,
     Subjects,
+    Terms,
     growth,
     is_housekeeping,
     log_ramp,
     ramp,
 )
+from oddflow.hunting.behaviours.peer import has_lookups
 from oddflow.hunting.behaviours.phrases import Phrases
 from oddflow.hunting.summaries.conversations import GAP_BINS, GAP_EDGES
+from oddflow.hunting.summaries.site import fan_keys, port_codes
 from oddflow.hunting.summaries.usage import PEER
+from oddflow.identity.lists import has_addresses
 
 LEAST_CALLS = 7
 LEAST_SECONDS = 60
+LEAST_PEERS = 3
 BAND = 5  # half octaves: from a gap to 5.7 times that gap
 BURST = 2  # gaps this many half octaves below the band, or less, are inside a burst
 MOST_PRESENCE = 0.7  # of the strength of a perfect rhythm
@@ -50,8 +54,9 @@ class Beacon(Behaviour):
     """
 
     name = "beacon"
-    also = "calls at regular intervals"
+    does = "calls at regular intervals"
     technique = Technique("T1071", "Application Layer Protocol")
+    tactic = "command-and-control"
     theme = "contact"
     weighs_peer = True
 
@@ -60,30 +65,37 @@ class Beacon(Behaviour):
         is_login = (rows["direction"] == INTERNAL) & np.isin(rows["port"], LOGIN_PORTS)  # that is guessing
         return np.asarray(is_long_enough & (rows["direction"] != INBOUND) & ~is_login)
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows, rhythm = subjects.rows, rhythm_of(subjects.rows)
-        presence = _presence(rows)
+        presence = self.presence(rows)
         newness, *_, history = subjects.familiarity
         doubt = 1 - ramp(history[:, PEER] / rhythm.period, 1, 3)  # a slow beacon's first call comes late
-        # A resolver calls many outside servers. Any other host has no business calling a new one on a timer.
-        is_own_dns = (rows["port"] == DNS_PORT) & (rows["direction"] == OUTBOUND) & (rows["crowd"] < 5)
-        scores = {
-            "regular": 3.9 * rhythm.strength,
-            "never far away": 3.9 * np.maximum(presence - rhythm.strength, 0),
-            "persistent": 0.7 * log_ramp(rhythm.gaps * rhythm.period, 600, 3 * 3600),
-            "alike in size": 0.8 * ramp(rows["alike"] / (rows["records"] - 1), 0.2, 0.8),
-            "frequent": 0.9 * rhythm.strength * (1 - log_ramp(rhythm.period, 75, 300)),
-            "unanswered": 0.5 * ramp(_unanswered(rows), 0.3, 0.8),
-            "as before": -1.0 * (1 - growth(rows, "records")),
-            "may be older than the log": -2 * newness[:, PEER] * doubt,
-            "inside the site": -1.0 * (rows["direction"] == INTERNAL),
-            "routine for this service": -4.5 * is_housekeeping(rows) * (1 - is_own_dns * newness[:, PEER]),
-            "began amid browsing": -1.0 * log_ramp(rows["company"], 3, 15),
+        sameness = ramp(rows["alike"] / (rows["records"] - 1), 0.2, 0.8)
+        own_dns = _is_own_dns(subjects) * sameness
+        terms = {
+            "regular": rhythm.strength,
+            "never far away": np.maximum(presence - rhythm.strength, 0),
+            "persistent": log_ramp(rhythm.gaps * rhythm.period, 600, 3 * 3600),
+            "alike in size": sameness,
+            "frequent": rhythm.strength * (1 - log_ramp(rhythm.period, 75, 300)),
+            "as before": 1 - growth(rows, "records"),
+            "may be older than the log": newness[:, PEER] * doubt,
+            "inside the site": rows["direction"] == INTERNAL,
+            "routine for this service": (is_housekeeping(rows) * (1 - own_dns))
+            + np.isin(rows["port"], MAIL_PORTS),
+            "past its resolver": own_dns,
+            "began amid browsing": log_ramp(rows["company"], 3, 15),
         }
         is_regular = (np.maximum(rhythm.strength, presence) >= 0.12) & (
             rhythm.gaps * rhythm.period >= LEAST_SECONDS
         )
-        return is_regular & ~_is_scanned(subjects), scores
+        return is_regular & ~_is_scanned(subjects), terms
+
+    def presence(self, rows: Rows) -> Floats:
+        return _presence(rows)
+
+    def target(self, said: Phrases) -> str:
+        return f"called {said.endpoint}"
 
     def describe(self, subject: Subjects) -> str:
         said, [[gaps], [share], [period], _] = Phrases(subject), rhythm_of(subject.rows)
@@ -93,9 +105,51 @@ class Beacon(Behaviour):
         )
         failing = f" {unanswered:.0%} of the calls got no answer." if unanswered >= 0.5 else ""
         return (
-            f"{said.source} called {said.endpoint} {count(records, 'time')} {said.span}, "
+            f"{said.source} {self.target(said)} {count(records, 'time')} {said.span}, "
             f"{manner}about every {duration(period)}.{failing}"
         )
+
+
+class RequestBeacon(Beacon):
+    """The same in HTTP requests, where many share one connection."""
+
+    reads = "requests"
+
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
+        shows, terms = super().measure(subjects)
+        flows = subjects.site.conversations.find(subjects.rows["key"])["records"]
+        return shows & (subjects.rows["records"] >= 2.0 * flows), terms
+
+    def target(self, said: Phrases) -> str:
+        return f"sent a request to {said.endpoint}"
+
+
+class RotatingBeacon(Beacon):
+    """The same where each call may go to another peer, and none gets enough to show it."""
+
+    reads = "rounds"
+    technique = Technique("T1008", "Fallback Channels")
+
+    def may_show(self, rows: Rows) -> Mask:
+        is_shared_out = (rows["members"] >= LEAST_PEERS) & (
+            rows["most_to_one"] < np.maximum(LEAST_CALLS, rows["records"] / 4)
+        )
+        return np.asarray(super().may_show(rows) & is_shared_out)
+
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
+        shows, terms = super().measure(subjects)
+        terms["may be one service's addresses"] = ~subjects.rows["is_named"] * (1 - has_lookups(subjects))
+        is_steady = (
+            subjects.rows["records"] <= 1.5 * rhythm_of(subjects.rows).gaps
+        )  # browsing comes in bursts
+        return shows & is_steady & (terms["regular"] >= 0.3), terms
+
+    def presence(self, rows: Rows) -> Floats:
+        """Anyone who browses is never far from some peer."""
+        return np.zeros(len(rows))
+
+    def target(self, said: Phrases) -> str:
+        return f"called {count(said.row['members'], 'peer')} in turn, last {said.endpoint},"
 
 
 def rhythm_of(rows: Rows) -> Rhythm:
@@ -126,6 +180,19 @@ def _presence(rows: Rows) -> Floats:
         rows["gaps"].sum(axis=1), 15, 60
     )
     return np.asarray(MOST_PRESENCE * ramp(covered, 0.7, 0.95) * is_lasting)
+
+
+def _is_own_dns(subjects: Subjects) -> Mask:
+    """A host that has a resolver, and is none, has no business with one more server of its own."""
+    rows, site = subjects.rows, subjects.site
+    is_outward = (rows["port"] == DNS_PORT) & (rows["direction"] == OUTBOUND) & (rows["crowd"] < 5)
+    is_outward &= ~has_addresses("resolvers", rows["dst_ip"]) & ~site.machines.serve_as(
+        "resolver", rows["source"]
+    )
+    at_home = fan_keys(
+        rows["source"], port_codes(rows["port"], rows["protocol"]), np.full(len(rows), INTERNAL), False
+    )
+    return np.asarray(is_outward & ((rows["crowd"] > 1) | (site.fans.locate(at_home) != ABSENT)))
 
 
 def _is_scanned(subjects: Subjects) -> Mask:

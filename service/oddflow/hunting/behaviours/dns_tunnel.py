@@ -8,10 +8,20 @@ from oddflow.data.keyed import Rows
 from oddflow.data.words import count, size
 from oddflow.events.flows import UDP
 from oddflow.events.home import INBOUND
+from oddflow.events.table import mapped
 from oddflow.features.ports import DNS_PORT
-from oddflow.hunting.behaviours.base import Behaviour, Scores, Subjects, growth, log_ramp, ramp
+from oddflow.hunting.behaviours.base import (
+    Behaviour,
+    Subjects,
+    Terms,
+    against_past,
+    count_alike,
+    log_ramp,
+    ramp,
+)
 from oddflow.hunting.behaviours.phrases import Phrases
-from oddflow.hunting.summaries.intake import LONG_QUERY_BYTES
+from oddflow.hunting.summaries.flow_intake import LONG_QUERY_BYTES
+from oddflow.identity.peers import POPULAR, standing_of
 
 LEAST_LONG_QUERIES = 50
 LEAST_SHORT_QUERIES = 3000
@@ -28,8 +38,9 @@ class DnsTunnel(Behaviour):
     """
 
     name = "dns-tunnel"
-    also = "looks like a DNS tunnel"
+    does = "seems to tunnel through DNS"
     technique = _TECHNIQUE
+    tactic = "command-and-control"
     theme = "names"
 
     def may_show(self, rows: Rows) -> Mask:
@@ -40,16 +51,18 @@ class DnsTunnel(Behaviour):
         )
         return np.asarray(is_dns & is_many & (rows["has_long_queries"] | has_grown))
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows, fans = subjects.rows, subjects.site.fans_of(subjects.rows, probes=False)
         share = rows["src_bytes"] / np.maximum(fans["src_bytes"], rows["src_bytes"])
-        scores = {
-            "many queries": 1.5 + 2.5 * log_ramp(rows["src_packets"], LEAST_LONG_QUERIES, 2000),
-            "long queries": 2 * ramp(rows["src_bytes"] / rows["src_packets"], LONG_QUERY_BYTES - 10, 130),
-            "much of this host's DNS": 1.5 * ramp(share, 0.03, 0.4) * rows["has_long_queries"],
-            "more than before": 2.2 * growth(rows, "src_bytes"),
+        terms = {
+            "tunnel": True,
+            "many queries": log_ramp(rows["src_packets"], LEAST_LONG_QUERIES, 2000),
+            "long queries": ramp(rows["src_bytes"] / rows["src_packets"], LONG_QUERY_BYTES - 10, 130),
+            "much of this host's DNS": ramp(share, 0.03, 0.4) * rows["has_long_queries"],
+            "from a resolver": subjects.site.machines.serve_as("resolver", rows["source"]),
+            **against_past(subjects, "src_bytes"),
         }
-        return np.ones(len(rows), bool), scores
+        return True, terms
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)
@@ -66,8 +79,9 @@ class TunnelDomain(Behaviour):
     """Many different long names under one registered domain."""
 
     name = "dns-tunnel"
-    also = "looks like a DNS tunnel"
+    does = "seems to tunnel through DNS"
     technique = _TECHNIQUE
+    tactic = "command-and-control"
     theme = "names"
     reads = "domains"
 
@@ -75,29 +89,25 @@ class TunnelDomain(Behaviour):
         is_long = rows["src_bytes"] >= LEAST_CHARACTERS * rows["records"].astype(float)
         return np.asarray(is_long & (rows["members"] >= LEAST_NAMES))
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows, everyone = subjects.rows, subjects.site.domains.rows
-        asked = everyone["domain"][np.isin(everyone["domain"], rows["domain"])]  # a row for each host
-        domains, hosts = np.unique(asked, return_counts=True)
-        scores = {
-            "many names": 1 + 2.5 * log_ramp(rows["members"], LEAST_NAMES, 1000),
-            "long names": 2 * ramp(rows["src_bytes"] / rows["records"], LEAST_CHARACTERS, 50),
+        terms = {
+            "tunnel": True,
+            "many names": log_ramp(rows["members"], LEAST_NAMES, 1000),
+            "long names": ramp(rows["src_bytes"] / rows["records"], LEAST_CHARACTERS, 50),
             "never the same twice": ramp(rows["members"] / rows["records"], 0.3, 0.9),
-            "rare domain": 1.5 - 1.5 * log_ramp(hosts[np.searchsorted(domains, rows["domain"])], 1, 4),
-            "more than before": 1.8 * growth(rows, "members"),
+            "rare domain": 1 - log_ramp(count_alike(rows["domain"], everyone["domain"]), 1, 4),
+            "popular name": mapped(standing_of, subjects.site.names.texts_of(rows["domain"]), int) == POPULAR,
+            **against_past(subjects, "members"),
         }
-        return np.ones(len(rows), bool), scores
+        return True, terms
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)
         return (
             f"{said.source} asked {said.endpoint} for {count(said.row['members'], 'different name')} under "
-            f"{said.text('domain')} {said.span}, such as {_shortened(said.text('example'))}. "
+            f"{said.text('domain')} {said.span}, such as {said.example}. "
             + said.against_past(
                 "members", lambda past: count(past, "name"), "It had never asked about that domain."
             )
         )
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= 60 else f"{name[:20]}...{name[-35:]}"

@@ -6,7 +6,13 @@ from oddflow.data.arrays import Mask
 from oddflow.data.incidents import Technique
 from oddflow.data.keyed import Rows
 from oddflow.data.words import count
-from oddflow.hunting.behaviours.base import Behaviour, Scores, Subjects, growth, log_ramp
+from oddflow.hunting.behaviours.base import (
+    Behaviour,
+    Subjects,
+    Terms,
+    against_past,
+    log_ramp,
+)
 from oddflow.hunting.behaviours.phrases import Phrases
 
 LEAST_DOMAINS = 15
@@ -16,21 +22,23 @@ class GeneratedNames(Behaviour):
     """Its weakness: a generator that finds its server within a few tries makes too few failures."""
 
     name = "generated-names"
-    also = "asks for generated names"
+    does = "asks for generated names"
     technique = Technique("T1568.002", "Dynamic Resolution: Domain Generation Algorithms")
+    tactic = "command-and-control"
     theme = "names"
     reads = "failures"
 
     def may_show(self, rows: Rows) -> Mask:
         return np.asarray(rows["members"] >= LEAST_DOMAINS)
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows = subjects.rows
-        scores = {
-            "many domains": 2.5 + 4 * log_ramp(rows["members"], LEAST_DOMAINS, 200),
-            "more than before": 2.2 * growth(rows, "members", 6),
+        terms = {
+            "failing names": True,
+            "many domains": log_ramp(rows["members"], LEAST_DOMAINS, 200),
+            **against_past(subjects, "members", 6),
         }
-        return np.ones(len(rows), bool), scores
+        return True, terms
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)

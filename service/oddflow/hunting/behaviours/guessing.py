@@ -4,13 +4,27 @@ import numpy as np
 
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.incidents import Technique
-from oddflow.data.keyed import Keys, Rows, address_keys, key_of
+from oddflow.data.keyed import Keys, Rows, key_of
 from oddflow.data.times import HOUR
 from oddflow.data.words import count, size
 from oddflow.events.flows import TCP
 from oddflow.events.home import INBOUND, INTERNAL, OUTBOUND
-from oddflow.features.ports import LOGIN_PORTS, WEB_PORTS
-from oddflow.hunting.behaviours.base import Behaviour, Scores, Subjects, growth, log_ramp, ramp
+from oddflow.features.ports import (
+    ADMINISTRATION_PORTS,
+    FILE_SHARING_PORTS,
+    LOGIN_PORTS,
+    MAIL_PORTS,
+    WEB_PORTS,
+)
+from oddflow.hunting.behaviours.base import (
+    Behaviour,
+    Subjects,
+    Terms,
+    against_past,
+    fellows,
+    log_ramp,
+    ramp,
+)
 from oddflow.hunting.behaviours.phrases import Phrases
 from oddflow.hunting.behaviours.sweep import only_greets
 from oddflow.hunting.summaries.conversations import GAP_EDGES, SOME_ATTEMPTS
@@ -21,14 +35,16 @@ QUICK_SECONDS = 45  # on a port that is no known login, slower attempts could as
 MOST_RIVALS = 3  # with more sources that try as hard, one is part of the background
 HANDSHAKE_BYTES = 600
 LEAST_TARGETS = 8
+_POLLED_PORTS = (*MAIL_PORTS, *FILE_SHARING_PORTS)
 
 
 class Guessing(Behaviour):
     """Its weakness: a flow does not show whether a login failed, so a busy script can look the same."""
 
     name = "guessing"
-    also = "looks like password guessing"
+    does = "seems to guess passwords"
     technique = Technique("T1110.001", "Brute Force: Password Guessing")
+    tactic = "credential-access"
     theme = "intrusion"
 
     def may_show(self, rows: Rows) -> Mask:
@@ -37,30 +53,35 @@ class Guessing(Behaviour):
         )
         return np.asarray(is_many & (rows["protocol"] == TCP))
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows, rivals = subjects.rows, _rivals(subjects)
         direction, is_login = rows["direction"], np.isin(rows["port"], LOGIN_PORTS)
         is_web = np.isin(rows["port"], WEB_PORTS)
         is_quick = rows["gaps"][:, GAP_EDGES[:-1] > QUICK_SECONDS].sum(axis=1) < 0.4 * rows["records"]
-        before = rows["attempts"] / np.maximum(rows["past_attempts"], 1e-3)
+        hourly = HOUR * rows["attempts"] / (rows["latest"] - rows["first"] + 1)
         is_handshake = ~is_web & (rows["src_bytes"] >= HANDSHAKE_BYTES * rows["attempts"].astype(float))
-        scores = {
-            "many attempts": 1.7 + 2.8 * log_ramp(rows["attempts"], LEAST_ATTEMPTS, 400),
-            "quick": log_ramp(HOUR * rows["attempts"] / (rows["latest"] - rows["first"] + 1), 10, 150),
-            "login service": 1.0 * is_login - 2.5 * (is_web | (~is_login & (direction == OUTBOUND))),
-            "size of a handshake": 0.6 * (is_handshake & ~is_login),
-            "from a home host": 0.7 * (direction != INBOUND),
-            "new port for this host": 0.8
-            * subjects.familiarity.newness[:, OWN_PORT]
-            * (direction != INBOUND),
-            "more than before": 2.2 * log_ramp(before, 1.5, 10),
-            "others try as hard": -1.2 * np.log2(1 + rivals),
+        terms = {
+            "attempts": True,
+            "many attempts": log_ramp(rows["attempts"], LEAST_ATTEMPTS, 400),
+            "quick": log_ramp(hourly, 10, 150),
+            "login service": is_login,
+            "no login service": is_web | (~is_login & (direction == OUTBOUND)),
+            "too small for a login": ~is_login & ~is_handshake,
+            "from a home host": direction != INBOUND,
+            "new port for this host": subjects.familiarity.newness[:, OWN_PORT] * (direction != INBOUND),
+            "polling": ~is_quick & (direction != INBOUND) & np.isin(rows["port"], _POLLED_PORTS),
+            "routine with a controller": subjects.are_to_controllers * _is_routine(rows),
+            "others try as hard": np.log2(1 + rivals),
+            **against_past(subjects, "attempts"),
         }
         # Outwards, on a port that is no known login, only the size of a handshake tells it from a beacon.
         is_plausible = is_login | (
-            is_quick & (rows["dst_bytes"] > 0) & (is_handshake | (direction != OUTBOUND))
+            is_quick
+            & (hourly >= HOUR / QUICK_SECONDS)
+            & (rows["dst_bytes"] > 0)
+            & (is_handshake | (direction != OUTBOUND))
         )
-        return is_plausible & ((rivals <= MOST_RIVALS) | (direction != INBOUND)), scores
+        return is_plausible & ((rivals <= MOST_RIVALS) | (direction != INBOUND)), terms
 
     def describe(self, subject: Subjects) -> str:
         row = (said := Phrases(subject)).row
@@ -79,25 +100,29 @@ class Spraying(Behaviour):
     """A few short connections to each of many hosts, most of them never called before."""
 
     name = "guessing"
-    also = "looks like password guessing"
+    does = "seems to guess passwords"
     technique = Technique("T1110.003", "Brute Force: Password Spraying")
+    tactic = "credential-access"
     theme = "intrusion"
     reads = "logins"
 
     def may_show(self, rows: Rows) -> Mask:
         return np.asarray((rows["members"] >= LEAST_TARGETS) & ~only_greets(rows))
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows = subjects.rows
         is_login, is_internal = np.isin(rows["port"], LOGIN_PORTS), rows["direction"] == INTERNAL
-        scores = {
-            "many hosts": 2.3 + 2.3 * log_ramp(rows["members"], LEAST_TARGETS, 60),
-            "login service": 1.0 * is_login,
-            "inside the site": 1.0 * is_internal - 2.0 * (rows["direction"] == INBOUND),
-            "never called before": 1.0 * ramp(rows["new_members"] / rows["members"], 0.3, 0.9),
-            "more than before": 2.0 * growth(rows, "members", 5),
+        terms = {
+            "attempts": True,
+            "many hosts": log_ramp(rows["members"], LEAST_TARGETS, 60),
+            "login service": is_login,
+            "inside the site": is_internal,
+            "from outside": rows["direction"] == INBOUND,
+            "never called before": ramp(rows["new_members"] / rows["members"], 0.3, 0.9),
+            "many hosts do it": fellows(subjects, self.reads),
+            **against_past(subjects, "members", 5),
         }
-        return np.ones(len(rows), bool), scores
+        return True, terms
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)
@@ -106,6 +131,15 @@ class Spraying(Behaviour):
             f"{count(said.row['members'], 'host')} {said.span}, as when one password is tried everywhere. "
             + said.against_past("members", lambda past: count(past, "host"), "It had never done so.")
         )
+
+
+def _is_routine(rows: Rows) -> Floats:
+    """A domain's member asks its controller for a few things at a time, on any port but those of its desktop.
+    """
+    is_remote_control = np.isin(rows["port"], ADMINISTRATION_PORTS) & ~np.isin(
+        rows["port"], FILE_SHARING_PORTS
+    )
+    return np.asarray((1 - log_ramp(rows["peak"], 40, 120)) * ~is_remote_control)
 
 
 def _rivals(subjects: Subjects) -> Floats:
@@ -120,4 +154,4 @@ def _rivals(subjects: Subjects) -> Floats:
 
 
 def _targets(rows: Rows) -> Keys:
-    return np.asarray(key_of(address_keys(rows["dst_ip"]), rows["port"], rows["direction"]) << 32)
+    return np.asarray(key_of(rows["destination"], rows["port"], rows["direction"]) << 32)

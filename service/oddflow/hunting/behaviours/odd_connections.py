@@ -8,8 +8,16 @@ from oddflow.data.arrays import Mask
 from oddflow.data.incidents import MOST_SEVERITY, Technique
 from oddflow.data.keyed import Rows
 from oddflow.data.words import count
+from oddflow.events.flows import ICMP
 from oddflow.events.home import INBOUND
-from oddflow.hunting.behaviours.base import Behaviour, Scores, Subjects, growth, log_ramp, ramp
+from oddflow.hunting.behaviours.base import (
+    Behaviour,
+    Subjects,
+    Terms,
+    against_past,
+    log_ramp,
+    ramp,
+)
 from oddflow.hunting.behaviours.phrases import Phrases
 from oddflow.hunting.summaries.conversations import ODD_P_VALUE
 
@@ -30,7 +38,7 @@ class OddConnections(Behaviour):
     """
 
     name = "odd-connections"
-    also = "makes odd connections"
+    does = "makes odd connections"
     theme = "contact"
     notifies = False
     weighs_peer = True
@@ -39,11 +47,9 @@ class OddConnections(Behaviour):
         is_alone = (rows["crowd"] < CROWD) | (rows["probes"] < rows["records"]) | (rows["records"] >= CROWD)
         return np.asarray((2 * rows["odd"] >= rows["records"]) & is_alone & (rows["direction"] != INBOUND))
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows = subjects.rows
-        return np.ones(len(rows), bool), {
-            "odd": 0.55 * (odd_severity(rows["odd"], rows["least_p_value"]) - 2)
-        }
+        return True, {"odd": ramp(odd_severity(rows["odd"], rows["least_p_value"]), 2, 9)}
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)
@@ -57,22 +63,24 @@ class Flood(Behaviour):
     """One source's connections to one port, at a rate far above that conversation's past."""
 
     name = "odd-connections"
-    also = "makes odd connections"
+    does = "floods a service with connections"
     technique = Technique("T1499", "Endpoint Denial of Service")
+    tactic = "impact"
     theme = "flood"
 
     def may_show(self, rows: Rows) -> Mask:
-        return np.asarray(rows["peak"] >= LEAST_PEAK)
+        return np.asarray((rows["peak"] >= LEAST_PEAK) & (rows["protocol"] != ICMP))
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows = subjects.rows
         failing = rows["probes"] / rows["records"]
-        scores = {
-            "fast": 1.5 + 2.5 * log_ramp(rows["peak"], LEAST_PEAK, 10_000),
-            "never completed": 3.5 * ramp(failing, 0.3, 0.9),
-            "faster than before": 2.5 * growth(rows, "peak"),
+        terms = {
+            "flood": True,
+            "fast": log_ramp(rows["peak"], LEAST_PEAK, 10_000),
+            "never completed": ramp(failing, 0.3, 0.9),
+            **against_past(subjects, "peak"),
         }
-        return (failing >= 0.5) | (rows["peak"] >= 10 * LEAST_PEAK), scores
+        return (failing >= 0.5) | (rows["peak"] >= 10 * LEAST_PEAK), terms
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)

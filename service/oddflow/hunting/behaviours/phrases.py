@@ -5,7 +5,7 @@ from typing import Any
 
 from oddflow.data.addresses import to_texts
 from oddflow.data.incidents import moment
-from oddflow.data.words import duration
+from oddflow.data.words import count, duration, shortened
 from oddflow.events.flows import ICMP, PROTOCOL_NAMES
 from oddflow.features.ports import service_name
 from oddflow.hunting.behaviours.base import Subjects
@@ -33,6 +33,18 @@ class Phrases:
     def text(self, field: str) -> str:
         return self._texts.get(int(self.row[field]), "")
 
+    def quoted(self, field: str) -> str:
+        return f'"{shortened(self.text(field), 120)}"'
+
+    @property
+    def example(self) -> str:
+        return shortened(self.text("example"))
+
+    @property
+    def members(self) -> str:
+        """Its one peer, or how many."""
+        return count(self.row["members"], "host") if self.row["members"] > 1 else self.address
+
     @property
     def port(self) -> str:
         """Such as `port 445 (SMB)`."""
@@ -44,8 +56,9 @@ class Phrases:
         peer = self.text("name") if "name" in self.row.dtype.names else ""
         if self.row["protocol"] == ICMP:
             return f"{peer or self.address} by ICMP"
+        way = " through the proxy" * ("is_proxied" in self.row.dtype.names and bool(self.row["is_proxied"]))
         peer = peer or (f"[{self.address}]" if ":" in self.address else self.address)
-        return f"{peer}:{self.row['port']}{self._service}"
+        return f"{peer}:{self.row['port']}{self._service}{way}"
 
     @property
     def _service(self) -> str:

@@ -9,7 +9,13 @@ from oddflow.data.words import count
 from oddflow.events.flows import PROTOCOL_NAMES, TCP
 from oddflow.events.home import INBOUND, INTERNAL
 from oddflow.hunting.behaviours.background_scanning import OPEN_SOURCES
-from oddflow.hunting.behaviours.base import Behaviour, Scores, Subjects, growth, log_ramp
+from oddflow.hunting.behaviours.base import (
+    Behaviour,
+    Subjects,
+    Terms,
+    against_past,
+    log_ramp,
+)
 from oddflow.hunting.behaviours.phrases import Phrases
 
 LEAST_PORTS = 15
@@ -19,26 +25,28 @@ class PortScan(Behaviour):
     """Its weakness: a few chosen ports are too few to tell from a program that looks for its server."""
 
     name = "port-scan"
-    also = "scans ports"
+    does = "scans ports"
     technique = Technique("T1046", "Network Service Discovery")
+    tactic = "discovery"
     theme = "probing"
     reads = "pairs"
 
     def may_show(self, rows: Rows) -> Mask:
         return np.asarray(rows["members"] >= LEAST_PORTS)
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows, exposure = subjects.rows, subjects.site.exposures_of(subjects.rows)
         is_inbound = rows["direction"] == INBOUND
-        scores = {
-            "many ports": 2.3 + 3.2 * log_ramp(rows["members"], LEAST_PORTS, 500),
-            "from a home host": 1.0 * ~is_inbound,
-            "inside the site": 1.0 * (rows["direction"] == INTERNAL),
-            "one-way UDP is common": -1.5 * (rows["protocol"] != TCP),
-            "more than before": 2.2 * growth(rows, "members", 5),
+        terms = {
+            "scan": True,
+            "many ports": log_ramp(rows["members"], LEAST_PORTS, 500),
+            "from a home host": ~is_inbound,
+            "inside the site": rows["direction"] == INTERNAL,
+            "one-way UDP is common": rows["protocol"] != TCP,
+            **against_past(subjects, "members", 5),
         }
         is_open = np.maximum(exposure["members"], exposure["past_members"]) >= OPEN_SOURCES
-        return ~(is_inbound & is_open), scores
+        return ~(is_inbound & is_open), terms
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)

@@ -1,7 +1,5 @@
 """One port tried on many addresses."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from oddflow.data.arrays import Floats, Mask
@@ -11,10 +9,10 @@ from oddflow.events.home import INBOUND, INTERNAL
 from oddflow.features.ports import LOGIN_PORTS, PLAIN_LOGIN_PORTS, WEB_PORTS
 from oddflow.hunting.behaviours.base import (
     Behaviour,
-    Scores,
     Subjects,
-    Summary,
-    growth,
+    Terms,
+    against_past,
+    fellows,
     is_housekeeping,
     log_ramp,
     ramp,
@@ -33,33 +31,38 @@ class Sweep(Behaviour):
     """
 
     name = "sweep"
-    also = "sweeps addresses"
+    does = "sweeps addresses"
     technique = Technique("T1046", "Network Service Discovery")
+    tactic = "discovery"
     theme = "probing"
-    reads: ClassVar[Summary] = "fans"
+    reads = "fans"
 
     def may_show(self, rows: Rows) -> Mask:
         return np.asarray(
             (rows["probes"] > 0) & (rows["members"] >= _least(rows)) & (rows["direction"] != INBOUND)
         )
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows, share = subjects.rows, _failing_share(subjects)
         is_internal = rows["direction"] == INTERNAL
-        scores = {
-            "many addresses": 2.2 + 2.8 * log_ramp(rows["members"] / _least(rows), 1, 16),
-            "vast": 1.5 * log_ramp(rows["members"], 500, 20_000),
-            "few answered": 1.2 * ramp(share, LEAST_SHARE, 0.9),
-            "inside the site": 1.0 * is_internal,
-            "never a real peer on it": 0.8 * (subjects.site.fans_of(rows, probes=False)["key"] == 0),
-            "routine for this service": -2.5 * is_housekeeping(rows) * ~is_internal,
-            "login service": 0.5 * np.isin(rows["port"], LOGIN_PORTS),
-            "more than before": 2.2 * growth(rows, "members", 5),
+        is_echoed = ~is_internal & (rows["dst_bytes"] > rows["src_bytes"] / 2)  # a ping is a probe even then
+        terms = {
+            "sweep": True,
+            "many addresses": log_ramp(rows["members"] / _least(rows), 1, 16),
+            "vast": log_ramp(rows["members"], 500, 20_000),
+            "few answered": ramp(share, LEAST_SHARE, 0.9) * ~is_echoed,
+            "inside the site": is_internal,
+            "never a real peer on it": subjects.site.fans_of(rows, probes=False)["key"] == 0,
+            "routine for this service": is_housekeeping(rows) & ~is_internal,
+            "login service": np.isin(rows["port"], LOGIN_PORTS),
+            "the same few, again and again": _is_polling(rows),
+            "many hosts do it": fellows(subjects, self.reads),
+            **against_past(subjects, "members", 5),
         }
         # A sweep of the web hides among a browser's peers, but its sheer number gives it away.
         return (share >= LEAST_SHARE) | (rows["members"] >= 12 * _least(rows)) & (
             share >= LEAST_SHARE / 2
-        ), scores
+        ), terms
 
     def describe(self, subject: Subjects) -> str:
         said, [answered] = Phrases(subject), subject.site.fans_of(subject.rows, probes=False)["members"]
@@ -84,15 +87,18 @@ class AnsweredSweep(Sweep):
             (rows["members"] >= _least(rows)) & (rows["direction"] != INBOUND) & only_greets(rows)
         )
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows = subjects.rows
-        scores = {
-            "many addresses": 2.2 + 2.8 * log_ramp(rows["members"] / _least(rows), 1, 16),
-            "never called before": 1.2 * ramp(rows["new_members"] / rows["members"], 0.3, 0.9),
-            "inside the site": 1.0 * (rows["direction"] == INTERNAL),
-            "more than before": 2.2 * growth(rows, "members", 5),
+        terms = {
+            "sweep": True,
+            "many addresses": log_ramp(rows["members"] / _least(rows), 1, 16),
+            "never called before": ramp(rows["new_members"] / rows["members"], 0.3, 0.9),
+            "inside the site": rows["direction"] == INTERNAL,
+            "the same few, again and again": _is_polling(rows),
+            "many hosts do it": fellows(subjects, self.reads),
+            **against_past(subjects, "members", 5),
         }
-        return np.ones(len(rows), bool), scores
+        return True, terms
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)
@@ -108,6 +114,11 @@ def only_greets(rows: Rows) -> Mask:
     return np.asarray(
         (is_tiny & ~np.isin(rows["port"], PLAIN_LOGIN_PORTS)) | np.isin(rows["port"], WEB_PORTS)
     )
+
+
+def _is_polling(rows: Rows) -> Floats:
+    """A scan moves on, and a monitor comes back."""
+    return log_ramp(rows["records"] / rows["members"], 2, 4)
 
 
 def _least(rows: Rows) -> Floats:

@@ -2,24 +2,36 @@
 
 import numpy as np
 
-from oddflow.data.arrays import Floats, Mask
+from oddflow.data.arrays import Mask
 from oddflow.data.incidents import Technique
-from oddflow.data.keyed import Rows, address_keys
+from oddflow.data.keyed import Rows
 from oddflow.data.words import count, duration, size
+from oddflow.events.flows import UDP
 from oddflow.events.home import OUTBOUND
-from oddflow.hunting.behaviours.base import Behaviour, Scores, Subjects, growth, log_ramp
+from oddflow.features.ports import DNS_PORT, WEB_PORTS
+from oddflow.hunting.behaviours.base import (
+    BySize,
+    Subjects,
+    Terms,
+    growth,
+    log_ramp,
+    others_of_host,
+)
+from oddflow.hunting.behaviours.peer import are_rare
 from oddflow.hunting.behaviours.phrases import Phrases
 
 LEAST_BYTES = 2e6
 LEAST_RATIO = 3
+MOST_VIDEO_RATE = 1e6  # bytes a second
 
 
-class Upload(Behaviour):
+class Upload(BySize):
     """Its weakness: a first backup to a new provider is the same thing."""
 
     name = "upload"
-    also = "uploads"
+    does = "uploads"
     technique = Technique("T1048", "Exfiltration Over Alternative Protocol")
+    tactic = "exfiltration"
     theme = "contact"
     weighs_peer = True
 
@@ -27,18 +39,25 @@ class Upload(Behaviour):
         is_large = rows["src_bytes"] >= np.maximum(LEAST_BYTES, LEAST_RATIO * rows["dst_bytes"])
         return np.asarray(is_large & (rows["direction"] == OUTBOUND))
 
-    def score(self, subjects: Subjects) -> tuple[Mask, Scores]:
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows, sent = subjects.rows, subjects.rows["src_bytes"]
-        scores = {
-            "large": 1 + 2.5 * log_ramp(sent, LEAST_BYTES, 1e9),
+        unlike = log_ramp(sent / (others_of_host(subjects, "src_bytes") + LEAST_BYTES), 0.5, 100)
+        terms = {
+            "upload": True,
+            "large": log_ramp(sent, LEAST_BYTES, 1e9),
             "one-sided": log_ramp(sent / (rows["dst_bytes"] + 1), LEAST_RATIO, 30),
-            "more than this host sends": 2.5 * log_ramp(sent / (_usual(subjects) + LEAST_BYTES), 0.5, 100),
-            "as before": -1.5 * (1 - growth(rows, "src_bytes")),
+            "more than this host sends": unlike,
+            "too much for any peer": unlike
+            * log_ramp(sent, 1e8, 5e8)
+            * subjects.experience
+            * ~are_rare(subjects),
+            "as before": 1 - growth(rows, "src_bytes"),
+            "like a video call": _is_call(rows),
         }
-        return np.ones(len(rows), bool), scores
+        return True, terms
 
     def describe(self, subject: Subjects) -> str:
-        said, [usual] = Phrases(subject), _usual(subject)
+        said, [usual] = Phrases(subject), others_of_host(subject, "src_bytes")
         row = said.row
         return (
             f"{said.source} sent {size(row['src_bytes'])} to {said.endpoint} in "
@@ -47,15 +66,8 @@ class Upload(Behaviour):
         )
 
 
-def _usual(subjects: Subjects) -> Floats:
-    """What each row's host sends out apart from it: now, or in earlier stretches if that was more."""
-    fans = subjects.site.fans.rows
-    fans = fans[["src_ip", "src_bytes", "past_src_bytes"]][fans["direction"] == OUTBOUND]
-    hosts, host_of = np.unique(
-        address_keys(np.vstack([subjects.rows["src_ip"], fans["src_ip"]])), return_inverse=True
-    )
-    own, of_fans = np.split(host_of, [len(subjects.rows)])
-    now, before = (
-        np.bincount(of_fans, fans[name], len(hosts))[own] for name in ("src_bytes", "past_src_bytes")
-    )
-    return np.asarray(np.maximum(now - subjects.rows["src_bytes"], before))
+def _is_call(rows: Rows) -> Mask:
+    """UDP other than QUIC and DNS, answered all along, at no more than a camera's rate."""
+    is_media = (rows["protocol"] == UDP) & ~np.isin(rows["port"], (DNS_PORT, *WEB_PORTS))
+    is_steady = rows["src_bytes"] <= MOST_VIDEO_RATE * rows["open_seconds"].astype(float)
+    return np.asarray(is_media & is_steady & (rows["dst_bytes"] >= 0.03 * rows["src_bytes"]))

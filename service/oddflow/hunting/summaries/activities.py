@@ -13,19 +13,23 @@ from oddflow.data.keyed import Keys, Rows, Table
 from oddflow.data.times import DAY, HOUR
 
 STEPS = 24  # of the timeline, whose step doubles as the stretch grows
-SAMPLES = 16  # flows kept as examples; at least half as many once there are that many
+SAMPLES = 14  # flows kept as examples; at least half as many once there are that many
+LARGEST, LONGEST = SAMPLES, SAMPLES + 1  # two more, since a sentence may be about them
 
 # A stretch ends after a day. A sparse one goes on, so that slow behaviours have time to show.
-SPARSE_RECORDS = 48
+SPARSE_RECORDS, SPARSE_BYTES = 48, 1e7
 LONGEST_STRETCH = 7 * DAY
 FORGOTTEN_AFTER = 30 * DAY
 LONGEST_FLOW = 365 * DAY  # a sensor that says more is wrong
 PAST_KEPT = 0.9  # of the usual amounts, from one stretch to the next
 CHECKED_GROWTH = 1.25
-AMOUNTS = ("records", "members", "src_bytes", "peak")  # each has a `past_` twin
+RUN_PAUSE = 600  # seconds
+AMOUNTS = ("records", "members", "src_bytes", "dst_bytes", "peak")  # each has a `past_` twin
 
 _IDENTITY = [
-    ("src_ip", "u8", 2),
+    ("source", "u8"),  # the keys of machines
+    ("destination", "u8"),
+    ("src_ip", "u8", 2),  # as of the latest event
     ("dst_ip", "u8", 2),
     ("port", "u2"),
     ("protocol", "u1"),
@@ -56,7 +60,14 @@ STRETCH = [
     ("in_minute_before", "u4"),
     ("step", "f4"),
     ("timeline", "u4", STEPS),
-    ("samples", "u4", SAMPLES),  # places in the pool of samples
+    ("samples", "u4", LONGEST + 1),  # places in the pool of samples
+    ("largest", "f4"),  # bytes, both ways
+    ("largest_at", "f8"),
+    ("run", "u4"),  # the latest events that came with no long pause
+    ("run_at", "f8"),
+    ("rush", "u4"),  # the longest such run
+    ("rush_at", "f8"),
+    ("longest", "f4"),  # seconds
     ("offered", "u4"),
     ("changed", "?"),  # since it was last judged for good
     ("checked", "f4"),  # its size at the last check
@@ -70,6 +81,8 @@ class Traffic(NamedTuple):
     duration: Floats
     src_bytes: Floats
     dst_bytes: Floats
+    source: Keys
+    destination: Keys
     src_ip: Addresses
     dst_ip: Addresses
     port: Ints
@@ -113,13 +126,16 @@ class Activities(Table):
 
     def due(self, now: float) -> Ints:
         """The rows whose stretch is over."""
-        at = np.empty(self.size, np.int64)
-        return at[: _find_due(self.column("opened"), self.column("latest"), self.column("records"), now, at)]
+        at, columns = (
+            np.empty(self.size, np.int64),
+            map(self.column, ("opened", "latest", "records", "largest")),
+        )
+        return at[: _find_due(now, at, *columns)]
 
     def grown(self) -> Ints:
         """The rows that have grown by a quarter since this last returned them."""
         at = np.concatenate([np.arange(self.size * (self._touched is None)), *(self._touched or ())])
-        self._touched, columns = [], map(self.column, ("records", "src_bytes", "checked"))
+        self._touched, columns = [], map(self.column, ("records", "src_bytes", "dst_bytes", "checked"))
         return np.sort(at[: _keep_grown(at, *columns)])
 
     def remove(self, at: Ints) -> None:
@@ -157,6 +173,8 @@ def _add(
     durations: Floats,
     src_bytes: Floats,
     dst_bytes: Floats,
+    sources: Keys,
+    destinations: Keys,
     src_ips: Ints,
     dst_ips: Ints,
     ports: Ints,
@@ -176,9 +194,11 @@ def _add(
         previous[index] = (row.previous or row.latest) if row.lifetime[0] else -np.inf
         is_late = previous[index] - HOUR <= start < previous[index]
         row.previous = previous[index] if is_late else start
-        if not row.records or (row.records == 1 and start < row.opened - DAY):
+        if not row.records or start >= row.latest:
+            row.source, row.destination = sources[flow], destinations[flow]
             for half in range(2):
                 row.src_ip[half], row.dst_ip[half] = src_ips[flow, half], dst_ips[flow, half]
+        if not row.records or (row.records == 1 and start < row.opened - DAY):
             row.port, row.protocol, row.direction = ports[flow], protocols[flow], directions[flow]
             row.opened = row.first = row.end = row.latest = start
             row.earliest = row.earliest if row.lifetime[0] else start
@@ -197,22 +217,33 @@ def _add(
         row.lifetime[0] += 1
         row.lifetime[1] += sent
         row.lifetime[2] += received
+        if not row.run or start - row.latest > RUN_PAUSE:
+            row.run, row.run_at = 0, start
+        row.run += 1
+        if row.run > row.rush:
+            row.rush, row.rush_at = row.run, row.run_at
         row.first, row.latest = min(row.first, start), max(row.latest, start)
         row.end = max(row.end, start + (min(durations[flow], LONGEST_FLOW) if durations[flow] > 0 else 0.0))
         row.changed = True
         _count_in_time(row, start)
         if (is_member or not len(member_seen)) and _sample(row, samples[flow]):
             is_sampled[flow] = True
+        if not len(member_seen) and sent + received > 2 * row.largest:
+            row.largest, row.samples[LARGEST], is_sampled[flow] = sent + received, samples[flow], True
+            row.largest_at = start
+        if not len(member_seen) and durations[flow] > row.longest:
+            row.longest, row.samples[LONGEST], is_sampled[flow] = durations[flow], samples[flow], True
         records[index], members[index] = row.records, row.members
         in_minute[index] = max(row.in_minute, row.in_minute_before)
 
 
 @kernel
-def _find_due(opened: Floats, latest: Floats, records: Ints, now: float, at: Ints) -> int:
+def _find_due(now: float, at: Ints, opened: Floats, latest: Floats, records: Ints, largest: Floats) -> int:
     found = 0
     for row in range(len(at)):
         age = now - opened[row]
-        is_over = records[row] >= SPARSE_RECORDS or now - latest[row] >= DAY or age >= LONGEST_STRETCH
+        is_dense = records[row] >= SPARSE_RECORDS or largest[row] >= SPARSE_BYTES
+        is_over = is_dense or now - latest[row] >= DAY or age >= LONGEST_STRETCH
         if records[row] and age >= DAY and is_over:
             at[found] = row
             found += 1
@@ -220,10 +251,10 @@ def _find_due(opened: Floats, latest: Floats, records: Ints, now: float, at: Int
 
 
 @kernel
-def _keep_grown(at: Ints, records: Ints, src_bytes: Floats, checked: Floats) -> int:
+def _keep_grown(at: Ints, records: Ints, src_bytes: Floats, dst_bytes: Floats, checked: Floats) -> int:
     found = 0
     for row in at:
-        size = records[row] + src_bytes[row] / 1e6
+        size = records[row] + src_bytes[row] / 1e6 + dst_bytes[row] / 1e8
         if size > CHECKED_GROWTH * checked[row]:
             at[found], checked[row] = row, size
             found += 1

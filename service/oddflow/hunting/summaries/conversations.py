@@ -24,34 +24,47 @@ _KEPT = [
     ("seen", "f8", 2),  # the latest exchange and the latest probe, or 0
     ("past_attempts", "f4"),
     ("is_named", "?"),
+    ("standing", "u1"),  # that of the name
+    ("is_proxied", "?"),
+    ("is_looked_up", "?"),
+    ("signs", "u1"),
+    ("client", "u8"),  # the key of the program that it was last seen to use, or 0
     ("has_long_queries", "?"),
+    ("size_class", "u1"),
     ("had_exchanges", "?"),  # in an earlier stretch
 ]
 _RENEWED = [
     ("gaps", "u2", GAP_BINS),
     ("company", "u4"),  # its host's flows on this port in the minute in which it began
-    ("longest", "f4"),  # seconds
     ("open_seconds", "f4"),
     ("src_packets", "f4"),
     ("sizes", "f4", 2),  # of the two flows before
     ("alike", "u4"),  # flows that sent about as much as one of the two before
     ("attempts", "u4"),  # those of them that were short, small and answered
+    ("most_to_one", "u4"),  # where it has several peers
     ("odd", "u4"),
     ("least_p_value", "f4"),
 ]
 
 
 class Conversations(Activities):
-    def __init__(self, capacity: int) -> None:
-        super().__init__(capacity, _KEPT, _RENEWED)
+    def __init__(self, capacity: int, kept: list[Any] | None = None) -> None:
+        super().__init__(capacity, [*_KEPT, *(kept or [])], _RENEWED)
         self._trying: set[int] | None = None
 
-    def follow(self, traffic: Traffic, keys: Keys, flows: Flows) -> tuple[RunningCounts, Floats]:
-        """Add flows. For each: when its conversation last had one of its kind, probe or exchange."""
-        progress, seen = self.add(traffic, np.arange(len(flows)), keys), np.empty(len(flows))
-        columns = flows.start, flows.duration, flows.src_bytes, flows.src_packets
+    def follow(
+        self,
+        traffic: Traffic,
+        chosen: Ints,
+        keys: Keys,
+        flows: Flows,
+        member_seen: Floats | None = None,
+    ) -> tuple[RunningCounts, Floats]:
+        """Add the chosen flows. For each: when its row last had one of its kind, probe or exchange."""
+        progress, seen = self.add(traffic, chosen, keys, member_seen), np.empty(len(chosen))
+        columns = flows.start, flows.duration, flows.src_bytes, flows.src_packets, flows.p_value
         arrays = progress.at, progress.records, progress.previous, traffic.is_probe, is_brief(flows)
-        arguments: Any = *columns, *arrays, flows.p_value, seen
+        arguments: Any = chosen, *columns, *arrays, seen
         _follow(self._rows, *arguments)
         if self._trying is not None:
             self._trying.update(progress.at[self.rows["attempts"][progress.at] >= SOME_ATTEMPTS].tolist())
@@ -84,36 +97,37 @@ def is_brief(flows: Flows) -> Mask:
 @kernel
 def _follow(
     rows: Rows,
+    chosen: Ints,
     starts: Floats,
     durations: Floats,
     src_bytes: Floats,
     src_packets: Floats,
+    p_values: Floats,
     at: Ints,
     records: Ints,
     previous: Floats,
     is_probe: Mask,
     is_brief: Mask,
-    p_values: Floats,
     seen: Floats,
 ) -> None:
-    for index, start in enumerate(starts):
-        row, kind, gap = rows[at[index]], int(is_probe[index]), start - previous[index]
+    for index, flow in enumerate(chosen):
+        row, start, kind = rows[at[index]], starts[flow], int(is_probe[flow])
+        gap = start - previous[index]
         seen[index] = row.seen[kind] if row.seen[kind] else -np.inf
         row.seen[kind] = max(row.seen[kind], start, 1e-9)
         if records[index] > 1 and gap >= 1:  # a late flow has no gap
             bin_ = min(int(2 * np.log2(gap)), GAP_BINS - 1)
             row.gaps[bin_] += row.gaps[bin_] < 65535
-        duration, size = durations[index], src_bytes[index]
+        duration, size = durations[flow], src_bytes[flow]
         if duration > 0:
-            row.longest = max(row.longest, duration)
             row.open_seconds += duration
-        row.src_packets += src_packets[index] if src_packets[index] > 0 else 1
+        row.src_packets += src_packets[flow] if src_packets[flow] > 0 else 1
         is_alike = False
         for before in range(min(records[index] - 1, 2)):
             is_alike |= row.sizes[before] / ALIKE <= size <= row.sizes[before] * ALIKE
         row.sizes[1], row.sizes[0] = row.sizes[0], size
         row.alike += is_alike
-        row.attempts += is_alike and is_brief[index] and not kind
-        if p_values[index] <= ODD_P_VALUE:
-            row.least_p_value = min(row.least_p_value, p_values[index]) if row.odd else p_values[index]
+        row.attempts += is_alike and is_brief[flow] and not kind
+        if p_values[flow] <= ODD_P_VALUE:
+            row.least_p_value = min(row.least_p_value, p_values[flow]) if row.odd else p_values[flow]
             row.odd += 1

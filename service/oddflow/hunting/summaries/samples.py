@@ -49,7 +49,7 @@ class SamplePool:
             _settle(table.column("samples"), at, places)
 
     def read(self, places: Ints) -> list[SampleEvent]:
-        starts = places[places > 0].astype(np.int64)
+        starts = np.array([place for place in dict.fromkeys(places.tolist()) if place], np.int64)
         ends = self._bytes[starts[:, None] + np.arange(_ENDS_BYTES)].view(_ENDS).ravel()
         ids = (
             self._bytes[start : start + 1025].tobytes().partition(b"\0")[0].decode(errors="replace")

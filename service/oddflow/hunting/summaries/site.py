@@ -6,21 +6,28 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from oddflow.data.arrays import Ints, Mask
-from oddflow.data.keyed import Keys, Rows, Table, address_keys, key_of
+from oddflow.data.keyed import Keys, Rows, Table, key_of
+from oddflow.data.recency import Recency
 from oddflow.hunting.summaries.activities import Activities
 from oddflow.hunting.summaries.conversations import Conversations
-from oddflow.hunting.summaries.names import NameBook
-from oddflow.hunting.summaries.recency import Recency
 from oddflow.hunting.summaries.samples import SamplePool
+from oddflow.hunting.summaries.signs import Spread
 from oddflow.hunting.summaries.usage import Usage
+from oddflow.identity.machines import Machines
+from oddflow.identity.names import NameBook
 
 CONVERSATIONS = 400_000  # the other tables are sized in proportion
 
-_NAMED = [("domain", "u8"), ("example", "u8")]
+_NAMED = [("domain", "u8"), ("example", "u8")]  # the keys of texts
+_EXAMPLE = [("example", "u8")]
+_MARKED = [("marked", "u4")]  # events of the worse sort: tickets with a weak cipher, or files with a new name
+_ALARM = [("signature", "u8"), ("priority", "u1"), ("name", "u8"), ("standing", "u1")]
+# When each was first seen, in the site's history; its flows with a name, and those of them that DNS explains.
+_HOST = [("since", "f8"), ("named", "f4"), ("explained", "f4")]
 
 
 # The traits of a kept event. They are stored, so new ones go last.
-DIRECTION, PROBE, LONG_QUERY = 0b11, 1 << 2, 1 << 3
+DIRECTION, PROBE, LONG_QUERY, SIZE_CLASS = 0b11, 1 << 2, 1 << 3, 0b1111 << 13
 
 
 class Shape(NamedTuple):
@@ -43,12 +50,23 @@ SHAPES = {
     "rushes": Shape(1 << 10, ("dst_ip", "dst_port", "protocol"), DIRECTION | PROBE, members="peers"),
     "domains": Shape(1 << 11, ("src_ip", "domain"), kind="dns", members="names"),
     "failures": Shape(1 << 12, ("src_ip",), kind="dns", members="names"),
+    "rounds": Shape(1 << 17, ("src_ip", "dst_port", "protocol"), SIZE_CLASS, members="peers"),
+    "requests": Shape(1 << 18, ("src_ip", "dst_ip", "name", "dst_port"), kind="http"),
+    "downloads": Shape(1 << 19, ("src_ip", "dst_ip", "name", "dst_port"), kind="http"),
+    "executions": Shape(1 << 20, ("src_ip",), kind="dce_rpc", members="peers"),
+    "replications": Shape(1 << 21, ("src_ip", "dst_ip"), kind="dce_rpc"),
+    "tickets": Shape(1 << 22, ("src_ip",), kind="kerberos", members="names"),
+    "copies": Shape(1 << 23, ("src_ip",), kind="smb", members="peers"),
+    "rewrites": Shape(1 << 24, ("src_ip", "dst_ip"), kind="smb", members="names"),
+    "alarms": Shape(1 << 25, ("src_ip", "dst_ip", "signature"), kind="alert"),
+    "asked_alarms": Shape(1 << 26, ("src_ip", "signature"), kind="alert"),
+    "inbound_alarms": Shape(1 << 27, ("dst_ip", "signature"), kind="alert", members="peers"),
 }
 
 
 class Site:
-    def __init__(self, conversations: int = CONVERSATIONS) -> None:
-        some, few = conversations // 3, conversations // 8
+    def __init__(self, machines: Machines, conversations: int = CONVERSATIONS) -> None:
+        self.machines, some, few = machines, conversations // 3, conversations // 8
         # Probes and exchanges have separate rows in these two.
         self.fans = Activities(some)  # one source on one port; its members are peers
         self.services = Activities(some)  # one port of a home host; its members are sources
@@ -58,13 +76,30 @@ class Site:
         self.rushes = Activities(few)  # a service's flows from outside beyond a rate; its members are sources
         self.domains = Activities(few, _NAMED)  # a host's queries under one domain; its members are names
         self.failures = Activities(few, _NAMED)  # a host's queries that failed; its members are domains
+        self.rounds = Conversations(few)  # a host's flows of one size, to any peers that nobody vouches for
+        self.executions = Activities(
+            few, _EXAMPLE
+        )  # a host's calls that start programs; its members are peers
+        self.replications = Activities(few)  # a host's requests to a controller for its secrets
+        self.tickets = Activities(
+            few, _EXAMPLE, _MARKED
+        )  # a host's service tickets; its members are services
+        self.copies = Activities(few, _EXAMPLE)  # a host's programs put on other hosts, which are its members
+        self.rewrites = Activities(
+            few, _EXAMPLE, _MARKED
+        )  # a host's changes to a server's files, its members
         # Findings on the others come first, so that those on their conversations can join them.
         self.conversations = Conversations(conversations)
+        self.requests = Conversations(few)  # a host's HTTP requests to one outside peer and port
+        self.downloads = Conversations(few, _EXAMPLE)  # those of them that fetched a program
+        # The sensor's alerts of one signature: between two hosts, on a host's queries, and from outside.
+        self.alarms, self.asked_alarms, self.inbound_alarms = (Activities(few, _ALARM) for _ in range(3))
         self.activities: dict[str, Activities] = {
             name: table for name, table in vars(self).items() if isinstance(table, Activities)
         }
         self.usage, self.recency = Usage(4 * conversations), Recency(conversations)
-        self.hosts = Recency(few)  # the addresses that have opened a flow as home hosts
+        self.hosts = Recency(few, _HOST)  # the machines that have opened a flow as home hosts
+        self.clients, self.signatures = Spread(few), Spread(few)
         self.names = NameBook(conversations)
         self.samples = SamplePool(list(self.activities.values()), 128 * conversations)
         self.most_at_once = min(few // 4, 1 << 14)
@@ -73,7 +108,10 @@ class Site:
     @property
     def tables(self) -> dict[str, Table]:
         others = {"usage": self.usage, "contacts": self.usage.contacts, "recency": self.recency}
-        others |= {"hosts": self.hosts, "bindings": self.names.bindings}
+        others |= {"hosts": self.hosts, "clients": self.clients, "signatures": self.signatures}
+        names = self.names
+        others |= {"bindings": names.answers, "connections": names.connections, "errands": names.errands}
+        others["certificates"] = names.certificates
         return {**self.activities, **others}
 
     def crowded(self) -> Iterator[tuple[str, Ints]]:
@@ -91,15 +129,14 @@ class Site:
     def fans_of(self, rows: Rows, probes: bool) -> Rows:
         """What each row's source does on that port as a whole."""
         ports = port_codes(rows["port"], rows["protocol"])
-        return self.fans.find(fan_keys(address_keys(rows["src_ip"]), ports, rows["direction"], probes))
+        return self.fans.find(fan_keys(rows["source"], ports, rows["direction"], probes))
 
     def pairs_of(self, rows: Rows) -> Rows:
         """The probes from each row's source to its destination."""
-        ends = address_keys(rows["src_ip"]), address_keys(rows["dst_ip"])
-        return self.pairs.find(pair_keys(*ends, rows["protocol"]))
+        return self.pairs.find(pair_keys(rows["source"], rows["destination"], rows["protocol"]))
 
     def exposures_of(self, rows: Rows) -> Rows:
-        return self.exposures.find(address_keys(rows["dst_ip"]))
+        return self.exposures.find(rows["destination"])
 
 
 def port_codes(ports: Ints, protocols: Ints) -> Keys:

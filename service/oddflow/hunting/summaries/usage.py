@@ -7,11 +7,12 @@ import numpy as np
 
 from oddflow.data.addresses import Addresses, is_ipv4
 from oddflow.data.arrays import Column, Floats, Ints, Mask, kernel
-from oddflow.data.keyed import Keys, Rows, Table, address_keys, key_of
+from oddflow.data.keyed import Keys, Rows, Table, key_of
+from oddflow.data.recency import Recency
 from oddflow.data.times import DAY, HOUR
 from oddflow.events.flows import Flows
 from oddflow.events.home import INBOUND
-from oddflow.hunting.summaries.recency import Recency
+from oddflow.hunting.summaries.signs import bit_of, count_of
 
 # What a conversation uses. Those that begin with OWN are counted for its host alone.
 KINDS = 10
@@ -22,6 +23,9 @@ NEW_FOR, SETTLED_AFTER = 12 * HOUR, 24 * HOUR
 # With less history, "never seen before" means less.
 DOUBTED_UNTIL, TRUSTED_AFTER = HOUR / 4, 4 * HOUR
 LEAST_TRUST = 0.1
+# Nor does it mean much while the site has shown only such a share of all that it uses, as after a quiet
+# night.
+LITTLE_SEEN, ENOUGH_SEEN = 0.03, 0.3
 
 PROBES_BEFORE_USE = 3  # fewer unanswered flows do not make a peer one that the site uses
 
@@ -50,15 +54,15 @@ class Usage(Table):
         self.contacts = Recency(capacity // 4, _CONTACT)  # spare most flows the noting of all that they use
 
     def note(self, flows: Flows, about: Mapping[str, Column], is_probe: Mask, histories: Floats) -> None:
-        """`about` has each flow's conversation: its key, its direction and its name."""
+        """`about` has each flow's conversation: its key, its machines, its direction and its name."""
         self.contacts.make_room(len(flows))
         at, is_use = self.contacts.place(about["key"]), np.empty(len(flows), bool)
         _find_uses(self.contacts._rows, at, flows.start, histories, is_probe, is_use)
         if len(chosen := np.flatnonzero(is_use & (about["direction"] != INBOUND))):
             contacts, used = self.contacts.take(at[chosen]), np.zeros((len(chosen), KINDS), self._rows.dtype)
             described = {name: about[name][chosen] for name in about}
-            described |= {name: getattr(flows, name)[chosen] for name in ("src_ip", "dst_ip", "protocol")}
-            used["key"], used["hosts"] = _keys(described), _bits(described["src_ip"])[:, None]
+            described |= {name: getattr(flows, name)[chosen] for name in ("dst_ip", "protocol")}
+            used["key"], used["hosts"] = _keys(described), bit_of(described["source"])[:, None]
             used["first"], used["last"] = contacts["time"][:, None], flows.start[chosen, None]
             used["history"] = contacts["history"][:, None]
             self._absorb(used.ravel())
@@ -68,25 +72,27 @@ class Usage(Table):
 
     def familiarity(self, conversations: Rows) -> Familiarity:
         keys = _keys(conversations)
-        found = self.find(keys.ravel()).reshape(keys.shape)
+        found, at = self.find(keys.ravel()).reshape(keys.shape), self.locate(keys.ravel()).reshape(keys.shape)
         age = conversations["opened"][:, None] - found["first"]
         trust = np.interp(
             np.log1p(found["history"]), np.log([DOUBTED_UNTIL, TRUSTED_AFTER]), [LEAST_TRUST, 1]
         )
+        # Rows are in the order in which they came.
+        trust *= np.interp(
+            np.log((at + 2) / (self.size + 1)), np.log([LITTLE_SEEN, ENOUGH_SEEN]), [LEAST_TRUST, 1]
+        )
         recency = np.interp(age, [NEW_FOR, SETTLED_AFTER], [1, 0]) * ~found["in_baseline"]
         newness = np.where(found["key"] > 0, trust * recency, LEAST_TRUST)
-        bits = np.bitwise_count(found["hosts"] | _bits(conversations["src_ip"])[:, None])
-        hosts = np.round(-64 * np.log1p(-np.minimum(bits, 63.5) / 64))  # hosts may share a bit
-        # A name says more than an address, once the site has had names for long enough to know its own.
+        hosts = count_of(found["hosts"] | bit_of(conversations["source"])[:, None])
+        # A name says more than an address. It is new only once the site has had names for a while.
         has_had_names = np.interp(age[:, _NAMING], [DOUBTED_UNTIL, TRUSTED_AFTER], [0, 1])
-        by_name = (conversations["is_named"] * np.maximum(has_had_names, found["in_baseline"][:, _NAMING]))[
-            :, None
-        ]
-        for measure in (newness, hosts):
+        is_named = conversations["is_named"]
+        by_name = is_named * np.maximum(has_had_names, found["in_baseline"][:, _NAMING])
+        for measure, share in ((newness, by_name), (hosts, is_named)):
             of_names = measure[:, [_NAME, _DOMAIN, _DOMAIN]]
-            measure[:, : WIDE_NETWORK + 1] += by_name * (of_names - measure[:, : WIDE_NETWORK + 1])
-        recency[:, PEER] = np.where(by_name[:, 0] > 0.5, recency[:, _NAME], recency[:, PEER])
-        return Familiarity(newness, hosts.round(), (recency == 1) | (found["key"] == 0), found["history"])
+            measure[:, : WIDE_NETWORK + 1] += share[:, None] * (of_names - measure[:, : WIDE_NETWORK + 1])
+        recency[:, PEER] = np.where(by_name > 0.5, recency[:, _NAME], recency[:, PEER])
+        return Familiarity(newness, hosts, (recency == 1) | (found["key"] == 0), found["history"])
 
     def _absorb(self, used: Rows) -> None:
         quarter = len(self._rows) // 4
@@ -111,17 +117,12 @@ def _network_keys(addresses: Addresses, wide: bool = False) -> Keys:
 
 
 def _keys(rows: Any) -> Keys:
-    host, peer = address_keys(rows["src_ip"]), address_keys(rows["dst_ip"])
+    host, peer = rows["source"], rows["destination"]
     port = key_of(rows["port"], 0, rows["protocol"], rows["direction"])
     networks = _network_keys(rows["dst_ip"]), _network_keys(rows["dst_ip"], wide=True)
     own = key_of(host, port), key_of(host, peer << 1)
     things = peer, *networks, port, key_of(peer, port), *own, rows["name"], rows["domain"], rows["is_named"]
     return np.stack([key_of(thing, kind << 8) for kind, thing in enumerate(things)], axis=1)
-
-
-def _bits(hosts: Addresses) -> Keys:
-    """Neighbouring addresses get different bits."""
-    return np.uint64(1) << (_network_keys(hosts) + hosts[:, 1]) % np.uint64(64)
 
 
 @kernel

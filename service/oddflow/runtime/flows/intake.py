@@ -14,6 +14,7 @@ from oddflow.data.errors import BusyError, StorageError
 from oddflow.data.incidents import HostProfile
 from oddflow.engine import Engine
 from oddflow.events.events import Events
+from oddflow.hunting.profiles import is_called, machine_in
 from oddflow.runtime.background import as_owner, rest
 from oddflow.runtime.flows.following import Following
 from oddflow.runtime.flows.owner import Owner
@@ -153,11 +154,12 @@ class FlowIntake:
         oldest_first = sorted(
             (each for some in by_pipeline.values() for each in some), key=lambda p: p.last_seen
         )
-        return list({profile.address: profile for profile in oldest_first}.values())
+        return list({machine_in(profile): profile for profile in oldest_first}.values())
 
     async def profile(self, address: str) -> HostProfile | None:
         own = await self._owner.profiles(address) if self._owner else None
-        return next((each for each in own or await self.profiles() if each.address == address), None)
+        known = (each for each in own or await self.profiles() if is_called(each, address))
+        return max(known, key=lambda each: (each.address == address, each.last_seen), default=None)
 
     async def events_view(self) -> EventsView:
         """While the database is away, it knows only the settings."""

@@ -25,9 +25,9 @@ from oddflow.events.home import Home
 from oddflow.events.table import EventTable
 from oddflow.hunting.hunter import Rules
 from oddflow.hunting.summaries.intake import Annotations
+from oddflow.identity.peers import Directory
 from oddflow.pipeline.pipeline import Changes, Pipeline
 from oddflow.runtime.background import RETRY_SECONDS, Pace, rest
-from oddflow.runtime.flows.pooling import Pool
 from oddflow.runtime.flows.scoring import EngineScoring
 from oddflow.runtime.learning.learner import Learner
 from oddflow.runtime.learning.models import Models
@@ -198,9 +198,7 @@ class Owner:
 
     def _new_pipeline(self) -> Pipeline:
         settings = self._settings
-        rules = Rules(Home(settings.home), settings.incidents_per_day, settings.partition or (0, 1))
-        if settings.other_pipelines:
-            rules.pool = Pool(settings, self._lease, self._stopping)
+        rules = Rules(Home(settings.home), settings.partition or (0, 1), directory=Directory(settings.mmdb))
         return Pipeline(
             rules, self._scoring if settings.learn or self._scoring.is_ready else None, self._keep
         )
@@ -331,7 +329,9 @@ class Owner:
                 strays=pipeline.clocks.strays,
                 latest=float(clock["time"]) if clock["number"] else None,
                 history_hours=float(clock["history"]) / HOUR,
-                threshold=pipeline.hunter.threshold,
+                day=max(pipeline.hunter.day.number, 0),
+                hosts=pipeline.hunter.day.hosts,
+                kinds=dict(pipeline.kinds),
                 dropped={reason: int(count) for reason, count in pipeline.dropped.items()},
                 failed=dict(+self._failed),
             )

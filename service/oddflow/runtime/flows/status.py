@@ -8,12 +8,15 @@ from typing import Self
 import msgspec
 import sqlalchemy as sql
 
+from oddflow.cases import budget
 from oddflow.data import defaults
 from oddflow.data.incidents import moment
 from oddflow.data.times import DAY
+from oddflow.pipeline.gaps import NO_FLOWS, absent_logs, home_problem
 from oddflow.runtime.flows.following import FOLLOWED, Followed, name_of
 from oddflow.runtime.learning.schedule import Schedule, schedule_in
 from oddflow.runtime.settings import Settings
+from oddflow.store.cases import earlier_cases
 from oddflow.store.database import Database
 from oddflow.store.journal import ARRIVALS, PROGRESS, Arrivals, Progress
 from oddflow.store.tables import event_files
@@ -44,9 +47,11 @@ class FlowsView(msgspec.Struct):
     unpaired: int
     strays: int
     history_hours: float
-    threshold: float | None
+    threshold: float
     skipped: dict[str, int]
     followed: list[Followed]
+    problem: str | None  # why what came says nothing of the site
+    absent_logs: dict[str, str]  # the kinds of event that would help, each with what it would show
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ class StoredStatus:
     progress: dict[str, Progress] = field(default_factory=dict)
     followed: list[Followed] = field(default_factory=list)
     schedule: Schedule = field(default_factory=Schedule)
+    threshold: float = budget.USUAL_THRESHOLD
 
     @classmethod
     def read(cls, database: Database, settings: Settings) -> Self:
@@ -63,7 +69,18 @@ class StoredStatus:
             names = map(name_of, settings.follow)
             followed = [FOLLOWED.get(connection, name) or Followed(name) for name in names]
             schedule = schedule_in(connection) if settings.learn else Schedule()
-        return cls(arrivals, progress, followed, schedule)
+            busiest, per_day = (
+                max(progress.values(), key=lambda each: each.count, default=Progress()),
+                settings.incidents_per_day,
+            )
+            earlier = earlier_cases(connection, per_day, busiest.day)
+        return cls(
+            arrivals,
+            progress,
+            followed,
+            schedule,
+            budget.threshold(per_day, busiest.day, busiest.hosts, earlier.values()),
+        )
 
     @property
     def clock(self) -> float | None:
@@ -81,17 +98,24 @@ class StoredStatus:
     def view(self, lost: Counter[str]) -> FlowsView:
         arrivals, judged = self.arrivals.values(), self.progress.values()
         reasons = [*(each.skipped for each in arrivals), *(each.dropped | each.failed for each in judged)]
+        flows, skipped = sum(each.count for each in judged), dict(sum(map(Counter, reasons), +lost))
+        kinds = sum((Counter(each.kinds) for each in judged), Counter[str]())
+        is_flowless = bool(kinds or skipped) and not (
+            flows or self.waiting or any(each.unpaired for each in judged)
+        )
         return FlowsView(
-            sum(each.count for each in judged),
+            flows,
             _latest([self.clock] if any(each.count for each in judged) else []),
             _latest([each.received for each in arrivals]),
             self.waiting,
             max((each.unpaired for each in judged), default=0),
             max((each.strays for each in judged), default=0),
             round(max((each.history_hours for each in judged), default=0), 2),
-            max(judged, key=lambda each: each.count, default=Progress()).threshold,
-            dict(sum(map(Counter, reasons), +lost)),
+            self.threshold,
+            skipped,
             self.followed,
+            NO_FLOWS if is_flowless else home_problem(flows, skipped),
+            absent_logs(kinds) if flows else {},
         )
 
 

@@ -1,4 +1,4 @@
-"""How many incidents notified on each day of the traffic, to set against the incident budget."""
+"""How many cases notified on each day of the traffic, to set against their budget."""
 
 import datetime
 import time

@@ -12,7 +12,7 @@ import msgspec
 from oddflow.data.errors import RecordError
 from oddflow.sources.sensors.mappings import aws, sensor_of
 from oddflow.sources.sensors.mappings.zeek import INTERIM_LOGS
-from oddflow.sources.sensors.rows import Sensor, plain_name
+from oddflow.sources.sensors.rows import LOG_NAME, Sensor, plain_name
 from oddflow.sources.text import MAX_LINE
 
 Path = tuple[str, ...]
@@ -94,7 +94,7 @@ def _events_under_keys(value: dict[str, Any], place: Path | None, depth: int) ->
 
 def _as_of_log(event: Event, log: str) -> Event:
     """The key around it stands for Zeek's `_path`."""
-    return event._replace(values={"path": log, **event.values}, place=None)
+    return event._replace(values={LOG_NAME: log, **event.values}, place=None)
 
 
 def flattened(event: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[str, Any]:

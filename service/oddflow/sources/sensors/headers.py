@@ -10,7 +10,7 @@ import msgspec
 
 from oddflow.data.errors import OddflowError
 from oddflow.sources.sensors.mappings import aws, ecs, sensor_of, zeek
-from oddflow.sources.sensors.rows import Product, Sensor, plain_name
+from oddflow.sources.sensors.rows import LOG_NAME, Product, Sensor, plain_name
 from oddflow.sources.sensors.values import Kind
 from oddflow.sources.text import Block, count_line_ends
 
@@ -161,7 +161,7 @@ def table_of(header: Header) -> HeaderMeaning:
     kinds = {name: field.kind for field in reversed(sensor.fields()) for name in field.names}
     columns = {name: (names.index(name), kind) for name, kind in kinds.items() if name in names}
     gives = frozenset(layout.gives for layout, absent in zip(layouts, lacking, strict=True) if not absent)
-    return HeaderMeaning(sensor, columns, gives, {"path": header.path.strip("?")})
+    return HeaderMeaning(sensor, columns, gives, {LOG_NAME: header.path.strip("?")})
 
 
 def _is_row(line: str) -> bool:

@@ -20,6 +20,7 @@ Row = dict[str, Column]  # a column for each field of a layout
 
 NO_CONNECTIONS = "found no connections; they are in Zeek's conn.log and in Suricata's flow events"
 OTHER_EVENTS = "events that are not flows"
+LOG_NAME = "_path"
 _ZEEK_ENDPOINT = re.compile(r"(?:id.{0,3}?)?((?:orig|resp)[_ ][hp])")  # the dot in id.orig_h is configurable
 
 
@@ -29,6 +30,8 @@ def plain_name(name: str) -> str:
     name = name.strip().lower()
     if endpoint := _ZEEK_ENDPOINT.fullmatch(name):
         name = f"id.{endpoint[1]}"
+    if name == "_path":  # Zeek's name for the log, which is not the `path` of a share
+        return LOG_NAME
     return re.sub(r"[^\w.]|_", "", name)
 
 

@@ -17,10 +17,10 @@ from oddflow.events.flows import ICMP, PROTOCOL_NAMES, Flows
 from oddflow.events.home import DIRECTIONS, INBOUND
 from oddflow.events.protocols.dns import NO_SUCH_NAME, Dns, Query
 from oddflow.events.protocols.tls import Tls
-from oddflow.hunting.budget import Calendar
-from oddflow.hunting.hunter import CHECK_SECONDS, SavedHunter
+from oddflow.hunting.hunter import CHECK_SECONDS, Day, SavedHunter
 from oddflow.hunting.summaries.site import SHAPES
 from oddflow.hunting.tracking import Tracked
+from oddflow.identity.machines import machine_id, own_key
 from oddflow.pipeline.clocks import Clocks
 from oddflow.pipeline.pipeline import Saved
 from oddflow.store.journal import PROGRESS, Entry, Journal, Progress
@@ -107,7 +107,7 @@ def events_in(packed: bytes) -> Events:
 def _upgrade_incidents(connection: sql.Connection) -> None:
     """A part is replaced by the incident that was listed for it.
 
-    The store gives groups their bodies later.
+    The store gives groups their bodies later, and each incident a case that is named after it.
     """
     rows = connection.exec_driver_sql("SELECT * FROM oddflow_incidents").mappings().all()
     connection.exec_driver_sql("DROP TABLE oddflow_incidents")
@@ -117,14 +117,14 @@ def _upgrade_incidents(connection: sql.Connection) -> None:
         "INSERT INTO oddflow_incident_bodies (id, body) SELECT id, body FROM oddflow_host_incidents"
     )
     connection.exec_driver_sql("DROP TABLE oddflow_host_incidents")
-    told = {row["story"] for row in rows if row["announced"]}
+    connection.exec_driver_sql("ALTER TABLE oddflow_outbox RENAME COLUMN incident TO case_id")
+    connection.exec_driver_sql("UPDATE oddflow_outbox SET case_id = 'c-' || substr(case_id, 3)")
     changed = [
         {name: row[name] for name in incidents.c.keys() & row.keys()}
         | {
             "replaced_by": row["part_of"],
-            "is_firm": True,
+            "is_telling": False,
             "is_wide": False,
-            "announced": row["story"] in told,
             "behaviours": spaced(name for at, name in enumerate(_BEHAVIOURS) if row["behaviours"] >> at & 1),
         }
         for row in rows
@@ -143,25 +143,24 @@ def _upgrade_incidents(connection: sql.Connection) -> None:
 def _snapshot(content: bytes, windows: bytes) -> bytes:
     old = msgspec.msgpack.decode(content)
     tables = {name: _rows(zlib.decompress(rows), _LAYOUTS[name]) for name, rows in old["tables"].items()}
+    for name in SHAPES.keys() & tables.keys():
+        tables[name] = _with_machines(tables[name])
+    tables["bindings"] = np.concatenate([tables["bindings"], _rows(old["waiting"], _NAMED)])
+    tables["bindings"] = tables["bindings"][::-1][
+        np.unique(tables["bindings"]["key"][::-1], return_index=True)[1]
+    ]
     own = tables["fans"][tables["fans"]["direction"] != INBOUND]
     keys, first = np.unique(address_keys(own["src_ip"]), return_index=True)
     tables["hosts"] = np.rec.fromarrays([keys, own["latest"][first]], dtype=[("key", "u8"), ("time", "f8")])
     progress, (latest, history) = old["progress"], old["clock"]
-    calendar = msgspec.convert(progress["calendar"], Calendar)
-    calendar.look_back()
+    periods = progress["calendar"]["periods"]
     hunter = SavedHunter(
         {name: rows_to_bytes(rows) for name, rows in tables.items()},
         old["samples"],
         old["names"],
-        rows_to_bytes(_rows(old["waiting"], _NAMED)),
         (latest, history),
-        [
-            msgspec.convert(
-                {**each, "findings": {key: _finding(one) for key, one in each["findings"].items()}}, Tracked
-            )
-            for each in old["stories"]
-        ],
-        calendar,
+        list(map(_tracked, old["stories"])),
+        Day(0, periods[-1]["start"], progress["calendar"]["hosts"]) if periods else Day(),
         int(latest // CHECK_SECONDS) if latest else None,
         set(progress["changed"]),
     )
@@ -174,6 +173,31 @@ def _snapshot(content: bytes, windows: bytes) -> bytes:
         hunters={1: hunter},
     )
     return msgspec.msgpack.encode(saved)
+
+
+def _with_machines(old: Rows) -> Rows:
+    """Each address was a machine of its own."""
+    rows = np.zeros(
+        len(old),
+        [
+            ("source", "u8"),
+            ("destination", "u8"),
+            *((name, old.dtype[name]) for name in old.dtype.names or ()),
+        ],
+    )
+    for name in old.dtype.names or ():
+        rows[name] = old[name]
+    rows["source"], rows["destination"] = address_keys(old["src_ip"]), address_keys(old["dst_ip"])
+    return rows
+
+
+def _tracked(old: dict[str, Any]) -> Tracked:
+    machine = machine_id(own_key(old["host"]))
+    findings: dict[str, Any] = {
+        key: _finding(each) | {"machine": machine} for key, each in old["findings"].items()
+    }
+    alarms = sorted(pair for each in findings.values() for pair in each["alarms"].items())
+    return msgspec.convert(old | {"machine": machine, "findings": findings, "peaks": dict(alarms)}, Tracked)
 
 
 def _finding(old: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
-"""The routes that read incidents and hosts."""
+"""The routes that read cases, incidents and hosts."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -11,6 +12,8 @@ from oddflow.data.addresses import pack, spell
 from oddflow.data.errors import RecordError
 from oddflow.data.incidents import Status
 from oddflow.hunting.behaviours import BY_NAME
+from oddflow.hunting.profiles import machine_in
+from oddflow.identity.machines import is_machine_id, machine_id, own_key
 from oddflow.reports.export import as_csv, as_ecs
 from oddflow.runtime.service import Service
 from oddflow.store.search import Filters, Sort
@@ -18,8 +21,9 @@ from oddflow.transports.http.openapi import answers
 from oddflow.transports.http.parameters import Limit, Offset, Parameters, Span, Text, one_of, refuse_repeats
 from oddflow.transports.http.wire import json_response
 from oddflow.triage.labels import block
-from oddflow.triage.views import HostPage, HostView, IncidentPage, IncidentView
+from oddflow.triage.views import CasePage, CaseView, HostPage, HostView, IncidentPage, IncidentView
 
+_SEARCHED = "An address, a block, an id, or part of the name of a peer, a machine or a user"
 _EXPORTS = {"csv": ("text/csv", "csv"), "ecs": ("application/x-ndjson", "ndjson")}
 
 
@@ -29,24 +33,37 @@ class Matching(Span):
     notify: bool | None = None
     address: Text | None = Field(None, description="An address or a CIDR block, as host or peer")
     host: Text | None = Field(None, description="The same, as host only")
-    q: Text | None = Field(
-        None, description="An address, a block, an incident's id, or part of a peer's name"
-    )
-    sort: Sort = Field("first_seen", description="Descending")
+    machine: Text | None = Field(None, description="The host's id")
+    q: Text | None = Field(None, description=_SEARCHED)
 
     def filters(self) -> Filters:
         address, text = self.address and block(self.address, "address"), (self.q or "").strip()
         since, until = self.seconds()
         host = self.host and block(self.host, "host")
-        return Filters(self.status, self.behaviour, self.notify, address, host, text, since, until, self.sort)
+        return Filters(
+            self.status, self.behaviour, self.notify, address, host, self.machine, None, text, since, until
+        )
 
 
-class IncidentQuery(Matching):
+class CaseQuery(Matching):
     limit: Limit = 100
     offset: Offset = 0
 
 
-class ExportQuery(Matching):
+class Sorted(Matching):
+    case: Text | None = None
+    sort: Sort = Field("first_seen", description="Descending")
+
+    def filters(self) -> Filters:
+        return replace(super().filters(), case=self.case, sort=self.sort)
+
+
+class IncidentQuery(Sorted):
+    limit: Limit = 100
+    offset: Offset = 0
+
+
+class ExportQuery(Sorted):
     format: Literal["csv", "ecs"] = "csv"
 
 
@@ -56,6 +73,7 @@ class ReviewQuery(Parameters):
 
 class HostQuery(Parameters):
     address: Text | None = Field(None, description="An address or a CIDR block")
+    q: Text | None = Field(None, description=_SEARCHED)
     limit: Limit = 100
     offset: Offset = 0
 
@@ -67,6 +85,16 @@ def incident_routes(service: Service) -> APIRouter:
         "description": "Done",
         "content": {media: {} for media, _ in _EXPORTS.values()},
     }
+
+    @router.get("/cases", responses=answers(CasePage))
+    async def list_cases(query: Annotated[CaseQuery, Query()]) -> Response:
+        """The worst first. `status` and `notify` are the case's; one of its incidents must match the rest."""
+        return json_response(await queries.cases(query.filters(), query.limit, query.offset))
+
+    @router.get("/cases/{case_id}", responses=answers(CaseView, 404))
+    async def get_case(case_id: str) -> Response:
+        """With its incidents in order of time. The id of a case that another took in gives that one."""
+        return json_response(await queries.case(case_id))
 
     @router.get("/incidents", responses=answers(IncidentPage))
     async def list_incidents(query: Annotated[IncidentQuery, Query()]) -> Response:
@@ -106,17 +134,28 @@ def incident_routes(service: Service) -> APIRouter:
         within = query.address and block(query.address, "address")
         await service.catch_up()
         return json_response(
-            await queries.hosts(await service.flows.profiles(), within, query.limit, query.offset)
+            await queries.hosts(
+                await service.flows.profiles(), within, query.q and query.q.strip(), query.limit, query.offset
+            )
         )
 
     @router.get("/hosts/{address}", responses=answers(HostView, 404))
     async def get_host(address: str) -> Response:
-        """One host's most severe incidents, and its usual behaviour."""
+        """The machine that had this address last, or that has this id: its worst incidents, and its habits.
+        """
         try:
-            address = spell(pack(address))
+            address = address if is_machine_id(address) else spell(pack(address))
         except ValueError as error:
             raise RecordError(str(error), "address") from None
         await service.catch_up()
-        return json_response(await queries.host(address, await service.flows.profile(address)))
+        profile = await service.flows.profile(address)
+        machine = (
+            machine_in(profile)
+            if profile
+            else address
+            if is_machine_id(address)
+            else machine_id(own_key(address))
+        )
+        return json_response(await queries.host(machine, profile))
 
     return router

@@ -7,7 +7,6 @@ import msgspec
 
 from oddflow.data.incidents import moment
 from oddflow.data.schema import Schema
-from oddflow.hunting.budget import Calendar
 from oddflow.model.bundle import Provenance
 from oddflow.model.calibration import smallest_budget
 from oddflow.runtime.flows.status import EventsView, FlowsView
@@ -106,9 +105,10 @@ class StatusView(msgspec.Struct):
     flows: FlowsView
     events: EventsView
     notifying_incidents: int  # of the open ones
+    notifying_cases: int
     waiting_notifications: int
     incidents_per_day: float
-    incident_threshold: float  # the severity from which an incident notifies
+    incident_threshold: float  # the severity from which a case notifies
     last_input: datetime.datetime | None  # a flow or a record, by the clock
 
 
@@ -170,9 +170,10 @@ def status_view(service: Service, incidents: IncidentTotals, events: EventsView)
         flows,
         events,
         incidents.open_notifying,
+        incidents.notifying_cases,
         incidents.waiting_notifications,
         service.settings.incidents_per_day,
-        flows.threshold or Calendar().threshold(service.settings.incidents_per_day, {}),
+        flows.threshold,
         max(filter(None, [flows.received, *scored]), default=None),
     )
 

@@ -195,7 +195,7 @@ RECORDS = RowSort(
     },
     _records,
 )
-_PROTOCOLS = protocol_logs(
+_ALERTS, *_PROTOCOLS = protocol_logs(
     "ecs",
     {name: _CONNECTION[name] for name in ("id", "src_ip", "src_port", "dst_ip", "dst_port")}
     | {"start": Field(TIME, "@timestamp", required=True)},
@@ -206,7 +206,10 @@ def _sort(rows: Rows) -> Iterator[tuple[RowSort | str, Mask | bool]]:
     eve_type = rows.read(Field(WORD, "suricata.eve.event_type"))[0]
     yield zeek.INTERIM_ROWS, rows.says(_DATASET, lambda name: name.endswith(zeek.INTERIM_LOGS))
     yield "interim reports of flows", rows.says(["flow.final"], "false".__eq__)
-    yield OTHER_EVENTS, rows.says(["event.kind"], "alert".__eq__) | (eve_type == "alert")
+    is_alert = rows.says(["event.kind"], "alert".__eq__) | (eve_type == "alert")
+    is_alert |= rows.says(_DATASET, lambda name: name.endswith(("suricata.alert", "zeek.notice")))
+    yield _ALERTS.layout, is_alert & _ALERTS.holds(rows)  # a firewall's flows name a rule too
+    yield OTHER_EVENTS, is_alert
     yield ZEEK, rows.has("zeek.connection.state", "connection.state")
     yield ZEEK, rows.says(_DATASET, ("zeek.connection", "zeek.conn", "conn").__contains__)
     yield SURICATA, eve_type == "flow"
@@ -215,7 +218,7 @@ def _sort(rows: Rows) -> Iterator[tuple[RowSort | str, Mask | bool]]:
         yield each.layout, each.holds(rows)
     # These logs tell of what went on inside a connection, which has an event of its own.
     is_within = rows.says(_DATASET, lambda name: name.startswith(("zeek.", "suricata.")))
-    yield OTHER_EVENTS, is_within | (eve_type != "") | rows.has("http.request.method")
+    yield OTHER_EVENTS, is_within | (eve_type != "")
     is_transaction = rows.says(["type"], lambda name: name not in ("", "flow"))
     yield OTHER_EVENTS, is_transaction & rows.says(["agent.type"], "packetbeat".__eq__)
     is_opening = rows.read(RECORDS.fields["event"])[0] == netflow.CREATED
@@ -227,10 +230,10 @@ SENSOR = Sensor(
     "ECS",
     lambda found: "source.ip" in found and "destination.ip" in found,
     ("source.ip",),
-    (ZEEK, SURICATA, RECORDS, *(each.layout for each in _PROTOCOLS)),
+    (ZEEK, SURICATA, RECORDS, _ALERTS.layout, *(each.layout for each in _PROTOCOLS)),
     _sort,
     (
         *("suricata.eve.event_type", "event.dataset", "data_stream.dataset", "event.kind"),
-        *("flow.final", "http.request.method", "type"),
+        *("flow.final", "type"),
     ),
 )

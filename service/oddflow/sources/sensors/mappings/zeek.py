@@ -10,7 +10,7 @@ from oddflow.events.flows import TCP, Flows, mended_times
 from oddflow.events.tcp import SF
 from oddflow.sources.sensors.packets import header_bytes
 from oddflow.sources.sensors.protocols import protocol_logs
-from oddflow.sources.sensors.rows import LABEL, Field, Row, Rows, RowSort, Sensor, plain_name
+from oddflow.sources.sensors.rows import LABEL, LOG_NAME, Field, Row, Rows, RowSort, Sensor, plain_name
 from oddflow.sources.sensors.values import ADDRESS, AMOUNT, ID, MARK, PORT, PROTOCOL, SECONDS, STATE, TIME
 
 INTERIM_LOGS = ("open_conn", "conn_long", "open_ssl")  # they tell again and again of what is still open
@@ -78,11 +78,23 @@ _PROTOCOLS = protocol_logs(
     {name: CONNECTIONS.fields[name] for name in ("start", "id", "src_ip", "dst_ip")}
     | {"src_port": Field(PORT, "id.orig_p"), "dst_port": Field(PORT, "id.resp_p")},
 )
-_OF_OTHER_LOGS = {"path", *(plain_name(each.layout.sign or "") for each in _PROTOCOLS)}
+_OF_OTHER_LOGS = {LOG_NAME, *(plain_name(each.layout.sign or "") for each in _PROTOCOLS)}
+
+
+_ONLY_ZEEKS = (
+    "id.origh",
+    "uid",
+    "uids",
+    LOG_NAME,
+    "path",
+    "certificate.subject",
+    "certificatesubject",
+    "suppressfor",
+)
 
 
 def _recognise(found: Set[str]) -> bool:
-    has_log_field = any(name in found for name in ("id.origh", "uid", "path"))
+    has_log_field = any(name in found for name in _ONLY_ZEEKS)
     return ("connstate" in found and "id.resph" in found) or ("ts" in found and has_log_field)
 
 

@@ -1,0 +1,1 @@
+"""Whole intrusions: on real logs, and in a made-up Windows domain."""

@@ -1,0 +1,1 @@
+"""Incidents to cases, and which of those notify."""

@@ -1,0 +1,100 @@
+"""A case as people read it: its title, and its story in a few sentences."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+from oddflow.cases.book import Standing
+from oddflow.data.cases import TELLING, Case, CaseHost, Tactic
+from oddflow.data.incidents import Incident
+from oddflow.data.words import count, listed
+from oddflow.hunting.behaviours import BY_NAME
+
+MOST_HOSTS = 20
+MOST_SENTENCES = 10
+_IN_TITLES: dict[Tactic, str] = {
+    "initial-access": "a fetched program",
+    "execution": "remote execution",
+    "command-and-control": "C2",
+}
+
+
+def case_of(standing: Standing, incidents: Sequence[Incident]) -> Case:
+    in_order = sorted(incidents, key=lambda each: (each.first_seen, each.id))
+    counted = [each for each in in_order if each.status != "normal"] or in_order
+    worst = max(counted, key=lambda each: (each.notify, each.severity))
+    hosts = {
+        each.machine or each.host: CaseHost(each.host, each.machine, each.host_name)
+        for each in counted
+        if each.host
+    }
+    shown = {
+        BY_NAME[evidence.behaviour].tactic
+        for each in counted
+        for evidence in each.evidence
+        if evidence.severity >= min(TELLING, each.evidence[0].severity)
+    }
+    tactics = [tactic for tactic in get_args(Tactic) if tactic in shown]
+    return Case(
+        id=standing.id,
+        status=standing.status,
+        severity=standing.severity,
+        threshold=standing.threshold,
+        notify=standing.notify,
+        title=_title(worst, list(hosts.values()), tactics),
+        summary=worst.summary if len(counted) == 1 else _story(counted),
+        hosts=list(hosts.values())[:MOST_HOSTS],
+        host_count=len(hosts),
+        users=sorted({user for each in counted for user in each.users})[:MOST_HOSTS],
+        tactics=tactics,
+        first_seen=in_order[0].first_seen,
+        last_seen=max(each.last_seen for each in in_order),
+        incident=worst.id,
+        incident_count=len(in_order),
+    )
+
+
+def _title(worst: Incident, hosts: Sequence[CaseHost], tactics: Sequence[Tactic]) -> str:
+    names = [each.name or each.address for each in hosts]
+    who = listed(names) if len(names) <= 3 else count(len(names), "host")
+    if len(tactics) > 1:
+        stages = [_IN_TITLES.get(each, each.replace("-", " ")) for each in tactics]
+        return f"{who}: {listed(stages, len(stages))}"
+    return f"{who}: {_doing(worst)}" if who else worst.summary.partition(". ")[0].removesuffix(".")
+
+
+def _story(incidents: Sequence[Incident]) -> str:
+    """The first time that each host did each thing. Where many did just one thing, that is said once."""
+    worst = max(incidents, key=lambda each: each.severity)
+    if (
+        len({each.behaviours[0] for each in incidents}) == 1
+        and len(hosts := {each.machine for each in incidents}) > 3
+    ):
+        return f"{count(len(hosts), 'host')} do the same. {worst.summary}"
+    steps: dict[object, list[Incident]] = {}
+    for incident in incidents:
+        steps.setdefault((incident.machine, incident.behaviours[0]), []).append(incident)
+    ranked = sorted(steps.values(), key=lambda some: -max(each.severity for each in some))
+    sentences = [
+        _sentence(some) for some in sorted(ranked[:MOST_SENTENCES], key=lambda some: some[0].first_seen)
+    ]
+    rest = sum(map(len, ranked[MOST_SENTENCES:]))
+    return " ".join(sentences + [f"The case has {count(rest, 'more incident')}."] * bool(rest))
+
+
+def _sentence(alike: Sequence[Incident]) -> str:
+    first = alike[0]
+    who = (first.host_name or first.host or "an unknown host") + f" ({listed(first.users)})" * bool(
+        first.users
+    )
+    return f"From {first.first_seen:%Y-%m-%d %H:%M} UTC, {who} {_doing(*alike)}."
+
+
+def _doing(*alike: Incident) -> str:
+    """Such as `calls at regular intervals (cdn.example)`."""
+    first = alike[0]
+    peers = list(dict.fromkeys(each.names.get(peer, peer) for each in alike for peer in each.peers))
+    unlisted = sum(each.peer_count - len(each.peers) for each in alike if not each.names)
+    others = count(len(peers) + unlisted, "peer") if len(peers) + unlisted > 2 else listed(peers)
+    if first.direction == "inbound" and first.behaviours[0] != "background-scanning":
+        return f"is the target of {first.behaviours[0].replace('-', ' ')} ({others})"
+    return BY_NAME[first.behaviours[0]].does + f" ({others})" * bool(others)

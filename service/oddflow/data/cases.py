@@ -1,0 +1,63 @@
+"""A case: the incidents that belong to one story. It is what notifies."""
+
+import datetime
+from typing import Literal
+
+import msgspec
+
+from oddflow.data.incidents import Status
+
+# MITRE ATT&CK's, in the order of its matrix.
+Tactic = Literal[
+    "reconnaissance", "initial-access", "execution", "credential-access", "discovery", "lateral-movement",
+    "collection", "command-and-control", "exfiltration", "impact",
+]  # fmt: skip
+MOVES: tuple[Tactic, ...] = ("execution", "lateral-movement")
+# The severity from which an incident is no everyday one, and can be part of a story; and the same where only
+# its timing speaks against it.
+TELLING, TELLING_BY_TIMING = 5.5, 6.7
+
+
+class Lead(msgspec.Struct, frozen=True, gc=False, kw_only=True, omit_defaults=True):
+    """What forming cases needs to know of an incident."""
+
+    id: str
+    machine: str | None = None
+    first: float
+    last: float
+    alarm: float  # the highest severity that it has had, of behaviours that may notify
+    kinds: dict[str, float] = {}  # the same for each tactic, and for each behaviour that has none
+    is_telling: bool = False
+    likeness: str | None = None  # what it has in common with the same doing of other hosts
+    rare_peers: list[str] = []
+    moves: dict[str, float] = {}  # the home machines that it acted on, and when it began to
+    day: int = 0  # of the site's, on which it reached its alarm
+    site_hosts: int = 0  # by then
+    is_firm: bool = True  # if not, its alarm holds only at this look, and may be lower at the next
+    is_demo: bool = False
+
+
+class CaseHost(msgspec.Struct, frozen=True):
+    address: str
+    machine: str | None = None
+    name: str | None = None
+
+
+class Case(msgspec.Struct, kw_only=True):
+    """It notifies if its `severity` has reached the `threshold` of that day."""
+
+    id: str
+    status: Status = "open"
+    severity: float
+    threshold: float
+    notify: bool
+    title: str
+    summary: str  # a few sentences, in order of time
+    hosts: list[CaseHost]  # the first few to take part
+    host_count: int
+    users: list[str]
+    tactics: list[Tactic]
+    first_seen: datetime.datetime
+    last_seen: datetime.datetime
+    incident: str  # the most severe
+    incident_count: int

@@ -1,0 +1,60 @@
+"""Far more pings to one address than anyone needs to know that it is there."""
+
+import numpy as np
+
+from oddflow.data.arrays import Floats, Mask
+from oddflow.data.incidents import Technique
+from oddflow.data.keyed import Rows
+from oddflow.data.words import count, duration, size
+from oddflow.events.flows import ICMP
+from oddflow.hunting.behaviours.base import (
+    Behaviour,
+    Subjects,
+    Terms,
+    against_past,
+    log_ramp,
+)
+from oddflow.hunting.behaviours.phrases import Phrases
+
+LEAST_PACKETS = 1000
+LEAST_RATE = 5  # packets a second
+
+
+class IcmpFlood(Behaviour):
+    """Its weakness: an administrator's `ping -f` is the same thing."""
+
+    name = "icmp-flood"
+    does = "floods an address with ICMP"
+    technique = Technique("T1498.001", "Network Denial of Service: Direct Network Flood")
+    tactic = "impact"
+    theme = "flood"
+
+    def may_show(self, rows: Rows) -> Mask:
+        return np.asarray(
+            (rows["protocol"] == ICMP) & (rows["src_packets"] >= LEAST_PACKETS) & (_rate(rows) >= LEAST_RATE)
+        )
+
+    def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
+        rows = subjects.rows
+        terms = {
+            "flood": True,
+            "fast": log_ramp(_rate(rows), LEAST_RATE, 200),
+            "large packets": log_ramp(rows["src_bytes"] / rows["src_packets"], 100, 1000),
+            **against_past(subjects, "src_bytes"),
+        }
+        return True, terms
+
+    def describe(self, subject: Subjects) -> str:
+        row = (said := Phrases(subject)).row
+        return (
+            f"{said.source} sent {count(row['src_packets'], 'ICMP packet')}, {size(row['src_bytes'])} in "
+            "all, to "
+            f"{said.address} over {duration(row['end'] - row['first'])} {said.since}."
+        )
+
+
+def _rate(rows: Rows) -> Floats:
+    """On the whole, or in its busiest minute."""
+    return np.asarray(
+        np.maximum(rows["src_packets"] / np.maximum(rows["end"] - rows["first"], 1), rows["peak"] / 60)
+    )
