@@ -20,17 +20,19 @@ from benchmarks import (
     validation,
 )
 from benchmarks.common import ROOT
-from benchmarks.hunting.detection import hunt_detection, hunt_server
+from benchmarks.hunting.detection import hunt_detection, hunt_second_day, hunt_server
 from benchmarks.hunting.escape import hunt_escape
 from benchmarks.hunting.speed import hunt_scale, hunt_speed
 from benchmarks.incidents import incident_search
+from benchmarks.intrusions import tables as intrusions
 from benchmarks.labels import label_limits
 
 PAGE = ROOT / "docs/results.md"
 TABLES = {
     measure.__name__: measure
     for measure in (
-        *(hunt_detection, hunt_server, hunt_escape, hunt_speed, hunt_scale),
+        *(intrusions.real_logs, intrusions.domain, intrusions.large_sites, intrusions.terms),
+        *(hunt_second_day, hunt_detection, hunt_server, hunt_escape, hunt_speed, hunt_scale),
         *(
             unattended.follow_killed,
             unattended.follow_delay,

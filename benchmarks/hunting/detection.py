@@ -7,10 +7,12 @@ from benchmarks.baselines.beacon_score import beacon_scores
 from benchmarks.site import CHOOSING, REPORTING, compose, on_top
 from benchmarks.site.recordings import flows_of
 from benchmarks.site.scoring import MOST_ABOVE
+from oddflow.cases.book import Casebook
 from oddflow.data.addresses import to_texts
 from oddflow.data.times import DAY
 from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.events.events import Events
+from oddflow.events.flows import Flows
 from oddflow.events.home import Home
 from oddflow.events.protocols.dns import Dns
 from oddflow.hunting.hunter import Rules
@@ -47,8 +49,8 @@ def span(numbers):
 
 def hunt_detection():
     table = MarkdownTable(
-        *("Background", "Baseline", "On top, of 15", "Notify, of 15", "Notifications in all"),
-        *("Notifications with nothing planted", "On top by RITA's beacon score"),
+        *("Background", "Baseline", "On top, of 15", "Notify, of 15", "Incidents that notify"),
+        *("With nothing planted", "On top by RITA's beacon score"),
     )
     for background, seeds in SEEDS.items():
         sites = [compose(seed, background) for seed in seeds]
@@ -66,23 +68,43 @@ def hunt_detection():
     return table
 
 
+def hunt_second_day():
+    """The attacks are planted in a second day, after a first that nobody ruled on."""
+    table = MarkdownTable("Background", "The day before", "Notify, of 15")
+    for background in REPORTING:
+        sites, clean = (
+            [compose(seed, background) for seed in SEEDS[background]],
+            compose(0, background).planted([]),
+        )
+        for name, days_before in (
+            ("clean", [clean] * len(sites)),
+            ("with 15 other attacks", sites[1:] + sites[:1]),
+        ):
+            counts = []
+            for site, before in zip(sites, days_before, strict=True):
+                first = Flows.joined([before.baseline, before.day])
+                first.start -= DAY
+                logs = Events(first), Events(site.baseline, site.day)
+                counts.append(
+                    len(on_top(hunt_through(Pipeline(Rules()), logs).incidents, site.attacks).notifying)
+                )
+            table.add(background, name, span(counts))
+    return table
+
+
 def hunt_server():
     """As the service would see it: asked every ten minutes, so that a severity counts at its peak."""
-    flows, pipeline, first_told = (
-        flows_of("rita-server-3days.conn.log.gz"),
-        Pipeline(Rules(Home([SERVER]))),
-        {},
-    )
-    steps = (flows.start - flows.start[0]) // 600
+    flows, pipeline = flows_of("rita-server-3days.conn.log.gz"), Pipeline(Rules(Home([SERVER])))
+    steps, book, live = (flows.start - flows.start[0]) // 600, Casebook(10), [0] * 4
     for step in np.unique(steps):
         pipeline.step(Events(flows[steps == step]))
         pipeline.pause()
-        for incident, *_ in pipeline.changes({}).reports:
-            first_told.setdefault((incident.id, incident.notify), int(step * 600 // DAY))
-    at_once = hunt_through(Pipeline(Rules(Home([SERVER]))), [Events(flows)]).incidents
-    table = MarkdownTable("Day", "Notifications, live", "Notifications, `hunt` on all three days")
+        book.add((each.lead, "open") for each in pipeline.changes({}).reports)
+        live[int(step * 600 // DAY)] += len(book.news)
+        book.news.clear()
+    at_once = hunt_through(Pipeline(Rules(Home([SERVER]))), [Events(flows)]).cases
+    days = [(each.first_seen.timestamp() - flows.start[0]) // DAY for each in at_once if each.notify]
+    table = MarkdownTable("Day", "Notifications, live", "Cases, by `hunt` on all three days")
     for day in range(3):
-        live = sum(notify and told == day for (_, notify), told in first_told.items())
-        days = [(each.first_seen.timestamp() - flows.start[0]) // DAY for each in at_once if each.notify]
-        table.add(day + 1, live, days.count(day))
+        table.add(day + 1, live[day], days.count(day))
     return table

@@ -6,6 +6,7 @@ from benchmarks.site import DAY_END, DAY_START, REPORTING, compose, generated, o
 from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.events.events import Events
 from oddflow.hunting.hunter import Rules
+from oddflow.pipeline.hunt import concluded
 from oddflow.pipeline.pipeline import Pipeline
 
 TRIALS = 6
@@ -97,7 +98,7 @@ def hunt_escape():
                 pipeline.restore(saved)
                 pipeline.end_baseline()
                 pipeline.step(Events(planted.day, is_last=True))
-                findings += on_top(pipeline.incidents(), planted.attacks).findings
+                findings += on_top(concluded(pipeline).incidents, planted.attacks).findings
             listed = sum(each.incident is not None for each in findings)
             cells.append(f"{step}: {sum(each.notifies for each in findings)} ({listed})")
         table.add(title, "; ".join(cells))

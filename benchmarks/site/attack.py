@@ -8,6 +8,7 @@ import numpy as np
 from oddflow.data import addresses
 from oddflow.events.flows import Flows
 from oddflow.events.protocols.dns import Query
+from oddflow.events.table import EventTable
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Attack:
     flows: Flows = field(repr=False)
     settings: dict = field(default_factory=dict)  # the generator's parameters
     names: list[Query] = field(default_factory=list, repr=False)
+    events: list[EventTable] = field(default_factory=list, repr=False)  # of other protocols than DNS
 
     @property
     def peers(self):

@@ -13,7 +13,7 @@ INCIDENT = pipeline_after(beacon()).incidents()[0]
 def test_no_cell_is_a_formula():
     hostile = msgspec.structs.replace(INCIDENT, summary=' =HYPERLINK("x");\n+1', record_ids=["@SUM(A1)", "b"])
     [row] = csv.DictReader(io.StringIO(as_csv([hostile]).decode(), newline=""))
-    assert (row["summary"], row["record_ids"]) == ("'" + hostile.summary, "'@SUM(A1) b")
+    assert (row["summary"], row["record_ids"]) == ("'" + hostile.summary.replace("\n", "\\n"), "'@SUM(A1) b")
     assert (row["host"], float(row["severity"]), row["notify"]) == (HOST, INCIDENT.severity, "true")
 
 

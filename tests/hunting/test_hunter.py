@@ -85,8 +85,8 @@ def test_partitions_find_what_one_hunter_finds():
         [pipeline_after(*attacks, partition=(index, 3)) for index in range(3)],
         pipeline_after(*attacks),
     )
-    together = {incident.id: incident for part in parts for incident in part.incidents()}
-    assert together == {incident.id: incident for incident in alone.incidents()}
+    together = {each.incident.id: each[:2] for part in parts for each in part.reports()}
+    assert together == {each.incident.id: each[:2] for each in alone.reports()}
     assert all(part.incidents() for part in parts) and sum(part.flows for part in parts) == alone.flows
 
 

@@ -6,7 +6,9 @@ from oddflow.data.addresses import to_texts
 from oddflow.data.keyed import Table
 from oddflow.events.flows import Flow, Flows
 from oddflow.hunting.summaries.flow_intake import take_flows
+from oddflow.hunting.summaries.intake import Parties
 from oddflow.hunting.summaries.site import Site
+from oddflow.identity.machines import Machines
 
 
 @given(st.lists(st.tuples(st.booleans(), st.lists(st.integers(1, 40), max_size=12)), max_size=12))
@@ -48,10 +50,14 @@ def test_conversations_and_their_samples_equal_brute_force(events):
         )
         for at, (time, peer, size) in enumerate(sorted(events))
     ]
-    site = Site(256)  # so small that its pool of samples is collected on the way
+    site = Site(Machines(), 256)  # so small that its pool of samples is collected on the way
     for piece in Flows.of(rows).pieces(site.most_at_once):
         take_flows(
-            site, piece, np.zeros(len(piece), np.uint8), np.ones(len(piece)), np.ones(len(piece), bool)
+            site,
+            piece,
+            Parties.of(site, piece, np.zeros(len(piece), np.uint8)),
+            np.ones(len(piece)),
+            np.ones(len(piece), bool),
         )
     assert site.fans.rows["members"].tolist() == [len({row.dst_ip for row in rows})]
     for summary, peer in zip(
@@ -69,5 +75,5 @@ def test_conversations_and_their_samples_equal_brute_force(events):
         steps = [int((row.start - own[0].start) / summary["step"]) for row in own]
         assert summary["timeline"].tolist() == np.bincount(steps, minlength=24).tolist()
         assert ids in [[row.id for row in own[::stride]] for stride in (1, 2, 4, 8, 16)] and len(ids) >= min(
-            len(own), 8
+            len(own), 7
         )

@@ -88,7 +88,7 @@ def test_a_beacon_that_lasts_for_days_is_one_incident_with_one_id():
         through(live, piece)
         told |= {each.incident.id: each.incident for each in live.changes({}).reports}
     through(at_once, flows)
-    [incident] = about(at_once.incidents(), attack)
+    [incident] = about([each.incident for each in at_once.reports()], attack)
     assert about(told.values(), attack) == [incident] and incident.records == len(attack.flows)
     assert live.changes({}).reports == []
 

@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.hunting.detection import hunted
+from benchmarks.intrusions.tables import real_outcomes
 from benchmarks.site import REPORTING, compose, on_top
 from tests.support.processes import json_lines, oddflow
 
@@ -20,3 +21,9 @@ def test_generated_names_are_found_in_a_real_dns_log(data_file):
     done = oddflow("hunt", data_file("simda.conn.log"), data_file("simda.dns.log"), "--json")
     first = json_lines(done.stdout)[0]
     assert first["behaviours"] == ["generated-names"] and first["notify"]
+
+
+def test_real_intrusions_notify_as_few_cases_beside_little_else(data_folder):
+    outcomes = real_outcomes().values()
+    assert sum(len(each.found) for each in outcomes) >= 16 and sum(len(each.false) for each in outcomes) <= 8
+    assert all(each.cases <= 2 and each.incidents <= 20 for each in outcomes)

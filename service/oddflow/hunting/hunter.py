@@ -270,8 +270,10 @@ class Hunter:
         self.tracker.remove(each for name in told if (each := self.tracker.by_id[name]).end < long_ago)
 
     def _count_hosts(self) -> int:
+        hosts = self.site.hosts.rows
         return (
-            int((self.site.hosts.rows["time"] > self.site.latest - FORGOTTEN_AFTER).sum()) or self.day.hosts
+            int((hosts["is_real"] & (hosts["time"] > self.site.latest - FORGOTTEN_AFTER)).sum())
+            or self.day.hosts
         )
 
     def _make_room(self) -> None:

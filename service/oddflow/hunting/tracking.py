@@ -219,10 +219,10 @@ def _have_one_manner(one: Finding, other: Finding) -> bool:
 
 
 def _is_one_move(one: Finding, other: Finding) -> bool:
-    """A program is copied and then started, in the sessions that one finding counts and the others are."""
-    is_many = one.peer is None or other.peer is None
-    has_both = not set(one.peers).isdisjoint(other.peers)
-    return is_many and has_both and bool(one.reached and other.reached) and _are_simultaneous(one, other)
+    """Two counts of the same sessions; or a program that is copied and started, and the session for it."""
+    is_counted_twice = one.peer is other.peer is None and one.port == other.port
+    is_within = None in (one.peer, other.peer) and not set(one.reached).isdisjoint(other.reached)
+    return (is_counted_twice or is_within) and _are_simultaneous(one, other)
 
 
 def _are_simultaneous(one: Finding, other: Finding) -> bool:

@@ -1,18 +1,18 @@
 """What each term of each behaviour is worth, in points of severity, where it holds in full."""
 
 _PEER = {
-    "new peer": 2.2, "rare peer": 1.0, "common peer": -2.0, "unusual port": 0.8,
-    "popular name": -4.0, "known name": -1.0, "vendor's address": -2.5, "cloud's address": -1.0,
+    "new peer": 2.2, "rare peer": 1.0, "common peer": -2.0, "new port": 0.8,
+    "popular name": -4.0, "known name": -1.5, "vendor's address": -2.5, "cloud's address": -1.0,
     "obscure name": 1.2, "dynamic DNS": 0.6, "borrowed name": 0.6, "never looked up": 1.2,
     "no server name": 0.7,
-    "self-signed": 0.7, "stock certificate": 2.8, "wrong port": 0.7, "rare client": 0.6,
+    "self-signed": 0.7, "stock certificate": 2.8, "wrong port": 0.7, "unknown port": 0.5, "rare client": 0.6,
 }  # fmt: skip
 # Where one contact is enough, every peer is new at first.
-_PEER_OF_ONE_CONTACT = _PEER | {"new peer": 0.5, "unusual port": 0.3}
+_PEER_OF_ONE_CONTACT = _PEER | {"new peer": 0.5, "new port": 0.3}
 _PAST = {"unlike its past": 1.2, "as before": -2.0}
 _BEACON = _PEER | {
     "regular": 3.9, "never far away": 3.9, "persistent": 0.7, "alike in size": 0.8, "frequent": 0.9,
-    "as before": -1.0, "may be older than the log": -2.0, "inside the site": -2.0,
+    "as before": -1.0, "may be older than the log": -2.0, "inside the site": -2.5,
     "routine for this service": -4.5, "past its resolver": 1.0, "began amid browsing": -1.0,
 }  # fmt: skip
 _SWEEP = _PAST | {
@@ -51,7 +51,7 @@ WEIGHTS: dict[str, dict[str, float]] = {
         "tunnel": 1.6, "many names": 2.5, "long names": 2.0, "never the same twice": 1.0, "rare domain": 1.5,
         "popular name": -4.0,
     },
-    "GeneratedNames": _PAST | {"failing names": 3.8, "many domains": 4.0},
+    "GeneratedNames": _PAST | {"failing names": 4.5, "many domains": 4.0},
     "Sweep": _SWEEP | {
         "vast": 1.5, "few answered": 1.2, "never a real peer on it": 0.8, "routine for this service": -2.5,
         "login service": 0.5,
@@ -65,7 +65,7 @@ WEIGHTS: dict[str, dict[str, float]] = {
         "attempts": 2.9, "many attempts": 2.8, "quick": 1.0, "login service": 1.0, "no login service": -2.5,
         "too small for a login": -2.5, "from a home host": 0.7, "new port for this host": 0.8,
         "polling": -3.5,
-        "routine with a controller": -4.5, "others try as hard": -1.2,
+        "others try as hard": -1.2,
     },
     "Spraying": _PAST | {
         "attempts": 3.1, "many hosts": 2.3, "login service": 1.0, "inside the site": 1.0,

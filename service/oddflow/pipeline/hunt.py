@@ -108,8 +108,7 @@ def hunt_through(
         )
     notes += [f"Left out {number:,} {reason}." for reason, number in dropped.most_common()]
     if absent := absent_logs(pipeline.kinds):
-        uses = "; ".join(f"{kind}, for {use}" for kind, use in absent.items())
-        notes.append(f"These logs would help, and are absent: {uses}.")
+        notes.append(f"Logs of these would show more, and are absent: {', '.join(absent)}.")
     return outcome._replace(notes=notes)
 
 

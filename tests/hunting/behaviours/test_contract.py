@@ -2,9 +2,13 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 
+from oddflow.events.events import Events
+from oddflow.events.protocols.dns import Dns
 from oddflow.hunting.behaviours import BEHAVIOURS
+from oddflow.hunting.weights import WEIGHTS
 from tests.support.hunts import (
     DAY,
     NOON,
@@ -16,7 +20,6 @@ from tests.support.hunts import (
     pipeline_after,
     quiet_day,
     small_pipeline,
-    through,
 )
 
 NAMES = [type(behaviour).__name__ for behaviour in BEHAVIOURS]
@@ -43,7 +46,7 @@ def test_its_example_is_one_incident_about_its_host(name):
     incident, behaviour = found(name), BEHAVIOURS[NAMES.index(name)]
     assert (incident.behaviours[0], incident.host) == (behaviour.name, EXAMPLES[name].host)
     assert incident.evidence[0].technique == behaviour.technique
-    assert incident.notify == (name not in ("BackgroundScanning", "OddConnections"))
+    assert incident.notify == (name not in ("BackgroundScanning", "OddConnections", "InboundAlert"))
 
 
 @every_behaviour
@@ -51,9 +54,13 @@ def test_the_evidence_adds_up_and_points_at_the_records(name):
     incident, attack = found(name), EXAMPLES[name]
     for evidence in incident.evidence:
         assert evidence.severity == pytest.approx(sum(evidence.scores.values()), abs=0.01)
-    assert sum(incident.timeline.records) == incident.records <= max(len(attack.flows), len(attack.names))
+    assert (
+        sum(incident.timeline.records)
+        == incident.records
+        <= max(map(len, (attack.flows, attack.names, *attack.events)))
+    )
     assert set(incident.record_ids) <= attack.ids | {event.id for event in attack.names}
-    assert min(incident.records, 8) <= len(incident.record_ids) <= 20
+    assert min(incident.records, len(attack.flows), 7) <= len(incident.record_ids) <= 20
     assert set(incident.peers) <= attack.peers and set(incident.ports) <= attack.ports
     assert incident.first_seen.timestamp() == pytest.approx(NOON, abs=60)
 
@@ -68,7 +75,7 @@ def test_the_sentence_names_the_host_and_the_time(name):
 
 
 @pytest.mark.parametrize(
-    "name", sorted(set(NAMES) - {"OddConnections", "LateralMovement", "BackgroundScanning"})
+    "name", sorted(set(NAMES) - {"OddConnections", "LateralMovement", "ManySessions", "BackgroundScanning"})
 )
 def test_what_ran_in_the_baseline_ranks_lower_but_stays(name):
     incidents = pipeline_after(EXAMPLES[name], baseline=[examples(NOON - DAY)[name]]).incidents()
@@ -77,18 +84,18 @@ def test_what_ran_in_the_baseline_ranks_lower_but_stays(name):
 
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"OddConnections"}))
 def test_it_needs_no_baseline_and_survives_being_cut_and_saved(name):
-    attack = EXAMPLES[name]
-    flows, names, whole, cut = (
-        mixed(quiet_day(START), [attack]),
-        names_of([attack]),
-        small_pipeline(),
-        small_pipeline(),
-    )
-    through(whole, flows, names)
-    for piece in flows.pieces(1500):
-        due = [event for event in names if event.start <= piece.start[-1]]
-        through(cut, piece, due)
-        saved, cut, names = cut.to_bytes(), small_pipeline(), names[len(due) :]
+    attack, whole, cut = EXAMPLES[name], small_pipeline(), small_pipeline()
+    events = Events(mixed(quiet_day(START), [attack]), Dns.of(names_of([attack])), *attack.events)
+    whole.step(events)
+    whole.pause()
+    for piece in events.cut(np.quantile(events.times(), [0.2, 0.45, 0.5, 0.8])):
+        cut.step(piece)
+        cut.pause()
+        saved, cut = cut.to_bytes(), small_pipeline()
         cut.restore(saved)
     assert cut.incidents() == whole.incidents()
     assert attack.kind in about(whole.incidents(), attack)[0].behaviours
+
+
+def test_each_behaviour_has_its_weights_and_no_other_has():
+    assert set(WEIGHTS) == set(NAMES)

@@ -12,8 +12,8 @@ from oddflow.data.cases import Tactic
 from oddflow.data.keyed import Keys, Rows, key_of
 from oddflow.data.times import DAY, HOUR
 from oddflow.events.flows import UDP
-from oddflow.events.home import INBOUND
-from oddflow.features.ports import HOUSEKEEPING_PORTS
+from oddflow.events.home import INBOUND, INTERNAL
+from oddflow.features.ports import HOUSEKEEPING_PORTS, MAIL_PORTS, POLLED_PORTS
 from oddflow.hunting.summaries.site import Site
 from oddflow.hunting.summaries.usage import Familiarity
 
@@ -118,6 +118,13 @@ def log_ramp(values: Any, low: float, high: float) -> Floats:
 def is_housekeeping(rows: Rows) -> Mask:
     """Whether each row's service runs on a timer by design, as NTP does."""
     return np.asarray((rows["protocol"] == UDP) & np.isin(rows["port"], HOUSEKEEPING_PORTS))
+
+
+def is_polled(subjects: Subjects) -> Mask:
+    """Whether clients ask each row's service again and again: for mail, of a controller, or of a device."""
+    rows = subjects.rows
+    at_home = np.isin(rows["port"], POLLED_PORTS) | subjects.are_to_controllers
+    return np.asarray(np.isin(rows["port"], MAIL_PORTS) | (at_home & (rows["direction"] == INTERNAL)))
 
 
 def growth(rows: Rows, amount: str, factor: float = 10) -> Floats:

@@ -10,13 +10,14 @@ from oddflow.data.keyed import ABSENT, Rows
 from oddflow.data.words import count, duration
 from oddflow.events.flows import ICMP
 from oddflow.events.home import INBOUND, INTERNAL, OUTBOUND
-from oddflow.features.ports import DNS_PORT, LOGIN_PORTS, MAIL_PORTS
+from oddflow.features.ports import DNS_PORT, LOGIN_PORTS
 from oddflow.hunting.behaviours.base import (
     Behaviour,
     Subjects,
     Terms,
     growth,
     is_housekeeping,
+    is_polled,
     log_ramp,
     ramp,
 )
@@ -81,8 +82,9 @@ class Beacon(Behaviour):
             "as before": 1 - growth(rows, "records"),
             "may be older than the log": newness[:, PEER] * doubt,
             "inside the site": rows["direction"] == INTERNAL,
-            "routine for this service": (is_housekeeping(rows) * (1 - own_dns))
-            + np.isin(rows["port"], MAIL_PORTS),
+            "routine for this service": np.maximum(
+                is_housekeeping(rows) * (1 - own_dns), is_polled(subjects)
+            ),
             "past its resolver": own_dns,
             "began amid browsing": log_ramp(rows["company"], 3, 15),
         }
@@ -125,7 +127,10 @@ class RequestBeacon(Beacon):
 
 
 class RotatingBeacon(Beacon):
-    """The same where each call may go to another peer, and none gets enough to show it."""
+    """The same where each call may go to another peer, and none gets enough to show it.
+
+    Its weakness: where peers have no names, browsing of the same size drowns it.
+    """
 
     reads = "rounds"
     technique = Technique("T1008", "Fallback Channels")
@@ -137,8 +142,11 @@ class RotatingBeacon(Beacon):
         return np.asarray(super().may_show(rows) & is_shared_out)
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
+        latest = subjects.site.conversations.find(subjects.rows["conversation"])
+        subjects.rows["signs"], subjects.rows["client"] = latest["signs"], latest["client"]  # it is a copy
         shows, terms = super().measure(subjects)
-        terms["may be one service's addresses"] = ~subjects.rows["is_named"] * (1 - has_lookups(subjects))
+        is_unknown = ~subjects.rows["is_named"] & (subjects.rows["signs"] == 0)
+        terms["may be one service's addresses"] = is_unknown * (1 - has_lookups(subjects))
         is_steady = (
             subjects.rows["records"] <= 1.5 * rhythm_of(subjects.rows).gaps
         )  # browsing comes in bursts

@@ -14,6 +14,7 @@ from oddflow.features.ports import (
     FILE_SHARING_PORTS,
     LOGIN_PORTS,
     MAIL_PORTS,
+    POLLED_PORTS,
     WEB_PORTS,
 )
 from oddflow.hunting.behaviours.base import (
@@ -35,7 +36,8 @@ QUICK_SECONDS = 45  # on a port that is no known login, slower attempts could as
 MOST_RIVALS = 3  # with more sources that try as hard, one is part of the background
 HANDSHAKE_BYTES = 600
 LEAST_TARGETS = 8
-_POLLED_PORTS = (*MAIL_PORTS, *FILE_SHARING_PORTS)
+MOST_A_MINUTE = 60  # that a member asks of its controller
+_SLOWLY_POLLED = (*MAIL_PORTS, *FILE_SHARING_PORTS)
 
 
 class Guessing(Behaviour):
@@ -69,8 +71,7 @@ class Guessing(Behaviour):
             "too small for a login": ~is_login & ~is_handshake,
             "from a home host": direction != INBOUND,
             "new port for this host": subjects.familiarity.newness[:, OWN_PORT] * (direction != INBOUND),
-            "polling": ~is_quick & (direction != INBOUND) & np.isin(rows["port"], _POLLED_PORTS),
-            "routine with a controller": subjects.are_to_controllers * _is_routine(rows),
+            "polling": ~is_quick & (direction != INBOUND) & np.isin(rows["port"], _SLOWLY_POLLED),
             "others try as hard": np.log2(1 + rivals),
             **against_past(subjects, "attempts"),
         }
@@ -81,7 +82,9 @@ class Guessing(Behaviour):
             & (rows["dst_bytes"] > 0)
             & (is_handshake | (direction != OUTBOUND))
         )
-        return is_plausible & ((rivals <= MOST_RIVALS) | (direction != INBOUND)), terms
+        return is_plausible & ~_is_routine(subjects) & (
+            (rivals <= MOST_RIVALS) | (direction != INBOUND)
+        ), terms
 
     def describe(self, subject: Subjects) -> str:
         row = (said := Phrases(subject)).row
@@ -133,13 +136,14 @@ class Spraying(Behaviour):
         )
 
 
-def _is_routine(rows: Rows) -> Floats:
-    """A domain's member asks its controller for a few things at a time, on any port but those of its desktop.
-    """
+def _is_routine(subjects: Subjects) -> Mask:
+    """A domain's member asks its controller for a few things at a time, and a device is polled."""
+    rows = subjects.rows
     is_remote_control = np.isin(rows["port"], ADMINISTRATION_PORTS) & ~np.isin(
         rows["port"], FILE_SHARING_PORTS
     )
-    return np.asarray((1 - log_ramp(rows["peak"], 40, 120)) * ~is_remote_control)
+    is_calm = subjects.are_to_controllers & (rows["peak"] < MOST_A_MINUTE) & ~is_remote_control
+    return np.asarray((is_calm | np.isin(rows["port"], POLLED_PORTS)) & (rows["direction"] == INTERNAL))
 
 
 def _rivals(subjects: Subjects) -> Floats:

@@ -48,6 +48,7 @@ class LateralMovement(Behaviour):
         is_control = ~np.isin(rows["port"], FILE_SHARING_PORTS)
         fans, machines = subjects.site.fans_of(rows, probes=False), subjects.site.machines
         newness = newness * (0.5 + 0.5 * subjects.experience[:, None])  # these services are seldom used
+        visited = np.maximum(fans["members"], fans["past_members"])
         exchanges = rows["records"].astype(float) - rows["probes"]
         terms = {
             "first use": True,
@@ -62,12 +63,14 @@ class LateralMovement(Behaviour):
             "no more than a login": rows["src_bytes"] + rows["dst_bytes"] < LOGIN_BYTES * exchanges,
             "there from the start": subjects.watched < 60,
             "much sent": log_ramp(rows["src_bytes"], 1e4, 1e6),
-            "it visits many": log_ramp(
-                np.maximum(fans["members"], fans["past_members"]) / np.where(is_control, 1, 4), 2, 5
-            ),
+            "it visits many": log_ramp(np.where(is_control, visited, fans["past_members"] / 4), 2, 5),
             "routine with a controller": subjects.are_to_controllers & ~is_control,
         }
-        return ~_is_spreading(fans), terms
+        is_one_of_many = _is_spreading(fans) & (rows["first"] >= fans["rush_at"])
+        is_one_of_many &= rows["src_bytes"] / exchanges < 5 * fans["src_bytes"] / np.maximum(
+            fans["records"], 1
+        )
+        return ~is_one_of_many, terms
 
     def describe(self, subject: Subjects) -> str:
         said, [[newness], [hosts], *_] = Phrases(subject), subject.familiarity
@@ -95,6 +98,7 @@ class ManySessions(Behaviour):
 
     def may_show(self, rows: Rows) -> Mask:
         is_used = (rows["direction"] == INTERNAL) & (rows["probes"] == 0) & (rows["protocol"] == TCP)
+        is_used &= rows["src_bytes"] + rows["dst_bytes"] >= LEAST_BYTES / 3 * rows["records"]
         return np.asarray(is_used & np.isin(rows["port"], ADMINISTRATION_PORTS) & _is_spreading(rows))
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:

@@ -1,4 +1,4 @@
-"""A connection that stays open for hours and carries little."""
+"""A connection that stays open for hours, or to an unexplained peer for most of a short log."""
 
 import numpy as np
 
@@ -15,10 +15,13 @@ from oddflow.hunting.behaviours.base import (
     growth,
     is_housekeeping,
     log_ramp,
+    ramp,
 )
+from oddflow.hunting.behaviours.peer import are_unexplained
 from oddflow.hunting.behaviours.phrases import Phrases
 
 MOST_BYTES_A_SECOND = 1000
+LEAST_SECONDS = 600
 
 
 class LongConnection(Behaviour):
@@ -32,21 +35,22 @@ class LongConnection(Behaviour):
     weighs_peer = True
 
     def may_show(self, rows: Rows) -> Mask:
-        return np.asarray((rows["longest"] >= HOUR) & (rows["direction"] != INBOUND))
+        return np.asarray((rows["longest"] >= LEAST_SECONDS) & (rows["direction"] != INBOUND))
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows = subjects.rows
         rate = (rows["src_bytes"] + rows["dst_bytes"]) / rows["open_seconds"]
+        share = ramp(rows["longest"] / (subjects.site.history + 1), 0.3, 0.7) * are_unexplained(subjects)
         terms = {
             "long connection": True,
-            "long": log_ramp(rows["longest"], HOUR, 8 * HOUR),
+            "long": np.maximum(log_ramp(rows["longest"], HOUR, 8 * HOUR), 0.7 * share),
             "quiet": 1 - log_ramp(rate, 1, MOST_BYTES_A_SECOND),
             "as before": 1 - growth(rows, "records"),
             "inside the site": rows["direction"] == INTERNAL,
             "routine for this service": is_housekeeping(rows),
             "began amid browsing": log_ramp(rows["company"], 3, 15),
         }
-        return rate <= MOST_BYTES_A_SECOND, terms
+        return (rate <= MOST_BYTES_A_SECOND) & ((rows["longest"] >= HOUR) | (share > 0)), terms
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.data.arrays import Floats, Mask
+from oddflow.data.times import HOUR
 from oddflow.data.words import listed
-from oddflow.events.flows import ICMP
+from oddflow.events.flows import ICMP, TCP
 from oddflow.events.home import INTERNAL, OUTBOUND
-from oddflow.features.ports import DNS_PORT, WEB_PORTS
+from oddflow.features.ports import DNS_PORT, KNOWN_TCP_PORTS, WEB_PORTS
 from oddflow.hunting.behaviours.base import SURELY_NEW, Subjects, Terms, is_housekeeping, log_ramp, ramp
 from oddflow.hunting.behaviours.phrases import other_hosts
 from oddflow.hunting.summaries import signs
@@ -43,6 +44,12 @@ def are_rare(subjects: Subjects) -> Mask:
     return np.asarray(is_outside & (sharing <= FEW_HOSTS) & ~_repute(subjects).is_vouched)
 
 
+def are_unexplained(subjects: Subjects) -> Mask:
+    """Peers under dynamic DNS, and addresses that nobody looked up."""
+    terms = _of_peer(subjects)
+    return np.asarray((terms["never looked up"] > 0.5) | terms["dynamic DNS"])
+
+
 def has_lookups(subjects: Subjects) -> Floats:
     """How surely a look-up would have been logged: its host's are, and it was not before the log began."""
     hosts, is_in_time = (
@@ -61,7 +68,7 @@ def describe_peer(subject: Subjects) -> str:
         age = "it is new to this site"
     else:
         age = "the site's history is too short to say if it is new"
-    port = " Its port is new here." if terms["unusual port"][0] >= SURELY_NEW else ""
+    port = " Its port is new here." if terms["new port"][0] >= SURELY_NEW else ""
     facts = [words for term, words in _SAID.items() if terms[term][0] >= 0.5]
     return f"{rarity} to it, and {age}.{port}" + f" It {listed(facts, len(facts))}." * bool(facts)
 
@@ -82,7 +89,7 @@ def _of_site(subjects: Subjects) -> Terms:
         "new peer": np.where(is_internal, inside, outside),
         "rare peer": 1 - log_ramp(sharing, 2, 5),
         "common peer": log_ramp(sharing, 5, 32),
-        "unusual port": newness[:, PORT] * ~is_usual,
+        "new port": newness[:, PORT] * ~is_usual,
     }
 
 
@@ -97,7 +104,9 @@ class _Repute(NamedTuple):
 def _repute(subjects: Subjects) -> _Repute:
     rows, addresses = subjects.rows, subjects.rows["dst_ip"]
     is_hosted, is_unnamed = has_addresses("hosted", addresses), ~rows["is_named"]
-    is_unexplained = ~rows["is_looked_up"] & (has_lookups(subjects) == 1) & ~is_hosted
+    is_shared = np.any([has_addresses(network, addresses) for network in (*VENDORS, *CDNS)], axis=0)
+    outlasts_caches = subjects.watched + rows["latest"] - rows["first"] > HOUR
+    is_unexplained = ~rows["is_looked_up"] & (has_lookups(subjects) == 1) & ~is_shared & outlasts_caches
     is_false = (rows["standing"] >= peers.KNOWN) & (
         is_unexplained | (rows["signs"] & signs.STOCK_CERTIFICATE > 0)
     )
@@ -107,8 +116,7 @@ def _repute(subjects: Subjects) -> _Repute:
     )
     is_vendor = (rows["port"] == DNS_PORT) | (rows["port"] == 853) | (rows["protocol"] == ICMP)
     is_vendor &= has_addresses("resolvers", addresses)
-    for network in (*VENDORS, *CDNS):
-        is_vendor |= is_unnamed & has_addresses(network, addresses)
+    is_vendor |= is_unnamed & is_shared
     return _Repute(popularity, is_vendor, is_vendor | (popularity > 0), is_false, is_hosted)
 
 
@@ -119,6 +127,7 @@ def _of_peer(subjects: Subjects) -> Terms:
     shown, client = rows["signs"] * is_open, clients.find(rows["client"])
     is_unknown = is_open & ~rows["is_named"] & (rows["port"] != DNS_PORT)
     never_looked_up = is_unknown * ~rows["is_looked_up"] * has_lookups(subjects)
+    is_odd_port = (rows["protocol"] == TCP) & ~np.isin(rows["port"], KNOWN_TCP_PORTS)
     # A browser's fingerprint may change with each connection, so one must have come a few times.
     is_rare_client = (
         (client["count"] >= 3)
@@ -138,5 +147,6 @@ def _of_peer(subjects: Subjects) -> Terms:
         "self-signed": (shown & (signs.SELF_SIGNED | signs.STOCK_CERTIFICATE)) == signs.SELF_SIGNED,
         "stock certificate": shown & signs.STOCK_CERTIFICATE > 0,
         "wrong port": shown & signs.WRONG_PORT > 0,
+        "unknown port": is_open & is_odd_port & (shown & signs.WRONG_PORT == 0),
         "rare client": is_open & is_rare_client & (clients.size >= 3),
     }

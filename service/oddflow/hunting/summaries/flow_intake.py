@@ -49,6 +49,7 @@ def take_flows(site: Site, flows: Flows, parties: Parties, histories: Floats, is
     talks, seen = intake.follow(
         "conversations", is_own[is_own], keys[is_own], has_long_queries=is_long[is_own]
     )
+    _note_lookups(site, intake.parties, talks)
     _take_spreads(intake, talks, seen)
     _take_rounds(intake, talks, seen)
     return {**intake.finish(), "name": intake.parties.name}
@@ -58,10 +59,9 @@ def _note_hosts(site: Site, flows: Flows, parties: Parties, histories: Floats) -
     hosts, is_home = site.hosts, parties.direction != INBOUND
     is_first = hosts.touch(sources := parties.source[is_home], flows.start[is_home]) == -np.inf
     hosts.rows["since"][hosts.locate(sources[is_first])] = histories[is_home][is_first]
-    if (is_named := (parties.name > 0) & ~parties.is_proxied).any():
-        at = hosts.locate(parties.source[is_named])
-        np.add.at(hosts.rows["named"], at, np.float32(1))
-        np.add.at(hosts.rows["explained"], at[parties.is_looked_up[is_named]], np.float32(1))
+    hosts.rows["is_real"][
+        hosts.locate(parties.source[is_home & (flows.protocol == TCP) & (flows.dst_bytes > 0)])
+    ] = True
     is_internal = parties.direction == INTERNAL
     is_query = is_internal & (parties.port == DNS_PORT) & (flows.dst_bytes > 0)
     is_ticket = is_internal & (parties.port == KERBEROS_PORT) & (flows.dst_bytes >= LEAST_TICKET_BYTES)
@@ -69,6 +69,13 @@ def _note_hosts(site: Site, flows: Flows, parties: Parties, histories: Floats) -
     site.machines.note_role(
         "domain-controller", parties.destination[is_ticket & (flows.src_bytes >= LEAST_TICKET_BYTES)]
     )
+
+
+def _note_lookups(site: Site, parties: Parties, talks: RunningCounts) -> None:
+    if (is_named := (parties.name > 0) & ~parties.is_proxied & (talks.records == 1)).any():
+        at, hosts = site.hosts.locate(parties.source[is_named]), site.hosts.rows
+        np.add.at(hosts["named"], at, np.float32(1))
+        np.add.at(hosts["explained"], at[parties.is_looked_up[is_named]], np.float32(1))
 
 
 def _take_spreads(intake: Intake, talks: RunningCounts, seen: Floats) -> None:
@@ -108,6 +115,9 @@ def _take_rounds(intake: Intake, talks: RunningCounts, seen: Floats) -> None:
         classes = (np.searchsorted(_SIZE_EDGES, flows.src_bytes) << 1 | (parties.name > 0)).astype(np.uint32)
         keys = key_of(parties.source, port_codes(parties.port, flows.protocol) << 4 | classes)
         rounds, _ = intake.follow("rounds", chosen, keys, seen, size_class=classes)
+        intake.site.rounds.rows["conversation"][rounds.at] = intake.site.conversations.rows["key"][
+            talks.at[chosen]
+        ]
         np.maximum.at(
             intake.site.rounds.rows["most_to_one"], rounds.at, talks.records[chosen].astype(np.uint32)
         )

@@ -21,9 +21,11 @@ CONVERSATIONS = 400_000  # the other tables are sized in proportion
 _NAMED = [("domain", "u8"), ("example", "u8")]  # the keys of texts
 _EXAMPLE = [("example", "u8")]
 _MARKED = [("marked", "u4")]  # events of the worse sort: tickets with a weak cipher, or files with a new name
+_ROUND = [("conversation", "u8")]  # the key of the latest
 _ALARM = [("signature", "u8"), ("priority", "u1"), ("name", "u8"), ("standing", "u1")]
-# When each was first seen, in the site's history; its flows with a name, and those of them that DNS explains.
-_HOST = [("since", "f8"), ("named", "f4"), ("explained", "f4")]
+# When each was first seen, in the site's history; its conversations with a name, and those that DNS explains.
+# A spoofed address never gets a TCP connection answered.
+_HOST = [("is_real", "?"), ("since", "f8"), ("named", "f4"), ("explained", "f4")]
 
 
 # The traits of a kept event. They are stored, so new ones go last.
@@ -76,7 +78,9 @@ class Site:
         self.rushes = Activities(few)  # a service's flows from outside beyond a rate; its members are sources
         self.domains = Activities(few, _NAMED)  # a host's queries under one domain; its members are names
         self.failures = Activities(few, _NAMED)  # a host's queries that failed; its members are domains
-        self.rounds = Conversations(few)  # a host's flows of one size, to any peers that nobody vouches for
+        self.rounds = Conversations(
+            few, _ROUND
+        )  # a host's flows of one size, to any peers that nobody vouches for
         self.executions = Activities(
             few, _EXAMPLE
         )  # a host's calls that start programs; its members are peers
