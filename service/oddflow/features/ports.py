@@ -42,9 +42,10 @@ DATA_PORTS = _ports_of(
 )
 DIRECTORY_PORTS = (*_ports_of(_TCP, "LDAP"), 3268, 3269, 9389)  # with the global catalog, and its web service
 FIRST_RPC_PORT = 49152
-# Where these protocols surprise nobody. Push services and brokers have the last few.
+PUSH_PORTS = (5223, 5228)  # Apple's and Google's
+# Where these protocols surprise nobody.
 HTTP_PORTS = (80, 3128, 8000, 8080, 8530)
-TLS_PORTS = (443, 8443, 636, 853, 989, 990, 3389, 5061, *MAIL_PORTS, 5222, 5223, 5228, 5671, 8883)
+TLS_PORTS = (443, 8443, 636, 853, 989, 990, 3389, 5061, *MAIL_PORTS, *PUSH_PORTS, 5222, 5671, 8883)
 # TCP services that are asked on a timer: controllers of plant, UPnP and its kin, and monitoring agents.
 POLLED_PORTS = (102, 502, 2404, 4840, 20000, 44818, 2869, 5000, 5357, 49152, 5666, 9100, 9182, 10050, 10051)
 KNOWN_TCP_PORTS = (*_TCP, *HTTP_PORTS, *TLS_PORTS, 1883, 3478, 5938)  # with MQTT, STUN and TeamViewer

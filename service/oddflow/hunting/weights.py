@@ -24,7 +24,7 @@ _READ = _PAST | {"read": 1.5, "large": 3.5, "more than this host reads": 2.0}
 _FLOOD = _PAST | {"flood": 2.8, "fast": 2.5, "never completed": 3.5}
 _ALERT = {
     "alert": 3.7, "high priority": 3.0, "rare on this site": 1.3, "common on this site": -3.0,
-    "from outside": -2.0, "popular name": -1.5, "as before": -1.5,
+    "from outside": -2.7, "popular name": -1.5, "as before": -1.5,
 }  # fmt: skip
 
 WEIGHTS: dict[str, dict[str, float]] = {
@@ -32,7 +32,7 @@ WEIGHTS: dict[str, dict[str, float]] = {
     "RequestBeacon": _BEACON,
     "RotatingBeacon": _BEACON | {"may be one service's addresses": -1.0, "new peer": 1.2},
     "LongConnection": _PEER | {
-        "long connection": 1.0, "long": 3.2, "quiet": 1.3, "as before": -1.0, "inside the site": -2.0,
+        "long connection": 1.4, "long": 3.2, "quiet": 1.3, "as before": -1.0, "inside the site": -2.0,
         "routine for this service": -4.5, "began amid browsing": -1.0,
     },
     "SuspectPeer": _PEER_OF_ONE_CONTACT | {"contact": 2.0, "posts to an address": 1.0, "as before": -1.0},
@@ -62,7 +62,8 @@ WEIGHTS: dict[str, dict[str, float]] = {
         "one-way UDP is common": -1.5,
     },
     "Guessing": _PAST | {
-        "attempts": 2.9, "many attempts": 2.8, "quick": 1.0, "login service": 1.0, "no login service": -2.5,
+        "attempts": 2.9, "many attempts": 2.8, "quick": 1.0, "as fast as it can": 1.3,
+        "login service": 1.0, "no login service": -2.5,
         "too small for a login": -2.5, "from a home host": 0.7, "new port for this host": 0.8,
         "polling": -3.5,
         "others try as hard": -1.2,

@@ -41,6 +41,7 @@ ROUTINES = {
     "Modbus polling": [calls("", NOON, [PLC] * 5000, 502, gap=2, sent=12, received=30)],
     "a PLC's resets": [_resets()],
     "mail polling": [calls("", NOON, [PEER] * 300, 993, gap=120, sent=1200, received=4000)],
+    "a push service": [calls("", START + 9e3, [PEER], 5228, seconds=7e4)],
     "a video call": [calls("", NOON, [PEER], 8801, sent=7e8, received=7e7, protocol=UDP, seconds=3500)],
     "controllers that replicate": [
         inside(

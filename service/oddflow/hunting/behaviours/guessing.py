@@ -66,6 +66,7 @@ class Guessing(Behaviour):
             "attempts": True,
             "many attempts": log_ramp(rows["attempts"], LEAST_ATTEMPTS, 400),
             "quick": log_ramp(hourly, 10, 150),
+            "as fast as it can": log_ramp(hourly, 1000, 10_000) * (is_login | is_handshake),
             "login service": is_login,
             "no login service": is_web | (~is_login & (direction == OUTBOUND)),
             "too small for a login": ~is_login & ~is_handshake,

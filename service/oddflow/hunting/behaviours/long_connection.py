@@ -8,6 +8,7 @@ from oddflow.data.keyed import Rows
 from oddflow.data.times import HOUR
 from oddflow.data.words import count, duration, size
 from oddflow.events.home import INBOUND, INTERNAL
+from oddflow.features.ports import MAIL_PORTS, PUSH_PORTS
 from oddflow.hunting.behaviours.base import (
     Behaviour,
     Subjects,
@@ -47,7 +48,8 @@ class LongConnection(Behaviour):
             "quiet": 1 - log_ramp(rate, 1, MOST_BYTES_A_SECOND),
             "as before": 1 - growth(rows, "records"),
             "inside the site": rows["direction"] == INTERNAL,
-            "routine for this service": is_housekeeping(rows),
+            "routine for this service": is_housekeeping(rows)
+            | np.isin(rows["port"], (*PUSH_PORTS, *MAIL_PORTS)),
             "began amid browsing": log_ramp(rows["company"], 3, 15),
         }
         return (rate <= MOST_BYTES_A_SECOND) & ((rows["longest"] >= HOUR) | (share > 0)), terms
