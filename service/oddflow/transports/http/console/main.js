@@ -12,7 +12,7 @@ import { emptiness } from "./parts/basics.js";
 import { masthead } from "./parts/masthead.js";
 import { WORKBENCH_KEYS } from "./parts/workbench.js";
 import { healthView } from "./views/health.js";
-import { hostView } from "./views/host.js";
+import { hostTitle, hostView } from "./views/host.js";
 import { hostsView } from "./views/hosts.js";
 import { incidentsView } from "./views/incidents.js";
 import { labelsView } from "./views/labels.js";
@@ -34,8 +34,9 @@ const notFound = () =>
 function page() {
   const { view, id } = here();
   const status = session.refused ? null : live("status").data;
-  const urgent = status?.notifying_incidents;
-  document.title = `${urgent ? `(${urgent}) ` : ""}${id || named(view)} · oddflow`;
+  const urgent = status?.notifying_cases;
+  const subject = id && view === "hosts" ? hostTitle(id) : id;
+  document.title = `${urgent ? `(${urgent}) ` : ""}${subject || named(view)} · oddflow`;
   return [
     masthead([...VIEWS.keys()], status),
     status && banners(status),

@@ -24,6 +24,13 @@ export function live(path, { body, every = REFRESH_MS } = {}) {
   return resource;
 }
 
+/** The values that a parameter of a GET may have, by the API's description. None until that has come. */
+export function allowed(path, parameter) {
+  const { data } = live("../openapi.json", { every: Infinity });
+  return data?.paths[`/v1/${path}`].get.parameters.find(({ name }) => name === parameter).schema.anyOf[0]
+    .enum;
+}
+
 /** Runs a view, and drops what it no longer asks for. */
 export function tracking(view) {
   asked = new Map();

@@ -1,7 +1,7 @@
 // Numbers and names as a person would say them.
 
 const BYTE_UNITS = ["bytes", "kB", "MB", "GB", "TB", "PB"];
-const ACRONYMS = /\b(dns|tls|https?|ssh|smb|rdp|icmp|tcp|udp|ip)\b/g;
+const ACRONYMS = /\b(dns|tls|https?|ssh|smb|rdp|icmp|tcp|udp|ip|dhcp|ntlm|dce|rpc)\b/g;
 const TIME_UNITS = [
   ["days", 86_400],
   ["h", 3600],
@@ -36,10 +36,17 @@ export function duration(seconds) {
   return `${number(seconds < 2 ? seconds : Math.round(seconds / size))} ${unit}`;
 }
 
+export const listed = (parts) => parts.filter(Boolean).join(", ");
+
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const sentence = (text) => capitalised(text).replace(/[^.]$/, "$&.");
 
 /** `dns-tunnel` gives "DNS tunnel". */
 export const named = (name) =>
-  capitalised(name.replace(/[-_]/g, " ").replace(ACRONYMS, (word) => word.toUpperCase()));
+  capitalised(
+    name
+      .replace(/[-_]/g, " ")
+      .replace(ACRONYMS, (word) => word.toUpperCase())
+      .replace("dcsync", "DCSync"),
+  );

@@ -1,4 +1,4 @@
-// What colours everything below it: a failing store, a model that is still learning, or demo traffic.
+// What colours everything below it: a failing store or input, a model that is still learning, or demo traffic.
 
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
@@ -14,6 +14,7 @@ export function banners(status) {
   return [
     status.storage_failing &&
       banner("bad", "Storage is failing.", "Scoring goes on, but labels and incidents cannot be saved."),
+    status.flows.problem && banner("bad", "Attacks may go unseen.", sentence(status.flows.problem)),
     status.events.problem && banner("bad", "Evidence is at risk.", sentence(status.events.problem)),
     learning && banner("note", "No model yet.", learning.summary),
     status.synthetic && banner("calm", "Demo.", "Only made-up traffic has been scored so far."),

@@ -1,6 +1,6 @@
 // Small pieces that several views use.
 
-import { filter, here, link } from "../core/address.js";
+import { filter, here } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { number, sentence } from "../core/words.js";
 
@@ -14,8 +14,6 @@ export const severityBadge = (severity, tone) =>
   h("span.severity", { class: tone, title: "Severity, from 0 to 10" }, severity.toFixed(1));
 
 export const tag = (text, tone = "calm") => h("span.tag", { class: tone }, text);
-
-export const hostLink = (address) => h("a", { href: link("hosts", address) }, address);
 
 export const section = (title, ...content) => h("section.stack.part", h("h2", title), content);
 

@@ -4,10 +4,11 @@
 import { withQuery } from "../core/address.js";
 import { call } from "../core/api.js";
 import { h, redraw } from "../core/dom.js";
-import { live } from "../core/live.js";
-import { clock, day, zone } from "../core/times.js";
-import { bytes, count, duration, named, number, sentence } from "../core/words.js";
+import { allowed, live } from "../core/live.js";
+import { zone } from "../core/times.js";
+import { count, named, number, sentence } from "../core/words.js";
 import { choice, pager, section, table } from "./basics.js";
+import { eventCells } from "./event-cells.js";
 
 const ROWS = 10;
 const SETTLE_MS = 150; // an incident that is only passed on the way to another is not searched for
@@ -15,19 +16,6 @@ const ORDERS = [
   ["oldest", "Oldest first"],
   ["newest", "Newest first"],
 ];
-const STATES = {
-  SF: "Completed",
-  S0: "No answer",
-  REJ: "Refused",
-  S1: "Left open",
-  S2: "Half closed",
-  S3: "Half closed",
-  RSTO: "Reset by source",
-  RSTR: "Reset by destination",
-  RSTOS0: "No answer",
-  SH: "No answer",
-  OTH: "Seen in part",
-};
 
 export const NONE_KEPT =
   "None are kept. They have expired, were scored before events were kept, or are not stored yet.";
@@ -41,10 +29,10 @@ let shown = {};
 export function eventList(title, { filter, order, records, shortfall }) {
   const key = JSON.stringify(filter);
   if (shown.key !== key || !document.querySelector(".events")) {
-    const fresh = (shown = { key, filter, order, records, page: 1 });
+    const fresh = (shown = { key, filter, order, records, kind: "", page: 1 });
     setTimeout(() => shown === fresh && !fresh.request && load(), SETTLE_MS);
   }
-  const { data, error, request } = shown;
+  const { data, error, request, kind } = shown;
   const hasNews = records !== shown.records;
   const restart = (changes) => load({ records, page: 1, until: null, ...changes });
   const refresh = () => restart(shown.order === "oldest" && { page: shown.page });
@@ -55,7 +43,11 @@ export function eventList(title, { filter, order, records, shortfall }) {
   const mayHaveCome = hasNews || (stored !== shown.stored && !shown.hasRetried);
   if (data?.total === 0 && mayHaveCome && !request && !error) restart({ hasRetried: true });
 
-  const missing = data && !data.unreadable && shortfall(data.total, shown.records);
+  const missing =
+    data &&
+    !data.unreadable &&
+    (kind ? data.total === 0 && "None of this kind are kept." : shortfall(data.total, shown.records));
+  const kinds = [["", "Any kind"], ...(allowed("events", "kind") ?? []).map((each) => [each, named(each)])];
   return h(
     "div.events",
     { "aria-busy": String(Boolean(request)) },
@@ -73,17 +65,18 @@ export function eventList(title, { filter, order, records, shortfall }) {
         ),
       missing && h("p.quiet", missing),
       !data && !error && h("p.quiet.loading", "Loading…"),
-      data?.total > 0 && [
+      (data?.total > 0 || kind) &&
         h(
-          "div.line.spread",
+          "div.line",
+          choice("Kind of event", kind, kinds, (kind) => restart({ kind })),
           choice("Order of events", shown.order, ORDERS, (order) => restart({ order })),
           pager(data.total, shown.page, ROWS, turn),
         ),
+      data?.total > 0 &&
         table(
           [`Time (${zone(data.items[0]?.time)}) and id`, "Source → destination", "What happened"],
-          data.items.map(cells),
+          data.items.map(eventCells),
         ),
-      ],
     ),
   );
 }
@@ -95,8 +88,8 @@ const turn = (page) =>
 // What is on screen stays, with its page number, until the answer has come.
 async function load(changes) {
   const [list, request] = [shown, new AbortController()];
-  const { filter, order, until, page } = { ...list, ...changes };
-  const path = withQuery("events", { ...filter, order, until, limit: ROWS, offset: ROWS * (page - 1) });
+  const { filter, kind, order, until, page } = { ...list, ...changes };
+  const path = withQuery("events", { ...filter, kind, order, until, limit: ROWS, offset: ROWS * (page - 1) });
   list.request?.abort();
   list.request = request;
   const outcome = await call("GET", path, { signal: request.signal }).then(
@@ -106,40 +99,4 @@ async function load(changes) {
   if (request.signal.aborted) return;
   Object.assign(list, outcome, { request: null });
   redraw();
-}
-
-const lines = (main, note) => [h("span", main), " ", h("small", note)];
-
-const listed = (parts) => parts.filter(Boolean).join(", ");
-
-function cells(event) {
-  const { kind, time, id, name } = event;
-  return [
-    lines(h("time", `${day(time)} ${clock(time)}`), h("code", id)),
-    lines(`${event.src_ip} → ${event.dst_ip}`, listed([ports(event), kind !== "dns" && name])),
-    kind === "flow" ? connection(event) : kind === "dns" ? query(event) : named(kind),
-  ];
-}
-
-// ICMP has a type and a code in their place, and 0 is a port that the sensor did not give.
-function ports({ protocol, src_port: from, dst_port: to }) {
-  if (protocol === "icmp") return `ICMP type ${from}`;
-  return `${protocol?.toUpperCase() ?? "Port"} ${[from, to].filter(Boolean).join(" → ")}`;
-}
-
-// Only TCP has states.
-function connection({ protocol, state, duration: seconds, src_bytes: sent, dst_bytes: back }) {
-  const lasted = seconds > 0 && (seconds < 1 ? `${number(1000 * seconds)} ms` : duration(seconds));
-  const isTcp = protocol === "tcp";
-  return lines(
-    h("span", { title: isTcp && state }, listed([isTcp && (STATES[state] ?? state), lasted])),
-    sent === 0 && back === 0
-      ? "no data"
-      : listed([sent != null && `${bytes(sent)} sent`, back != null && `${bytes(back)} back`]),
-  );
-}
-
-function query({ name, type, rcode, answers }) {
-  const failure = rcode === "nxdomain" ? "no such name" : rcode !== "noerror" && rcode;
-  return lines(name, `DNS ${type?.toUpperCase() ?? "query"}: ${listed(answers) || failure || "no address"}`);
 }

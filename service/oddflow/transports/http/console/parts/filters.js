@@ -2,14 +2,14 @@
 
 import { filter, here } from "../core/address.js";
 import { h } from "../core/dom.js";
-import { live } from "../core/live.js";
+import { allowed, live } from "../core/live.js";
 import { fromInput, toInput, zone } from "../core/times.js";
 import { named } from "../core/words.js";
 import { choice, searchBox } from "./basics.js";
 
 const STATUSES = [
   ["", "Open"],
-  ["notify", "Open, notifying"],
+  ["notify", "Open, case notifies"],
   ["attack", "Attacks"],
   ["normal", "Normal"],
   ["any", "Any status"],
@@ -34,16 +34,10 @@ export function chosenFilters() {
   return { q: q?.trim(), ...state, behaviour, since, until, sort };
 }
 
-// The API's description lists them. Until it has come, the chosen one is the only one.
-function behaviours(chosen) {
-  const { data } = live("../openapi.json", { every: Infinity });
-  const parameter = data?.paths["/v1/incidents"].get.parameters.find(({ name }) => name === "behaviour");
-  return parameter?.schema.anyOf[0].enum ?? [chosen].filter(Boolean);
-}
-
 export function filterBar() {
   const { status = "", behaviour = "", sort = "", since, until, last } = here().query;
   const latest = live("status").data?.flows.latest;
+  const behaviours = allowed("incidents", "behaviour") ?? [behaviour].filter(Boolean);
   const period = last ?? (since || until ? "between" : "");
 
   // A period becomes a fixed start, so that a shared link shows the same incidents. It ends with the
@@ -66,12 +60,12 @@ export function filterBar() {
 
   return h(
     "div.filters",
-    searchBox("Search by address, block, name or id"),
+    searchBox("Search by address, block, name, user or id"),
     choice("Status", status, STATUSES, (value) => filter({ status: value })),
     choice(
       "Behaviour",
       behaviour,
-      [["", "Any behaviour"], ...behaviours(behaviour).map((each) => [each, named(each)])],
+      [["", "Any behaviour"], ...behaviours.map((each) => [each, named(each)])],
       (value) => filter({ behaviour: value }),
     ),
     choice("Time", period, [["", "Any time"], ...HOURS, ["between", "Between…"]], choosePeriod),

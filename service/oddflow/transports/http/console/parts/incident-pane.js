@@ -1,14 +1,15 @@
-// One incident: what happened, why it was reported, what else its host did, and what was ruled.
+// One incident: what happened, why it was reported, its case, what else its host did, and what was ruled.
 
 import { link, withQuery } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { confirmBriefly } from "../core/notices.js";
-import { rezoned, span } from "../core/times.js";
+import { moment, rezoned } from "../core/times.js";
 import { number } from "../core/words.js";
-import { hostLink, placeholder, section, tag } from "./basics.js";
+import { placeholder, section, tag } from "./basics.js";
 import { eventList, NONE_KEPT } from "./events.js";
 import { evidence, timing } from "./evidence.js";
+import { hostName, hostOf, hostPage } from "./host-name.js";
 import { headline, incidentBadge, incidentTone, parties, statusTag } from "./incident-row.js";
 import { labelEntry } from "./label-entry.js";
 import { particulars } from "./particulars.js";
@@ -16,6 +17,7 @@ import { exampleRecord, reasons } from "./record.js";
 import { rulingForm } from "./ruling-form.js";
 
 const OTHERS_SHOWN = 5;
+const CASE_REFRESH_MS = 10_000; // a case comes with all its incidents
 const FAMILIES = { dos: "a flood", probe: "a probe", r2l: "a break-in", u2r: "a gain of privilege" };
 
 /** `listed` is the list's copy, which is shown at once while the whole incident loads. */
@@ -56,6 +58,7 @@ function account(incident) {
           rulings.map((label) => labelEntry(label)),
         ),
       ),
+    incident.case && incident.kind !== "audit" && caseOf(incident),
     incident.host && othersOf(incident),
     incident.kind !== "audit" && eventsOf(incident),
     incident.record_ids.length > 0 && recordIds(incident),
@@ -63,17 +66,18 @@ function account(incident) {
 }
 
 function heading(incident) {
-  const { host, family, reopened } = incident;
+  const { family, reopened } = incident;
+  const host = hostOf(incident);
   return h(
     "header.stack",
     h(
       "div.line",
       incidentBadge(incident),
       h("h1", headline(incident)),
-      host && h("span.subject", hostLink(host)),
+      host.address && h("a.subject", { href: hostPage(host) }, hostName(host)),
       incident.synthetic && tag("Demo"),
       family && tag(`Resembles ${FAMILIES[family] ?? family}`),
-      statusTag(incident) || tag(incident.notify ? "Open, notifies" : "Open"),
+      statusTag(incident) || tag(incident.notify ? "Open, its case notifies" : "Open"),
     ),
     h("p.lede", rezoned(incident.summary)),
     reopened && h("p.callout.warn", reopened),
@@ -100,32 +104,55 @@ function recordIds({ record_ids: ids, records }) {
   return section(["Record ids", share, h("button.pill", { onclick: copyIds }, "Copy")], list);
 }
 
-function othersOf({ id, host }) {
-  const { data } = live(withQuery("incidents", { host, sort: "severity", limit: OTHERS_SHOWN + 1 }));
+function caseOf({ id, case: caseId }) {
+  const { data } = live(`cases/${encodeURIComponent(caseId)}`, { every: CASE_REFRESH_MS });
+  if (!data) return null;
+  const others = data.incidents.filter((each) => each.id !== id);
+  const worst = others.toSorted((one, other) => other.severity - one.severity).slice(0, OTHERS_SHOWN);
+  const href = link("incidents", null, { q: data.id, status: "any" });
+  return section(
+    [
+      "Its case",
+      others.length > 0 && h("a", { href }, h("small", `All ${number(data.incident_count)} incidents ›`)),
+    ],
+    h("h3", data.title),
+    others.length > 0
+      ? [h("p", rezoned(data.summary)), brief(others.filter((each) => worst.includes(each)))]
+      : h("p.quiet", "This is its only incident."),
+  );
+}
+
+function othersOf(incident) {
+  const { id, host, machine } = incident;
+  const whose = machine ? { machine } : { host };
+  const { data } = live(withQuery("incidents", { ...whose, sort: "severity", limit: OTHERS_SHOWN + 1 }));
   const others = data?.items.filter((each) => each.id !== id).slice(0, OTHERS_SHOWN);
   return section(
-    ["What else this host did", h("a", { href: link("hosts", host) }, h("small", "All about it ›"))],
+    ["What else this host did", h("a", { href: hostPage(hostOf(incident)) }, h("small", "All about it ›"))],
     others?.length === 0 && h("p.quiet", "It has no other incident."),
-    h(
-      "ul.brief",
-      others?.map((each) =>
+    brief(others ?? []),
+  );
+}
+
+const brief = (incidents) =>
+  h(
+    "ul.brief",
+    incidents.map((each) =>
+      h(
+        "li",
+        { key: each.id },
         h(
-          "li",
-          { key: each.id },
-          h(
-            "a",
-            { href: link("incidents", each.id) },
-            incidentBadge(each),
-            h("b", headline(each)),
-            h("span.parties", parties(each)),
-            statusTag(each),
-            h("small.when", span(each.first_seen, each.last_seen)),
-          ),
+          "a",
+          { href: link("incidents", each.id) },
+          incidentBadge(each),
+          h("b", headline(each)),
+          h("span.parties", parties(each)),
+          statusTag(each),
+          h("small.when", moment(each.first_seen)),
         ),
       ),
     ),
   );
-}
 
 // The newer clipboard interface is missing on a page served over plain HTTP to another machine.
 function copyIds() {

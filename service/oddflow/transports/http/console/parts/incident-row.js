@@ -7,6 +7,7 @@ import { moment, rezoned, span, zone } from "../core/times.js";
 import { count, named } from "../core/words.js";
 import { severityBadge, tag, toneOf } from "./basics.js";
 import { sparkline } from "./charts.js";
+import { hostName, hostOf } from "./host-name.js";
 
 const KINDS = { "near-miss": "Near miss", audit: "Audit sample" };
 
@@ -30,7 +31,9 @@ export function otherSide({ peers, peer_count: peerCount, names }) {
 
 /** Who talked to whom, in a few words. */
 export const parties = (incident) =>
-  [incident.host, otherSide(incident)].filter(Boolean).join(incident.direction === "inbound" ? " ← " : " → ");
+  [hostName(hostOf(incident)), otherSide(incident)]
+    .filter(Boolean)
+    .join(incident.direction === "inbound" ? " ← " : " → ");
 
 /**
  * `hasLeft` says that the service no longer lists it here, so that its status is known only if this tab

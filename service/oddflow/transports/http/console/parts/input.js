@@ -9,7 +9,7 @@ const BEHIND_BYTES = 5e6;
 
 export function inputState({ flows, last_input: last }) {
   const behind = flows.followed.reduce((sum, each) => sum + each.behind_bytes, 0);
-  const problem = flows.followed.find((each) => each.problem)?.problem;
+  const problem = flows.followed.find((each) => each.problem)?.problem ?? flows.problem;
   if (problem) return { tone: "bad", text: "Input has a problem", word: "Problem", note: problem };
   if (behind > BEHIND_BYTES)
     return { tone: "note", text: "Catching up", word: "Catching up", note: `${bytes(behind)} of log to go` };

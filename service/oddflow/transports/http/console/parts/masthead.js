@@ -15,7 +15,7 @@ function set(changes) {
 }
 
 export function masthead(views, status) {
-  const urgent = status?.notifying_incidents;
+  const urgent = status?.notifying_cases;
   const input = status && inputState(status);
   return h(
     "header.masthead",
@@ -31,7 +31,7 @@ export function masthead(views, status) {
             named(view),
             view === "incidents" &&
               urgent > 0 &&
-              h("span.count", { title: "Open, and notifying" }, number(urgent)),
+              h("span.count", { title: "Open cases that notify" }, number(urgent)),
           ),
         ),
       ),

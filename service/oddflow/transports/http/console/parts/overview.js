@@ -3,8 +3,9 @@
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
-import { named, number } from "../core/words.js";
+import { count, named, number } from "../core/words.js";
 import { figure, section } from "./basics.js";
+import { hostName, hostOf, hostPage } from "./host-name.js";
 import { incidentBadge } from "./incident-row.js";
 import { inputFigure } from "./input.js";
 import { lanes } from "./lanes.js";
@@ -19,7 +20,7 @@ const KEYS = [
   ["Esc", "close"],
 ];
 
-// Those of the incidents that notify, or else of the worst one.
+// Those of the incidents whose case notifies, or else of the worst one.
 function mainBehaviours(incidents) {
   const main = incidents.filter((each, at) => each.notify || at === 0);
   return [...new Set(main.flatMap((each) => each.behaviours))].map(named).join(", ");
@@ -29,28 +30,32 @@ function mainBehaviours(incidents) {
 export function overview(listed) {
   const status = live("status").data;
   if (!status) return null;
-  const urgent = status.notifying_incidents;
+  const urgent = status.notifying_cases;
   const bySeverity = listed.filter(({ host }) => host).sort((one, other) => other.severity - one.severity);
   const weight = (incidents) => incidents.reduce((sum, { severity }) => sum + severity, 0); // it settles a tie
-  const hosts = [...Map.groupBy(bySeverity, ({ host }) => host)]
+  const hosts = [...Map.groupBy(bySeverity, (each) => hostPage(hostOf(each)))]
     .sort(([, one], [, other]) => other[0].severity - one[0].severity || weight(other) - weight(one))
     .slice(0, HOSTS_SHOWN);
   return [
     h(
       "dl.figures",
-      figure("Need attention", number(urgent), "open, and notifying", urgent > 0 && "bad"),
-      figure("Open in all", number(status.open_incidents), "quieter ones too"),
+      figure("Need attention", count(urgent, "case"), "open, and notifying", urgent > 0 && "bad"),
+      figure("Open incidents", number(status.open_incidents), "quieter ones too"),
       inputFigure(status, "Input"),
     ),
     hosts.length > 0 &&
       section(
         ["The worst hosts in this list", h("a", { href: link("hosts") }, h("small", "All hosts ›"))],
         lanes(
-          hosts.map(([host, incidents]) => ({
-            href: link("hosts", host),
+          hosts.map(([href, incidents]) => ({
+            href,
             name: [
               incidentBadge(incidents[0]),
-              h("span.two-lines", h("b", host), h("small", mainBehaviours(incidents))),
+              h(
+                "span.two-lines",
+                h("b", hostName(hostOf(incidents[0]))),
+                h("small", mainBehaviours(incidents)),
+              ),
             ],
             incidents,
           })),

@@ -3,7 +3,7 @@
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { span, zone } from "../core/times.js";
-import { bytes, count, duration, number } from "../core/words.js";
+import { bytes, count, duration, listed, number } from "../core/words.js";
 import { facts } from "./basics.js";
 
 const TOP_ADDRESSES = 5;
@@ -12,6 +12,9 @@ const DIRECTIONS = {
   inbound: "From the outside to the host",
   internal: "Within the site",
 };
+
+const POPULARITY = { popular: "a popular domain", known: "a known domain", obscure: "an obscure domain" };
+const HOSTING = { shared: "on shared hosting", "dynamic-dns": "on dynamic DNS" };
 
 export function particulars(incident) {
   const { host, peers, ports, addresses } = incident;
@@ -37,10 +40,29 @@ const searchLink = (q) =>
 const more = (shown, total) =>
   total > shown.length && h("span.quiet", `and ${number(total - shown.length)} more`);
 
-function peerList({ peers, peer_count: total, names }) {
-  const entry = (peer) => h("span", searchLink(peer), Object.hasOwn(names, peer) && ` (${names[peer]})`);
-  return h("span.line", peers.map(entry), more(peers, total));
+// Addresses of which the same is known share a line.
+function peerList({ peers, peer_count: total, names, peer_facts: known }) {
+  const [nameOf, factsOf] = [names, known].map((each) => new Map(Object.entries(each)));
+  const about = (peer) => [nameOf.get(peer), peerFacts(factsOf.get(peer) ?? {})];
+  const alike = [...Map.groupBy(peers, (peer) => JSON.stringify(about(peer))).values()];
+  const entry = (some) => {
+    const [name, words] = about(some[0]);
+    const called = name && !some.includes(name) && h("span", `(${name})`);
+    return h("p.line", some.map(searchLink), called, words && h("small", words));
+  };
+  return [alike.map(entry), more(peers, total)];
 }
+
+const peerFacts = ({ popularity, hosting, cloud, public_resolver: isResolver, scanner, owner, country }) =>
+  listed([
+    POPULARITY[popularity],
+    HOSTING[hosting],
+    cloud && `in the cloud of ${cloud}`,
+    isResolver && "a public resolver",
+    scanner && "a known scanner",
+    owner && `in the network of ${owner}`,
+    country,
+  ]);
 
 const portList = ({ protocol, ports, port_count: total }) =>
   h("span.line", h("span", `${protocol?.toUpperCase() ?? ""} ${ports.join(", ")}`), more(ports, total));

@@ -3,7 +3,7 @@
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { session } from "../core/session.js";
-import { count } from "../core/words.js";
+import { count, sentence } from "../core/words.js";
 import { emptiness } from "./basics.js";
 import { followedLog } from "./input.js";
 
@@ -22,7 +22,8 @@ const command = (text) => h("code.command", text);
 export function welcome() {
   const [status, model] = [live("status").data, live("model").data];
   if (!status || !model) return null;
-  const { count: flows, followed } = status.flows;
+  const { count: flows, followed, problem } = status.flows;
+  if (problem) return emptiness("The input says too little of this site", h("p.problem", sentence(problem)));
   if (status.last_input) {
     return emptiness(
       "Nothing stands out so far",

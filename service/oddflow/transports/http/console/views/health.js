@@ -4,7 +4,7 @@ import { filter, here } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { ago, DAY_MS, moment, utcDay, zoned } from "../core/times.js";
-import { bytes, capitalised, count, duration, number, percent, sentence } from "../core/words.js";
+import { bytes, capitalised, count, duration, named, number, percent, sentence } from "../core/words.js";
 import { card, choice, facts, figure, placeholder, table } from "../parts/basics.js";
 import { bandChart, barChart } from "../parts/charts.js";
 import { followedLog, inputFigure } from "../parts/input.js";
@@ -36,13 +36,13 @@ export function healthView() {
     history.error && placeholder(history),
     h(
       "div.cards",
-      [incidentBudget, recordBudget, input].map((part) => part(status.data, history.data ?? NO_HISTORY)),
+      [caseBudget, recordBudget, input].map((part) => part(status.data, history.data ?? NO_HISTORY)),
       h("div.stack", keptEvents(status.data), drift(status.data), modelCard()),
     ),
   );
 }
 
-function incidentBudget(status, { days, notified_per_day: mean }) {
+function caseBudget(status, { days, notified_per_day: mean }) {
   const budget = status.incidents_per_day;
   // A young site's few days stand at the end of a whole week.
   const blanks = Array.from({ length: days.length && Math.max(0, 7 - days.length) }, (_, at) => ({
@@ -57,21 +57,21 @@ function incidentBudget(status, { days, notified_per_day: mean }) {
     title: `${utcDay(start)}: ${number(notified)} notified, ${number(notified - unconfirmed)} ruled an attack`,
   }));
   return card(
-    "Incident budget",
+    "Case budget",
     h(
       "dl.figures",
       figure(
         "Notified a day",
         days.length ? number(mean) : "–",
         "not counting ruled attacks",
-        days.length > 0 && (mean > budget ? "warn" : "good"),
+        days.length > 0 && (mean > budget ? "warn" : !status.flows.problem && "good"),
       ),
-      figure("Budget", number(budget), "benign notifications a day"),
+      figure("Budget", number(budget), "benign cases a day"),
       figure("Notifies from", status.incident_threshold.toFixed(1), "severity, of 10"),
     ),
     days.length > 0 &&
       barChart(bars, {
-        name: "Notifying incidents each day",
+        name: "Notifying cases each day",
         say: number,
         budget,
         start: shown[0].start,
@@ -81,7 +81,7 @@ function incidentBudget(status, { days, notified_per_day: mean }) {
     h(
       "small",
       "By the traffic’s day in UTC. The dashed line is the budget. ",
-      "An incident counts against it until it is ruled an attack, which turns it pale.",
+      "A case counts against it until it is ruled an attack, which turns it pale.",
     ),
     status.waiting_notifications > 0 &&
       h("p.callout.warn", `Waiting to be sent: ${count(status.waiting_notifications, "notification")}.`),
@@ -152,7 +152,7 @@ function input(status, history) {
     value: Math.max(judged, records), // one connection is often both
     title: `${moment(start)}: ${count(judged, "flow")} judged, ${count(records, "record")} scored, ${count(alerts, "alert")}`,
   }));
-  const skipped = Object.entries(flows.skipped);
+  const [skipped, absent] = [flows.skipped, flows.absent_logs].map(Object.entries);
   return card(
     "Input",
     h(
@@ -189,6 +189,11 @@ function input(status, history) {
         ["Left out", "Count#"],
         skipped.map(([reason, times]) => [capitalised(reason), number(times)]),
       ),
+    absent.length > 0 && [
+      h("h3", "Logs that would help"),
+      h("small", "None of these has come. Detection works without them, and each would show more:"),
+      facts(absent.map(([kind, shows]) => [named(kind), capitalised(shows)])),
+    ],
   );
 }
 
@@ -207,7 +212,7 @@ function keptEvents({ events, flows }) {
     h(
       "small",
       oldest && `They begin at ${zoned(oldest)}. `,
-      "At either limit the oldest go, but those of incidents that notified or were ruled attacks are pinned, and stay.",
+      "At either limit the oldest go, but those of notifying cases and of ruled attacks are pinned, and stay.",
     ),
   );
 }

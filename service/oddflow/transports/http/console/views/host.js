@@ -4,22 +4,32 @@ import { link, withQuery } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { SteadyList } from "../core/steady.js";
-import { span, zone } from "../core/times.js";
-import { bytes, count, number } from "../core/words.js";
+import { span, zone, zoned } from "../core/times.js";
+import { bytes, count, listed, named, number } from "../core/words.js";
 import { card, facts, placeholder, table } from "../parts/basics.js";
 import { eventList, NONE_KEPT } from "../parts/events.js";
+import { hostName } from "../parts/host-name.js";
 import { hostBadge } from "../parts/host-row.js";
 import { headline, incidentRow, otherSide } from "../parts/incident-row.js";
 import { lanes } from "../parts/lanes.js";
 
 const LANES = 12;
+const PAST_REFRESH_MS = 60_000;
 const list = new SteadyList();
 
-export function hostView(address) {
-  const fetched = live(`hosts/${encodeURIComponent(address)}`);
+const fetchHost = (id) => live(`hosts/${encodeURIComponent(id)}`);
+
+export function hostTitle(id) {
+  const host = fetchHost(id).data;
+  return host && hostName(host);
+}
+
+/** `id` is a machine's, or an address, which stands for its latest holder. */
+export function hostView(id) {
+  const fetched = fetchHost(id);
   const host = fetched.data;
-  const everything = link("incidents", null, { q: address, status: "any" });
-  list.follow({ path: address, data: host && { items: host.incidents } });
+  const everything = link("incidents", null, { q: host?.machine ?? id, status: "any" });
+  list.follow({ path: id, data: host && { items: host.incidents } });
   if (!host) {
     const search = fetched.error && h("p.empty", h("a", { href: everything }, "Search the incidents for it"));
     return h("div.sheet", placeholder(fetched, "This host cannot be shown"), search);
@@ -32,7 +42,7 @@ export function hostView(address) {
     : h("p.quiet", "Nothing is known of its ordinary traffic.");
   return h(
     "div.sheet.stack",
-    h("header.line", hostBadge(host), h("h1", host.address), h("span.quiet", tally), list.offer()),
+    h("header.line", hostBadge(host), h("h1", hostName(host)), h("span.quiet", tally), list.offer()),
     h(
       "div.columns",
       h(
@@ -41,7 +51,7 @@ export function hostView(address) {
         incidentCard(["Its incidents", seeAll], list.items),
         involvement(host),
       ),
-      h("div.stack", card("What it usually does", habits), h("div.card", latestEvents(host))),
+      h("div.stack", identity(host), card("What it usually does", habits), h("div.card", latestEvents(host))),
     ),
   );
 }
@@ -66,15 +76,44 @@ function incidentCard(title, incidents) {
   );
 }
 
-function involvement({ address }) {
-  const { data } = live(withQuery("incidents", { address, sort: "severity" }));
-  const others = data?.items.filter(({ host }) => host !== address);
-  return others?.length > 0 && incidentCard("Other hosts’ incidents that involve it", others);
+// While it had each address.
+function involvement({ machine, address, addresses }) {
+  const found = (addresses.length > 0 ? addresses : [{ address }]).flatMap((stay) => {
+    const path = withQuery("incidents", { ...stay, sort: "severity" });
+    return live(path, stay.until ? { every: PAST_REFRESH_MS } : {}).data?.items ?? [];
+  });
+  const others = [...new Map(found.map((each) => [each.id, each])).values()]
+    .filter((each) => (each.machine ? each.machine !== machine : each.host !== address))
+    .sort((one, other) => other.severity - one.severity);
+  return others.length > 0 && incidentCard("Other hosts’ incidents that involve it", others);
 }
 
-const latestEvents = ({ address, profile }) =>
+function identity({ name, users, roles, addresses, profile }) {
+  const known = [
+    ["Name", name],
+    ["Users", listed(users)],
+    ["Roles", listed(roles.map(named))],
+    ["MAC address", profile?.mac],
+  ];
+  const held = ({ since, until }) =>
+    since && until
+      ? `${span(since, until)} ${zone(until)}`
+      : since
+        ? `Since ${zoned(since)}`
+        : `Until ${zoned(until)}`;
+  const stays = addresses
+    .filter(({ since, until }) => since || until)
+    .map((each) => [each.address, held(each)]);
+  return (
+    (known.some(([, value]) => value) || stays.length > 0) &&
+    card("Who it is", facts(known), stays.length > 0 && [h("h3", "Its addresses"), facts(stays.reverse())])
+  );
+}
+
+// A host that is known only from posted records has no addresses on record.
+const latestEvents = ({ machine, address, addresses, profile }) =>
   eventList("Its events", {
-    filter: { address },
+    filter: addresses.length > 0 ? { machine } : { address },
     order: "newest",
     records: profile?.connections,
     shortfall: (kept) => kept === 0 && NONE_KEPT,

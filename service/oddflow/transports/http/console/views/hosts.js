@@ -1,4 +1,4 @@
-// Hosts: the site's own addresses, worst first.
+// Hosts: the site's own machines, worst first.
 
 import { here, withQuery } from "../core/address.js";
 import { h } from "../core/dom.js";
@@ -8,15 +8,18 @@ import { count } from "../core/words.js";
 import { emptiness, pager, paging, placeholder, searchBox } from "../parts/basics.js";
 import { hostRow } from "../parts/host-row.js";
 
-const list = new SteadyList((host) => host.address);
+const list = new SteadyList((host) => host.machine);
+
+// As `q`, an address would also find the hosts that talked to it, and a block only those with incidents.
+const ADDRESS = /^(\d+\.){3}\d+$|::|\//;
 
 export function hostsView() {
-  const address = here().query.q?.trim();
-  const listing = live(withQuery("hosts", { address, ...paging() }));
+  const text = here().query.q?.trim();
+  const listing = live(withQuery("hosts", { [ADDRESS.test(text) ? "address" : "q"]: text, ...paging() }));
   list.follow(listing);
   return h(
     "section.listing.alone",
-    h("div.filters", searchBox("An address or a block, such as 10.1.0.0/24")),
+    h("div.filters", searchBox("Search by address, block, name or user")),
     h(
       "div.caption",
       h("b.total", listing.data && `${count(listing.data.total, "host")}, worst first`),
@@ -28,14 +31,14 @@ export function hostsView() {
       h("ol.rows", list.items.map(hostRow)),
       !listing.data
         ? placeholder(listing, "That is not an address or a block yet")
-        : !list.items.length && empty(address),
+        : !list.items.length && empty(text),
     ),
     pager(listing.data?.total),
   );
 }
 
-const empty = (address) =>
-  address
+const empty = (text) =>
+  text
     ? emptiness("No host matches")
     : emptiness(
         "No host has been seen",
