@@ -41,7 +41,7 @@ export function eventList(title, { filter, order, records, shortfall }) {
   const stored = live("status").data?.events.count;
   shown.stored ??= stored;
   const mayHaveCome = hasNews || (stored !== shown.stored && !shown.hasRetried);
-  if (data?.total === 0 && mayHaveCome && !request && !error) restart({ hasRetried: true });
+  if (data?.total === 0 && !kind && mayHaveCome && !request && !error) restart({ hasRetried: true });
 
   const missing =
     data &&
@@ -85,15 +85,16 @@ export function eventList(title, { filter, order, records, shortfall }) {
 const turn = (page) =>
   load({ page, until: shown.order === "newest" && (shown.until || shown.data.items[0]?.time) });
 
-// What is on screen stays, with its page number, until the answer has come.
-async function load(changes) {
+// What is on screen stays, with its page number, until the answer has come. Choices add up until then.
+async function load(chosen) {
   const [list, request] = [shown, new AbortController()];
+  const changes = (list.pending = { ...list.pending, ...chosen });
   const { filter, kind, order, until, page } = { ...list, ...changes };
   const path = withQuery("events", { ...filter, kind, order, until, limit: ROWS, offset: ROWS * (page - 1) });
   list.request?.abort();
   list.request = request;
   const outcome = await call("GET", path, { signal: request.signal }).then(
-    (data) => ({ ...changes, data, error: null }),
+    (data) => ({ ...changes, pending: null, data, error: null }),
     (error) => ({ error }),
   );
   if (request.signal.aborted) return;
