@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.office import served_office
 from tests.console.site import labels_of, served_site
 from tests.support.browser import chromium, tab
 
@@ -27,6 +28,12 @@ def page(new_page):
 @pytest.fixture(scope="package")
 def site_server(tmp_path_factory):
     with served_site(tmp_path_factory.mktemp("site"), "--learn-hours", 100) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def office(tmp_path_factory):
+    with served_office(tmp_path_factory.mktemp("office")) as server:
         yield server
 
 

@@ -4,6 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
+from tests.console.office import SECOND
 from tests.console.site import BUSIEST, MIDNIGHT, GrowingLog, open_ids
 from tests.support.browser import MARKUP, PHONE, fits_the_screen
 from tests.support.following import judged
@@ -104,6 +105,42 @@ def test_names_answers_and_bytes_fit_a_phone_and_markup_stays_text(serve, new_pa
     )
     expect(shown.first).to_contain_text(MARKUP)
     assert page.locator("main img").count() == 0 and fits_the_screen(page)
+
+
+def test_each_kind_of_event_can_be_chosen_and_reads_as_a_line(office, new_page):
+    page = new_page(viewport=PHONE)
+    page.goto(f"{office.url}/#/hosts/{SECOND}")
+    page.get_by_label("Order of events").select_option("oldest")
+    expect(page.locator(".events tbody tr").first).to_contain_text("DHCP")
+    for kind, line in {
+        "TLS": f"shop.exampleTLS handshake version 1.2, for CN={MARKUP}, issued by CN=CA",
+        "HTTP": f"shop.exampleHTTP GET /{MARKUP} status 404",
+        "DHCP": "10.0.0.10 DHCP lease to LT-ANN 02:00:00:00:00:01, for 10 h",
+        "Kerberos": "Kerberos logon for ann succeeded, krbtgt/CORP",
+        "NTLM": "NTLM logon for ann failed, in CORP, from LT-ANN",
+        "DCE RPC": "RPC call OpenSCManagerW svcctl",
+        "SMB": f"SMB rename {MARKUP} was a, on docs, 9 bytes",
+        "Alert": f"Alert: SSL::Invalid_Server_Cert priority 3, {MARKUP}",
+    }.items():
+        page.get_by_label("Kind of event").select_option(label=kind)
+        expect(page.locator(".events tbody tr").first).to_contain_text(line)
+        assert page.locator("main img").count() == 0 and fits_the_screen(page)
+
+    page.get_by_label("Kind of event").select_option("dns")
+    expect(page.locator(".events")).to_contain_text("None of this kind are kept")
+    certificate = {"kind": "certificate", "time": "2026-01-15T00:00:00Z", "subject": "CN=a", "issuer": "CN=b"}
+    page.route("**/v1/events?*", lambda route: route.fulfill(json={"items": [certificate], "total": 1}))
+    page.get_by_label("Kind of event").select_option("certificate")
+    expect(page.locator(".events tbody")).to_contain_text("Certificate for CN=a, issued by CN=b")
+
+
+def test_a_kind_that_was_chosen_holds_when_its_search_fails(office, page):
+    page.goto(f"{office.url}/#/hosts/{SECOND}")
+    page.route("**/v1/events?*kind=*", lambda route: route.abort(), times=1)
+    page.get_by_label("Kind of event").select_option("dhcp")
+    expect(page.get_by_role("alert")).to_contain_text("They cannot be listed")
+    page.get_by_label("Order of events").select_option("oldest")
+    expect(page.locator(".events tbody tr")).to_contain_text(["DHCP lease"] * 2)
 
 
 def test_files_that_cannot_be_read_are_not_called_expired(serve, page, tmp_path):

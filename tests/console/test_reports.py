@@ -2,7 +2,10 @@
 
 from playwright.sync_api import expect
 
+from oddflow.cases.book import Standing
+from oddflow.cases.describing import case_of
 from oddflow.data.incidents import Evidence, Incident, Technique, Timeline, moment
+from oddflow.pipeline.hunt import Hunted
 from oddflow.reports.page import MOST_INCIDENTS, write_report
 from tests.support.browser import MARKUP, PHONE, fits_the_screen
 from tests.support.processes import oddflow
@@ -15,6 +18,7 @@ def incident(number, host, severity, text="It called 203.0.113.50:443 about ever
     technique = Technique("T1071", "Application Layer Protocol")
     return Incident(
         id=f"i-{number:012x}",
+        case=f"c-{number:012x}",
         severity=severity,
         notify=severity >= 5,
         behaviours=["beacon"],
@@ -32,13 +36,23 @@ def incident(number, host, severity, text="It called 203.0.113.50:443 about ever
     )
 
 
-def test_a_hunt_ranks_hosts_fits_a_phone_and_keeps_markup_as_text(tmp_path, new_page):
+def hunted(found, notes=()):
+    """Each incident is a case by itself."""
+    found = sorted(found, key=lambda each: -each.severity)
+    cases = [
+        case_of(Standing(id=each.case, is_story=True, severity=each.severity, notify=each.notify), [each])
+        for each in found
+    ]
+    return Hunted(cases, found, 5, list(notes))
+
+
+def test_a_hunt_ranks_cases_fits_a_phone_and_keeps_markup_as_text(tmp_path, new_page):
     found = [incident(1, "10.0.0.1", 3), incident(2, "10.0.0.2", 8, MARKUP), incident(3, "10.0.0.1", 6)]
     found.append(incident(4, None, 1, "x" * 400, steps=1))
-    write_report(tmp_path / "hunt.html", found, title=MARKUP, notes=[f"Skipped {MARKUP}."], threshold=5)
+    write_report(tmp_path / "hunt.html", hunted(found, [f"Skipped {MARKUP}."]), MARKUP)
     page = new_page(viewport=PHONE)
     page.goto((tmp_path / "hunt.html").as_uri())
-    expect(page.locator("td a")).to_have_text(["10.0.0.2", "10.0.0.1", "No address"])
+    expect(page.locator("td a")).to_contain_text(["10.0.0.2", "10.0.0.1", "10.0.0.1", "xxx"])
     expect(page.locator("details .severity")).to_have_text(["8.0", "6.0", "3.0", "1.0"])
     expect(page.locator("details[open]")).to_have_count(2)
     for text in (MARKUP, "T1071", "regular", "+3.5", "A bar is 10 minutes; the tallest is 4 records"):
@@ -50,15 +64,15 @@ def test_a_hunt_ranks_hosts_fits_a_phone_and_keeps_markup_as_text(tmp_path, new_
 
 def test_a_hunt_of_any_size_gives_a_small_page_that_says_what_it_left_out(tmp_path):
     found = [incident(number, f"10.0.{number}.1", 9 - number / 250, steps=1000) for number in range(2000)]
-    write_report(tmp_path / "hunt.html", found, title="", notes=["Skipped a file."] * 9000, threshold=5)
+    write_report(tmp_path / "hunt.html", hunted(found, ["Skipped a file."] * 9000), "")
     text = (tmp_path / "hunt.html").read_text()
     assert text.count("<details") == MOST_INCIDENTS and len(text) < 2_000_000
-    assert "1,800 incidents of severity 8.2 or less, of which 801 would notify" in text
+    assert "1,700 cases of severity 7.8 or less, of which 701 would notify" in text
     assert "8,950 more notes" in text
 
 
 def test_a_hunt_that_found_nothing_says_so(tmp_path):
-    write_report(tmp_path / "hunt.html", [], title="", notes=[], threshold=5)
+    write_report(tmp_path / "hunt.html", hunted([]), "")
     assert "No incident was found." in (tmp_path / "hunt.html").read_text()
 
 

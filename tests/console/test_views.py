@@ -63,10 +63,10 @@ def test_filters_live_in_the_address_and_exports_follow_them(site, new_page):
 
 def test_the_behaviours_on_offer_are_the_services_and_an_unknown_one_reads_well(site, page):
     listing = site.get("/v1/incidents", limit=1)
-    listing["items"][0]["behaviours"] = ["rare-tls-client"]
+    listing["items"][0]["behaviours"] = ["rare-tls-client", "dcsync"]
     page.route("**/v1/incidents?*", lambda route: route.fulfill(json=listing))
     page.goto(site.url)
-    expect(page.locator(".row b")).to_have_text("Rare TLS client")
+    expect(page.locator(".row b")).to_have_text("Rare TLS client, DCSync")
     options = page.get_by_label("Behaviour").locator("option")
     expect(options).to_have_count(len(BY_NAME) + 1)
     assert options.evaluate_all("all => all.map(each => each.value)") == ["", *BY_NAME]
@@ -129,18 +129,21 @@ def test_the_api_docs_need_no_other_site(site, page):
     expect(page.get_by_text("Score one record")).to_be_visible()
 
 
-def test_health_and_the_metrics_agree_on_the_incident_budget(site, page):
-    notifying = open_ids(site, notify=True)
-    site.label("attack", incident=notifying[0])
+def test_health_and_the_metrics_agree_on_the_case_budget(site, page):
+    notifying = site.get("/v1/cases", notify=True)["items"]
+    for incident in open_ids(site, case=notifying[0]["id"]):
+        site.label("attack", incident=incident)
     per_day = site.metric("notified_per_day")
     assert per_day == pytest.approx((len(notifying) - 1) / 2, rel=0.02)  # the site has two days
-    assert site.metric("notifying_incidents") == len(notifying) - 1
+    assert site.metric("notifying_incidents") == len(open_ids(site, notify=True))
     assert site.metric("input_lag_seconds") == pytest.approx(time.time() - MIDNIGHT - 86_400, abs=3600)
     assert (site.metric("learning"), site.metric("model_info")) == (1, None)
 
     page.goto(f"{site.url}/#/health")
-    budget = page.locator(".card", has_text="Incident budget")
+    budget = page.locator(".card", has_text="Case budget")
     expect(budget).to_contain_text(f"Notified a day{per_day:.3g}")
+    expect(page).to_have_title(f"({len(notifying) - 1}) Health · oddflow")
+    expect(page.locator(".masthead .count")).to_have_text(str(len(notifying) - 1))
     expect(budget.locator("title").last).to_contain_text("1 ruled an attack")
     expect(page.locator(".card", has_text="Flows judged")).to_contain_text(
         f"{site.metric('flows_total'):,.0f}"
