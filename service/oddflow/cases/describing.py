@@ -7,7 +7,7 @@ from oddflow.cases.book import Standing
 from oddflow.data.cases import TELLING, Case, CaseHost, Tactic
 from oddflow.data.incidents import Incident
 from oddflow.data.words import count, listed
-from oddflow.hunting.behaviours import BY_NAME
+from oddflow.hunting.behaviours import behaviour_of
 
 MOST_HOSTS = 20
 MOST_SENTENCES = 10
@@ -28,7 +28,7 @@ def case_of(standing: Standing, incidents: Sequence[Incident]) -> Case:
         if each.host
     }
     shown = {
-        BY_NAME[evidence.behaviour].tactic
+        behaviour_of(evidence).tactic
         for each in counted
         for evidence in each.evidence
         if evidence.severity >= min(TELLING, each.evidence[0].severity)
@@ -65,10 +65,8 @@ def _title(worst: Incident, hosts: Sequence[CaseHost], tactics: Sequence[Tactic]
 def _story(incidents: Sequence[Incident]) -> str:
     """The first time that each host did each thing. Where many did just one thing, that is said once."""
     worst = max(incidents, key=lambda each: each.severity)
-    if (
-        len({each.behaviours[0] for each in incidents}) == 1
-        and len(hosts := {each.machine for each in incidents}) > 3
-    ):
+    hosts = {each.machine for each in incidents}
+    if len(hosts) > 3 and len({each.behaviours[0] for each in incidents}) == 1:
         return f"{count(len(hosts), 'host')} do the same. {worst.summary}"
     steps: dict[object, list[Incident]] = {}
     for incident in incidents:
@@ -83,18 +81,16 @@ def _story(incidents: Sequence[Incident]) -> str:
 
 def _sentence(alike: Sequence[Incident]) -> str:
     first = alike[0]
-    who = (first.host_name or first.host or "an unknown host") + f" ({listed(first.users)})" * bool(
-        first.users
-    )
-    return f"From {first.first_seen:%Y-%m-%d %H:%M} UTC, {who} {_doing(*alike)}."
+    who, users = first.host_name or first.host or "an unknown host", listed(first.users)
+    return f"From {first.first_seen:%Y-%m-%d %H:%M} UTC, {who}{f' ({users})' * bool(users)} {_doing(*alike)}."
 
 
 def _doing(*alike: Incident) -> str:
     """Such as `calls at regular intervals (cdn.example)`."""
     first = alike[0]
     peers = list(dict.fromkeys(each.names.get(peer, peer) for each in alike for peer in each.peers))
-    unlisted = sum(each.peer_count - len(each.peers) for each in alike if not each.names)
-    others = count(len(peers) + unlisted, "peer") if len(peers) + unlisted > 2 else listed(peers)
-    if first.direction == "inbound" and first.behaviours[0] != "background-scanning":
-        return f"is the target of {first.behaviours[0].replace('-', ' ')} ({others})"
-    return BY_NAME[first.behaviours[0]].does + f" ({others})" * bool(others)
+    number = max([len(peers), *(each.peer_count for each in alike if not each.names)])
+    others = count(number, "peer") if number > 2 else listed(peers)
+    behaviour = behaviour_of(first.evidence[0])
+    verb = (first.direction == "inbound" and behaviour.suffers) or behaviour.does
+    return verb + f" ({others})" * bool(others)

@@ -9,7 +9,7 @@ import numpy as np
 from oddflow.data.cases import TELLING, TELLING_BY_TIMING, Lead
 from oddflow.data.incidents import MOST_RECORD_IDS, Evidence, Incident, Timeline, moment
 from oddflow.data.words import count
-from oddflow.hunting.behaviours import BY_NAME
+from oddflow.hunting.behaviours import BY_NAME, behaviour_of
 from oddflow.hunting.findings import Finding
 from oddflow.hunting.tracking import Tracked
 
@@ -107,7 +107,7 @@ def _summary(ranked: Sequence[Finding], evidence: Sequence[Evidence]) -> str:
     main, first = ranked[0], evidence[0]
     sentences = [first.sentence]
     if also := list(
-        dict.fromkeys(BY_NAME[each.behaviour].does for each in evidence if each.behaviour != first.behaviour)
+        dict.fromkeys(behaviour_of(each).does for each in evidence if each.behaviour != first.behaviour)
     ):
         sentences.append(f"It also {' and '.join(also)}.")
     records = sum(finding.records for finding in _counted(ranked))

@@ -171,12 +171,6 @@ def _finding(showings: list[_Showing]) -> Finding:
     if "is_proxied" in fields and row["is_proxied"]:
         peers = [name] * len(peers)
     is_rare = leading.behaviour.weighs_peer and bool(are_rare(subject)[0])
-    is_move = bool(row["direction"] == INTERNAL) and any(each.behaviour.tactic in MOVES for each in showings)
-    reached = (
-        [row["destination"].item()]
-        if "dst_ip" in shape.same
-        else [subject.site.machines.key(each, row["first"]) for each in peers * is_move]
-    )
     return Finding(
         key=f"{summary} {row['key']:x} {row['opened']:.3f}",
         summary=summary,
@@ -202,10 +196,19 @@ def _finding(showings: list[_Showing]) -> Finding:
         alarms={each.behaviour.name: each.severity for each in reversed(showings) if each.behaviour.notifies},
         is_rare=is_rare,
         manner=_manner(showings, subject) if is_rare else None,
-        reached=list(dict.fromkeys(map(machine_id, reached * is_move))),
+        reached=_reached(showings, subject, peers),
         traces=_traces(subject.site, shape, said, name),
         **{field: row[field].item() for field in _COPIED},
     )
+
+
+def _reached(showings: list[_Showing], subject: Subjects, peers: list[str]) -> list[str]:
+    row = subject.rows[0]
+    if row["direction"] != INTERNAL or not any(each.behaviour.tactic in MOVES for each in showings):
+        return []
+    if not row["members"]:
+        return [machine_id(int(row["destination"]))]
+    return [machine_id(subject.site.machines.key(peer, row["first"])) for peer in dict.fromkeys(peers)]
 
 
 def _manner(showings: list[_Showing], subject: Subjects) -> Manner:

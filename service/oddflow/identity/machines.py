@@ -151,7 +151,9 @@ class Machines:
     def _lease(self, address: str, mac: str, time: float) -> int:
         """With no earlier lease on record, the machine is taken to have had the address all along."""
         holder = self.key(address, time)
-        key = self._by_mac.setdefault(mac, text_key(mac) if self[holder].mac else holder)
+        key = self._by_mac.setdefault(
+            mac, text_key(mac) if self[holder].mac or address in self._holders else holder
+        )
         machine = self._entry(key)
         if machine.address not in (None, address) and self.key(machine.address or "", time) == key:
             self._hand_over(machine.address or "", time, text_key(f"{machine.address} {time}"))

@@ -1,5 +1,6 @@
 """What a host can be found doing, one behaviour a file. They know summaries and nothing else."""
 
+from oddflow.data.incidents import Evidence
 from oddflow.hunting.behaviours.background_scanning import BackgroundScanning
 from oddflow.hunting.behaviours.base import Behaviour
 from oddflow.hunting.behaviours.beacon import Beacon, RequestBeacon, RotatingBeacon
@@ -30,3 +31,11 @@ BEHAVIOURS: tuple[Behaviour, ...] = (
     *(OddConnections(), Flood(), FloodFromMany(), IcmpFlood(), BackgroundScanning()),
 )
 BY_NAME = {each.name: next(first for first in BEHAVIOURS if first.name == each.name) for each in BEHAVIOURS}
+
+
+_BY_TECHNIQUE = {(each.name, each.technique): each for each in BEHAVIOURS}
+
+
+def behaviour_of(evidence: Evidence) -> Behaviour:
+    """Several may share a name."""
+    return _BY_TECHNIQUE.get((evidence.behaviour, evidence.technique)) or BY_NAME[evidence.behaviour]

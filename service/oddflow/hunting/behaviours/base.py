@@ -72,6 +72,7 @@ class Behaviour(ABC):
 
     name: ClassVar[incidents.Behaviour]
     does: ClassVar[str]  # completes "The host ..."
+    suffers: ClassVar[str | None] = None  # the same, where it can be done to the host from outside
     technique: ClassVar[incidents.Technique | None] = None
     tactic: ClassVar[Tactic | None] = None  # evidence of different tactics is independent
     theme: ClassVar[Theme]

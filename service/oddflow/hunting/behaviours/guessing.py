@@ -44,7 +44,7 @@ class Guessing(Behaviour):
     """Its weakness: a flow does not show whether a login failed, so a busy script can look the same."""
 
     name = "guessing"
-    does = "seems to guess passwords"
+    does, suffers = "seems to guess passwords", "is the target of password guessing"
     technique = Technique("T1110.001", "Brute Force: Password Guessing")
     tactic = "credential-access"
     theme = "intrusion"
@@ -104,7 +104,7 @@ class Spraying(Behaviour):
     """A few short connections to each of many hosts, most of them never called before."""
 
     name = "guessing"
-    does = "seems to guess passwords"
+    does, suffers = "seems to guess passwords", "is the target of password guessing"
     technique = Technique("T1110.003", "Brute Force: Password Spraying")
     tactic = "credential-access"
     theme = "intrusion"

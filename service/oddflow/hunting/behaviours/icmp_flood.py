@@ -24,7 +24,7 @@ class IcmpFlood(Behaviour):
     """Its weakness: an administrator's `ping -f` is the same thing."""
 
     name = "icmp-flood"
-    does = "floods an address with ICMP"
+    does, suffers = "floods an address with ICMP", "is flooded with ICMP"
     technique = Technique("T1498.001", "Network Denial of Service: Direct Network Flood")
     tactic = "impact"
     theme = "flood"

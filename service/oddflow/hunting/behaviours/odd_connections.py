@@ -63,7 +63,7 @@ class Flood(Behaviour):
     """One source's connections to one port, at a rate far above that conversation's past."""
 
     name = "odd-connections"
-    does = "floods a service with connections"
+    does, suffers = "floods a service with connections", "is flooded with connections"
     technique = Technique("T1499", "Endpoint Denial of Service")
     tactic = "impact"
     theme = "flood"

@@ -25,7 +25,7 @@ class PortScan(Behaviour):
     """Its weakness: a few chosen ports are too few to tell from a program that looks for its server."""
 
     name = "port-scan"
-    does = "scans ports"
+    does, suffers = "scans ports", "has its ports scanned"
     technique = Technique("T1046", "Network Service Discovery")
     tactic = "discovery"
     theme = "probing"

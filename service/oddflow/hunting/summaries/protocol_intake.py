@@ -223,18 +223,24 @@ def _take_tickets(site: Site, tickets: Kerberos, parties: Parties) -> Annotation
 
 def _take_files(site: Site, files: Smb, parties: Parties) -> Annotations:
     intake, is_internal = _intake(site, files, parties), parties.direction == INTERNAL
-    pairs, is_renamed = key_of(parties.source, parties.destination), files.action == smb.RENAME
+    pairs = key_of(parties.source, parties.destination)
     is_copy = is_internal & mapped(_ADMINISTRATIVE_SHARE.search, files.share, bool)
     is_copy[is_copy] = mapped(signs.is_named_as_program, files.file[is_copy], bool)
-    is_changed = is_internal & (is_renamed | (files.action == smb.WRITE) | (files.action == smb.DELETE))
-    names = _keys_where(site, is_copy | is_changed, files.file)
-    intake.add("copies", is_copy, parties.source, intake.last_seen(is_copy, key_of(pairs, 4)), example=names)
-    added, progress = intake.add(
-        "rewrites", is_changed, pairs, intake.last_seen(is_changed, key_of(pairs, names)), example=names
+    seen = intake.last_seen(is_copy, key_of(pairs, 4))
+    intake.add("copies", is_copy, parties.source, seen, example=_keys_where(site, is_copy, files.file))
+    is_changed = is_internal & mapped((smb.WRITE, smb.RENAME, smb.DELETE).__contains__, files.action, bool)
+    pairs_and_files = pairs.copy()
+    pairs_and_files[is_changed] = key_of(
+        pairs[is_changed], mapped(text_key, files.file[is_changed], np.uint64)
     )
-    renamings = zip(files.earlier_file[added].tolist(), files.file[added].tolist(), strict=True)
-    has_new_ending = np.fromiter((_has_new_ending(*each) for each in renamings), bool, len(added))
-    np.add.at(site.rewrites.rows["marked"], progress.at[has_new_ending], np.uint32(1))
+    added, progress = intake.add("rewrites", is_changed, pairs, intake.last_seen(is_changed, pairs_and_files))
+    rows, latest = (
+        site.rewrites.rows,
+        dict(zip(progress.at.tolist(), files.file[added].tolist(), strict=True)),
+    )
+    rows["example"][list(latest)] = np.fromiter(map(site.names.remember, latest.values()), np.uint64)
+    renamings = map(_has_new_ending, files.earlier_file[added].tolist(), files.file[added].tolist())
+    np.add.at(rows["marked"], progress.at[np.fromiter(renamings, bool, len(added))], np.uint32(1))
     return intake.finish()
 
 
@@ -252,8 +258,16 @@ def _take_alerts(site: Site, raised: Alerts, parties: Parties) -> Annotations:
     intake = _intake(site, raised, parties, protocol=np.where(is_asked, np.uint8(UDP), np.uint8(TCP)))
     about: Any = {"signature": signatures, "priority": np.minimum(priorities, alerts.LOW + 1)}
     is_between = ~(is_inbound | is_asked)
-    keys = key_of(parties.source, parties.destination, signatures)
-    intake.add("alarms", is_between, keys, name=parties.name, standing=parties.standing, **about)
+    keys = key_of(parties.source, parties.destination, parties.name * parties.is_proxied, signatures)
+    intake.add(
+        "alarms",
+        is_between,
+        keys,
+        name=parties.name,
+        standing=parties.standing,
+        is_proxied=parties.is_proxied,
+        **about,
+    )
     intake.add("asked_alarms", is_asked, key_of(parties.source, signatures), **about)
     keys = key_of(parties.destination, signatures)
     intake.add(

@@ -22,7 +22,7 @@ _NAMED = [("domain", "u8"), ("example", "u8")]  # the keys of texts
 _EXAMPLE = [("example", "u8")]
 _MARKED = [("marked", "u4")]  # events of the worse sort: tickets with a weak cipher, or files with a new name
 _ROUND = [("conversation", "u8")]  # the key of the latest
-_ALARM = [("signature", "u8"), ("priority", "u1"), ("name", "u8"), ("standing", "u1")]
+_ALARM = [("signature", "u8"), ("priority", "u1"), ("name", "u8"), ("standing", "u1"), ("is_proxied", "?")]
 # When each was first seen, in the site's history; its conversations with a name, and those that DNS explains.
 # A spoofed address never gets a TCP connection answered.
 _HOST = [("is_real", "?"), ("since", "f8"), ("named", "f4"), ("explained", "f4")]
@@ -78,20 +78,12 @@ class Site:
         self.rushes = Activities(few)  # a service's flows from outside beyond a rate; its members are sources
         self.domains = Activities(few, _NAMED)  # a host's queries under one domain; its members are names
         self.failures = Activities(few, _NAMED)  # a host's queries that failed; its members are domains
-        self.rounds = Conversations(
-            few, _ROUND
-        )  # a host's flows of one size, to any peers that nobody vouches for
-        self.executions = Activities(
-            few, _EXAMPLE
-        )  # a host's calls that start programs; its members are peers
+        self.rounds = Conversations(few, _ROUND)  # a host's flows of one size, to peers of no repute
+        self.executions = Activities(few, _EXAMPLE)  # a host's starts of programs; its members are peers
         self.replications = Activities(few)  # a host's requests to a controller for its secrets
-        self.tickets = Activities(
-            few, _EXAMPLE, _MARKED
-        )  # a host's service tickets; its members are services
+        self.tickets = Activities(few, _EXAMPLE, _MARKED)  # a host's tickets; its members are services
         self.copies = Activities(few, _EXAMPLE)  # a host's programs put on other hosts, which are its members
-        self.rewrites = Activities(
-            few, _EXAMPLE, _MARKED
-        )  # a host's changes to a server's files, its members
+        self.rewrites = Activities(few, _EXAMPLE, _MARKED)  # a host's changes on one server, to its files
         # Findings on the others come first, so that those on their conversations can join them.
         self.conversations = Conversations(conversations)
         self.requests = Conversations(few)  # a host's HTTP requests to one outside peer and port
@@ -111,12 +103,13 @@ class Site:
 
     @property
     def tables(self) -> dict[str, Table]:
-        others = {"usage": self.usage, "contacts": self.usage.contacts, "recency": self.recency}
-        others |= {"hosts": self.hosts, "clients": self.clients, "signatures": self.signatures}
-        names = self.names
-        others |= {"bindings": names.answers, "connections": names.connections, "errands": names.errands}
-        others["certificates"] = names.certificates
-        return {**self.activities, **others}
+        return {
+            **self.activities,
+            **{name: getattr(self, name) for name in ("usage", "recency", "hosts", "clients", "signatures")},
+            **{name: getattr(self.names, name) for name in ("connections", "errands", "certificates")},
+            "contacts": self.usage.contacts,
+            "bindings": self.names.answers,
+        }
 
     def crowded(self) -> Iterator[tuple[str, Ints]]:
         """The rows that must go before `most_at_once` more flows can come."""
