@@ -110,3 +110,12 @@ def test_answers_to_a_multicast_are_no_port_scan():
         for rows in (answers, probes)
     ]
     assert [[incident.behaviours for incident in each] for each in found] == [[], [["port-scan"]]]
+
+
+def test_home_is_guessed_after_a_restart_without_the_blocks_that_were_given():
+    attack, restarted = beacon(host="198.51.100.4"), small_pipeline()
+    restarted.restore(through(small_pipeline(home=["172.31.0.0/16"]), quiet_day(START - DAY)).to_bytes())
+    others = [beacon(NOON + at, "198.51.100.4", f"203.0.{at}.1") for at in range(5)]
+    assert (
+        about(through(restarted, mixed(attack.flows, others)).incidents(), attack)[0].host == "198.51.100.4"
+    )

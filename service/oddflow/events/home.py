@@ -98,6 +98,10 @@ class Home:
         self._seen = Flows.of([]) if self.is_settled else seen
         return True
 
+    def saved(self) -> tuple[bool, str | None]:
+        """Whether it is settled, and the guess. Given blocks may not be given again."""
+        return self.is_settled and not self._blocks, self.guess
+
     def assume(self, guess: str | None, is_settled: bool = True) -> None:
         """Home is then the private ranges and these blocks, unless blocks were given."""
         self.is_settled, self.guess = is_settled or bool(self._blocks), None if self._blocks else guess

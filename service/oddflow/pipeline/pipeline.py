@@ -183,7 +183,7 @@ class Pipeline:
             dropped=dict(self._dropped),
             order=self._order.saved(),
             without_home=arrow.to_bytes(self._without_home),
-            home=(self.rules.home.is_settled, self.rules.home.guess),
+            home=self.rules.home.saved(),
             windows=zlib.compress(self._deriver.to_bytes(), 1) if self._deriver else b"",
             clocks=self.clocks.to_bytes(),
             machines=self.rules.machines.saved(),

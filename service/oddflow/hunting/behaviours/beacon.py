@@ -142,7 +142,7 @@ class RotatingBeacon(Beacon):
         return np.asarray(super().may_show(rows) & is_shared_out)
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
-        latest = subjects.site.conversations.find(subjects.rows["conversation"])
+        latest = subjects.site.conversations.find(subjects.rows["example"])
         subjects.rows["signs"], subjects.rows["client"] = latest["signs"], latest["client"]  # it is a copy
         shows, terms = super().measure(subjects)
         is_unknown = ~subjects.rows["is_named"] & (subjects.rows["signs"] == 0)

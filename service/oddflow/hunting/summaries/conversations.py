@@ -31,6 +31,7 @@ _KEPT = [
     ("client", "u8"),  # the key of the program that it was last seen to use, or 0
     ("has_long_queries", "?"),
     ("size_class", "u1"),
+    ("example", "u8"),  # the key of its latest path, or with several peers, of its latest conversation
     ("had_exchanges", "?"),  # in an earlier stretch
 ]
 _RENEWED = [
@@ -48,8 +49,8 @@ _RENEWED = [
 
 
 class Conversations(Activities):
-    def __init__(self, capacity: int, kept: list[Any] | None = None) -> None:
-        super().__init__(capacity, [*_KEPT, *(kept or [])], _RENEWED)
+    def __init__(self, capacity: int) -> None:
+        super().__init__(capacity, _KEPT, _RENEWED)
         self._trying: set[int] | None = None
 
     def follow(

@@ -115,7 +115,7 @@ def _take_rounds(intake: Intake, talks: RunningCounts, seen: Floats) -> None:
         classes = (np.searchsorted(_SIZE_EDGES, flows.src_bytes) << 1 | (parties.name > 0)).astype(np.uint32)
         keys = key_of(parties.source, port_codes(parties.port, flows.protocol) << 4 | classes)
         rounds, _ = intake.follow("rounds", chosen, keys, seen, size_class=classes)
-        intake.site.rounds.rows["conversation"][rounds.at] = intake.site.conversations.rows["key"][
+        intake.site.rounds.rows["example"][rounds.at] = intake.site.conversations.rows["key"][
             talks.at[chosen]
         ]
         np.maximum.at(

@@ -18,11 +18,6 @@ from oddflow.identity.names import NameBook
 
 CONVERSATIONS = 400_000  # the other tables are sized in proportion
 
-_NAMED = [("domain", "u8"), ("example", "u8")]  # the keys of texts
-_EXAMPLE = [("example", "u8")]
-_MARKED = [("marked", "u4")]  # events of the worse sort: tickets with a weak cipher, or files with a new name
-_ROUND = [("conversation", "u8")]  # the key of the latest
-_ALARM = [("signature", "u8"), ("priority", "u1"), ("name", "u8"), ("standing", "u1"), ("is_proxied", "?")]
 # When each was first seen, in the site's history; its conversations with a name, and those that DNS explains.
 # A spoofed address never gets a TCP connection answered.
 _HOST = [("is_real", "?"), ("since", "f8"), ("named", "f4"), ("explained", "f4")]
@@ -66,6 +61,18 @@ SHAPES = {
 }
 
 
+def _of_protocol(capacity: int) -> Activities:
+    """They all have the same fields, so that each kernel is compiled once for them."""
+    texts = [(name, "u8") for name in ("name", "domain", "signature", "example")]  # their keys
+    marked = (
+        "marked",
+        "u4",
+    )  # events of the worse sort: tickets with a weak cipher, or files with a new ending
+    return Activities(
+        capacity, [*texts, ("priority", "u1"), ("standing", "u1"), ("is_proxied", "?")], [marked]
+    )
+
+
 class Site:
     def __init__(self, machines: Machines, conversations: int = CONVERSATIONS) -> None:
         self.machines, some, few = machines, conversations // 3, conversations // 8
@@ -76,20 +83,20 @@ class Site:
         self.logins = Activities(few)  # one source's brief exchanges on one port; its members are peers
         self.exposures = Activities(few)  # the Internet's probes of a home host; its members are sources
         self.rushes = Activities(few)  # a service's flows from outside beyond a rate; its members are sources
-        self.domains = Activities(few, _NAMED)  # a host's queries under one domain; its members are names
-        self.failures = Activities(few, _NAMED)  # a host's queries that failed; its members are domains
-        self.rounds = Conversations(few, _ROUND)  # a host's flows of one size, to peers of no repute
-        self.executions = Activities(few, _EXAMPLE)  # a host's starts of programs; its members are peers
+        self.domains = _of_protocol(few)  # a host's queries under one domain; its members are names
+        self.failures = _of_protocol(few)  # a host's queries that failed; its members are domains
+        self.rounds = Conversations(few)  # a host's flows of one size, to peers of no repute
+        self.executions = _of_protocol(few)  # a host's starts of programs; its members are peers
         self.replications = Activities(few)  # a host's requests to a controller for its secrets
-        self.tickets = Activities(few, _EXAMPLE, _MARKED)  # a host's tickets; its members are services
-        self.copies = Activities(few, _EXAMPLE)  # a host's programs put on other hosts, which are its members
-        self.rewrites = Activities(few, _EXAMPLE, _MARKED)  # a host's changes on one server, to its files
+        self.tickets = _of_protocol(few)  # a host's tickets; its members are services
+        self.copies = _of_protocol(few)  # a host's programs put on other hosts, which are its members
+        self.rewrites = _of_protocol(few)  # a host's changes on one server, to its files
         # Findings on the others come first, so that those on their conversations can join them.
         self.conversations = Conversations(conversations)
         self.requests = Conversations(few)  # a host's HTTP requests to one outside peer and port
-        self.downloads = Conversations(few, _EXAMPLE)  # those of them that fetched a program
+        self.downloads = Conversations(few)  # those of them that fetched a program
         # The sensor's alerts of one signature: between two hosts, on a host's queries, and from outside.
-        self.alarms, self.asked_alarms, self.inbound_alarms = (Activities(few, _ALARM) for _ in range(3))
+        self.alarms, self.asked_alarms, self.inbound_alarms = (_of_protocol(few) for _ in range(3))
         self.activities: dict[str, Activities] = {
             name: table for name, table in vars(self).items() if isinstance(table, Activities)
         }
