@@ -21,7 +21,7 @@ class Recency(Table):
         """When each key was seen before; minus infinity if never."""
         self.make_room(len(keys))
         before = np.empty(len(keys))
-        _touch(self._rows, self.place(keys), times, before)
+        _touch(self.column("time"), self.place(keys), times, before)
         return before
 
 
@@ -88,8 +88,8 @@ def _latest_before(keys: Keys, times: Floats, wanted: Keys, wanted_times: Floats
 
 
 @kernel
-def _touch(rows: Rows, at: Ints, times: Floats, before: Floats) -> None:
+def _touch(seen: Floats, at: Ints, times: Floats, before: Floats) -> None:
     for index, time in enumerate(times):
-        row = rows[at[index]]
-        before[index] = row.time if row.time else -np.inf
-        row.time = max(row.time, time, 1e-9)
+        row = at[index]
+        before[index] = seen[row] if seen[row] else -np.inf
+        seen[row] = max(seen[row], time, 1e-9)

@@ -137,7 +137,10 @@ def survey(folder: Path, report: Callable[[str], None]) -> Folder:
             groups[content_of(file, has_named_logs)].append(file)
     flows, names = groups.pop("flows", []), groups.pop("protocols", [])
     if flows:
-        report(f"{folder}: reading {_listed(flows, folder)}")
+        report(
+            f"{folder}: reading {_listed(flows, folder)}"
+            + f"; {len(names):,} more hold other events" * bool(names)
+        )
     elif not names:
         flows = sorted(present.difference(groups[_COPIES]))
         groups = {_COPIES: groups[_COPIES]}
@@ -171,7 +174,7 @@ def content_of(file: Path, has_named_logs: bool) -> str:
     if "protocols" in found or role == "protocols":
         return "protocols"
     # Where no name points to the connections, they may come late in any log.
-    return "logs of other things than connections and names" if has_named_logs else "flows"
+    return "logs of kinds that are not read" if has_named_logs else "flows"
 
 
 def _products_at_start(opened: Opened) -> set[Product]:

@@ -19,7 +19,7 @@ Product = Literal["flows", "protocols"]  # one-way records count as flows
 Row = dict[str, Column]  # a column for each field of a layout
 
 NO_CONNECTIONS = "found no connections; they are in Zeek's conn.log and in Suricata's flow events"
-OTHER_EVENTS = "events that are not flows"
+OTHER_EVENTS = "events of other kinds"
 LOG_NAME = "_path"
 _ZEEK_ENDPOINT = re.compile(r"(?:id.{0,3}?)?((?:orig|resp)[_ ][hp])")  # the dot in id.orig_h is configurable
 
