@@ -87,9 +87,9 @@ def build() -> str:
     seconds = rate('request_seconds_bucket{route!="other"}', "le, route")
     rows = {
         "Now": [
-            figure("Open and notifying", "max(oddflow_notifying_incidents)", "short", 1),
+            figure("Open cases that notify", "max(oddflow_notifying_cases)", "short", 1),
             figure(
-                "Incident budget used",
+                "Case budget used",
                 "max(oddflow_notified_per_day) / max(oddflow_incident_budget)",
                 "percentunit",
                 1,
@@ -115,7 +115,7 @@ def build() -> str:
             graph(
                 "Notifications against the budget",
                 "short",
-                "Incidents a day that notified and were not ruled attacks, over the traffic's last week.",
+                "Cases a day that notified and were not ruled attacks, over the traffic's last week.",
                 {"measured": "max(oddflow_notified_per_day)", "budget": "max(oddflow_incident_budget)"},
             ).override_by_name("budget", red_line),
             graph(

@@ -44,13 +44,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "False positives are at {{ $value | humanizePercentage }}, over the budget"
-      # The same margin, for a count over seven days. Replicas share the incidents, so they count once.
+      # The same margin, for a count over seven days. Replicas share the cases, so they count once.
       - alert: OddflowIncidentBudgetExceeded
         expr: max(oddflow_notified_per_day) > max(oddflow_incident_budget) + 2 * sqrt(max(oddflow_incident_budget) / 7)
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: '{{ $value | printf "%.1f" }} incidents a day notify without being ruled attacks, over the budget'
+          summary: '{{ $value | printf "%.1f" }} cases a day notify without being ruled attacks, over the budget'
       - alert: OddflowAlertRateSpike
         expr: >-
           detector:oddflow_alert_rate:ratio5m > 3 * detector:oddflow_budget:max
@@ -93,6 +93,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Notifications are not getting through
+      - alert: OddflowInputUnusable
+        expr: max(oddflow_input_unusable) == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The input has no flows, or most have no home address, so attacks go unseen
       # Flows come, but from long ago. If none come, the next alert says so.
       - alert: OddflowInputLagging
         expr: oddflow_input_lag_seconds > 1800 and rate(oddflow_flows_total[5m]) > 0

@@ -80,7 +80,7 @@ tests:
         eval_time: 160m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "14.0 incidents a day notify without being ruled attacks, over the budget"}
+            exp_annotations: {summary: "14.0 cases a day notify without being ruled attacks, over the budget"}
 
   - name: a learning service has traffic, falls behind, and then hears nothing
     interval: 1m
@@ -115,6 +115,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Events cannot be kept, so new incidents will lack their evidence"}
+
+  - name: names come a while before the first flow, and later home is set wrongly
+    interval: 1m
+    input_series:
+      - {series: 'oddflow_input_unusable{instance="a"}', values: 1x2 0x10 1x20}
+    alert_rule_test:
+      - {alertname: OddflowInputUnusable, eval_time: 12m, exp_alerts: []}
+      - alertname: OddflowInputUnusable
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The input has no flows, or most have no home address, so attacks go unseen"}
 
   - name: everything else goes wrong
     interval: 1m

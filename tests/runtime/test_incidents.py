@@ -10,7 +10,7 @@ import pytest
 from oddflow.data.incidents import HostProfile, moment
 from oddflow.events.flows import STATES, Flow, Flows
 from oddflow.runtime.labelling import ConflictError
-from oddflow.store import outbox, retention, tables
+from oddflow.store import outbox, retention
 from oddflow.triage.drafting import Terms
 from oddflow.triage.grouping import CAPACITY
 from oddflow.triage.labels import LEAST_RECORDS
@@ -42,7 +42,7 @@ def state(request, tmp_path):
 
 def test_filters_sorting_and_paging(start, state):
     worker = start(state)
-    sweep = {"behaviours": ["sweep", "guessing"], "peers": ["10.0.9.1", "2001:db8::7"], "notify": False}
+    sweep = {"behaviours": ["sweep", "guessing"], "peers": ["10.0.9.1", "2001:db8::7"]}
     worker.hunt(
         a := hunted(1, names={OUTSIDER: "Updates.Example_1.net"}),
         b := hunted(2, START + DAY, severity=5.0, host="10.0.7.7", **sweep),
@@ -80,7 +80,7 @@ def test_filters_sorting_and_paging(start, state):
     ]
 
     quiet = HostProfile("10.0.0.1", moment(0), moment(1), 5, 0, 0)
-    hosts = asyncio.run(worker.queries.hosts([quiet], None, 10, 0)).items
+    hosts = asyncio.run(worker.queries.hosts([quiet], None, None, 10, 0)).items
     assert [(each.address, each.open_incidents, each.behaviours) for each in hosts] == [
         (SERVER, 2, ["odd-connections"]),
         (HOST, 1, ["beacon"]),
@@ -94,10 +94,18 @@ def test_groups_without_addresses_notify_by_the_one_threshold_and_count_against_
     worker, kinds = start(state), noise(60)
     worker.judge([{**each, "context": {"time": START}} for each in kinds[:20]])
     assert len(worker.ids()) == 20 and worker.ids(notify=True) == []
-    for hour in range(26):
-        worker.judge([{**kinds[20 + hour], "context": {"time": START + hour * 3600}}] * 100)
-    assert 24 <= len(worker.ids(notify=True)) == worker.waiting() < 26
-    assert worker.pipeline.hunter.threshold > 7
+    for at in range(36):  # 15 a day
+        worker.judge([{**kinds[20 + at], "context": {"time": START + at * DAY / 15}}] * 100)
+    assert 30 <= len(worker.ids(notify=True)) == worker.waiting() < 36
+    assert worker.threshold() > 7
+
+
+def claimed(worker, monkeypatch):
+    """The cases that a sender would get, once none is held back."""
+    later = time.time() + outbox.HOLD_SECONDS
+    monkeypatch.setattr(time, "time", lambda: later)
+    with worker.store.writing() as connection:
+        return [each.standing.id for each in outbox.claim(connection, 9).values()]
 
 
 def flood(worker, start=START):
@@ -108,7 +116,9 @@ def flood(worker, start=START):
 
 
 @pytest.mark.parametrize("records_first", [True, False])
-def test_a_flood_is_listed_told_and_ruled_under_the_id_in_its_verdicts(start, state, records_first):
+def test_a_flood_is_listed_told_and_ruled_under_the_id_in_its_verdicts(
+    start, state, records_first, monkeypatch
+):
     worker = start(state)
     if not records_first:
         flood(worker)
@@ -118,8 +128,7 @@ def test_a_flood_is_listed_told_and_ruled_under_the_id_in_its_verdicts(start, st
         flood(worker)
     assert worker.ids() == [incident] and worker.incident(incident).records == 3000
     assert [worker.incident(each).id for each in before] == [incident] * (not records_first)
-    with worker.database.transaction() as connection:
-        assert connection.scalars(tables.outbox.select()).all() == [incident]
+    assert claimed(worker, monkeypatch) == [worker.incident(incident).case]
     worker.rule(incident, "normal")
     assert not any(each.anomaly for each in worker.judge(records)) and worker.ids(status="normal") == [
         incident
@@ -140,15 +149,17 @@ def test_a_notification_that_the_next_look_takes_back_is_not_sent_and_one_that_w
     start, monkeypatch
 ):
     worker = start()
-    worker.hunt(*(hunted(at) for at in (1, 2, 3)), is_firm=False)
-    worker.hunt(hunted(1, notify=False), replaced={hunted(2).id: None})
-    later = time.time() + outbox.HOLD_SECONDS
-    monkeypatch.setattr(time, "time", lambda: later)
-    with worker.store.writing() as connection:
-        assert [row.incident for row in outbox.claim(connection, 9)] == [hunted(3).id]
-    worker.hunt(hunted(3, notify=False))
+
+    def beacon(number, severity=8.0):
+        return hunted(number, host=f"10.0.1.{min(number, 3)}", severity=severity)
+
+    worker.hunt(*map(beacon, (1, 2, 3)), is_firm=False)
+    worker.hunt(beacon(1, 6.0), replaced={hunted(2).id: None})
+    assert claimed(worker, monkeypatch) == [worker.incident(hunted(3).id).case]
+    worker.hunt(beacon(3, 6.0))
     assert worker.ids(notify=True) == [hunted(3).id] and worker.incident(hunted(2).id).id not in worker.ids()
-    worker.hunt(hunted(4), replaced={hunted(3).id: hunted(4).id})
+    assert not worker.incident(hunted(2).id).notify
+    worker.hunt(beacon(4), replaced={hunted(3).id: hunted(4).id})
     assert worker.ids(notify=True) == [hunted(4).id] and worker.waiting() == 1  # the one that is on its way
 
 
@@ -272,7 +283,7 @@ def test_a_varied_flood_hides_no_incident(start):
 
 
 def test_retention_counts_by_the_clock_and_spares_what_is_severe(start, state, monkeypatch):
-    worker, quiet = start(state), {"severity": 3.0, "notify": False}
+    worker, quiet = start(state), {"severity": 3.0}
     worker.hunt(*(hunted(at, host=f"10.0.0.{at}", **(quiet if at > 1 else {})) for at in range(1, 6)))
     worker.rule(hunted(2).id, "attack")
     worker.rule(hunted(3).id, "normal")

@@ -48,10 +48,10 @@ def alertmanager(folder):
         yield f"http://{address}/api/v2/alerts"
 
 
-def test_each_severe_incident_is_told_once_across_workers_and_restarts(start):
+def test_each_severe_case_is_told_once_across_workers_and_restarts(start):
     first, second = start(), start()
     first.hunt(
-        *(beacons := [hunted(at, host=f"10.0.1.{at}") for at in range(150)]), hunted(200, notify=False)
+        *(beacons := [hunted(at, host=f"10.0.1.{at}") for at in range(150)]), hunted(200, severity=5.0)
     )
     flood = first.judge([sent(FLOOD)] * 300)[0].incident
     first.judge([sent(BACKUP)])

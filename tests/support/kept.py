@@ -1,7 +1,5 @@
 """A pipeline that keeps its events and stores its incidents, without the service around it."""
 
-from oddflow.hunting.hunter import Rules
-from oddflow.pipeline.pipeline import Pipeline
 from oddflow.runtime.learning.sample import Material
 from oddflow.store.database import Database
 from oddflow.store.event_files import EventFolder
@@ -10,7 +8,7 @@ from oddflow.store.event_search import EventFilters, EventSearch
 from oddflow.store.search import Search
 from oddflow.store.store import Store
 from oddflow.triage.encoded import EncodedSpace
-from tests.support.hunts import through
+from tests.support.hunts import small_pipeline, through
 
 
 class KeptSite:
@@ -22,7 +20,8 @@ class KeptSite:
             EventFolder.within(str(folder), "events"),
         )
         self.keeper = EventKeeper(self.folder, "main", self.database.transaction, self.store.writing)
-        self.pipeline = Pipeline(Rules(conversations=16_384), keep=self.keeper.add)
+        self.pipeline = small_pipeline()
+        self.pipeline.keep = self.keeper.add
         self.search, self._provisional = EventSearch(self.database, self.folder), {}
 
     def take(self, flows, queries=()):
@@ -38,7 +37,7 @@ class KeptSite:
         self.keeper.expire(self.pipeline.clocks.running(), days, size)
 
     def events(self, incident=None, limit=100_000, offset=0, **filters):
-        traces = incident and Search(self.database).traces(incident)
+        traces = incident and Search(self.database).traces([incident])
         return self.search.page(EventFilters(traces=traces, **filters), limit, offset)
 
     def material(self):

@@ -3,14 +3,19 @@
 import asyncio
 from contextlib import suppress
 
+from oddflow.data.cases import TELLING, Lead
 from oddflow.data.errors import StorageError
 from oddflow.data.incidents import Incident, moment
 from oddflow.data.records import convert_record
 from oddflow.engine import Engine, Policy
+from oddflow.hunting.behaviours import BY_NAME
 from oddflow.hunting.hunter import Report, Rules
+from oddflow.identity.machines import machine_of
 from oddflow.pipeline.pipeline import Pipeline
+from oddflow.runtime.flows.status import StoredStatus
 from oddflow.runtime.labelling import Labelling
 from oddflow.runtime.queries import Queries
+from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
 from oddflow.store.database import Database
 from oddflow.store.event_files import EventFolder
@@ -50,7 +55,7 @@ def hunted(number=1, start=START, seconds=3600, **fields):
     usual = {
         "id": f"i-{number:012x}",
         "severity": 8.0,
-        "notify": True,
+        "notify": False,
         "behaviours": ["beacon"],
         "records": 60,
         "host": HOST,
@@ -63,6 +68,19 @@ def hunted(number=1, start=START, seconds=3600, **fields):
         "last_seen": moment(start + seconds),
     }
     return Incident(**usual | fields)
+
+
+def report_of(incident, **lead):
+    usual = {
+        "id": incident.id,
+        "machine": machine_of(incident),
+        "first": incident.first_seen.timestamp(),
+        "last": incident.last_seen.timestamp(),
+        "alarm": incident.severity,
+        "kinds": {BY_NAME[each].tactic or each: incident.severity for each in incident.behaviours},
+        "is_telling": incident.severity >= TELLING,
+    }
+    return Report(incident, Lead(**usual | lead))
 
 
 class Worker:
@@ -99,10 +117,10 @@ class Worker:
         asyncio.run(self.exchange())
         return verdicts
 
-    def hunt(self, *incidents, is_firm=True, replaced=None):
+    def hunt(self, *incidents, replaced=None, **lead):
         with self.store.writing() as connection:
             self.store.put_incidents(
-                connection, [Report(each, (), is_firm) for each in incidents], replaced or {}
+                connection, [report_of(each, **lead) for each in incidents], replaced or {}
             )
 
     def rule(self, incident, ruling, **terms):
@@ -119,6 +137,15 @@ class Worker:
 
     def ids(self, **filters):
         return [each.id for each in self.incidents(**filters)]
+
+    def cases(self, **filters):
+        return asyncio.run(self.queries.cases(Filters(**filters), 5000, 0)).items
+
+    def case(self, case):
+        return asyncio.run(self.queries.case(case))
+
+    def threshold(self):
+        return StoredStatus.read(self.database, Settings(None)).threshold
 
     def waiting(self):
         return self.queries.search.totals().waiting_notifications

@@ -14,7 +14,7 @@ _NAME = {"alertname": "OddflowIncident"}
 class Alert(NamedTuple):
     case: Case
     incident: IncidentView
-    stage: int  # it grows with each host and each kind of evidence
+    stage: int  # it grows with each notification of the case
 
 
 def identity(alert: Alert) -> dict[str, str]:

@@ -74,10 +74,10 @@ class Webhook:
             if time.monotonic() > self._announced_at + SENDER_SECONDS / 5:
                 await self._sync.call(self._announce)
             while await self._sync.call(self._due):
-                rows = await self._sync.call(self._claim)
-                self._outcomes = {row: {"due": row.due, "identity": row.identity} for row in rows}
+                claimed = await self._sync.call(self._claim)
+                self._outcomes = {row: {"due": row.due, "identity": row.identity} for row in claimed}
                 try:
-                    await self._send_claimed(rows)
+                    await self._send_claimed(claimed)
                 finally:
                     await self._sync.call(self._store_outcomes)
 
@@ -91,23 +91,17 @@ class Webhook:
                 log.exception("sending notifications failed")
             await asyncio.sleep(_POLL_SECONDS)
 
-    async def _send_claimed(self, rows: Sequence[Row]) -> None:
-        now, found = (
-            time.time(),
-            await self._sync.call(self._queries.search.cases_by_id, [row.case_id for row in rows]),
-        )
-        sending = []
-        for row in rows:
-            stored = found.get(row.case_id)
-            is_open = stored and stored.standing.status != "normal"
-            if stored and (row.identity or (is_open and now - row.queued < GIVE_UP_SECONDS)):
+    async def _send_claimed(self, claimed: dict[Row, StoredCase]) -> None:
+        now, sending = time.time(), []
+        for row, stored in claimed.items():
+            if row.identity or now - row.queued < GIVE_UP_SECONDS:
+                is_open = stored.standing.status != "normal" and row.state != outbox.OUTDATED
                 sending.append(
                     (row, await self._alert(stored), is_open and stored.changed > now - QUIET_SECONDS)
                 )
             else:
                 self._outcomes[row] = None
-                if is_open:
-                    self._give_up(1, "the receiver was away for too long")
+                self._give_up(1, "the receiver was away for too long")
         outcomes: dict[Row, dict[str, Any] | None] = dict.fromkeys(row for row, *_ in sending)
         body: Any = alerts.notification([alert for _, alert, _ in sending], self._console)
         if self._is_alertmanager:
@@ -117,10 +111,9 @@ class Webhook:
                 is_over = bool(row.identity) and not goes_on
                 ends = now if is_over else now + LIFETIME_SECONDS
                 body.append(alerts.for_alertmanager(alert, labels, self._console, row.queued, ends))
-                outcomes[row] = {
-                    "due": None if is_over else now + RESEND_SECONDS,
-                    "identity": to_json(labels),
-                }
+                if row.state != outbox.OUTDATED:
+                    due = None if is_over else now + RESEND_SECONDS
+                    outcomes[row] = {"due": due, "identity": to_json(labels)}
         if sending:
             await self._post(body, new=sum(not row.identity for row, *_ in sending))
         self._outcomes |= outcomes
@@ -130,7 +123,7 @@ class Webhook:
         [incident] = await self._queries.views(
             [each for each in stored.incidents if each.incident.id == case.incident]
         )
-        return alerts.Alert(case, incident, len(stored.standing.told))
+        return alerts.Alert(case, incident, stored.standing.stage)
 
     async def _post(self, body: Any, new: int) -> None:
         """No message shows the URL, which may hold a secret."""
@@ -158,7 +151,7 @@ class Webhook:
         with self._store.database.transaction() as connection:
             return outbox.due(connection, ALERTS_PER_POST)
 
-    def _claim(self) -> Sequence[Row]:
+    def _claim(self) -> dict[Row, StoredCase]:
         with self._store.writing() as connection:
             return outbox.claim(connection, ALERTS_PER_POST)
 

@@ -1,6 +1,6 @@
 """Stored cases: taking out the part of the casebook that a change can touch, putting it back, and reading."""
 
-import time
+import zlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -9,14 +9,11 @@ import msgspec
 import sqlalchemy as sql
 
 from oddflow.cases import budget
-from oddflow.cases.book import Casebook, Entry, Standing, everyday_id
+from oddflow.cases.book import Casebook, Entry, News, Standing, everyday_id, story_id
 from oddflow.cases.joining import LONGEST_PAUSE
 from oddflow.data.cases import Lead
-from oddflow.store import outbox
 from oddflow.store.rows import Row, StoredIncident, in_pieces, rows_with, upsert, with_bodies
-from oddflow.store.tables import bodies, cases, incidents
-
-MOST_MERGES = 32
+from oddflow.store.tables import bodies, cases, incidents, ties
 
 _case, _row = cases.c, incidents.c
 _lead = msgspec.json.Decoder(Lead).decode
@@ -26,19 +23,25 @@ IS_LISTED = _case.replaced_by.is_(None)
 class StoredCase(NamedTuple):
     standing: Standing
     incidents: list[StoredIncident]
-    changed: float
+
+    @property
+    def changed(self) -> float:
+        """By the clock."""
+        return max(each.row.changed for each in self.incidents if each.row)
 
 
 def book_for(
-    connection: sql.Connection, per_day: float, ids: Collection[str], leads: Sequence[Lead] = ()
+    connection: sql.Connection, per_day: float, ids: Collection[str], news: Sequence[News] = ()
 ) -> Casebook:
-    """With the cases of these incidents, and all that these leads could join."""
-    wanted = {row.case_id for row in rows_with(connection, _row.id, ids)}
-    wanted |= {everyday_id(lead) for lead in leads if not lead.is_telling or lead.likeness}
-    if starts := [lead.first for lead in leads if lead.is_telling and lead.machine]:
-        is_near = _row.is_telling == sql.true(), _row.last_seen >= min(starts) - LONGEST_PAUSE
-        wanted |= set(connection.scalars(sql.select(_row.case_id).where(*is_near).distinct()))
-    wanted.discard(None)
+    """With the cases of these incidents, and all that the news could join."""
+    wanted = {row.case_id for row in rows_with(connection, _row.id, ids)} - {None}
+    wanted |= {everyday_id(lead) for lead, status in news if status == "normal" or not lead.is_telling}
+    if telling := [lead for lead, _ in news if lead.is_telling]:
+        tied = sql.select(_row.case_id).distinct().join(ties, ties.c.incident == _row.id)
+        tied = tied.where(_row.last_seen >= min(lead.first for lead in telling) - LONGEST_PAUSE)
+        for piece in in_pieces({tie for lead in telling for tie in _ties_of(lead)}):
+            wanted.update(connection.scalars(tied.where(ties.c.tie.in_(piece))))
+        wanted.update(map(story_id, telling))
     members = sql.select(bodies.c.lead, _row.status, _row.case_id, _row.notify).join(
         bodies, bodies.c.id == _row.id
     )
@@ -50,10 +53,16 @@ def book_for(
         )
     ]
     standings = map(_standing, rows_with(connection, _case.id, wanted))
-    days = [lead.day for lead in leads]
-    return Casebook(
-        per_day, entries, standings, earlier_cases(connection, per_day, min(days)) if days else {}
-    )
+    earlier = earlier_cases(connection, per_day, min(lead.day for lead, _ in news)) if news else {}
+    return Casebook(per_day, entries, standings, earlier)
+
+
+def stored_leads(connection: sql.Connection, ids: Collection[str]) -> list[Lead]:
+    return [_lead(row.lead) for row in rows_with(connection, bodies.c.id, ids)]
+
+
+def put_ties(connection: sql.Connection, leads: Sequence[Lead]) -> None:
+    upsert(connection, ties, [{"incident": lead.id, "tie": tie} for lead in leads for tie in _ties_of(lead)])
 
 
 def earlier_cases(connection: sql.Connection, per_day: float, day: int) -> dict[str, budget.Earlier]:
@@ -68,46 +77,44 @@ def earlier_cases(connection: sql.Connection, per_day: float, day: int) -> dict[
     return {name: budget.Earlier(*rest) for name, *rest in connection.execute(query)}
 
 
-def put_book(connection: sql.Connection, book: Casebook, notifies: bool, has_news: bool) -> None:
-    """Its changed cases, with their incidents' places in them and their notifications."""
-    members, rows, places = book.members(), [], []
-    for standing in (changed := [book.standings[case] for case in book.changed]):
-        leads = [entry.lead for entry in members[standing.id]]
-        span = {
-            "first_seen": min((each.first for each in leads), default=0),
-            "last_seen": max((each.last for each in leads), default=0),
-        }
-        rows.append(msgspec.structs.asdict(standing) | span | {"changed": time.time()})
+def put_book(connection: sql.Connection, book: Casebook) -> None:
+    """Its changed cases, with their incidents' places in them."""
+    members, rows, places, merges = book.members(), [], [], []
+    for standing in (book.standings[case] for case in book.changed):
+        first_seen = min((each.lead.first for each in members[standing.id]), default=0)
+        rows.append(msgspec.structs.asdict(standing) | {"first_seen": first_seen})
         places += [
             {"key": each.lead.id, "case_id": each.case, "notify": each.notify}
             for each in members[standing.id]
             if book.placed.get(each.lead.id) != (each.case, each.notify)
         ]
-    upsert(connection, cases, rows, keep=[] if has_news else ["changed"])
+        if standing.replaced_by not in (None, standing.id):
+            merges.append({"old": standing.id, "replaced_by": _last_heir(book, standing)})
+    upsert(connection, cases, rows)
     if places:
         connection.execute(incidents.update().where(_row.id == sql.bindparam("key")), places)
-    outbox.withdraw(connection, [each.id for each in changed if not (each.notify or each.is_sent)])
-    outbox.queue(connection, book.news if notifies else {})
-    outbox.wake(
-        connection, [each.id for each in changed if not has_news or each.status != "normal"], has_news
-    )
+    if merges:
+        connection.execute(cases.update().where(_case.replaced_by == sql.bindparam("old")), merges)
+
+
+def present_id(case_id: str) -> Any:
+    """In SQL: the case that an id leads to."""
+    heir = sql.select(_case.replaced_by).where(_case.id == case_id).correlate(None).scalar_subquery()
+    return sql.func.coalesce(heir, case_id)
 
 
 def stored_cases(connection: sql.Connection, ids: Collection[str]) -> dict[str, StoredCase]:
     """By the id that was asked for, which may be that of a case that another has taken in."""
-    leading, rows = {name: name for name in ids}, dict[str, Row]()
-    for _ in range(MOST_MERGES):
-        if not (found := rows_with(connection, _case.id, set(leading.values()) - rows.keys())):
-            break
-        rows |= {row.id: row for row in found}
-        leading = {name: (rows[at].replaced_by if at in rows else None) or at for name, at in leading.items()}
+    rows = {row.id: row for row in rows_with(connection, _case.id, ids)}
+    leading = {name: row.replaced_by or name for name, row in rows.items()}
+    rows |= {row.id: row for row in rows_with(connection, _case.id, set(leading.values()) - rows.keys())}
     members = defaultdict(list)
     for each in with_bodies(connection, rows_with(connection, _row.case_id, set(leading.values()))):
         if each.row:
             members[each.row.case_id, bool(each.row.replaced_by)].append(each)
     # One that came to nothing is shown with the incidents that it had.
     return {
-        name: StoredCase(_standing(rows[at]), some, rows[at].changed)
+        name: StoredCase(_standing(rows[at]), some)
         for name, at in leading.items()
         if at in rows and (some := members[at, False] or members[at, True])
     }
@@ -122,6 +129,18 @@ def page_of_cases(
     total = connection.execute(sql.select(sql.func.count()).select_from(query.subquery())).scalar_one()
     found = stored_cases(connection, ids)
     return [found[each] for each in ids if each in found], total
+
+
+def _ties_of(lead: Lead) -> set[int]:
+    """All by which `joining` may link it to another."""
+    shared = (lead.machine, lead.likeness, *lead.rare_peers, *lead.moves) if lead.is_telling else ()
+    return {zlib.crc32(each.encode()) for each in shared if each}
+
+
+def _last_heir(book: Casebook, standing: Standing) -> str:
+    while standing.replaced_by not in (None, standing.id):
+        standing = book.standings[standing.replaced_by or ""]
+    return standing.id
 
 
 def _standing(row: Row) -> Standing:

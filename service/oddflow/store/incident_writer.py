@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import sqlalchemy as sql
 
-from oddflow.cases.book import Casebook
+from oddflow.cases.book import Casebook, Entry
 from oddflow.cases.budget import USUAL_THRESHOLD
 from oddflow.data.addresses import is_address, pack
 from oddflow.data.cases import TELLING, Lead
@@ -19,7 +19,8 @@ from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BY_NAME
 from oddflow.hunting.hunter import Report
 from oddflow.identity.machines import machine_of
-from oddflow.store.cases import book_for, put_book
+from oddflow.store import outbox
+from oddflow.store.cases import book_for, put_book, put_ties, stored_leads
 from oddflow.store.rows import Row, StoredIncident, rows_with, stored_groups, upsert, with_bodies
 from oddflow.store.search import label_candidates, spaced
 from oddflow.store.tables import bodies, cases, further_addresses, groups, incidents
@@ -45,20 +46,29 @@ class IncidentWriter:
         if not (reports or replaced):
             return
         ids, leads = [report.incident.id for report in reports], [report.lead for report in reports]
-        book = book_for(self.connection, self.cases_per_day, [*ids, *replaced], leads)
         before = {row.id: row for row in rows_with(self.connection, _row.id, ids)}
-        gone, totals = self._replace(replaced, book), stored_groups(self.connection, ids)
+        totals = stored_groups(self.connection, ids)
         found = [
             StoredIncident(each.incident, totals.get(each.incident.id), before.get(each.incident.id))
             for each in reports
         ]
-        rows = list(map(columns_of, found, leads, self._labels(found)))
+        rows = list(map(columns_of, found, self._labels(found)))
+        news = [(lead, row["status"]) for lead, row in zip(leads, rows, strict=True)]
+        concerned = [*ids, *replaced, *filter(None, replaced.values())]
+        book = book_for(self.connection, self.cases_per_day, concerned, news)
+        gone = self._replace(replaced, book)
         upsert(self.connection, bodies, [_body(*each) for each in reports])
         upsert(self.connection, incidents, rows, keep=["notify"])
         self._put_addresses(found)
         self.opened += len(rows) - len(before)
-        book.add(zip(leads, (row["status"] for row in rows), strict=True), gone)
-        put_book(self.connection, book, self.notifies, has_news=True)
+        put_ties(self.connection, leads)
+        book.add(news, gone)
+        put_book(self.connection, book)
+        outbox.queue(self.connection, book.news if self.notifies else {})
+        going_on = [
+            case for case in book.changed if (it := book.standings[case]).stage and it.status != "normal"
+        ]
+        outbox.wake(self.connection, going_on, has_news=True)
 
     def apply(self, label: Label) -> None:
         """A new label."""
@@ -84,15 +94,20 @@ class IncidentWriter:
         rows = {row.id: row for row in rows_with(self.connection, _row.id, [each.id for each in ids])}
         found = [each._replace(row=rows.get(each.incident.id)) for each in with_bodies(self.connection, ids)]
         leads, book = [_lead_from(each) for each in found], Casebook(self.cases_per_day)
-        restored = list(map(columns_of, found, leads, self._labels(found)))
-        for each, lead, row in zip(found, leads, restored, strict=True):
-            book.adopt(lead, row["status"], (each.row or each.incident).notify)
+        restored = list(map(columns_of, found, self._labels(found)))
+        book.adopt(
+            [
+                Entry(lead, row["status"], notify=(each.row or each.incident).notify)
+                for each, lead, row in zip(found, leads, restored, strict=True)
+            ]
+        )
         if leads:
             changes = [{"key": lead.id, "lead": to_json(lead)} for lead in leads]
             self.connection.execute(bodies.update().where(bodies.c.id == sql.bindparam("key")), changes)
         upsert(self.connection, incidents, restored)
         self._put_addresses(found)
-        put_book(self.connection, book, notifies=False, has_news=False)
+        put_ties(self.connection, leads)
+        put_book(self.connection, book)
 
     def _labels(self, found: Sequence[StoredIncident]) -> list[Label | None]:
         return self.rulings.on([(each.incident, each.total) for each in found])
@@ -100,16 +115,24 @@ class IncidentWriter:
     def _rule(self, rows: Sequence[Row]) -> None:
         """Only news can notify, so a ruling changes rows quietly."""
         found = with_bodies(self.connection, rows)
-        changes = [
-            {"key": each.row.id, **_ruled(label)}
+        changes = {
+            each.row: _ruled(label)
             for each, label in zip(found, self._labels(found), strict=True)
             if each.row and each.row.label != (label and label.id)
-        ]
-        if changes:
-            self.connection.execute(incidents.update().where(_row.id == sql.bindparam("key")), changes)
-            book = book_for(self.connection, self.cases_per_day, [each["key"] for each in changes])
-            book.rule({each["key"]: each["status"] for each in changes if each["key"] in book.entries})
-            put_book(self.connection, book, self.notifies, has_news=False)
+        }
+        if not changes:
+            return
+        statuses = {row.id: change["status"] for row, change in changes.items()}
+        reopened = stored_leads(self.connection, [row.id for row in changes if row.status == "normal"])
+        news = [(lead, statuses[lead.id]) for lead in reopened]
+        book = book_for(self.connection, self.cases_per_day, statuses, news)
+        book.rule({name: status for name, status in statuses.items() if name in book.entries})
+        self.connection.execute(
+            incidents.update().where(_row.id == sql.bindparam("key")),
+            [{"key": row.id, **change} for row, change in changes.items()],
+        )
+        put_book(self.connection, book)
+        outbox.wake(self.connection, book.changed, has_news=False)
 
     def _replace(self, replaced: Mapping[str, str | None], book: Casebook) -> dict[str, str | None]:
         """Their ids go on resolving.
@@ -120,7 +143,7 @@ class IncidentWriter:
         for row in rows_with(self.connection, _row.id, replaced, _row.replaced_by.is_(None)):
             if replaced[row.id] or not (row.label or (row.notify and book.standings[row.case_id].is_sent)):
                 gone[row.id] = replaced[row.id]
-                change = {"replaced_by": replaced[row.id] or row.id, "is_telling": False}
+                change = {"replaced_by": replaced[row.id] or row.id, "notify": False}
                 self.connection.execute(incidents.update().where(_row.id == row.id).values(change))
         return gone
 
@@ -151,7 +174,7 @@ class IncidentWriter:
         )
 
 
-def columns_of(found: StoredIncident, lead: Lead, label: Label | None) -> dict[str, Any]:
+def columns_of(found: StoredIncident, label: Label | None) -> dict[str, Any]:
     incident, total, before = found
     peer, last_seen = _only_peer(incident), incident.last_seen.timestamp()
     names = {*incident.names.values(), incident.host_name, incident.mac, *incident.users}
@@ -162,7 +185,6 @@ def columns_of(found: StoredIncident, lead: Lead, label: Label | None) -> dict[s
         **_ruled(label),
         "severity": incident.severity,
         "notify": False,  # until its case says so
-        "is_telling": lead.is_telling and bool(lead.machine),
         "synthetic": bool(total and total.group.example.synthetic),
         "behaviours": spaced(incident.behaviours),
         "host": pack(incident.host) if incident.host else None,

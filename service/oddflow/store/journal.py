@@ -87,6 +87,14 @@ class Settled(NamedTuple):
         return self.entries >= other.entries and self.revision >= other.revision
 
 
+class HomeCheck(msgspec.Struct, frozen=True):
+    """Whether the latest flows had a home end, and the counts from which the next check begins."""
+
+    problem: str | None = None
+    flows: int = 0
+    dropped: dict[str, int] = {}
+
+
 class Progress(msgspec.Struct):
     """What has been judged."""
 
@@ -105,6 +113,7 @@ class Progress(msgspec.Struct):
     day: int = 0  # of the site's
     hosts: int = 0
     kinds: dict[str, int] = {}  # of the events so far
+    home: HomeCheck = HomeCheck()
     dropped: dict[str, int] = {}  # by the pipeline
     failed: dict[str, int] = {}
     events_problem: str | None = None

@@ -3,7 +3,7 @@
 import sqlalchemy as sql
 
 from oddflow.store.rows import delete_with, rows_with
-from oddflow.store.tables import bodies, cases, further_addresses, groups, incidents, outbox
+from oddflow.store.tables import bodies, cases, further_addresses, groups, incidents, outbox, ties
 from oddflow.triage.triage import RETENTION_SECONDS
 
 MOST_INCIDENTS = 200_000
@@ -16,7 +16,7 @@ _row = incidents.c
 def prune(connection: sql.Connection, now: float) -> int:
     """Returns how many incidents went. None goes that is open and has notified, or was ruled an attack.
 
-    One that another took in goes with that.
+    One that another took in goes with that. A case, and each id that leads to it, goes with its last.
     """
     is_mild = (_row.status == "normal") | ((_row.status == "open") & ~_row.notify)
     may_go = sql.select(_row.id).where((_row.replaced_by.is_(None) & is_mild) | (_row.replaced_by == _row.id))
@@ -26,17 +26,11 @@ def prune(connection: sql.Connection, now: float) -> int:
         least_first = may_go.order_by(_row.status == "open", _row.severity, _row.changed)
         gone.update(connection.scalars(least_first.limit(min(excess - len(gone), _MOST_AT_ONCE))))
     gone |= {row.id for row in rows_with(connection, _row.replaced_by, gone)}
-    for column in (_row.id, groups.c.id, bodies.c.id, further_addresses.c.incident):
+    for column in (_row.id, groups.c.id, bodies.c.id, further_addresses.c.incident, ties.c.incident):
         delete_with(connection, column, gone)
     if gone:
-        is_empty = ~sql.select(_row.id).where(_row.case_id == cases.c.id).exists()
-        heirs = sql.select(cases.alias().c.id)
-        has_no_heir = (
-            cases.c.replaced_by.is_(None)
-            | (cases.c.replaced_by == cases.c.id)
-            | cases.c.replaced_by.not_in(heirs)
-        )
-        connection.execute(cases.delete().where(is_empty, has_no_heir))
+        present = sql.func.coalesce(cases.c.replaced_by, cases.c.id)
+        connection.execute(cases.delete().where(~sql.select(_row.id).where(_row.case_id == present).exists()))
         connection.execute(outbox.delete().where(outbox.c.case_id.not_in(sql.select(cases.c.id))))
 
     is_unlisted = groups.c.listed == sql.false()

@@ -13,7 +13,7 @@ from oddflow.data.incidents import Behaviour, Incident, Status, moment
 from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BY_NAME
 from oddflow.store.cases import IS_LISTED as CASE_IS_LISTED
-from oddflow.store.cases import StoredCase, page_of_cases, stored_cases
+from oddflow.store.cases import StoredCase, page_of_cases, present_id, stored_cases
 from oddflow.store.database import Database
 from oddflow.store.rows import (
     Row,
@@ -217,16 +217,15 @@ class Search:
         return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, waiting, urgent)
 
     def notified_by_day(self, days: int, until: float) -> list[tuple[float, int, int]]:
-        """Of each latest day before `until` with any: its start, how many cases, and those not ruled attacks.
-        """
+        """Of each latest day before `until` with any: its start, how many cases, and those not ruled attacks."""
         case = cases.c
-        day = sql.func.floor(case.first_seen / _DAY).label("day")
+        day = sql.func.floor(case.first_seen / _DAY).label("date")
         benign = sql.func.sum(sql.case((case.status == "attack", 0), else_=1))
         query = sql.select(day, _COUNT, benign).where(
             case.notify, CASE_IS_LISTED, ~case.is_demo, case.first_seen < until
         )
         with self._database.transaction() as connection:
-            latest = connection.execute(query.group_by("day").order_by(day.desc()).limit(days)).all()
+            latest = connection.execute(query.group_by("date").order_by(day.desc()).limit(days)).all()
         return [(float(at) * _DAY, notified, others) for at, notified, others in reversed(latest)]
 
 
@@ -275,11 +274,9 @@ def _conditions(filters: Filters) -> list[Any]:
     if filters.machine:
         conditions.append(_row.machine == filters.machine)
     if filters.case:
-        conditions.append(_row.case_id == filters.case)
+        conditions.append(_row.case_id == present_id(filters.case))
     if filters.text:
-        conditions.append(
-            _mentions(filters.text.strip().lower().replace("\0", ""), filters.wide.get(filters.text, ()))
-        )
+        conditions.append(_mentions(filters.text.strip().lower(), filters.wide.get(filters.text, ())))
     if filters.since is not None:
         conditions.append(_row.last_seen >= filters.since)
     if filters.until is not None:
@@ -291,7 +288,12 @@ def _mentions(text: str, wide: Collection[str]) -> Any:
     with suppress(ValueError):
         return _involves(text) | _row.id.in_(wide)
     successor = sql.select(_row.replaced_by).where(_row.id == text).correlate(None).scalar_subquery()
-    is_its_id = (_row.id == text) | (_row.id == successor) | (_row.case_id == text) | (_row.machine == text)
+    is_its_id = (
+        (_row.id == text)
+        | (_row.id == successor)
+        | (_row.case_id == present_id(text))
+        | (_row.machine == text)
+    )
     return _row.names.contains(text, autoescape=True) | is_its_id
 
 

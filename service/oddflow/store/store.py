@@ -13,7 +13,8 @@ import sqlalchemy as sql
 from oddflow.data import defaults
 from oddflow.data.records import to_json
 from oddflow.events.home import Home
-from oddflow.hunting.hunter import Report
+from oddflow.hunting.hunter import Report, Rules
+from oddflow.identity.machines import key_of_id
 from oddflow.store import retention
 from oddflow.store.database import Database
 from oddflow.store.groups import add_gains, put_totals
@@ -25,7 +26,7 @@ from oddflow.store.upgrades.schema_1 import upgraded_groups, upgraded_label
 from oddflow.triage.encoded import EncodedSpace
 from oddflow.triage.grouping import MOST_HELD
 from oddflow.triage.groups import GroupUpdate
-from oddflow.triage.labels import Label
+from oddflow.triage.labels import Label, moved
 from oddflow.triage.rulings import Rulings
 
 Checkpoint = dict[str, list[list[float]]]  # each detector's normaliser
@@ -125,6 +126,19 @@ class Store:
         listing.notifies |= (SENDERS.get(connection, "") or 0) > time.time() - SENDER_SECONDS
         self._lapse([label for each in reports for label in listing.rulings.outgrown_by(each.incident)])
         listing.put(reports, replaced)
+
+    def move_labels(self, rules: Rules) -> None:
+        """Within `writing`. Workers know only addresses, so labels are moved along with their machines.
+
+        Each is moved by its machine's own partition, since the others may lag.
+        """
+        index, count = rules.partition
+        own = (
+            each
+            for each in self._listing.rulings.in_force
+            if each.cover.machine and key_of_id(each.cover.machine) % count == index
+        )
+        self._put_labels([new for each in own if (new := moved(each, rules.machines))])
 
     def alerts_since(self, since: int) -> tuple[list[GroupUpdate], int]:
         """The groups of alerts that have changed since a revision, and the revision now."""

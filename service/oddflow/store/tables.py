@@ -76,7 +76,6 @@ incidents = Table(
     Column("severity", Double, nullable=False),
     Column("notify", Boolean, nullable=False),
     Column("case_id", String(32), index=True),  # null only after an upgrade, until the store opens
-    Column("is_telling", Boolean, nullable=False),  # and about a machine, so that it may join others
     Column("synthetic", Boolean, nullable=False),
     Column("behaviours", Text, nullable=False),  # each between spaces
     Column("host", LargeBinary),
@@ -91,7 +90,6 @@ incidents = Table(
     Column("changed", Double, nullable=False),  # by the clock; retention counts from it
     Index("oddflow_incidents_by_host", "host"),
     Index("oddflow_incidents_by_machine", "machine", "at_home", "replaced_by", "status", "severity"),
-    Index("oddflow_incidents_that_tell", "is_telling", "last_seen"),
     Index("oddflow_incidents_by_peer", "peer"),
 )
 # SQLite would walk these even for a filter that few rows pass, and sorts quickly enough without them.
@@ -107,7 +105,15 @@ further_addresses = Table(
     Column("address", LargeBinary, primary_key=True),
     Index("oddflow_incidents_by_address", "address", "incident"),
 )
-# The fields of a case's standing, and its span. What people read of it follows from its incidents.
+# What a telling incident may have in common with others of one story, as a checksum.
+ties = Table(
+    "oddflow_ties",
+    TABLES,
+    Column("incident", String(32), primary_key=True),
+    Column("tie", BigInteger, primary_key=True, autoincrement=False),
+    Index("oddflow_incidents_by_tie", "tie", "incident"),
+)
+# The fields of a case's standing, and its start. What people read of it follows from its incidents.
 cases = Table(
     "oddflow_cases",
     TABLES,
@@ -119,18 +125,19 @@ cases = Table(
     Column("notify", Boolean, nullable=False),
     Column("day", Integer, nullable=False),
     Column("told", JSON, nullable=False),
+    Column("sent", JSON, nullable=False),
+    Column("stage", Integer, nullable=False),
     Column("is_sent", Boolean, nullable=False),
     Column("is_demo", Boolean, nullable=False),
-    Column("replaced_by", String(32)),  # as an incident's
+    Column("replaced_by", String(32), index=True),  # as an incident's, but never one that is replaced itself
     Column("first_seen", Double, nullable=False),
-    Column("last_seen", Double, nullable=False),
-    Column("changed", Double, nullable=False),  # by the clock
 )
 outbox = Table(
     "oddflow_outbox",
     TABLES,
     Column("case_id", String(32), primary_key=True),
-    Column("queued", Double, nullable=False),
+    Column("queued", Double, primary_key=True),
+    Column("state", String(8), nullable=False),  # `outbox.py` names them
     Column("due", Double, index=True),  # null once Alertmanager has been told of its end
     Column("identity", LargeBinary),  # the labels that Alertmanager knows it by; null until it is sent
 )

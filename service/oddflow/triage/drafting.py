@@ -91,13 +91,21 @@ def _label_on_host_incident(incident: Incident, terms: Terms) -> Label:
     label = _blank(terms)
     cover = Cover(
         hosts=(incident.host,) if incident.host else (),
-        peers=tuple(incident.peers),
+        peers=tuple(dict.fromkeys(_as_covered(incident, peer) for peer in incident.peers)),
         inbound=incident.direction == "inbound",
         ports=tuple(incident.ports),
         protocol=incident.protocol,
         behaviours=(),
     )
+    if label.scope:  # it is of addresses
+        cover = replace(cover, peers=tuple(incident.peers))
     return replace(label, cover=_as_chosen(cover, label.scope, terms.widen))
+
+
+def _as_covered(incident: Incident, peer: str) -> str:
+    """An address in a cloud or at a shared host serves other names too, so only its name is ruled."""
+    facts = incident.peer_facts.get(peer)
+    return incident.names.get(peer, peer) if facts and (facts.cloud or facts.hosting == "shared") else peer
 
 
 def _cover_of_records(label: Label, tally: Tally, widen: Collection[Widening], home: Home) -> Cover:

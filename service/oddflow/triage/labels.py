@@ -22,6 +22,7 @@ from oddflow.data.schema import Schema
 from oddflow.data.times import HOUR
 from oddflow.data.verdicts import Ruling
 from oddflow.data.words import listed
+from oddflow.identity.machines import Machines, key_of_id
 from oddflow.triage.groups import Draw
 
 Widening: TypeAlias = Literal["host", "peer", "port"]
@@ -33,7 +34,7 @@ _SERVICE_NAMES = ("service",)
 class Cover(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
     """What is left empty is not limited.
 
-    Hosts and peers are addresses or blocks; behind a proxy, a peer is a name.
+    Hosts and peers are addresses or blocks; behind a proxy or at a shared address, a peer is a name.
     """
 
     hosts: tuple[str, ...] = ()
@@ -172,6 +173,23 @@ class Label(HoldsExample, frozen=True):
     @property
     def is_synthetic(self) -> bool:
         return self.example is not None and self.example.synthetic
+
+
+def moved(label: Label, machines: Machines) -> Label | None:
+    """If its machine has left the address that it names: the label at the new one.
+
+    While the machine has none, its MAC address stands there, which no record has.
+    """
+    cover = label.cover
+    if not cover.machine:
+        return None
+    machine = machines[key := key_of_id(cover.machine)]
+    if not (machine.mac and machine.address) or cover.mac not in (None, machine.mac):
+        return None
+    hosts = (machine.address if machines.key(machine.address) == key else machine.mac,)
+    if hosts == cover.hosts:
+        return None
+    return msgspec.structs.replace(label, cover=msgspec.structs.replace(cover, hosts=hosts))
 
 
 def in_force(labels: Iterable[Label], now: float) -> list[Label]:

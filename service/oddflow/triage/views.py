@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from oddflow.data.addresses import is_address
 from oddflow.data.cases import Case
 from oddflow.data.context import address_fields
 from oddflow.data.examples import Example
@@ -154,7 +155,9 @@ def incident_view(
             incident.peers[0] if max(incident.peer_count, len(incident.peers)) == 1 else None,
         )
         view.addresses = [
-            Address(end, side, incident.records) for end, side in zip(ends, sides, strict=True) if end
+            Address(end, side, incident.records)
+            for end, side in zip(ends, sides, strict=True)
+            if end and is_address(end)
         ]
         return view
     group, tally = total.group, total.tally

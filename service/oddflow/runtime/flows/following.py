@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
@@ -22,6 +23,7 @@ from oddflow.store.notes import Notes
 from oddflow.store.store import Store
 
 POLL_SECONDS = 0.25
+PATIENCE_SECONDS = 60
 
 
 class Followed(msgspec.Struct):
@@ -31,6 +33,7 @@ class Followed(msgspec.Struct):
 
 
 FOLLOWED = Notes("followed", Followed)
+_READING = Notes("reading", float)  # until when a follower that is behind is waited for, by the clock
 
 # Stores events and the count of what was skipped, and runs the function in the same transaction.
 Put = Callable[[Events, Mapping[str, int], Lease, Callable[[sql.Connection], None]], Awaitable[None]]
@@ -70,6 +73,9 @@ class Following:
     ) -> None:
         def note(connection: sql.Connection) -> None:
             FOLLOWED.put(connection, self._name, state)
+            _READING.put(
+                connection, self._name, time.time() + PATIENCE_SECONDS if state.behind_bytes else 0.0
+            )
             if position is not None:
                 POSITIONS.put(connection, self._name, position)
 
@@ -88,6 +94,11 @@ class Following:
         events = follower.read()
         problem = None if events is not None or follower.has_files else "There is no sensor's log there yet."
         return events, Followed(self._name, follower.behind, problem)
+
+
+def is_catching_up(connection: sql.Connection) -> bool:
+    """Whether a follower has just read some of its logs, and has more to read."""
+    return any(time.time() < until for until in _READING.all(connection).values())
 
 
 def name_of(path: Path) -> str:

@@ -28,6 +28,8 @@ from oddflow.hunting.summaries.intake import Annotations
 from oddflow.identity.peers import Directory
 from oddflow.pipeline.pipeline import Changes, Pipeline
 from oddflow.runtime.background import RETRY_SECONDS, Pace, rest
+from oddflow.runtime.flows.following import is_catching_up
+from oddflow.runtime.flows.home_check import checked
 from oddflow.runtime.flows.scoring import EngineScoring
 from oddflow.runtime.learning.learner import Learner
 from oddflow.runtime.learning.models import Models
@@ -98,7 +100,7 @@ class Owner:
             0,
             False,
         )  # of the groups that it has taken; whether others have changed
-        self._awaited = Settled()
+        self._awaited, self._is_catching_up = Settled(), False
         self._heard = self._holding_since = time.monotonic()
         self._work_seconds = 0.0
         self._publishing, self._snapshotting = Pace(0.2, 25), Pace(30, 30)
@@ -160,7 +162,9 @@ class Owner:
     async def _do_chores(self, is_idle: bool) -> None:
         pipeline, settled, now = self._pipeline, self._progress.settled, time.monotonic()
         is_awaited = not settled.covers(self._awaited) and self._awaited.entries <= self._mark.entries
-        has_paused = now - self._heard >= PAUSE_SECONDS or now - self._holding_since >= LONGEST_HOLD_SECONDS
+        is_due = now - self._heard >= PAUSE_SECONDS or now - self._holding_since >= LONGEST_HOLD_SECONDS
+        # Logs that are behind are read in turns, so one may be hours ahead of the next.
+        has_paused = is_due and not self._is_catching_up
         is_wanted = is_awaited and self._awaited.entries > settled.entries
         if (pipeline.held and (is_wanted or (is_idle and has_paused))) or (
             is_idle and pipeline.gives_up_at <= time.time()
@@ -234,6 +238,7 @@ class Owner:
         with self._lease.reading() as connection:
             self._await(AWAITED.get(connection, self._journal.pipeline) or Settled())
             self._has_alerts = not self._settings.partition and has_alerts_since(connection, self._revision)
+            self._is_catching_up = bool(self._pipeline.held) and is_catching_up(connection)
             return self._journal.after(connection, self._mark)
 
     def _take(self, mark: Mark, body: bytes) -> None:
@@ -332,11 +337,13 @@ class Owner:
                 day=max(pipeline.hunter.day.number, 0),
                 hosts=pipeline.hunter.day.hosts,
                 kinds=dict(pipeline.kinds),
+                home=checked(self._progress.home, pipeline.flows, pipeline.dropped),
                 dropped={reason: int(count) for reason, count in pipeline.dropped.items()},
                 failed=dict(+self._failed),
             )
             with self._lease.writing() as connection:
                 if settled:
+                    self._sync.store.move_labels(pipeline.rules)
                     self._sync.store.put_incidents(
                         connection, self._unstored.reports, self._unstored.replaced
                     )

@@ -12,7 +12,7 @@ from oddflow.cases import budget
 from oddflow.data import defaults
 from oddflow.data.incidents import moment
 from oddflow.data.times import DAY
-from oddflow.pipeline.gaps import NO_FLOWS, absent_logs, home_problem
+from oddflow.pipeline.gaps import NO_FLOWS, absent_logs
 from oddflow.runtime.flows.following import FOLLOWED, Followed, name_of
 from oddflow.runtime.learning.schedule import Schedule, schedule_in
 from oddflow.runtime.settings import Settings
@@ -114,7 +114,9 @@ class StoredStatus:
             self.threshold,
             skipped,
             self.followed,
-            NO_FLOWS if is_flowless else home_problem(flows, skipped),
+            NO_FLOWS
+            if is_flowless
+            else next((each.home.problem for each in judged if each.home.problem), None),
             absent_logs(kinds) if flows else {},
         )
 

@@ -168,7 +168,8 @@ class Material(msgspec.Struct):
                 found = (flows.start >= each.first_seen.timestamp() - 1) & (
                     flows.start <= each.last_seen.timestamp() + 1
                 )
-                for side in ([str(each.host)], each.peers if each.peer_count <= len(each.peers) else []):
+                is_listed = each.peer_count <= len(each.peers) and all(map(addresses.is_address, each.peers))
+                for side in ([str(each.host)], each.peers if is_listed else []):
                     found &= (
                         addresses.among(flows.src_ip, side) | addresses.among(flows.dst_ip, side)
                         if side

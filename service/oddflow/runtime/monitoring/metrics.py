@@ -132,17 +132,22 @@ class Snapshot(Collector):
             "open_incidents", "Open incidents that show it", ("behaviour",), totals.by_behaviour.items()
         )
         yield from _known(
-            ("notifying_incidents", "Open incidents that are severe enough to notify", totals.open_notifying),
-            ("incident_budget", "Benign incidents a day that may notify", self._budget),
-            ("incident_threshold", "The severity from which an incident notifies", self._flows.threshold),
-            ("notified_per_day", "Over the traffic's last week, less ruled attacks", self._per_day),
+            (
+                "notifying_incidents",
+                "Open incidents that a notifying case puts forward",
+                totals.open_notifying,
+            ),
+            ("notifying_cases", "Open cases that notify", totals.notifying_cases),
+            ("incident_budget", "Benign cases a day that may notify", self._budget),
+            ("incident_threshold", "The severity from which a case notifies", self._flows.threshold),
+            ("notified_per_day", "Cases, over the traffic's last week, less ruled attacks", self._per_day),
             ("notifications_waiting", "Notifications not sent yet", totals.waiting_notifications),
         )
         for name, text in (
             ("incidents_opened", "Incidents that began to alert"),
             ("incidents_dropped", "Incidents removed by retention, or never stored"),
-            ("notifications", "Notifications sent"),
-            ("webhook_failures", "Incidents that could not be sent"),
+            ("notifications", "Notifications of cases that were sent"),
+            ("webhook_failures", "Notifications of cases that could not be sent"),
         ):
             yield _counter(name, text, (), [[self._total(name)]])
 
@@ -164,6 +169,11 @@ class Snapshot(Collector):
                 oldest.timestamp() if oldest else None,
             ),
             ("event_store_failing", "1 while events cannot be kept", bool(self._events.problem)),
+            (
+                "input_unusable",
+                "1 while the input has no flows, or most have no home end",
+                bool(flows.problem),
+            ),
             ("input_lag_seconds", "How far the latest flow is behind the clock", lag),
             (
                 "input_behind_bytes",

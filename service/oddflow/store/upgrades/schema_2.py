@@ -24,10 +24,21 @@ from oddflow.identity.machines import machine_id, own_key
 from oddflow.pipeline.clocks import Clocks
 from oddflow.pipeline.pipeline import Saved
 from oddflow.store.journal import PROGRESS, Entry, Journal, Progress
+from oddflow.store.outbox import CLAIMED
 from oddflow.store.rows import in_pieces, upsert
 from oddflow.store.samples import EARLIER_SAMPLE, SavedSample
 from oddflow.store.search import spaced
-from oddflow.store.tables import TABLES, bodies, entries, groups, incidents, meta, notes, snapshot_parts
+from oddflow.store.tables import (
+    TABLES,
+    bodies,
+    entries,
+    groups,
+    incidents,
+    meta,
+    notes,
+    outbox,
+    snapshot_parts,
+)
 
 _BEHAVIOURS = (  # a bit for each
     *("beacon", "long-connection", "upload", "dns-tunnel", "generated-names", "sweep", "port-scan"),
@@ -59,6 +70,7 @@ _LAYOUTS = {
 
 def upgrade(connection: sql.Connection) -> None:
     _upgrade_incidents(connection)
+    _upgrade_outbox(connection)
     TABLES.create_all(connection)
     for pipeline, number in connection.execute(sql.select(entries.c.pipeline, entries.c.number)).all():
         chosen = entries.c.pipeline == pipeline, entries.c.number == number
@@ -117,13 +129,10 @@ def _upgrade_incidents(connection: sql.Connection) -> None:
         "INSERT INTO oddflow_incident_bodies (id, body) SELECT id, body FROM oddflow_host_incidents"
     )
     connection.exec_driver_sql("DROP TABLE oddflow_host_incidents")
-    connection.exec_driver_sql("ALTER TABLE oddflow_outbox RENAME COLUMN incident TO case_id")
-    connection.exec_driver_sql("UPDATE oddflow_outbox SET case_id = 'c-' || substr(case_id, 3)")
     changed = [
         {name: row[name] for name in incidents.c.keys() & row.keys()}
         | {
             "replaced_by": row["part_of"],
-            "is_telling": False,
             "is_wide": False,
             "behaviours": spaced(name for at, name in enumerate(_BEHAVIOURS) if row["behaviours"] >> at & 1),
         }
@@ -138,6 +147,17 @@ def _upgrade_incidents(connection: sql.Connection) -> None:
     for piece in in_pieces(leading):
         connection.execute(groups.update().where(groups.c.id.in_(piece)).values(revision=revision + 1))
     connection.execute(meta.update().values(revision=revision + 1))
+
+
+def _upgrade_outbox(connection: sql.Connection) -> None:
+    rows = connection.exec_driver_sql("SELECT incident, queued, due, identity FROM oddflow_outbox").all()
+    connection.exec_driver_sql("DROP TABLE oddflow_outbox")
+    outbox.create(connection)
+    changed = [
+        {"case_id": f"c-{name[2:]}", "queued": queued, "state": CLAIMED, "due": due, "identity": identity}
+        for name, queued, due, identity in rows
+    ]
+    upsert(connection, outbox, changed)
 
 
 def _snapshot(content: bytes, windows: bytes) -> bytes:

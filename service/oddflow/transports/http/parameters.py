@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 from fastapi import Request
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, GetPydanticSchema
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, GetPydanticSchema
 from pydantic_core import core_schema
 
 from oddflow.data.errors import RecordError
@@ -19,7 +19,8 @@ Limit = Annotated[int, Field(ge=0, le=MOST_ITEMS)]
 Offset = Annotated[int, Field(ge=0, le=2**31)]
 
 
-Text = Annotated[str, Field(max_length=256)]
+# PostgreSQL refuses a NUL.
+Text = Annotated[str, Field(max_length=256), AfterValidator(lambda text: text.replace("\0", "\ufffd"))]
 
 
 class Parameters(BaseModel):
