@@ -1,6 +1,26 @@
+from itertools import count
+
+import psycopg
 import pytest
 
+from tests.support import systems
 from tests.support.workers import Worker
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    with systems.Postgres() as database:
+        yield database.url, count()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def state(request, tmp_path):
+    if request.param == "sqlite":
+        return tmp_path / "state"
+    url, numbers = request.getfixturevalue("postgres")
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {(name := f'test_{next(numbers)}')}")
+    return f"{url}?options=-csearch_path%3D{name}"
 
 
 @pytest.fixture

@@ -2,9 +2,7 @@
 
 import asyncio
 import time
-from itertools import count
 
-import psycopg
 import pytest
 
 from oddflow.data.incidents import HostProfile, moment
@@ -15,29 +13,12 @@ from oddflow.triage.drafting import Terms
 from oddflow.triage.grouping import CAPACITY
 from oddflow.triage.labels import LEAST_RECORDS
 from oddflow.triage.triage import RETENTION_SECONDS
-from tests.support import systems
 from tests.support.hunts import through
 from tests.support.traffic import BACKUP, FLOOD, SCAN, WEB, noise
 from tests.support.workers import HOST, OUTSIDER, SERVER, START, hunted, sent
 
 DAY = 86400
 FLOODED = {"host": SERVER, "ports": [80], "direction": "inbound", "behaviours": ["guessing"]}
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with systems.Postgres() as database:
-        yield database.url, count()
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def state(request, tmp_path):
-    if request.param == "sqlite":
-        return tmp_path / "state"
-    url, numbers = request.getfixturevalue("postgres")
-    with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute(f"CREATE SCHEMA {(name := f'test_{next(numbers)}')}")
-    return f"{url}?options=-csearch_path%3D{name}"
 
 
 def test_filters_sorting_and_paging(start, state):

@@ -1,6 +1,6 @@
 import asyncio
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
 import pytest
@@ -14,6 +14,8 @@ from tests.support.mocks import receiver
 from tests.support.processes import Process, eventually, free_port, json_lines, program
 from tests.support.traffic import BACKUP, FLOOD
 from tests.support.workers import OUTSIDER, hunted, sent
+
+NEIGHBOUR = "10.0.8.6"
 
 
 def deliver(url, *workers):
@@ -31,8 +33,12 @@ def deliver(url, *workers):
     return counters.own
 
 
+def alerts_in(bodies):
+    return [alert for body in bodies for alert in body["alerts"]]
+
+
 def told(bodies):
-    return [alert["labels"]["incident"] for body in bodies for alert in body["alerts"]]
+    return [alert["labels"]["incident"] for alert in alerts_in(bodies)]
 
 
 @contextmanager
@@ -133,6 +139,102 @@ def test_alertmanager_is_told_while_an_incident_goes_on_and_then_of_its_end(star
         assert not firing()
         worker.judge([sent(FLOOD)])
         assert firing()[flood]["fingerprint"] == first[flood]["fingerprint"]
+
+
+def test_a_case_is_told_again_only_of_a_new_host_or_stage(start, state):
+    worker = start(state)
+    with receiver(failures=0) as (url, bodies):
+        for incident, told_so_far in (
+            (hunted(1), 1),
+            (hunted(1, records=99, severity=9.0), 1),
+            (hunted(2, peers=["203.0.113.9"]), 1),  # a second server
+            (hunted(1, severity=9.0, behaviours=["upload", "beacon"]), 2),
+            (hunted(3, behaviours=["upload"]), 2),
+            (hunted(4, host=NEIGHBOUR, severity=6.0), 3),
+        ):
+            worker.hunt(incident, rare_peers=[OUTSIDER])
+            deliver(url, worker)
+            assert len(told(bodies)) == told_so_far
+    [case], alerts = worker.cases(), alerts_in(bodies)
+    assert [(each["case"]["id"], each["case"]["host_count"]) for each in alerts] == [
+        (case.id, 1),
+        (case.id, 1),
+        (case.id, 2),
+    ]
+    assert len({each["fingerprint"] for each in alerts}) == 3 and told(bodies) == [hunted(1).id] * 3
+    assert all(each["incident"]["case"] == case.id and each["incident"]["notify"] for each in alerts)
+
+
+@pytest.mark.parametrize("delivered", [0, 1, 2])
+def test_cases_that_merge_are_told_once_unless_both_were_told(start, state, delivered):
+    worker, beacons = start(state), [hunted(1), hunted(2, host=NEIGHBOUR)]
+    with receiver(failures=0) as (url, bodies), receiver(failures=10**4) as (away, _):
+        for at, beacon in enumerate(beacons):
+            worker.hunt(beacon)
+            with suppress(AwayError):
+                deliver(url if at < delivered else away, worker)
+        worker.hunt(*beacons, rare_peers=[OUTSIDER])
+        deliver(url, worker)
+    assert [each["case"]["host_count"] for each in alerts_in(bodies)] == [[2], [1, 2], [1, 1]][delivered]
+    assert worker.waiting() == 0 and len(worker.cases()) == 1
+
+
+def test_a_stage_that_was_taken_back_is_told_only_when_it_comes_for_good(start, monkeypatch):
+    worker, upload = start(), hunted(2, behaviours=["upload"])
+    monkeypatch.setattr(outbox, "HOLD_SECONDS", 0)
+    with receiver(failures=0) as (url, bodies):
+        worker.hunt(hunted(1))
+        deliver(url, worker)
+        worker.hunt(upload, is_firm=False)
+        worker.hunt(hunted(2, behaviours=["upload"], severity=4.0))
+        deliver(url, worker)
+        assert len(told(bodies)) == 1
+        worker.hunt(upload)
+        deliver(url, worker)
+    assert len(told(bodies)) == 2
+
+
+def test_alertmanager_has_one_alert_for_a_case_as_it_grows_and_merges(start, tmp_path):
+    worker, beacons = start(), [hunted(1), hunted(2, host=NEIGHBOUR)]
+    with alertmanager(tmp_path) as url:
+
+        def firing():
+            deliver(url, worker)
+            return {
+                each["fingerprint"]: each["labels"]["case"] for each in httpx.get(url, trust_env=False).json()
+            }
+
+        worker.hunt(*beacons)
+        apart = firing()
+        worker.hunt(*beacons, rare_peers=[OUTSIDER])
+        assert firing() == apart and len(apart) == 2
+        worker.hunt(hunted(1, behaviours=["upload", "beacon"]), rare_peers=[OUTSIDER])
+        [(fingerprint, case)] = eventually(lambda: len(now := firing()) == 1 and now).items()
+        assert fingerprint not in apart and case == worker.cases()[0].id
+        for beacon in beacons:
+            worker.rule(beacon.id, "normal")
+        assert eventually(lambda: not firing())
+
+
+def test_a_killed_service_sends_what_waited_and_nothing_twice(serve):
+    def flood(server, victim):
+        return server.score_all([sent(FLOOD, destination=victim)] * 300)[0]["incident"]
+
+    with receiver(failures=0) as (url, bodies), receiver(failures=10**6) as (away, _):
+        server = serve("--webhook", url)
+        delivered = flood(server, "10.0.8.1")
+        eventually(lambda: bodies and server.metric("notifications_waiting") == 0)
+        server.kill()
+        server = serve("--webhook", away)
+        waiting = flood(server, "10.0.8.2")
+        server.wait_for_log("webhook failed")
+        server.kill()
+        server = serve("--webhook", url)
+        last = flood(server, "10.0.8.3")
+        eventually(lambda: len(told(bodies)) >= 3 and server.metric("notifications_waiting") == 0)
+    assert (
+        sorted(told(bodies)) == sorted([delivered, waiting, last]) and server.metric("notifying_cases") == 3
+    )
 
 
 def test_a_service_retries_and_keeps_the_webhooks_secret(serve):

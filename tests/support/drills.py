@@ -73,10 +73,10 @@ def lose_a_consumer_and_a_broker(folder, records):
         return Counter(verdict["id"] for verdict in systems.read_stream(urls, "oddflow.verdicts"))
 
 
-def lose_a_partition(folder, flows, names, *options):
+def lose_a_partition(folder, flows, names, *options, consuming=()):
     """Three consumers and a standby for the first, which is killed with a quarter of the flows to come.
 
-    Returns how many flows were counted, the incidents, and how often each was notified.
+    Returns how many flows were counted, the incidents, and how often each notification came.
     """
     with ExitStack() as stack:
         urls, _ = stack.enter_context(systems.jetstream(folder))
@@ -87,7 +87,7 @@ def lose_a_partition(folder, flows, names, *options):
 
         def consumer(index):
             command = "consume", *shared, "--partition", index, "--state", database.url, "--webhook", webhook
-            return stack.enter_context(Process(*ODDFLOW, *command))
+            return stack.enter_context(Process(*ODDFLOW, *command, *consuming))
 
         consumers = list(map(consumer, range(3)))
         consumers[0].wait_for_log("consuming")
@@ -108,5 +108,5 @@ def lose_a_partition(folder, flows, names, *options):
         return (
             judged(console, 0),
             incidents_of(console),
-            Counter(each["labels"]["incident"] for each in alerts),
+            Counter((each["case"]["id"], each["fingerprint"]) for each in alerts),
         )

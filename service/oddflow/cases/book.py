@@ -223,12 +223,10 @@ class Casebook:
             if not (standing.notify and standing.severity >= standing.threshold):
                 standing.threshold = threshold
             standing.notify = standing.severity >= standing.threshold
-        leads = [
-            lead
-            for lead in leads
-            if standing.notify and (standing.is_story or lead.alarm >= standing.threshold)
-        ]
-        shown, stages = {lead.id for lead in put_forward(leads)}, _stages(leads)
+        severe = [lead for lead in leads if lead.alarm >= standing.threshold]
+        leads = [] if not standing.notify else leads if standing.is_story else severe
+        shown = {lead.id for lead in put_forward(leads)}
+        stages = _stages([lead for lead in leads if lead.is_telling or lead.alarm >= standing.threshold])
         for entry in members:
             entry.notify = standing.notify and (
                 entry.lead.id in shown or (entry.notify and entry.status == "normal")

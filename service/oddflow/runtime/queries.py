@@ -216,12 +216,8 @@ class Queries:
                 label = next(of_unlisted)
                 view.status, view.feedback = status_under(label), label.id if label else None
             else:
-                view.status, view.feedback, view.notify, view.case = (
-                    row.status,
-                    row.label,
-                    row.notify,
-                    row.case_id,
-                )
+                view.status, view.feedback, view.notify = row.status, row.label, row.notify
+                view.case, view.machine = row.case_id, row.machine
             if view.status == "open":
                 view.reopened = rulings.why_reopened(
                     view.id, None if is_only_records(incident, total) else incident

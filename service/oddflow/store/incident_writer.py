@@ -94,7 +94,13 @@ class IncidentWriter:
         rows = {row.id: row for row in rows_with(self.connection, _row.id, [each.id for each in ids])}
         found = [each._replace(row=rows.get(each.incident.id)) for each in with_bodies(self.connection, ids)]
         leads, book = [_lead_from(each) for each in found], Casebook(self.cases_per_day)
-        restored = list(map(columns_of, found, self._labels(found)))
+        # A row keeps its ruling: the bundle that a label on records needs may not be loaded yet.
+        history = self.rulings.history
+        labels = (
+            history.get(each.row.label) if each.row else label
+            for each, label in zip(found, self._labels(found), strict=True)
+        )
+        restored = list(map(columns_of, found, labels))
         book.adopt(
             [
                 Entry(lead, row["status"], notify=(each.row or each.incident).notify)

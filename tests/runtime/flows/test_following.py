@@ -38,20 +38,23 @@ def test_each_flow_counts_once_however_the_service_ends(serve, tmp_path, stack, 
         append_zeek(piece, log)
         written += len(piece)
         assert judged(server, written) == written
-        notifying = {each.id for each in incidents_of(server, notify="true")}
-        eventually(lambda: notifying <= set(told(posts)))  # noqa: B023
+        notifying = {each.case for each in incidents_of(server, notify="true")}
+        eventually(lambda: notifying <= told(server, posts))  # noqa: B023
         getattr(server, ending)()
     server = serve("--follow", log, "--learn-hours", 100)
     day = Flows.joined([day, replace(day[-1:], start=day.start[-1:] + 1)])
     append_zeek(day[-1:], log)  # it is judged only after all that came before
     assert judged(server, len(day)) == len(day)
     assert severe(incidents_of(server)) == hunted(day) != []
-    assert len(set(told(posts))) >= 3
+    assert len(told(server, posts)) >= 3
     assert server.get("/v1/hosts/10.1.0.104")["profile"]["connections"] > 500
 
 
-def told(posts):
-    return [alert["labels"]["incident"] for post in posts for alert in post["alerts"]]
+def told(server, posts):
+    """The cases, by the ids that they have now."""
+    return {
+        server.get(f"/v1/cases/{alert['case']['id']}")["id"] for post in posts for alert in post["alerts"]
+    }
 
 
 def test_a_bundle_scores_each_followed_flow_once_and_its_alerts_make_no_groups(
