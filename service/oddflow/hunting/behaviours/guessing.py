@@ -44,7 +44,7 @@ class Guessing(Behaviour):
     """Its weakness: a flow does not show whether a login failed, so a busy script can look the same."""
 
     name = "guessing"
-    does = "seems to guess passwords"
+    does, suffers = "seems to guess passwords", "is the target of password guessing"
     technique = Technique("T1110.001", "Brute Force: Password Guessing")
     tactic = "credential-access"
     theme = "intrusion"
@@ -66,6 +66,7 @@ class Guessing(Behaviour):
             "attempts": True,
             "many attempts": log_ramp(rows["attempts"], LEAST_ATTEMPTS, 400),
             "quick": log_ramp(hourly, 10, 150),
+            "as fast as it can": log_ramp(hourly, 1000, 10_000) * (is_login | is_handshake),
             "login service": is_login,
             "no login service": is_web | (~is_login & (direction == OUTBOUND)),
             "too small for a login": ~is_login & ~is_handshake,
@@ -103,7 +104,7 @@ class Spraying(Behaviour):
     """A few short connections to each of many hosts, most of them never called before."""
 
     name = "guessing"
-    does = "seems to guess passwords"
+    does, suffers = "seems to guess passwords", "is the target of password guessing"
     technique = Technique("T1110.003", "Brute Force: Password Spraying")
     tactic = "credential-access"
     theme = "intrusion"
