@@ -61,12 +61,14 @@ def test_its_state_opens_whole(database, serve, stack, tmp_path):
     assert judged(server, count := theirs["flows"] + theirs["waiting"] + UNPAIRED) == count
 
     now = {each["id"]: each for each in server.get("/v1/incidents", limit=5000)["items"]}
+    notifying = {now[each["id"]]["case"] for each in theirs["incidents"] if each["notify"]}
     for before in theirs["incidents"]:
         after = now[before["id"]]
         assert [after[name] for name in ("status", "feedback", "host", "first_seen")] == [
             before[name] for name in ("status", "feedback", "host", "first_seen")
         ]
-        assert after["notify"] == (before["notify"] or before["peers"] == ["203.0.113.31"])  # in netflow.csv
+        has_grown = before["peers"] == ["203.0.113.31"]  # in netflow.csv
+        assert after["notify"] == (before["notify"] or has_grown or after["case"] in notifying)
         assert after["records"] >= before["records"]
     assert all(server.get(f"/v1/incidents/{part}")["id"] == whole for part, whole in theirs["parts"].items())
     assert server.get("/v1/feedback", undone=True)["items"] == theirs["labels"]

@@ -257,7 +257,7 @@ class Queries:
 
 def described(found: StoredCase) -> Case:
     ruled = [
-        msgspec.structs.replace(each, status=row.status, notify=row.notify)
+        msgspec.structs.replace(each, status=row.status, notify=row.notify, machine=row.machine)
         for each, _, row in found.incidents
         if row
     ]

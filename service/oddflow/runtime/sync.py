@@ -98,5 +98,7 @@ class StateSync:
 
 
 def _is_news(label: Label, known: Label | None) -> bool:
-    """A label only ever gains an `undone` or a `lapsed`, so an older copy of it is no news."""
-    return known is None or bool((label.undone and not known.undone) or (label.lapsed and not known.lapsed))
+    """A label only ever gains an `undone`, a `lapsed` or a move, so an older copy of it is no news."""
+    if known is None or label.moves > known.moves:
+        return True
+    return bool((label.undone and not known.undone) or (label.lapsed and not known.lapsed))

@@ -217,7 +217,7 @@ class Search:
         return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, waiting, urgent)
 
     def notified_by_day(self, days: int, until: float) -> list[tuple[float, int, int]]:
-        """Of each latest day before `until` with any: its start, how many cases, and those not ruled attacks."""
+        """Of the latest days with any before `until`: the start, the cases, and those not ruled attacks."""
         case = cases.c
         day = sql.func.floor(case.first_seen / _DAY).label("date")
         benign = sql.func.sum(sql.case((case.status == "attack", 0), else_=1))

@@ -64,12 +64,12 @@ class Client:
         half = len(batch) // 2
         return await self.score(batch[:half]) + await self.score(batch[half:])
 
-    async def ship(self, body: bytes) -> bool:
+    async def ship(self, body: bytes, is_catching_up: bool) -> bool:
         """Events, as `events.arrow` writes them. False if the body is too large for the way there."""
         from oddflow.events.arrow import MEDIA_TYPE
 
-        headers = {"content-type": MEDIA_TYPE}
-        response = await self._retrying(self._send, "POST", "v1/flows", content=body, headers=headers)
+        headers, path = {"content-type": MEDIA_TYPE}, "v1/flows" + "?backlog" * is_catching_up
+        response = await self._retrying(self._send, "POST", path, content=body, headers=headers)
         if response.status_code != 413 and "flows" not in self._json_of(response):
             raise OddflowError(f"{self._service} did not take the events; is this oddflow?")
         return bool(response.is_success)

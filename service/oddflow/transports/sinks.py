@@ -32,7 +32,7 @@ _HEADER_BYTES = 1024  # of a broker's message
 class EventSink(Sink):
     """A parcel's digest is its key, by which a second delivery is known."""
 
-    def __init__(self, send: Callable[[bytes], Awaitable[bool]], most_bytes: int, home: Home) -> None:
+    def __init__(self, send: Callable[[bytes, bool], Awaitable[bool]], most_bytes: int, home: Home) -> None:
         self._send, self._most_bytes, self._home = send, most_bytes, home
 
     def parcels(self, events: Events) -> list[bytes]:
@@ -40,7 +40,7 @@ class EventSink(Sink):
         return self._fitting(marked) + [arrow.to_bytes(Events(is_last=True))] * events.is_last
 
     async def deliver(self, parcel: bytes) -> list[bytes]:
-        if await self._send(parcel):
+        if await self._send(parcel, self.is_catching_up):
             return []
         if len(events := arrow.from_bytes(parcel)) < 2:
             raise OddflowError(
@@ -101,7 +101,7 @@ async def to_partitions(
     from oddflow.transports.broker.partitions import subject_of
     from oddflow.transports.broker.wire import Message
 
-    async def publish(body: bytes) -> bool:
+    async def publish(body: bytes, _: bool) -> bool:
         is_end = body == arrow.to_bytes(Events(is_last=True))  # which is the same each time
         await broker.publish([Message(subject_of(prefix), body, _key(os.urandom(16) if is_end else body))])
         return True

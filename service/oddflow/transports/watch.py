@@ -27,6 +27,7 @@ class Sink(ABC):
     """Where a log goes, in parcels. Whoever gets one twice counts it once."""
 
     takes_protocols = True
+    is_catching_up = False  # more follows the parcels at hand at once
 
     def resume(self, follower: Follower, saved: list[bytes]) -> None:  # noqa: B027
         """Before anything new is read."""
@@ -99,17 +100,21 @@ async def watch(
 
 
 async def _follow(follower: Follower, sink: Sink, place: Path, stopping: asyncio.Event, once: bool) -> None:
-    def read() -> tuple[Events | None, _Saved]:
+    def read() -> tuple[Events | None, _Saved, bool]:
         events = follower.read()
         if events is None and once and not follower.is_waiting:
             events = Events(is_last=True)
         parcels = sink.parcels(Events() if events is None else events)
-        return events, _Saved(msgspec.Raw(follower.to_bytes()), parcels, sink.saved())
+        return (
+            events,
+            _Saved(msgspec.Raw(follower.to_bytes()), parcels, sink.saved()),
+            follower.is_catching_up,
+        )
 
     position, ahead = b"", asyncio.create_task(asyncio.to_thread(read))
     try:
         while True:
-            events, saved = await asyncio.shield(ahead)
+            events, saved, sink.is_catching_up = await asyncio.shield(ahead)
             if not (is_over := stopping.is_set() or (events is not None and events.is_last)):
                 if events is None:
                     await asyncio.sleep(POLL_SECONDS)

@@ -165,6 +165,7 @@ class Label(HoldsExample, frozen=True):
     also_rules: tuple[str, ...] = ()  # in release 0.2.0, the groups that were parts of the incident
     names: tuple[str, ...] = ()  # of the peers
     lapsed: float | None = None  # when what it covers outgrew what was ruled
+    moves: int = 0  # with its machine, to another address
 
     @property
     def incidents(self) -> tuple[str, ...]:
@@ -189,7 +190,9 @@ def moved(label: Label, machines: Machines) -> Label | None:
     hosts = (machine.address if machines.key(machine.address) == key else machine.mac,)
     if hosts == cover.hosts:
         return None
-    return msgspec.structs.replace(label, cover=msgspec.structs.replace(cover, hosts=hosts))
+    return msgspec.structs.replace(
+        label, cover=msgspec.structs.replace(cover, hosts=hosts), moves=label.moves + 1
+    )
 
 
 def in_force(labels: Iterable[Label], now: float) -> list[Label]:

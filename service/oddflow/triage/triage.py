@@ -57,7 +57,7 @@ class Triage:
         return self.rulings.in_force
 
     def apply(self, labels: Iterable[Label]) -> None:
-        """Take in new, undone or lapsed labels. All that follows from labels is worked out afresh."""
+        """Take in new, moved, undone or lapsed labels. All that follows from labels is worked out afresh."""
         before, self.rulings = self.rulings, self.rulings.plus(labels)
         self.coverage = self.rulings.coverage
         self.audit.update(self.labels, self.coverage)

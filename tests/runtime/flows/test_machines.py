@@ -3,7 +3,7 @@
 import csv
 import io
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -11,6 +11,7 @@ from benchmarks.intrusions.domain import HOUR, Domain
 from benchmarks.intrusions.hunts import events_in, hunted
 from benchmarks.intrusions.stories import START
 from oddflow.data.defaults import shipped_bundle
+from oddflow.events import arrow
 from oddflow.events.events import Events
 from oddflow.events.flows import Flows
 from oddflow.runtime.learning.sample import Material
@@ -20,7 +21,8 @@ from oddflow.store.store import Store
 from oddflow.triage.encoded import EncodedSpace
 from tests.support.following import incidents_of, judged
 from tests.support.mmdb import mmdb
-from tests.support.processes import eventually, json_lines
+from tests.support.mocks import proxy
+from tests.support.processes import eventually, json_lines, oddflow
 from tests.support.traffic import WEB
 from tests.support.workers import sent
 
@@ -82,17 +84,28 @@ def to(server, peer, host_name=LAPTOP):
     return [each for each in found if each.host_name == host_name]
 
 
+def cases(incidents):
+    members = defaultdict(list)
+    for each in incidents:
+        members[each.case].append((each.id, each.notify, each.records))
+    return sorted(map(sorted, members.values()))
+
+
+def test_a_listing_while_watch_catches_up_changes_nothing(serve, days, tmp_path, stack):
+    server, logs = serve(), days[0][0].parent
+
+    def pass_on_and_look(path, body):
+        answer = server.http.post(path, content=body, headers={"content-type": arrow.MEDIA_TYPE})
+        server.get("/v1/cases")
+        return answer
+
+    url = stack.enter_context(proxy(pass_on_and_look))
+    oddflow("watch", logs, "--url", url, "--position", tmp_path / "at", "--once")
+    assert cases(incidents_of(server)) == cases(hunted(events_in(logs)).incidents)
+
+
 def test_catching_up_finds_what_hunt_does_and_every_search_finds_the_machine(follow, days):
     server, events = follow(3), events_in(days[0][0].parent)
-
-    def cases(incidents):
-        members = {
-            case: [each for each in incidents if each.case == case]
-            for case in {each.case for each in incidents}
-        }
-        return sorted(
-            sorted((each.id, each.notify, each.records) for each in some) for some in members.values()
-        )
 
     incidents = incidents_of(server)
     assert cases(incidents) == cases(hunted(events).incidents)

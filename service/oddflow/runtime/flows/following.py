@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
@@ -17,13 +16,13 @@ from oddflow.events.events import Events
 from oddflow.runtime.background import AFTER_FAULT_SECONDS, as_owner, rest
 from oddflow.runtime.flows.posted import BAD_ROWS
 from oddflow.sources.following import Follower
+from oddflow.store.backlogs import note_backlog
 from oddflow.store.journal import POSITIONS
 from oddflow.store.lease import Lease
 from oddflow.store.notes import Notes
 from oddflow.store.store import Store
 
 POLL_SECONDS = 0.25
-PATIENCE_SECONDS = 60
 
 
 class Followed(msgspec.Struct):
@@ -33,7 +32,6 @@ class Followed(msgspec.Struct):
 
 
 FOLLOWED = Notes("followed", Followed)
-_READING = Notes("reading", float)  # until when a follower that is behind is waited for, by the clock
 
 # Stores events and the count of what was skipped, and runs the function in the same transaction.
 Put = Callable[[Events, Mapping[str, int], Lease, Callable[[sql.Connection], None]], Awaitable[None]]
@@ -63,20 +61,20 @@ class Following:
                     return
                 skipped = _skipped_by(follower)
                 if events is not None or state != shown or skipped != counted:
-                    await self._store(events or Events(), skipped - counted, state, follower.to_bytes())
+                    await self._store(events or Events(), skipped - counted, state, follower)
                     shown, counted = state, skipped
                 if events is None:
                     await rest(POLL_SECONDS, self._stopping)
 
     async def _store(
-        self, events: Events, skipped: Mapping[str, int], state: Followed, position: bytes | None
+        self, events: Events, skipped: Mapping[str, int], state: Followed, follower: Follower | None
     ) -> None:
+        position = follower.to_bytes() if follower else b""
+
         def note(connection: sql.Connection) -> None:
             FOLLOWED.put(connection, self._name, state)
-            _READING.put(
-                connection, self._name, time.time() + PATIENCE_SECONDS if state.behind_bytes else 0.0
-            )
-            if position is not None:
+            note_backlog(connection, self._name, bool(follower and follower.is_catching_up))
+            if follower:
                 POSITIONS.put(connection, self._name, position)
 
         await self._put(events, skipped, self._lease, note)
@@ -94,11 +92,6 @@ class Following:
         events = follower.read()
         problem = None if events is not None or follower.has_files else "There is no sensor's log there yet."
         return events, Followed(self._name, follower.behind, problem)
-
-
-def is_catching_up(connection: sql.Connection) -> bool:
-    """Whether a follower has just read some of its logs, and has more to read."""
-    return any(time.time() < until for until in _READING.all(connection).values())
 
 
 def name_of(path: Path) -> str:

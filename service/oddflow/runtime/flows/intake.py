@@ -24,6 +24,7 @@ from oddflow.runtime.learning.models import Models
 from oddflow.runtime.learning.schedule import LearningView, learning_view
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
+from oddflow.store.backlogs import note_backlog
 from oddflow.store.event_files import EventFolder
 from oddflow.store.journal import (
     AWAITED,
@@ -87,14 +88,21 @@ class FlowIntake:
     def is_owner(self) -> bool:
         return self._owner is not None
 
-    async def post(self, events: Events, skipped: Mapping[str, int], key: bytes) -> bool:
-        """On disk when it returns. False if a request with this key was taken before."""
+    async def post(
+        self, events: Events, skipped: Mapping[str, int], key: bytes, is_catching_up: bool | None
+    ) -> bool:
+        """On disk when it returns. False if a request with this key was taken before.
+
+        Only `watch` says whether it is catching up. No listing waits for what it sends then.
+        """
 
         def is_new(connection: sql.Connection) -> bool:
+            if is_catching_up is not None:
+                note_backlog(connection, "watch", is_catching_up)
             return not (events and self._journal.is_repeat(connection, key))
 
         mark = await self._append(events, skipped, MOST_POSTED, self._sync.store, is_new)
-        if mark and (events or events.is_last):
+        if mark and (events or events.is_last) and not is_catching_up:
             self._answered = max(self._answered, mark.entries)
         return mark is not None
 

@@ -28,7 +28,6 @@ from oddflow.hunting.summaries.intake import Annotations
 from oddflow.identity.peers import Directory
 from oddflow.pipeline.pipeline import Changes, Pipeline
 from oddflow.runtime.background import RETRY_SECONDS, Pace, rest
-from oddflow.runtime.flows.following import is_catching_up
 from oddflow.runtime.flows.home_check import checked
 from oddflow.runtime.flows.scoring import EngineScoring
 from oddflow.runtime.learning.learner import Learner
@@ -36,6 +35,7 @@ from oddflow.runtime.learning.models import Models
 from oddflow.runtime.learning.sample import Material
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
+from oddflow.store.backlogs import has_backlog
 from oddflow.store.event_files import EventFolder
 from oddflow.store.event_keeping import MOST_BUFFERED, EventKeeper
 from oddflow.store.groups import has_alerts_since
@@ -163,7 +163,6 @@ class Owner:
         pipeline, settled, now = self._pipeline, self._progress.settled, time.monotonic()
         is_awaited = not settled.covers(self._awaited) and self._awaited.entries <= self._mark.entries
         is_due = now - self._heard >= PAUSE_SECONDS or now - self._holding_since >= LONGEST_HOLD_SECONDS
-        # Logs that are behind are read in turns, so one may be hours ahead of the next.
         has_paused = is_due and not self._is_catching_up
         is_wanted = is_awaited and self._awaited.entries > settled.entries
         if (pipeline.held and (is_wanted or (is_idle and has_paused))) or (
@@ -238,7 +237,7 @@ class Owner:
         with self._lease.reading() as connection:
             self._await(AWAITED.get(connection, self._journal.pipeline) or Settled())
             self._has_alerts = not self._settings.partition and has_alerts_since(connection, self._revision)
-            self._is_catching_up = bool(self._pipeline.held) and is_catching_up(connection)
+            self._is_catching_up = bool(self._pipeline.held) and has_backlog(connection)
             return self._journal.after(connection, self._mark)
 
     def _take(self, mark: Mark, body: bytes) -> None:

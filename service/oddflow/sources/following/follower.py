@@ -72,6 +72,11 @@ class Follower:
         """A rotated file is still being written, so more will come even if the sensor has stopped."""
         return self._lines.is_waiting
 
+    @property
+    def is_catching_up(self) -> bool:
+        """More will follow at once. Logs are read in turns, so one may be hours ahead of another."""
+        return bool(self.behind) and not self.is_waiting
+
     def read(self) -> Events | None:
         """About a mebibyte of text, or one file that is not text. None if there is nothing new just now."""
         if unsent := self._unsent:

@@ -51,7 +51,8 @@ def flow_routes(service: Service) -> APIRouter:
         async with turns:
             events, receipt, key = await asyncio.to_thread(read)
             skipped = Counter(receipt.skipped) + Counter({BAD_ROWS: receipt.bad_rows})
-            receipt.repeated = not await service.flows.post(events, skipped, key)
+            is_catching_up = "backlog" in request.query_params if is_shipped else None
+            receipt.repeated = not await service.flows.post(events, skipped, key, is_catching_up)
         service.counters.rejected("invalid", receipt.bad_rows)
         if receipt.errors and not events and not receipt.skipped:
             return json_response(receipt.errors[0], 422)

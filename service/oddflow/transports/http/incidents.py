@@ -141,7 +141,7 @@ def incident_routes(service: Service) -> APIRouter:
 
     @router.get("/hosts/{address}", responses=answers(HostView, 404))
     async def get_host(address: str) -> Response:
-        """The machine that had this address last, or that has this id: its worst incidents, and its habits."""
+        """The machine that had this address last, or has this id: its worst incidents and its habits."""
         try:
             address = address if is_machine_id(address) else spell(pack(address))
         except ValueError as error:
