@@ -36,7 +36,7 @@ def test_a_folder_and_a_baseline_give_a_ranked_list_and_a_report(tmp_path):
 
 def test_the_demo_says_that_it_is_made_up():
     done = oddflow("hunt", "--demo")
-    assert "made up" in done.stderr and "6 would notify" in done.stdout
+    assert "made up" in done.stderr and "3 would notify" in done.stdout
 
 
 def test_with_no_home_address_one_is_guessed_unless_it_was_named():

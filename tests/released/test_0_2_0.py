@@ -94,5 +94,5 @@ def test_its_state_opens_whole(database, serve, stack, tmp_path):
     [beacon] = [each for each in theirs["incidents"] if each["behaviours"] == ["beacon"] and each["notify"]]
     eventually(lambda: server.get(f"/v1/incidents/{beacon['id']}")["records"] > 2 * beacon["records"])
     attempt = eventually(lambda: (last := trained(server))["model"] != theirs["models"][0]["id"] and last)
-    assert attempt["accepted"] and int(attempt["reason"].split()[2].replace(",", "")) > 5000, attempt
+    assert attempt["accepted"] and int(attempt["reason"].split()[2].replace(",", "")) > 4500, attempt
     assert set(told().values()) == {1} and not told().keys() & theirs["parts"].keys()

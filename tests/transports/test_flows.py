@@ -2,10 +2,10 @@
 
 import gzip
 import json
+import sys
 import zlib
 
 import pytest
-from compression import zstd
 
 from benchmarks.site import START
 from benchmarks.site.writing import conn_header, conn_lines
@@ -17,6 +17,11 @@ from oddflow.hunting.demo import demo_site
 from tests.support.following import flow_count, incidents_of, judged
 from tests.support.processes import Server
 from tests.support.traffic import FLOOD
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 GZIP, ZSTD, DEFLATE = ({"content-encoding": name} for name in ("gzip", "zstd", "deflate"))
 SHIPPER = {"authorization": "Bearer shipper"}

@@ -26,7 +26,11 @@ from tests.support.processes import eventually, json_lines, oddflow
 from tests.support.traffic import WEB
 from tests.support.workers import sent
 
-C2, PROXIED_C2, NEIGHBOUR = "d1x9kq7e0vw3zt.cloudfront.net", "cdn-metrics-eu.azureedge.net", "slack.com"
+C2, PROXIED_C2, NEIGHBOUR = (
+    "d1x9kq7e0vw3zt.cloudfront.net",
+    "cdn-metrics-eu.azureedge.net",
+    "d7other0tenant.cloudfront.net",
+)
 CDN, NAMELESS = "13.224.1.1", "45.9.7.7"
 FIRST, SECOND, THIRD = "10.0.21.1", "10.0.21.2", "10.0.21.3"  # the laptop's addresses, a day each
 LAPTOP, NEXT_HOLDER = "LT-0222", "LT-0223"
@@ -39,7 +43,7 @@ def days(tmp_path_factory):
     laptop, other, proxied = site.always_on = [*site.laptops[42:44], site.desks[7]]
     site.seats, site.laptops = [*site.always_on, *site.desks[8:10], *site.desks[60:70]], []
     site.operate = lambda *_: None  # no servers' chores
-    site.addresses |= {C2: [CDN], NEIGHBOUR: [CDN], PROXIED_C2: ["23.45.1.1"]}
+    site.addresses |= {C2: [CDN], NEIGHBOUR: [CDN], "slack.com": [CDN], PROXIED_C2: ["23.45.1.1"]}
     laptop.address = FIRST
 
     def intrusion(site, day, midnight, _):
@@ -47,7 +51,8 @@ def days(tmp_path_factory):
             site.calls(host, C2, host.on, host.off, 300, 0.05, "c2")
             for at in site.every(host.on, host.off, 120):
                 site.flow(at, host, NAMELESS, 8443, 300, 500, step="nameless")
-        site.calls(laptop, NEIGHBOUR, laptop.on, laptop.off, 200, 0.02, "visit")
+        site.calls(laptop, NEIGHBOUR, laptop.on, laptop.off, 200, 0.02, "neighbour")
+        site.calls(laptop, "slack.com", laptop.on, laptop.off, 900, 0.9, "visit")
         site.calls(proxied, PROXIED_C2, proxied.on, proxied.off, 300, 0.05, "proxied")
         if day == 2:
             site.install(midnight + 12 * HOUR, laptop, site.desks[60], "a.exe", "install")

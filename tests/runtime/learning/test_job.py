@@ -34,7 +34,7 @@ def site(shipped, tmp_path_factory):
     kept = KeptSite(shipped, tmp_path_factory.mktemp("site")).take(flows)
     careful = kept.material()
     suspects = [
-        (each, Search(kept.database).traces(each.id))
+        (each, Search(kept.database).traces([each.id]))
         for each in kept.pipeline.incidents()
         if "203.0.113.9" in each.peers
     ]
