@@ -179,6 +179,19 @@ def test_cases_that_merge_are_told_once_unless_both_were_told(start, state, deli
     assert worker.waiting() == 0 and len(worker.cases()) == 1
 
 
+def test_a_crowd_is_told_again_only_when_it_doubles_and_not_when_rulings_thin_it(start):
+    worker, beacons = start(), [hunted(at, host=f"10.0.1.{at}") for at in range(16)]
+    with receiver(failures=0) as (url, bodies):
+        for size in (8, 15, 16):
+            worker.hunt(*beacons[:size], likeness="the same server")
+            deliver(url, worker)
+        for beacon in beacons[:12]:
+            worker.rule(beacon.id, "normal")
+        worker.hunt(*beacons, likeness="the same server")
+        deliver(url, worker)
+    assert [each["case"]["host_count"] for each in alerts_in(bodies)] == [8, 16]
+
+
 def test_a_stage_that_was_taken_back_is_told_only_when_it_comes_for_good(start, monkeypatch):
     worker, upload = start(), hunted(2, behaviours=["upload"])
     monkeypatch.setattr(outbox, "HOLD_SECONDS", 0)

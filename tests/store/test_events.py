@@ -11,6 +11,7 @@ import pytest
 from oddflow.data import addresses
 from oddflow.events.arrow import to_arrow
 from oddflow.events.flows import Flow, Flows
+from oddflow.events.protocols import PROTOCOLS
 from oddflow.events.protocols.dns import Query
 from oddflow.store import event_files, event_keeping
 from oddflow.store.search import Search
@@ -23,7 +24,9 @@ from tests.support.hunts import (
     START,
     about,
     beacon,
+    calls,
     examples,
+    inside,
     mixed,
     quiet_day,
     through,
@@ -44,7 +47,7 @@ def files_of(site):
 @pytest.mark.parametrize("name", sorted(set(EXAMPLES) - {"OddConnections"}))
 def test_every_event_behind_an_incident_is_found_and_no_other(kept, name):
     attack = EXAMPLES[name]
-    kept.take(quiet_day(START - DAY)).take(mixed(quiet_day(), [attack]), attack.names)
+    kept.take(quiet_day(START - DAY)).take(mixed(quiet_day(), [attack]), attack.names, *attack.events)
     incident = about(kept.pipeline.incidents(), attack)[0]
     page = kept.events(incident.id)
     assert set(incident.record_ids) <= set(ids(page)) <= attack.ids | {each.id for each in attack.names}
@@ -53,13 +56,23 @@ def test_every_event_behind_an_incident_is_found_and_no_other(kept, name):
     )
 
 
+@pytest.mark.parametrize("kind", PROTOCOLS, ids=lambda kind: kind.kind)
+def test_each_kind_of_event_is_kept_and_found_with_its_flow(kept, kind):
+    visit = inside(calls("visit", NOON, [PEER], 443), kind)
+    kept.take(visit.flows, (), *visit.events)
+    [uid] = visit.ids
+    assert {each["kind"] for each in kept.events(id=uid).items} == {"flow", kind.kind}
+    [event] = kept.events(kind=kind.kind, address=HOST).items
+    assert (event["id"], event["dst_ip"], event["dst_port"]) == (uid, PEER, 443)
+
+
 def test_a_conversation_by_name_is_followed_across_its_addresses(kept):
-    calls = [beacon(NOON - 36_000 + 36_000 * at, peer=f"203.0.113.{at + 1}") for at in range(2)]
+    beacons = [beacon(NOON - 36_000 + 36_000 * at, peer=f"203.0.113.{at + 1}") for at in range(2)]
     queries = [
-        Query(each.flows.start[0] - 1, HOST, "10.1.0.1", "c2.example", tuple(each.peers)) for each in calls
+        Query(each.flows.start[0] - 1, HOST, "10.1.0.1", "c2.example", tuple(each.peers)) for each in beacons
     ]
-    [incident] = about(kept.take(mixed(quiet_day(), calls), queries).pipeline.incidents(), calls[0])
-    assert set(ids(kept.events(incident.id))) == calls[0].ids | calls[1].ids
+    [incident] = about(kept.take(mixed(quiet_day(), beacons), queries).pipeline.incidents(), beacons[0])
+    assert set(ids(kept.events(incident.id))) == beacons[0].ids | beacons[1].ids
     assert Counter(each["kind"] for each in kept.events(name="example").items) == {
         "flow": incident.records,
         "dns": 2,

@@ -24,8 +24,8 @@ class KeptSite:
         self.pipeline.keep = self.keeper.add
         self.search, self._provisional = EventSearch(self.database, self.folder), {}
 
-    def take(self, flows, queries=()):
-        reports, self._provisional, replaced = through(self.pipeline, flows, queries).changes(
+    def take(self, flows, queries=(), *events):
+        reports, self._provisional, replaced = through(self.pipeline, flows, queries, *events).changes(
             self._provisional
         )
         with self.keeper.flushing() as list_files, self.store.writing() as connection:

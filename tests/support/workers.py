@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from oddflow.data.cases import TELLING, Lead
 from oddflow.data.errors import StorageError
-from oddflow.data.incidents import Incident, moment
+from oddflow.data.incidents import Evidence, Incident, moment
 from oddflow.data.records import convert_record
 from oddflow.engine import Engine, Policy
 from oddflow.hunting.behaviours import BY_NAME
@@ -67,7 +67,9 @@ def hunted(number=1, start=START, seconds=3600, **fields):
         "first_seen": moment(start),
         "last_seen": moment(start + seconds),
     }
-    return Incident(**usual | fields)
+    incident = Incident(**usual | fields)
+    incident.evidence = [Evidence(each, incident.severity, incident.summary) for each in incident.behaviours]
+    return incident
 
 
 def report_of(incident, **lead):

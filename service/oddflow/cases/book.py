@@ -88,7 +88,7 @@ class Casebook:
 
         People who were told of a machine are not told again when its incidents come together.
         """
-        known = defaultdict(set)
+        known = defaultdict[str, set[str]](set)
         for lead in (each.lead for each in entries if each.notify or each.lead.is_telling):
             known[lead.machine or lead.id] |= _stages([lead])
         for entry in entries:
@@ -226,7 +226,10 @@ class Casebook:
         severe = [lead for lead in leads if lead.alarm >= standing.threshold]
         leads = [] if not standing.notify else leads if standing.is_story else severe
         shown = {lead.id for lead in put_forward(leads)}
-        stages = _stages([lead for lead in leads if lead.is_telling or lead.alarm >= standing.threshold])
+        ruled = [each.lead for each in members if each.notify and each.status == "normal"]
+        stages = _stages(
+            [each for each in leads if each.is_telling or each.alarm >= standing.threshold], ruled
+        )
         for entry in members:
             entry.notify = standing.notify and (
                 entry.lead.id in shown or (entry.notify and entry.status == "normal")
@@ -247,8 +250,8 @@ class Casebook:
         statuses = {each.status for each in members}
         standing.status = "attack" if "attack" in statuses else "open" if "open" in statuses else "normal"
         if "normal" in statuses:
-            over = _stages([each.lead for each in members if each.status == "normal"])
-            over -= _stages([each.lead for each in members if each.status != "normal"])
+            ruled = [each.lead for each in members if each.status == "normal"]
+            over = _stages(ruled) - _stages([each.lead for each in members if each.status != "normal"], ruled)
             standing.told, standing.sent = (
                 [each for each in some if each not in over and standing.status != "normal"]
                 for some in (standing.told, standing.sent)
@@ -276,8 +279,11 @@ def _is_telling(entry: Entry) -> bool:
     return entry.lead.is_telling and entry.status != "normal"
 
 
-def _stages(leads: Sequence[Lead]) -> set[str]:
-    """What is news: a kind of evidence or a machine, and among many machines, twice as many."""
+def _stages(leads: Sequence[Lead], ruled: Sequence[Lead] = ()) -> set[str]:
+    """What is news: a kind of evidence or a machine, and among many machines, twice as many.
+
+    Those that were `ruled` normal still count among the many, or the rest would be news one by one.
+    """
     kinds = {
         kind
         for lead in leads
@@ -285,5 +291,7 @@ def _stages(leads: Sequence[Lead]) -> set[str]:
         if severity >= min(TELLING, lead.alarm)
     }
     machines = {lead.machine or lead.id for lead in leads}
-    crowds = {f"{1 << at} machines" for at in range(len(machines).bit_length()) if 1 << at >= CROWD}
-    return kinds | (crowds or machines)
+    number = len(machines | {lead.machine or lead.id for lead in ruled}) if leads else 0
+    return kinds | (
+        {f"{1 << at} machines" for at in range(number.bit_length()) if 1 << at >= CROWD} or machines
+    )

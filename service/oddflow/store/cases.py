@@ -27,7 +27,7 @@ class StoredCase(NamedTuple):
     @property
     def changed(self) -> float:
         """By the clock."""
-        return max(each.row.changed for each in self.incidents if each.row)
+        return float(max(each.row.changed for each in self.incidents if each.row))
 
 
 def book_for(
