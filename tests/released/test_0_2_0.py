@@ -84,10 +84,13 @@ def test_its_state_opens_whole(database, serve, stack, tmp_path):
     )
 
     def told():
-        return Counter(alert["labels"]["incident"] for post in posts for alert in post["alerts"])
+        return [alert for post in posts for alert in post["alerts"]]
+
+    def cases_of(incidents):
+        return {server.get(f"/v1/incidents/{each}")["case"] for each in incidents}
 
     waiting = {each["id"] for each in theirs["incidents"] if each["notify"] and each["status"] != "normal"}
-    eventually(lambda: waiting <= told().keys())
+    eventually(lambda: cases_of(waiting) <= cases_of(each["labels"]["incident"] for each in told()))
 
     with (folder / "conn.log").open("a") as log:
         log.write(logs["later"])
@@ -95,4 +98,8 @@ def test_its_state_opens_whole(database, serve, stack, tmp_path):
     eventually(lambda: server.get(f"/v1/incidents/{beacon['id']}")["records"] > 2 * beacon["records"])
     attempt = eventually(lambda: (last := trained(server))["model"] != theirs["models"][0]["id"] and last)
     assert attempt["accepted"] and int(attempt["reason"].split()[2].replace(",", "")) > 4500, attempt
-    assert set(told().values()) == {1} and not told().keys() & theirs["parts"].keys()
+    eventually(lambda: any("exfiltration" in each["case"]["tactics"] for each in told()))  # a new stage
+    repeats = Counter(
+        (each["labels"]["incident"], "exfiltration" in each["case"]["tactics"]) for each in told()
+    )
+    assert set(repeats.values()) == {1} and not {name for name, _ in repeats} & theirs["parts"].keys()
