@@ -88,7 +88,8 @@ def test_looks_pauses_and_a_restart_change_nothing(cuts, restart):
         reports, provisional, replaced = pipeline.changes(provisional)
         stored = {key: each for key, each in stored.items() if key not in replaced}
         stored |= {each.incident.id: each.incident for each in reports}
-    assert stored == {each.id: each for each in at_once().incidents()} and len(notifying(at_once())) >= 4
+    assert stored == {each.incident.id: each.incident for each in at_once().reports()}
+    assert len(notifying(at_once())) >= 4
 
 
 @pytest.mark.parametrize("wrong", [START + 12 * YEAR, 0, START + 9 * DAY, START - 9 * DAY])
@@ -102,7 +103,7 @@ def test_a_row_with_a_wrong_date_every_half_hour_changes_nothing(wrong):
     pipeline = fed(*chain(*zip(pieces[1:], strays, strict=False)))
     assert {each[:2] for each in notifying(pipeline)} >= {each[:2] for each in notifying(at_once())}
     assert pipeline.clocks.main[["time", "history"]] == at_once().clocks.main[["time", "history"]]
-    assert pipeline.hunter.threshold == at_once().hunter.threshold
+    assert pipeline.outcome().threshold == at_once().outcome().threshold
     assert pipeline.clocks.strays == len(pieces) - 1
 
 

@@ -72,12 +72,12 @@ def test_filters_sorting_and_paging(start, state):
 
 
 def test_groups_without_addresses_notify_by_the_one_threshold_and_count_against_the_budget(start, state):
-    worker, kinds = start(state), noise(60)
+    worker, kinds = start(state), noise(80)
     worker.judge([{**each, "context": {"time": START}} for each in kinds[:20]])
     assert len(worker.ids()) == 20 and worker.ids(notify=True) == []
-    for at in range(36):  # 15 a day
-        worker.judge([{**kinds[20 + at], "context": {"time": START + at * DAY / 15}}] * 100)
-    assert 30 <= len(worker.ids(notify=True)) == worker.waiting() < 36
+    for hour in range(52):
+        worker.judge([{**kinds[20 + hour], "context": {"time": START + hour * 3600}}] * 100)
+    assert 48 <= len(worker.ids(notify=True)) == worker.waiting() < 52
     assert worker.threshold() > 7
 
 
