@@ -19,6 +19,7 @@ from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
 from oddflow.store.database import Database
 from oddflow.store.event_files import EventFolder
+from oddflow.store.journal import PROGRESS, Progress
 from oddflow.store.search import Filters
 from oddflow.store.store import Store
 from oddflow.triage.drafting import Terms
@@ -147,6 +148,8 @@ class Worker:
         return asyncio.run(self.queries.case(case))
 
     def threshold(self):
+        with self.store.writing() as connection:
+            PROGRESS.put(connection, "main", Progress(day=max(self.pipeline.hunter.day.number, 0)))
         return StoredStatus.read(self.database, Settings(None)).threshold
 
     def waiting(self):
