@@ -3,6 +3,7 @@ import random
 import shutil
 import string
 import subprocess
+from contextlib import closing
 
 import psutil
 import pytest
@@ -282,3 +283,16 @@ def test_what_was_read_under_another_path_is_not_read_again(tmp_path):
     write(live, zeek_log(range(250, 320)))
     for own in (of_log, None):
         assert rows_from(live, own, of_folder)[0] == list(range(300, 320))
+
+
+def test_it_is_catching_up_until_every_log_has_had_its_turn(tmp_path):
+    def write(numbers):
+        for sensor in "ab":
+            (tmp_path / sensor).mkdir(exist_ok=True)
+            with (tmp_path / sensor / "conn.log").open("a") as log:
+                log.write(zeek_log([2 * each + (sensor == "b") for each in numbers], header=not numbers[0]))
+
+    with closing(Follower(tmp_path, None, print)) as follower:
+        for numbers in (range(100), range(100, 200)):
+            write(numbers)
+            assert [follower.is_catching_up for _ in iter(follower.read, None)] == [True, False]

@@ -83,6 +83,8 @@ class LineFollower:
         ]
         heapq.heapify(turns)
         try:
+            for *_, turn in turns:
+                next(turn)
             while turns:
                 _, rank, series, turn = turns[0]
                 for piece in islice(turn, 1):
@@ -113,14 +115,17 @@ class LineFollower:
         return entries
 
     def _log(self, series: str, entries: list[ListedFile]) -> Generator[Piece | None, None, None]:
-        """Yields None to say that the log's time has moved."""
+        """Yields None once `behind` counts the log, and then to say that its time has moved."""
         states = _states(entries)
         changed = [
             (at, entry)
             for at, (entry, state) in enumerate(states.items())
             if not (visit := self._visits.get(entry.path)) or visit.state != state
         ]
-        self._unread.update((entry.path, states[entry].size) for _, entry in changed)
+        for _, entry in changed:
+            visit = None if entry.is_compressed else self._visits.get(entry.path)
+            self._unread[entry.path] = max(states[entry].size - (visit.mark.offset if visit else 0), 0)
+        yield None
         try:
             held = self._held.get(series)
             if (
