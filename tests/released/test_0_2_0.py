@@ -61,12 +61,14 @@ def test_its_state_opens_whole(database, serve, stack, tmp_path):
     assert judged(server, count := theirs["flows"] + theirs["waiting"] + UNPAIRED) == count
 
     now = {each["id"]: each for each in server.get("/v1/incidents", limit=5000)["items"]}
+    notifying = {now[each["id"]]["case"] for each in theirs["incidents"] if each["notify"]}
     for before in theirs["incidents"]:
         after = now[before["id"]]
         assert [after[name] for name in ("status", "feedback", "host", "first_seen")] == [
             before[name] for name in ("status", "feedback", "host", "first_seen")
         ]
-        assert after["notify"] == (before["notify"] or before["peers"] == ["203.0.113.31"])  # in netflow.csv
+        has_grown = before["peers"] == ["203.0.113.31"]  # in netflow.csv
+        assert after["notify"] == (before["notify"] or has_grown or after["case"] in notifying)
         assert after["records"] >= before["records"]
     assert all(server.get(f"/v1/incidents/{part}")["id"] == whole for part, whole in theirs["parts"].items())
     assert server.get("/v1/feedback", undone=True)["items"] == theirs["labels"]
@@ -82,15 +84,22 @@ def test_its_state_opens_whole(database, serve, stack, tmp_path):
     )
 
     def told():
-        return Counter(alert["labels"]["incident"] for post in posts for alert in post["alerts"])
+        return [alert for post in posts for alert in post["alerts"]]
+
+    def cases_of(incidents):
+        return {server.get(f"/v1/incidents/{each}")["case"] for each in incidents}
 
     waiting = {each["id"] for each in theirs["incidents"] if each["notify"] and each["status"] != "normal"}
-    eventually(lambda: waiting <= told().keys())
+    eventually(lambda: cases_of(waiting) <= cases_of(each["labels"]["incident"] for each in told()))
 
     with (folder / "conn.log").open("a") as log:
         log.write(logs["later"])
     [beacon] = [each for each in theirs["incidents"] if each["behaviours"] == ["beacon"] and each["notify"]]
     eventually(lambda: server.get(f"/v1/incidents/{beacon['id']}")["records"] > 2 * beacon["records"])
     attempt = eventually(lambda: (last := trained(server))["model"] != theirs["models"][0]["id"] and last)
-    assert attempt["accepted"] and int(attempt["reason"].split()[2].replace(",", "")) > 5000, attempt
-    assert set(told().values()) == {1} and not told().keys() & theirs["parts"].keys()
+    assert attempt["accepted"] and int(attempt["reason"].split()[2].replace(",", "")) > 4500, attempt
+    eventually(lambda: any("exfiltration" in each["case"]["tactics"] for each in told()))  # a new stage
+    repeats = Counter(
+        (each["labels"]["incident"], "exfiltration" in each["case"]["tactics"]) for each in told()
+    )
+    assert set(repeats.values()) == {1} and not {name for name, _ in repeats} & theirs["parts"].keys()

@@ -16,6 +16,7 @@ from oddflow.events.events import Events
 from oddflow.runtime.background import AFTER_FAULT_SECONDS, as_owner, rest
 from oddflow.runtime.flows.posted import BAD_ROWS
 from oddflow.sources.following import Follower
+from oddflow.store.backlogs import note_backlog
 from oddflow.store.journal import POSITIONS
 from oddflow.store.lease import Lease
 from oddflow.store.notes import Notes
@@ -60,17 +61,20 @@ class Following:
                     return
                 skipped = _skipped_by(follower)
                 if events is not None or state != shown or skipped != counted:
-                    await self._store(events or Events(), skipped - counted, state, follower.to_bytes())
+                    await self._store(events or Events(), skipped - counted, state, follower)
                     shown, counted = state, skipped
                 if events is None:
                     await rest(POLL_SECONDS, self._stopping)
 
     async def _store(
-        self, events: Events, skipped: Mapping[str, int], state: Followed, position: bytes | None
+        self, events: Events, skipped: Mapping[str, int], state: Followed, follower: Follower | None
     ) -> None:
+        position = follower.to_bytes() if follower else b""
+
         def note(connection: sql.Connection) -> None:
             FOLLOWED.put(connection, self._name, state)
-            if position is not None:
+            note_backlog(connection, self._name, bool(follower and follower.is_catching_up))
+            if follower:
                 POSITIONS.put(connection, self._name, position)
 
         await self._put(events, skipped, self._lease, note)
