@@ -240,7 +240,9 @@ class Hunter:
         if not is_used.any():
             return is_used, {}
         flows = flows if is_used.all() else flows[is_used]
-        histories = readings.histories[np.searchsorted(readings.order, flows.start, "right") - 1]
+        at = np.searchsorted(readings.order, flows.start, "right") - 1
+        # A long connection is logged late, but is only as new as it was when it began.
+        histories = np.maximum(readings.histories[at] - np.maximum(readings.times[at] - flows.start, 0), 0)
         return is_used & is_own, take_flows(
             self.site, flows, parties.take(is_used), histories, is_own[is_used]
         )

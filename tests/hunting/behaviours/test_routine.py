@@ -71,3 +71,11 @@ def test_a_quiet_night_is_no_history():
         through(small_pipeline(), mixed(night.flows, [morning, application])).incidents(), application
     )
     assert not incident.notify and "too short to say" in incident.summary
+
+
+def test_a_connection_as_old_as_the_log_is_not_new_for_being_logged_late():
+    lasting = calls("", START + 60, [PEER], 443, seconds=80_000)
+    [incident] = about(
+        through(through(small_pipeline(), quiet_day(START)), lasting.flows).incidents(), lasting
+    )
+    assert "too short to say" in incident.summary and incident.evidence[0].scores["new peer"] < 0.5
