@@ -25,13 +25,14 @@ from benchmarks.hunting.escape import hunt_escape
 from benchmarks.hunting.speed import hunt_scale, hunt_speed
 from benchmarks.incidents import incident_search
 from benchmarks.intrusions import tables as intrusions
+from benchmarks.intrusions.terms import terms
 from benchmarks.labels import label_limits
 
 PAGE = ROOT / "docs/results.md"
 TABLES = {
     measure.__name__: measure
     for measure in (
-        *(intrusions.real_logs, intrusions.domain, intrusions.large_sites, intrusions.terms),
+        *(intrusions.real_logs, intrusions.domain, intrusions.large_sites, terms),
         *(hunt_second_day, hunt_detection, hunt_server, hunt_escape, hunt_speed, hunt_scale),
         *(
             unattended.follow_killed,

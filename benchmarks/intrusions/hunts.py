@@ -1,6 +1,7 @@
 """Hunting through a set with all its logs, or with some left out."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from oddflow.events.events import Events
@@ -29,6 +30,11 @@ def real_sets():
 
 def events_in(folder):
     return list(Inputs([folder], lambda _: None).events())
+
+
+@cache
+def real_events(name):
+    return events_in(real_folder() / name)
 
 
 def hunted(events, logs="all", home=()):

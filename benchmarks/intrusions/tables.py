@@ -1,38 +1,28 @@
-"""What notifies on real logs and in the made-up domain, and what each term is worth."""
+"""What notifies on real logs and in the made-up domain."""
 
 import tempfile
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
-from unittest.mock import patch
 
 import msgspec
 
-from benchmarks.hunting.detection import hunted as hunted_site
 from benchmarks.hunting.detection import span
 from benchmarks.intrusions import stories
-from benchmarks.intrusions.hunts import HOMES, LOGS, events_in, hunted, real_folder, real_sets
+from benchmarks.intrusions.hunts import HOMES, LOGS, events_in, hunted, real_events, real_folder, real_sets
 from benchmarks.intrusions.scoring import on_domain, on_real_set, truth_of
-from benchmarks.site import CHOOSING, compose, on_top
 from oddflow.data.incidents import Incident
 from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.events.flows import Flows
-from oddflow.hunting.weights import WEIGHTS
 from tests.support import ways
 
 SEEDS = range(101, 104)  # the weights were chosen on others
 ALONE = "connections alone"
 
 
-@cache
-def _real_events(name):
-    return events_in(real_folder() / name)
-
-
 def real_outcomes(logs="all"):
     truth = truth_of(real_folder())
     return {
-        name: on_real_set(hunted(_real_events(name), logs, HOMES.get(name, ())).incidents, truth[name])
+        name: on_real_set(hunted(real_events(name), logs, HOMES.get(name, ())).incidents, truth[name])
         for name in real_sets()
     }
 
@@ -108,38 +98,3 @@ def large_sites():
             benign = on_domain(outcome.incidents, [])
             table.add(name, (max(days) - first).days + 1, len(benign.benign), benign.worst_day)
     return table
-
-
-def terms():
-    """Each term is set to zero in turn, in every behaviour that has it."""
-    sites = [compose(seed, CHOOSING[0]) for seed in range(2)]
-    with tempfile.TemporaryDirectory() as folder:
-        truth, events = stories.espionage(folder, 1), events_in(Path(folder))
-
-    def figures():
-        real = [each for logs in ("all", ALONE) for each in real_outcomes(logs).values()]
-        planted = [on_top(hunted_site(site, at == 0), site.attacks) for at, site in enumerate(sites)]
-        made_up = on_domain(hunted(events).incidents, truth)
-        return (
-            sum(len(each.found) for each in real),
-            sum(len(each.false) for each in real),
-            len(made_up.found),
-            len(made_up.benign),
-            sum(len(each.notifying) for each in planted),
-            sum(each.benign_notifications for each in planted),
-        )
-
-    table, usual, idle = (
-        MarkdownTable("Without", "Real attacks", "False", "Steps", "Benign cases", "Planted", "False"),
-        figures(),
-        [],
-    )
-    table.add("nothing", *usual)
-    for term in dict.fromkeys(term for weights in WEIGHTS.values() for term in weights):
-        with patch.dict(WEIGHTS, {name: weights | {term: 0} for name, weights in WEIGHTS.items()}):
-            changes = [now - before for now, before in zip(figures(), usual, strict=True)]
-        if any(changes):
-            table.add(term, *(f"{each:+}" if each else "" for each in changes))
-        else:
-            idle.append(term)
-    return f"{table}\n\nThese change none of the figures: {', '.join(idle)}."

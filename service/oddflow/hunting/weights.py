@@ -1,25 +1,25 @@
 """What each term of each behaviour is worth, in points of severity, where it holds in full."""
 
 _PEER = {
-    "new peer": 2.2, "rare peer": 1.0, "common peer": -2.0, "new port": 0.8,
+    "new peer": 2.2, "rare peer": 1.0, "common peer": -2.0,
     "popular name": -4.0, "known name": -1.5, "vendor's address": -2.5, "cloud's address": -1.0,
     "obscure name": 1.2, "dynamic DNS": 0.6, "borrowed name": 0.6, "never looked up": 1.2,
-    "no server name": 0.7,
-    "self-signed": 0.7, "stock certificate": 2.8, "wrong port": 0.7, "unknown port": 0.5, "rare client": 0.6,
+    "no server name": 0.7, "self-signed": 0.7, "stock certificate": 2.8, "wrong port": 0.7,
+    "unknown port": 0.7, "rare client": 0.6,
 }  # fmt: skip
 # Where one contact is enough, every peer is new at first.
-_PEER_OF_ONE_CONTACT = _PEER | {"new peer": 0.5, "new port": 0.3}
+_PEER_OF_ONE_CONTACT = _PEER | {"new peer": 0.5}
 _PAST = {"unlike its past": 1.2, "as before": -2.0}
 _BEACON = _PEER | {
     "regular": 3.9, "never far away": 3.9, "persistent": 0.7, "alike in size": 0.8, "frequent": 0.9,
-    "as before": -1.0, "may be older than the log": -2.0, "inside the site": -2.5,
+    "as before": -1.0, "inside the site": -2.5,
     "routine for this service": -4.5, "past its resolver": 1.0, "began amid browsing": -1.0,
 }  # fmt: skip
 _SWEEP = _PAST | {
     "sweep": 3.2, "many addresses": 2.8, "inside the site": 1.0, "the same few, again and again": -3.0,
     "many hosts do it": -3.0, "as before": -3.0,
 }  # fmt: skip
-_EXECUTION = _PAST | {"on another host": 7.2, "on a controller": 1.0, "many at once": 1.5, "as before": -3.0}
+_EXECUTION = _PAST | {"on another host": 7.5, "as before": -3.0}
 _READ = _PAST | {"read": 1.5, "large": 3.5, "more than this host reads": 2.0}
 _FLOOD = _PAST | {"flood": 2.8, "fast": 2.5, "never completed": 3.5}
 _ALERT = {
@@ -48,12 +48,12 @@ WEIGHTS: dict[str, dict[str, float]] = {
         "from a resolver": -3.0,
     },
     "TunnelDomain": _PAST | {
-        "tunnel": 1.6, "many names": 2.5, "long names": 2.0, "never the same twice": 1.0, "rare domain": 1.5,
+        "tunnel": 2.4, "many names": 2.5, "long names": 2.0, "rare domain": 1.5,
         "popular name": -4.0,
     },
     "GeneratedNames": _PAST | {"failing names": 4.5, "many domains": 4.0},
     "Sweep": _SWEEP | {
-        "vast": 1.5, "few answered": 1.2, "never a real peer on it": 0.8, "routine for this service": -2.5,
+        "few answered": 2.0, "routine for this service": -2.5,
         "login service": 0.5,
     },
     "AnsweredSweep": _SWEEP | {"never called before": 1.2},
@@ -96,6 +96,6 @@ WEIGHTS: dict[str, dict[str, float]] = {
     "OddConnections": _PEER | {"odd": 3.9},
     "Flood": _FLOOD,
     "FloodFromMany": _FLOOD,
-    "IcmpFlood": _PAST | {"flood": 6.0, "fast": 2.5, "large packets": 1.5},
+    "IcmpFlood": _PAST | {"flood": 6.8, "fast": 2.5},
     "BackgroundScanning": {"open to the Internet": 2.0},
 }  # fmt: skip

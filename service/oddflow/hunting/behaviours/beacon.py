@@ -25,7 +25,6 @@ from oddflow.hunting.behaviours.peer import has_lookups
 from oddflow.hunting.behaviours.phrases import Phrases
 from oddflow.hunting.summaries.conversations import GAP_BINS, GAP_EDGES
 from oddflow.hunting.summaries.site import fan_keys, port_codes
-from oddflow.hunting.summaries.usage import PEER
 from oddflow.identity.lists import has_addresses
 
 LEAST_CALLS = 7
@@ -69,8 +68,6 @@ class Beacon(Behaviour):
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows, rhythm = subjects.rows, rhythm_of(subjects.rows)
         presence = self.presence(rows)
-        newness, *_, history = subjects.familiarity
-        doubt = 1 - ramp(history[:, PEER] / rhythm.period, 1, 3)  # a slow beacon's first call comes late
         sameness = ramp(rows["alike"] / (rows["records"] - 1), 0.2, 0.8)
         own_dns = _is_own_dns(subjects) * sameness
         terms = {
@@ -80,7 +77,6 @@ class Beacon(Behaviour):
             "alike in size": sameness,
             "frequent": rhythm.strength * (1 - log_ramp(rhythm.period, 75, 300)),
             "as before": 1 - growth(rows, "records"),
-            "may be older than the log": newness[:, PEER] * doubt,
             "inside the site": rows["direction"] == INTERNAL,
             "routine for this service": np.maximum(
                 is_housekeeping(rows) * (1 - own_dns), is_polled(subjects)

@@ -95,7 +95,6 @@ class TunnelDomain(Behaviour):
             "tunnel": True,
             "many names": log_ramp(rows["members"], LEAST_NAMES, 1000),
             "long names": ramp(rows["src_bytes"] / rows["records"], LEAST_CHARACTERS, 50),
-            "never the same twice": ramp(rows["members"] / rows["records"], 0.3, 0.9),
             "rare domain": 1 - log_ramp(count_alike(rows["domain"], everyone["domain"]), 1, 4),
             "popular name": mapped(standing_of, subjects.site.names.texts_of(rows["domain"]), int) == POPULAR,
             **against_past(subjects, "members"),

@@ -39,7 +39,6 @@ class IcmpFlood(Behaviour):
         terms = {
             "flood": True,
             "fast": log_ramp(_rate(rows), LEAST_RATE, 200),
-            "large packets": log_ramp(rows["src_bytes"] / rows["src_packets"], 100, 1000),
             **against_past(subjects, "src_bytes"),
         }
         return True, terms

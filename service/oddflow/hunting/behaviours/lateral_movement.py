@@ -44,7 +44,7 @@ class LateralMovement(Behaviour):
         return np.asarray(is_first & (rows["protocol"] == TCP) & np.isin(rows["port"], ADMINISTRATION_PORTS))
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
-        rows, (newness, hosts, *_) = subjects.rows, subjects.familiarity
+        rows, (newness, hosts, _) = subjects.rows, subjects.familiarity
         is_control = ~np.isin(rows["port"], FILE_SHARING_PORTS)
         fans, machines = subjects.site.fans_of(rows, probes=False), subjects.site.machines
         newness = newness * (0.5 + 0.5 * subjects.experience[:, None])  # these services are seldom used
@@ -73,7 +73,7 @@ class LateralMovement(Behaviour):
         return ~is_one_of_many, terms
 
     def describe(self, subject: Subjects) -> str:
-        said, [[newness], [hosts], *_] = Phrases(subject), subject.familiarity
+        said, [[newness], [hosts], _] = Phrases(subject), subject.familiarity
         row, sharing = said.row, other_hosts(hosts[SERVICE] - 1, "use")
         own = ", and this host had never used that port" if newness[OWN_PORT] >= SURELY_NEW else ""
         return (

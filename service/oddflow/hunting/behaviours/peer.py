@@ -9,11 +9,11 @@ from oddflow.data.times import HOUR
 from oddflow.data.words import listed
 from oddflow.events.flows import ICMP, TCP
 from oddflow.events.home import INTERNAL, OUTBOUND
-from oddflow.features.ports import DNS_PORT, KNOWN_TCP_PORTS, WEB_PORTS
-from oddflow.hunting.behaviours.base import SURELY_NEW, Subjects, Terms, is_housekeeping, log_ramp, ramp
+from oddflow.features.ports import DNS_PORT, KNOWN_TCP_PORTS
+from oddflow.hunting.behaviours.base import SURELY_NEW, Subjects, Terms, log_ramp, ramp
 from oddflow.hunting.behaviours.phrases import other_hosts
 from oddflow.hunting.summaries import signs
-from oddflow.hunting.summaries.usage import NETWORK, PEER, PORT, SERVICE, WIDE_NETWORK
+from oddflow.hunting.summaries.usage import NETWORK, PEER, SERVICE, WIDE_NETWORK
 from oddflow.identity import peers
 from oddflow.identity.lists import CDNS, VENDORS, has_addresses
 
@@ -60,7 +60,7 @@ def has_lookups(subjects: Subjects) -> Floats:
 
 
 def describe_peer(subject: Subjects) -> str:
-    [newness], [hosts], [is_recent], _ = subject.familiarity
+    [newness], [hosts], [is_recent] = subject.familiarity
     rarity, terms = other_hosts(hosts[PEER] - 1, "talk"), peer_terms(subject)
     if not is_recent[PEER]:
         age = "the site has used it before"
@@ -68,17 +68,13 @@ def describe_peer(subject: Subjects) -> str:
         age = "it is new to this site"
     else:
         age = "the site's history is too short to say if it is new"
-    port = " Its port is new here." if terms["new port"][0] >= SURELY_NEW else ""
     facts = [words for term, words in _SAID.items() if terms[term][0] >= 0.5]
-    return f"{rarity} to it, and {age}.{port}" + f" It {listed(facts, len(facts))}." * bool(facts)
+    return f"{rarity} to it, and {age}." + f" It {listed(facts, len(facts))}." * bool(facts)
 
 
 def _of_site(subjects: Subjects) -> Terms:
-    rows, (newness, hosts, is_recent, _) = subjects.rows, subjects.familiarity
-    is_internal, is_usual = (
-        rows["direction"] == INTERNAL,
-        np.isin(rows["port"], WEB_PORTS) | is_housekeeping(rows),
-    )
+    rows, (newness, hosts, is_recent) = subjects.rows, subjects.familiarity
+    is_internal = rows["direction"] == INTERNAL
     # A network that came only hours earlier is little comfort about a new peer in it.
     of_networks = np.maximum(newness, 0.5 * newness[:, [PEER]] * is_recent)
     outside = (newness[:, PEER] + of_networks[:, NETWORK] + of_networks[:, WIDE_NETWORK]) / 3
@@ -89,7 +85,6 @@ def _of_site(subjects: Subjects) -> Terms:
         "new peer": np.where(is_internal, inside, outside),
         "rare peer": 1 - log_ramp(sharing, 2, 5),
         "common peer": log_ramp(sharing, 5, 32),
-        "new port": newness[:, PORT] * ~is_usual,
     }
 
 

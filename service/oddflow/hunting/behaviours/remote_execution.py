@@ -11,7 +11,6 @@ from oddflow.hunting.behaviours.base import (
     Subjects,
     Terms,
     against_past,
-    log_ramp,
 )
 from oddflow.hunting.behaviours.phrases import Phrases
 
@@ -33,14 +32,7 @@ class RemoteExecution(Behaviour):
         return np.asarray(rows["records"] > 0)
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
-        rows = subjects.rows
-        terms = {
-            "on another host": True,
-            "on a controller": subjects.are_to_controllers,
-            "many at once": log_ramp(np.minimum(rows["members"], rows["peak"]), 3, 20),
-            **against_past(subjects, "members", 5),
-        }
-        return True, terms
+        return True, {"on another host": True, **against_past(subjects, "members", 5)}
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)

@@ -49,10 +49,8 @@ class Sweep(Behaviour):
         terms = {
             "sweep": True,
             "many addresses": log_ramp(rows["members"] / _least(rows), 1, 16),
-            "vast": log_ramp(rows["members"], 500, 20_000),
             "few answered": ramp(share, LEAST_SHARE, 0.9) * ~is_echoed,
             "inside the site": is_internal,
-            "never a real peer on it": subjects.site.fans_of(rows, probes=False)["key"] == 0,
             "routine for this service": is_housekeeping(rows) & ~is_internal,
             "login service": np.isin(rows["port"], LOGIN_PORTS),
             "the same few, again and again": _is_polling(rows),

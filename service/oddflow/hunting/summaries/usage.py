@@ -16,7 +16,7 @@ from oddflow.hunting.summaries.signs import bit_of, count_of
 
 # What a conversation uses. Those that begin with OWN are counted for its host alone.
 KINDS = 10
-PEER, NETWORK, WIDE_NETWORK, PORT, SERVICE, OWN_PORT, OWN_PEER, _NAME, _DOMAIN, _NAMING = range(KINDS)
+PEER, NETWORK, WIDE_NETWORK, _PORT, SERVICE, OWN_PORT, OWN_PEER, _NAME, _DOMAIN, _NAMING = range(KINDS)
 
 # What came to the site in the last half day is new, and after a day it is not.
 NEW_FOR, SETTLED_AFTER = 12 * HOUR, 24 * HOUR
@@ -45,7 +45,6 @@ class Familiarity(NamedTuple):
     newness: Floats  # 0 for what was in use before, up to 1 for what came with this conversation
     hosts: Floats  # how many use it, this one included
     is_recent: Mask  # it came to the site no more than half a day before
-    history: Floats  # how long the site had been watched by then
 
 
 class Usage(Table):
@@ -92,7 +91,7 @@ class Usage(Table):
             of_names = measure[:, [_NAME, _DOMAIN, _DOMAIN]]
             measure[:, : WIDE_NETWORK + 1] += share[:, None] * (of_names - measure[:, : WIDE_NETWORK + 1])
         recency[:, PEER] = np.where(by_name > 0.5, recency[:, _NAME], recency[:, PEER])
-        return Familiarity(newness, hosts, (recency == 1) | (found["key"] == 0), found["history"])
+        return Familiarity(newness, hosts, (recency == 1) | (found["key"] == 0))
 
     def _absorb(self, used: Rows) -> None:
         quarter = len(self._rows) // 4
