@@ -127,7 +127,7 @@ def concluded(
         by_case[entry.case or ""].append(incident)
     cases = [case_of(book.standings[case], incidents) for case, incidents in by_case.items()]
     return Hunted(
-        sorted(cases, key=lambda each: (not each.notify, -each.severity, -each.incident_count, each.id)),
+        sorted(cases, key=lambda each: (not each.notify, -each.severity, -len(each.tactics), each.id)),
         sorted(
             (each.incident for each in reports), key=lambda each: (-each.severity, -each.records, each.id)
         ),

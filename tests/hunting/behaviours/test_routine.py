@@ -2,7 +2,7 @@
 
 import pytest
 
-from oddflow.events.flows import STATES, UDP, Flow
+from oddflow.events.flows import ICMP, STATES, UDP, Flow
 from oddflow.events.protocols.dce_rpc import DceRpc
 from tests.support.hunts import (
     CONTROLLER,
@@ -41,6 +41,7 @@ ROUTINES = {
     "Modbus polling": [calls("", NOON, [PLC] * 5000, 502, gap=2, sent=12, received=30)],
     "a PLC's resets": [_resets()],
     "mail polling": [calls("", NOON, [PEER] * 300, 993, gap=120, sent=1200, received=4000)],
+    "one ping, sampled": [made_of("", HOST, [Flow(NOON, 1, HOST, 8, PEER, 0, ICMP, 1, 8000, 0, 1000, 0)])],
     "a push service": [calls("", START + 9e3, [PEER], 5228, seconds=7e4)],
     "a video call": [calls("", NOON, [PEER], 8801, sent=7e8, received=7e7, protocol=UDP, seconds=3500)],
     "controllers that replicate": [

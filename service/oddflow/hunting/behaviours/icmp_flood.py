@@ -16,7 +16,7 @@ from oddflow.hunting.behaviours.base import (
 )
 from oddflow.hunting.behaviours.phrases import Phrases
 
-LEAST_PACKETS = 1000
+LEAST_PACKETS, LEAST_FLOWS = 10_000, 1000  # a sampling router makes a thousand packets of one ping
 LEAST_RATE = 5  # packets a second
 
 
@@ -30,9 +30,8 @@ class IcmpFlood(Behaviour):
     theme = "flood"
 
     def may_show(self, rows: Rows) -> Mask:
-        return np.asarray(
-            (rows["protocol"] == ICMP) & (rows["src_packets"] >= LEAST_PACKETS) & (_rate(rows) >= LEAST_RATE)
-        )
+        is_many = (rows["src_packets"] >= LEAST_PACKETS) | (rows["records"] >= LEAST_FLOWS)
+        return np.asarray((rows["protocol"] == ICMP) & is_many & (_rate(rows) >= LEAST_RATE))
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows = subjects.rows
