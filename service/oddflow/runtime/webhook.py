@@ -24,7 +24,6 @@ from oddflow.runtime.retrying import may_pass, patiently
 from oddflow.store import outbox
 from oddflow.store.cases import StoredCase
 from oddflow.store.rows import Row
-from oddflow.store.store import SENDER_SECONDS, SENDERS
 
 ALERTS_PER_POST = 100
 GIVE_UP_SECONDS = 86400
@@ -71,7 +70,7 @@ class Webhook:
             if self._sync.failing:
                 return
             await self._sync.call(self._store_outcomes)
-            if time.monotonic() > self._announced_at + SENDER_SECONDS / 5:
+            if time.monotonic() > self._announced_at + outbox.SENDER_SECONDS / 5:
                 await self._sync.call(self._announce)
             while await self._sync.call(self._due):
                 claimed = await self._sync.call(self._claim)
@@ -144,7 +143,7 @@ class Webhook:
 
     def _announce(self) -> None:
         with self._store.writing() as connection:
-            SENDERS.put(connection, "", time.time())
+            outbox.SENDERS.put(connection, "", time.time())
         self._announced_at = time.monotonic()
 
     def _due(self) -> Sequence[Row]:

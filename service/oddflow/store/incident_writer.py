@@ -37,7 +37,7 @@ class IncidentWriter:
 
     connection: sql.Connection
     rulings: Rulings
-    notifies: bool
+    notifies: bool  # whether this process has a receiver
     cases_per_day: float
     opened: int = 0  # incidents that it listed for the first time
 
@@ -64,7 +64,7 @@ class IncidentWriter:
         put_ties(self.connection, leads)
         book.add(news, gone)
         put_book(self.connection, book)
-        outbox.queue(self.connection, book.news if self.notifies else {})
+        outbox.queue(self.connection, book.news, self.notifies)
         going_on = [
             case for case in book.changed if (it := book.standings[case]).stage and it.status != "normal"
         ]

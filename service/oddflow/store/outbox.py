@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from oddflow.store.cases import StoredCase, stored_cases
+from oddflow.store.notes import Notes
 from oddflow.store.rows import Row, in_pieces, upsert
 from oddflow.store.tables import cases, outbox
 
@@ -14,20 +15,24 @@ HOLD_SECONDS = 5
 LEASE_SECONDS = 20  # longer than a post may take; if the sender dies, another then takes over
 # A row's state. A new one is dropped if its news was taken back. An outdated one is an alert that
 # Alertmanager still has, though a later one stands for its case.
-NEW, CLAIMED, OUTDATED = "new", "claimed", "outdated"
+NEW, READY, OUTDATED = "new", "ready", "outdated"
+# When a process that sends notifications was last alive. The one that writes incidents may be another.
+SENDERS, SENDER_SECONDS = Notes("sender", float), 300
 
 _note = outbox.c
-_IS_ROW = _note.case_id == sql.bindparam("key"), _note.queued == sql.bindparam("claimed")
+_IS_ROW = _note.subject == sql.bindparam("key"), _note.queued == sql.bindparam("claimed")
 
 
-def queue(connection: sql.Connection, is_firm: Mapping[str, bool]) -> None:
+def queue(connection: sql.Connection, is_firm: Mapping[str, bool], has_receiver: bool) -> None:
     """One that notifies only at this look waits a moment, in case more traffic takes that back."""
     now = time.time()
+    if not (is_firm and (has_receiver or (SENDERS.get(connection, "") or 0) > now - SENDER_SECONDS)):
+        return
     for piece in in_pieces(is_firm):
         connection.execute(outbox.delete().where(_is_about(piece), _note.state == NEW))
     rows = [
         {
-            "case_id": each,
+            "subject": each,
             "queued": now,
             "state": NEW,
             "due": now + HOLD_SECONDS * (not firm),
@@ -54,31 +59,31 @@ def due(connection: sql.Connection, limit: int) -> Sequence[Row]:
 def claim(connection: sql.Connection, limit: int) -> dict[Row, StoredCase]:
     """Under the write lock, so that no two workers send the same, and a case counts as told just as it is."""
     rows = due(connection, limit)
-    found, firsts, dropped = stored_cases(connection, {row.case_id for row in rows}), {}, []
+    found, firsts, dropped = stored_cases(connection, {row.subject for row in rows}), {}, []
     for row in rows:
-        standing = found[row.case_id].standing if row.case_id in found else None
+        standing = found[row.subject].standing if row.subject in found else None
         if standing and row.identity:
             continue
-        if standing and standing.status != "normal" and (standing.has_news or row.state == CLAIMED):
+        if standing and standing.status != "normal" and (standing.has_news or row.state == READY):
             firsts[standing.id] = row
         else:
             dropped.append((row, None))
     settle(connection, dropped)
     for case_id, row in firsts.items():
         _stand_for(connection, case_id, row)
-        if (standing := found[row.case_id].standing).has_news:
+        if (standing := found[row.subject].standing).has_news:
             standing.note_sending()
             noted = {name: getattr(standing, name) for name in ("sent", "stage", "is_sent")}
             connection.execute(cases.update().where(cases.c.id == case_id).values(noted))
-    keys = {(row.case_id, row.queued) for row in rows}
-    rows = [row for row in due(connection, 2 * limit) if (row.case_id, row.queued) in keys]
+    keys = {(row.subject, row.queued) for row in rows}
+    rows = [row for row in due(connection, 2 * limit) if (row.subject, row.queued) in keys]
     settle(connection, [(row, {"due": time.time() + LEASE_SECONDS}) for row in rows])
-    return {row: found[row.case_id] for row in rows}
+    return {row: found[row.subject] for row in rows}
 
 
 def settle(connection: sql.Connection, outcomes: Sequence[tuple[Row, dict[str, Any] | None]]) -> None:
     """Each row with a change of its columns, or None to remove it."""
-    keys = [({"key": row.case_id, "claimed": row.queued}, change) for row, change in outcomes]
+    keys = [({"key": row.subject, "claimed": row.queued}, change) for row, change in outcomes]
     if gone := [key for key, change in keys if change is None]:
         connection.execute(outbox.delete().where(*_IS_ROW), gone)
     if changes := [key | change for key, change in keys if change]:
@@ -87,13 +92,13 @@ def settle(connection: sql.Connection, outcomes: Sequence[tuple[Row, dict[str, A
 
 def _stand_for(connection: sql.Connection, case_id: str, row: Row) -> None:
     """A notification tells the whole case, so no other is needed."""
-    is_other = _is_about([case_id]), (_note.case_id != row.case_id) | (_note.queued != row.queued)
+    is_other = _is_about([case_id]), (_note.subject != row.subject) | (_note.queued != row.queued)
     connection.execute(outbox.delete().where(*is_other, _note.identity.is_(None) | _note.due.is_(None)))
     connection.execute(outbox.update().where(*is_other).values(state=OUTDATED, due=time.time()))
-    settle(connection, [(row, {"state": CLAIMED})])
+    settle(connection, [(row, {"state": READY})])
 
 
 def _is_about(case_ids: Sequence[str]) -> Any:
     """These cases, or any that they took in."""
     is_meant = cases.c.id.in_(case_ids) | cases.c.replaced_by.in_(case_ids)
-    return _note.case_id.in_(sql.select(cases.c.id).where(is_meant))
+    return _note.subject.in_(sql.select(cases.c.id).where(is_meant))

@@ -31,7 +31,8 @@ def prune(connection: sql.Connection, now: float) -> int:
     if gone:
         present = sql.func.coalesce(cases.c.replaced_by, cases.c.id)
         connection.execute(cases.delete().where(~sql.select(_row.id).where(_row.case_id == present).exists()))
-        connection.execute(outbox.delete().where(outbox.c.case_id.not_in(sql.select(cases.c.id))))
+        is_about_nothing = outbox.c.notice.is_(None), outbox.c.subject.not_in(sql.select(cases.c.id))
+        connection.execute(outbox.delete().where(*is_about_nothing))
 
     is_unlisted = groups.c.listed == sql.false()
     newest_first = sql.select(groups.c.changed).where(is_unlisted).order_by(groups.c.changed.desc())

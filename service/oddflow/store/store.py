@@ -19,7 +19,6 @@ from oddflow.store import retention
 from oddflow.store.database import Database
 from oddflow.store.groups import add_gains, put_totals
 from oddflow.store.incident_writer import IncidentWriter
-from oddflow.store.notes import Notes
 from oddflow.store.rows import total_in, upsert
 from oddflow.store.tables import checkpoints, groups, labels, meta
 from oddflow.store.upgrades.schema_1 import upgraded_groups, upgraded_label
@@ -30,9 +29,6 @@ from oddflow.triage.labels import Label, moved
 from oddflow.triage.rulings import Rulings
 
 Checkpoint = dict[str, list[list[float]]]  # each detector's normaliser
-
-# When a process that sends notifications was last alive. The one that writes incidents may be another.
-SENDERS, SENDER_SECONDS = Notes("sender", float), 300
 
 _label = msgspec.json.Decoder(Label).decode
 
@@ -123,7 +119,6 @@ class Store:
     ) -> None:
         """Within `writing`."""
         listing = self._listing
-        listing.notifies |= (SENDERS.get(connection, "") or 0) > time.time() - SENDER_SECONDS
         self._lapse([label for each in reports for label in listing.rulings.outgrown_by(each.incident)])
         listing.put(reports, replaced)
 

@@ -135,11 +135,13 @@ cases = Table(
 outbox = Table(
     "oddflow_outbox",
     TABLES,
-    Column("case_id", String(32), primary_key=True),
+    Column("receiver", String(32), primary_key=True, default=""),  # empty until it is handed out to each
+    Column("subject", String(32), primary_key=True),  # the id of a case, or of what a notice is about
     Column("queued", Double, primary_key=True),
     Column("state", String(8), nullable=False),  # `outbox.py` names them
     Column("due", Double, index=True),  # null once Alertmanager has been told of its end
     Column("identity", LargeBinary),  # the labels that Alertmanager knows it by; null until it is sent
+    Column("notice", LargeBinary),  # what it says, if it is about no case
 )
 
 

@@ -1,5 +1,6 @@
 """State of schema 2, as release 0.2.0 wrote it: its list of incidents, its journal and its snapshots."""
 
+import time
 import zlib
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
@@ -24,7 +25,7 @@ from oddflow.identity.machines import machine_id, own_key
 from oddflow.pipeline.clocks import Clocks
 from oddflow.pipeline.pipeline import Saved
 from oddflow.store.journal import PROGRESS, Entry, Journal, Progress
-from oddflow.store.outbox import CLAIMED
+from oddflow.store.outbox import READY
 from oddflow.store.rows import in_pieces, upsert
 from oddflow.store.samples import EARLIER_SAMPLE, SavedSample
 from oddflow.store.search import spaced
@@ -86,7 +87,7 @@ def upgrade(connection: sql.Connection) -> None:
             Journal(pipeline).put_snapshot(lambda: nullcontext(connection), mark, _snapshot(hunter, windows))
             if pipeline == "main":
                 EARLIER_SAMPLE.put(connection, "", _sample(zlib.decompress(sample)))
-    connection.execute(notes.delete().where(notes.c.kind.in_(("usage", "scored"))))
+    connection.execute(notes.delete().where(notes.c.kind.in_(("usage", "scored", "sender"))))
 
 
 def events_in(packed: bytes) -> Events:
@@ -102,10 +103,8 @@ def events_in(packed: bytes) -> Events:
             case _:
                 raise ValueError("it has an unknown form")
         named = {Dns: list[Query](), Tls: list[Query]()}
-        for time, kind, client, server, name, answers, no_such_name, uid in names:
-            query = Query(
-                time, client, server, name, tuple(answers), NO_SUCH_NAME if no_such_name else "", uid
-            )
+        for at, kind, client, server, name, answers, no_such_name, uid in names:
+            query = Query(at, client, server, name, tuple(answers), NO_SUCH_NAME if no_such_name else "", uid)
             named[Dns if kind == "dns" else Tls].append(query)
         return Events(
             _flows(columns),
@@ -150,12 +149,14 @@ def _upgrade_incidents(connection: sql.Connection) -> None:
 
 
 def _upgrade_outbox(connection: sql.Connection) -> None:
+    """However long the service was stopped, the newest notification is tried for a whole day."""
     rows = connection.exec_driver_sql("SELECT incident, queued, due, identity FROM oddflow_outbox").all()
     connection.exec_driver_sql("DROP TABLE oddflow_outbox")
     outbox.create(connection)
+    pause = time.time() - max((row.queued for row in rows), default=0)
     changed = [
-        {"case_id": f"c-{name[2:]}", "queued": queued, "state": CLAIMED, "due": due, "identity": identity}
-        for name, queued, due, identity in rows
+        {"subject": f"c-{name[2:]}", "queued": at + pause, "state": READY, "due": due, "identity": identity}
+        for name, at, due, identity in rows
     ]
     upsert(connection, outbox, changed)
 
