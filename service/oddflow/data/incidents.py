@@ -28,6 +28,15 @@ class Evidence(msgspec.Struct, frozen=True):
     sentence: str
     scores: dict[str, float] = {}
     technique: Technique | None = None
+    quieted: str | None = None  # the entry of the site file that excuses it
+
+
+class Peak(msgspec.Struct, frozen=True):
+    """The most records that came in an hour, and the most bytes in about a day."""
+
+    records: float
+    bytes_sent: float
+    bytes_received: float
 
 
 class Timeline(msgspec.Struct, frozen=True):
@@ -82,6 +91,9 @@ class Incident(msgspec.Struct, kw_only=True):
     host_name: str | None = None
     users: list[str] = []
     peer_facts: dict[str, PeerFacts] = {}
+    domains: list[str] = []  # that its DNS queries are about
+    peak: Peak | None = None
+    quieted: str | None = None  # the entries of the site file that excuse all of it
 
 
 class Habit(msgspec.Struct, frozen=True):

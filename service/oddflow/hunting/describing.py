@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from oddflow.data.cases import TELLING, TELLING_BY_TIMING, Lead
-from oddflow.data.incidents import MOST_RECORD_IDS, Evidence, Incident, Timeline, moment
+from oddflow.data.incidents import MOST_RECORD_IDS, Evidence, Incident, Peak, Timeline, moment
+from oddflow.data.times import HOUR
 from oddflow.data.words import count
 from oddflow.hunting.behaviours import BY_NAME, behaviour_of
 from oddflow.hunting.findings import Finding
@@ -27,6 +28,7 @@ def incident_of(tracked: Tracked) -> Incident:
     ports = Counter(port for finding in ranked for port in finding.ports)
     main_peers = [peer for peer, _ in peers.most_common(MOST_PEERS)]
     names = {peer: each.name for each in reversed(ranked) if each.name and each.peer for peer in each.peers}
+    domains = list(dict.fromkeys(each.name for each in ranked if each.is_about_queries and each.name))
     return Incident(
         id=tracked.id,
         severity=tracked.severity,
@@ -34,7 +36,7 @@ def incident_of(tracked: Tracked) -> Incident:
         behaviours=list(dict.fromkeys(each.behaviour for each in evidence)),
         host=max(ranked, key=lambda finding: finding.latest).host,
         machine=tracked.machine,
-        peers=main_peers,
+        peers=main_peers or domains,
         ports=[port for port, _ in ports.most_common(MOST_PORTS)],
         summary=_summary(ranked, evidence),
         first_seen=moment(min(finding.first for finding in ranked)),
@@ -50,6 +52,12 @@ def incident_of(tracked: Tracked) -> Incident:
         bytes_received=sum(finding.received for finding in counted),
         evidence=evidence,
         timeline=_timeline(counted),
+        domains=domains,
+        peak=Peak(
+            max(map(_busiest_hour, ranked)),
+            max(finding.sent for finding in ranked),
+            max(finding.received for finding in ranked),
+        ),
     )
 
 
@@ -133,6 +141,12 @@ def _record_ids(findings: Sequence[Finding]) -> list[str]:
     )
     notable.update(others[at] for at in chosen.tolist())
     return [name for name in ids if name in notable]
+
+
+def _busiest_hour(finding: Finding) -> float:
+    steps, counts = max(round(HOUR / finding.step), 1), finding.timeline or [finding.records]
+    most = max(sum(counts[at : at + steps]) for at in range(max(len(counts) - steps, 0) + 1))
+    return round(most * min(HOUR / finding.step, 1), 1)
 
 
 def _timeline(findings: Sequence[Finding]) -> Timeline:

@@ -83,6 +83,10 @@ class Finding(msgspec.Struct, gc=False, kw_only=True):
         return self.evidence[0].severity
 
     @property
+    def is_about_queries(self) -> bool:
+        return any(each.kind == "dns" for each in self.traces)
+
+    @property
     def is_only_timing(self) -> bool:
         """Whether software that calls its maker would show as much."""
         return all(

@@ -12,7 +12,7 @@ from oddflow.data.addresses import from_texts, is_address
 from oddflow.data.errors import OddflowError
 from oddflow.data.incidents import PeerFacts
 from oddflow.data.words import visible
-from oddflow.identity.lists import PROVIDERS, domain_of, has_addresses, has_name, is_rented
+from oddflow.identity.lists import CDNS, PROVIDERS, VENDORS, domain_of, has_addresses, has_name, is_rented
 
 # A name's standing. It is stored, so new ones go last. A borrowed one is popular, but carries anyone's
 # content.
@@ -29,6 +29,18 @@ def standing_of(name: str) -> int:
     if is_rented(domain):
         return DYNAMIC if has_name("dynamic", domain.partition(".")[2]) else TENANT
     return KNOWN if has_name("known", domain) else OBSCURE
+
+
+def own_name(name: str) -> str | None:
+    """As much of a name as is surely its owner's alone. None for a popular service, which anyone may use."""
+    standing = standing_of(name)
+    return None if standing == UNNAMED or standing > KNOWN else name if standing == KNOWN else domain_of(name)
+
+
+def is_shared(address: str, is_named: bool) -> bool:
+    """Whether others are reached at it too. In a cloud, that is taken to be so if it needed a name."""
+    networks = (*VENDORS, *CDNS, "resolvers", "scanners", *["hosted"] * is_named)
+    return any(has_addresses(network, from_texts([address])).item() for network in networks)
 
 
 class Directory:

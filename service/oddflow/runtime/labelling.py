@@ -1,18 +1,20 @@
 """What an analyst says: giving, previewing, listing and undoing labels."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal
+from itertools import chain
+from typing import Literal, NamedTuple, TypeAlias
 
 from oddflow.data.errors import NotFoundError, OddflowError, StorageError
 from oddflow.data.logging import log
 from oddflow.data.records import Record
 from oddflow.runtime.queries import Queries
-from oddflow.store.rows import StoredIncident
 from oddflow.triage import drafting
 from oddflow.triage.drafting import Terms
 from oddflow.triage.labels import Label, about_label
-from oddflow.triage.rulings import Rulings
+from oddflow.triage.rulings import Rulings, Subject
+from oddflow.triage.triage import Triage
 from oddflow.triage.views import IncidentView, LabelPage, LabelView, Preview, covers_view, label_view
 
 MOST_PREVIEWED, MOST_SHOWN = 1000, 20  # incidents
@@ -32,60 +34,84 @@ class ConflictError(OddflowError):
         self.current = current
 
 
+class WholeCase(NamedTuple):
+    id: str
+
+
+Target: TypeAlias = str | WholeCase | Record  # a text is an incident's id
+Seen: TypeAlias = str | Literal[False] | None  # the id of the ruling that the analyst saw
+
+
 class Labelling:
     def __init__(self, queries: Queries) -> None:
         self._queries, self._sync, self._store = queries, queries.sync, queries.sync.store
 
-    async def give(
-        self, target: str | Record, terms: Terms, replaces: str | Literal[False] | None = UNSTATED
-    ) -> LabelView:
-        """On an incident, by its id, or on a record."""
-        label, found = await self._draft(target, terms)
+    @property
+    def _triage(self) -> Triage:
+        return self._queries.engine().triage
+
+    async def give(self, target: Target, terms: Terms, replaces: Seen = UNSTATED) -> LabelView:
+        labels, subjects = await self._draft(target, terms, replaces)
 
         def check(rulings: Rulings) -> None:
-            current = rulings.on([found[:2]])[0] if found else None
-            if replaces is UNSTATED:
-                if current and current.author not in (None, label.author) and _overrules(label, current):
+            for subject, current in zip(subjects, rulings.on(subjects), strict=True):
+                if isinstance(target, WholeCase):
+                    is_conflict = _is_in_the_way(current, terms, replaces)
+                elif replaces is UNSTATED:
+                    is_own = current and subject.incident.id in current.incidents
+                    is_conflict = _is_in_the_way(current, terms, None, bool(is_own))
+                else:
+                    is_conflict = replaces != (current and current.id)
+                if is_conflict:
                     raise ConflictError(current)
-            elif found and replaces != (current and current.id):
-                raise ConflictError(current)
 
-        await self._sync.call(self._store.put_label, label, check)
-        return await self._applied(label)
+        await self._sync.call(self._store.put_labels, labels, self._alike(labels), check)
+        return await self._applied(labels)
 
     async def undo(self, label_id: str) -> LabelView:
         await self._queries.catch_up()
-        undone = await self._sync.call(self._store.undo_label, label_id)
-        if undone is None:
+        rulings = self._triage.rulings
+        returning = rulings.plus(rulings.undoing(label_id)).beyond(rulings)
+        if not (undone := await self._sync.call(self._store.undo_labels, label_id, self._alike(returning))):
             raise NotFoundError("no such feedback, or it is undone already")
         return await self._applied(undone)
 
-    async def preview(self, target: str | Record, terms: Terms) -> Preview:
-        label, _ = await self._draft(target, terms)
-        rulings = self._queries.engine().triage.rulings
-
-        def ruled_by_it() -> tuple[list[StoredIncident], bool]:
-            candidates = self._queries.search.candidates(label, MOST_PREVIEWED)
-            labels = rulings.plus([label]).on([each[:2] for each in candidates])
-            ruled = [each for each, its in zip(candidates, labels, strict=True) if its is label]
-            return ruled, len(candidates) >= MOST_PREVIEWED
-
-        ruled, is_partial = await self._sync.call(ruled_by_it)
-        rows = {each.row.id: (each.row, each) for each in ruled if each.row and not each.row.replaced_by}
-        worst_first = sorted(rows.values(), key=lambda pair: (-pair[0].severity, pair[0].id))
+    async def preview(self, target: Target, terms: Terms, replaces: Seen = UNSTATED) -> Preview:
+        labels, _ = await self._draft(target, terms, replaces)
+        before, alike, ids = self._triage.rulings, self._alike(labels), {each.id for each in labels}
+        after, alone = before.plus(labels), Rulings(labels, before.space)
+        replaced = [each.id for each in before.beyond(after)]
+        found = await self._sync.call(
+            self._queries.search.candidates, labels, alike, replaced, MOST_PREVIEWED
+        )
+        subjects = [each.subject for each in found]
+        ruling, covering = await asyncio.to_thread(lambda: (after.on(subjects), alone.on(subjects)))
+        ruled, kept, reopened = [], 0, 0
+        for each, label, is_covered in zip(found, ruling, covering, strict=True):
+            if (row := each.row) is None or row.replaced_by:
+                continue
+            if label and label.id in ids:
+                ruled.append((row, each))
+            kept += bool(is_covered and label and label.label != terms.ruling)
+            reopened += row.label in replaced and not label
+        ruled.sort(key=lambda pair: (-pair[0].severity, pair[0].id))
+        more = f" There are {len(labels)} labels in all, for the incidents of the case." * (len(labels) > 1)
         return Preview(
-            await self._queries.views([each for _, each in worst_first[:MOST_SHOWN]]),
-            len(rows),
-            covers_view(label.cover),
-            about_label(label),
-            sum(row.status == "open" for row, _ in worst_first),
-            sum(row.records for row, _ in worst_first),
-            is_partial,
+            items=await self._queries.views([each for _, each in ruled[:MOST_SHOWN]]),
+            total=len(ruled),
+            covers=covers_view(labels[0].cover),
+            summary=about_label(labels[0]) + more,
+            open=sum(row.status == "open" for row, _ in ruled),
+            records=sum(row.records for row, _ in ruled),
+            reversed=sum(row.status not in ("open", terms.ruling) for row, _ in ruled),
+            kept=kept,
+            reopened=reopened,
+            partial=len(found) >= MOST_PREVIEWED,
         )
 
     async def page(self, undone: bool, incident_id: str | None, limit: int, offset: int) -> LabelPage:
         await self._queries.catch_up()
-        rulings = self._queries.engine().triage.rulings
+        rulings = self._triage.rulings
         given = rulings.given_on(incident_id) if incident_id else rulings.history.values()
         labels = sorted((each for each in given if undone or not each.undone), key=lambda each: -each.created)
         return LabelPage(await self.views(labels[offset : offset + limit]), len(labels))
@@ -93,7 +119,7 @@ class Labelling:
     async def with_history(self, incident_id: str) -> IncidentView:
         """The incident with the rulings given on it, and the one that it has from another."""
         [view] = await self._queries.views([await self._queries.find(incident_id)])
-        rulings = self._queries.engine().triage.rulings
+        rulings = self._triage.rulings
         labels = {label.id: label for label in rulings.given_on(view.id)}
         if view.feedback in rulings.history:
             labels[view.feedback] = rulings.history[view.feedback]
@@ -102,31 +128,65 @@ class Labelling:
 
     async def views(self, labels: Sequence[Label]) -> list[LabelView]:
         """While storage fails, their effects are unknown and show as none."""
-        effects: dict[str, tuple[int, int]] = {}
+        rulings, effects = self._triage.rulings, dict[str, tuple[int, int]]()
+        parts = {label.id: [each.id for each in rulings.given_with(label.id)] for label in labels}
         if labels and not self._sync.failing:
             with suppress(StorageError):
                 effects = await self._sync.call(
-                    self._queries.search.label_effects, [each.id for each in labels]
+                    self._queries.search.label_effects, set(chain(*parts.values()))
                 )
-        in_force = {label.id for label in self._queries.engine().triage.labels}
-        return [label_view(label, label.id in in_force, *effects.get(label.id, (0, 0))) for label in labels]
+        in_force, views = {label.id for label in rulings.in_force}, []
+        for label in labels:
+            counts = [effects[each] for each in parts[label.id] if each in effects]
+            overturned, incidents = (sum(each[at] for each in counts) for at in range(2))
+            views.append(label_view(label, label.id in in_force, overturned, incidents))
+        return views
 
-    async def _draft(self, target: str | Record, terms: Terms) -> tuple[Label, StoredIncident | None]:
+    async def _draft(self, target: Target, terms: Terms, replaces: Seen) -> tuple[list[Label], list[Subject]]:
+        """Of a case, it leaves out what a colleague has ruled otherwise."""
         home = self._store.home
-        if not isinstance(target, str):
-            await self._queries.catch_up()
-            return drafting.label_on_record(target, terms, self._queries.engine().triage.space, home), None
-        found = await self._queries.find(target)
-        space = self._queries.engine().triage.space
-        return drafting.label_on_incident(found.incident, found.total, terms, space, home), found
+        if isinstance(target, str):
+            subject = (await self._queries.find(target)).subject
+            return [drafting.label_on_incident(subject, terms, self._triage.space, home)], [subject]
+        await self._queries.catch_up()
+        if not isinstance(target, WholeCase):
+            return [drafting.label_on_record(target, terms, self._triage.space, home)], []
+        case = await self._queries.find_case(target.id)
+        everything = [
+            each.subject for each in sorted(case.incidents, key=lambda each: -each.incident.severity)
+        ]
+        current = self._triage.rulings.on(everything)
+        subjects = [
+            each
+            for each, label in zip(everything, current, strict=True)
+            if not _is_in_the_way(label, terms, replaces)
+        ]
+        if not subjects:
+            raise ConflictError(current[0])
+        return drafting.labels_on_case(case.standing.id, subjects, terms, self._triage.space, home), subjects
 
-    async def _applied(self, label: Label) -> LabelView:
-        self._queries.engine().triage.apply([label])
-        event = "feedback undone" if label.undone else "feedback"
-        log.info(event, id=label.id, label=label.label, author=label.author)
-        return (await self.views([label]))[0]
+    def _alike(self, labels: Sequence[Label]) -> list[str]:
+        by_likeness = [each for each in labels if each.example and not each.cover.names_ends]
+        return [held.group.id for held in self._triage.reached_by(by_likeness)]
+
+    async def _applied(self, labels: Sequence[Label]) -> LabelView:
+        self._triage.apply(labels)
+        first = labels[0]
+        log.info(
+            "feedback undone" if first.undone else "feedback",
+            id=first.id,
+            label=first.label,
+            author=first.author,
+        )
+        return (await self.views([first]))[0]
 
 
-def _overrules(label: Label, current: Label) -> bool:
-    """Agreeing with a ruling that was given on another incident takes nothing from it."""
-    return label.label != current.label or label.incident in current.incidents
+def _is_in_the_way(current: Label | None, terms: Terms, seen: Seen, is_own: bool = False) -> bool:
+    """Whether it is a colleague's, and would be reversed or replaced unseen."""
+    if (
+        current is None
+        or current.author in (None, terms.author)
+        or (seen and seen in (current.id, current.part_of))
+    ):
+        return False
+    return is_own or current.label != terms.ruling

@@ -26,7 +26,7 @@ from oddflow.store.search import Filters, IncidentTotals, Search
 from oddflow.triage.findings import incident_of_group
 from oddflow.triage.groups import GroupUpdate
 from oddflow.triage.labels import span
-from oddflow.triage.rulings import is_only_records, status_under
+from oddflow.triage.rulings import status_under
 from oddflow.triage.views import (
     CasePage,
     CaseView,
@@ -70,7 +70,7 @@ class Queries:
         ids = (
             None
             if case_id is None
-            else {each.incident.id for each in (await self._find_case(case_id)).incidents}
+            else {each.incident.id for each in (await self.find_case(case_id)).incidents}
         )
         if incident_id is not None:
             own = {(await self.find(incident_id)).incident.id}
@@ -87,7 +87,7 @@ class Queries:
 
     async def case(self, case_id: str) -> CaseView:
         await self.catch_up()
-        found = await self._find_case(case_id)
+        found = await self.find_case(case_id)
         worst_first = sorted(
             found.incidents, key=lambda each: (not (each.row and each.row.notify), -each.incident.severity)
         )
@@ -210,7 +210,8 @@ class Queries:
         explained = {group.id: each for group, each in zip(groups, explanations, strict=True)}
         of_unlisted = iter(rulings.on_groups([total for _, total, row in found if total and row is None]))
         views = []
-        for incident, total, row in found:
+        for each in found:
+            incident, total, row = each
             view = incident_view(incident, total, explained.get(incident.id))
             if row is None:
                 label = next(of_unlisted)
@@ -220,12 +221,12 @@ class Queries:
                 view.case, view.machine = row.case_id, row.machine
             if view.status == "open":
                 view.reopened = rulings.why_reopened(
-                    view.id, None if is_only_records(incident, total) else incident
+                    view.id, None if each.subject.is_only_records else incident
                 )
             views.append(view)
         return views
 
-    async def _find_case(self, case_id: str) -> StoredCase:
+    async def find_case(self, case_id: str) -> StoredCase:
         found = (
             await self.sync.call(self.search.cases_by_id, [case_id]) if _CASE_ID.fullmatch(case_id) else {}
         )

@@ -1,7 +1,7 @@
 """The one writer of incidents. It keeps their rows and their cases true to their bodies and to the labels."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,9 +70,13 @@ class IncidentWriter:
         ]
         outbox.wake(self.connection, going_on, has_news=True)
 
-    def apply(self, label: Label) -> None:
-        """A new label."""
-        self._rule(label_candidates(self.connection, label))
+    def apply(self, labels: Sequence[Label], alike: Collection[str], are_new: bool = True) -> None:
+        """Labels that have come into force, and the groups of records that they reach.
+
+        New ones come after all the others, so they can take no incident from any.
+        """
+        for is_ruled in (False,) if are_new else (False, True):
+            self._rule(label_candidates(self.connection, labels, alike, is_ruled))
 
     def withdraw_stale_labels(self) -> None:
         """Those that were undone or replaced, or have lapsed or expired."""
@@ -116,13 +120,13 @@ class IncidentWriter:
         put_book(self.connection, book)
 
     def _labels(self, found: Sequence[StoredIncident]) -> list[Label | None]:
-        return self.rulings.on([(each.incident, each.total) for each in found])
+        return self.rulings.on([each.subject for each in found])
 
     def _rule(self, rows: Sequence[Row]) -> None:
         """Only news can notify, so a ruling changes rows quietly."""
         found = with_bodies(self.connection, rows)
         changes = {
-            each.row: _ruled(label)
+            each.row: _ruled(each.incident, label)
             for each, label in zip(found, self._labels(found), strict=True)
             if each.row and each.row.label != (label and label.id)
         }
@@ -188,7 +192,8 @@ def columns_of(found: StoredIncident, label: Label | None) -> dict[str, Any]:
     return {
         "id": incident.id,
         "replaced_by": None,
-        **_ruled(label),
+        **_ruled(incident, label),
+        "quieted": bool(incident.quieted),
         "severity": incident.severity,
         "notify": False,  # until its case says so
         "synthetic": bool(total and total.group.example.synthetic),
@@ -203,12 +208,13 @@ def columns_of(found: StoredIncident, label: Label | None) -> dict[str, Any]:
         "first_seen": incident.first_seen.timestamp(),
         "last_seen": last_seen,
         "records": incident.records,
+        "listed": before.listed if before else time.time(),
         "changed": before.changed if before and is_unchanged else time.time(),
     }
 
 
-def _ruled(label: Label | None) -> dict[str, Any]:
-    return {"status": status_under(label), "label": label and label.id}
+def _ruled(incident: Incident, label: Label | None) -> dict[str, Any]:
+    return {"status": status_under(label, incident), "label": label and label.id}
 
 
 def _lead_from(found: StoredIncident) -> Lead:

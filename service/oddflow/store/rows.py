@@ -1,5 +1,6 @@
 """Reading and writing many rows at once, on either database."""
 
+import time
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -12,6 +13,7 @@ from oddflow.data.incidents import Incident
 from oddflow.events.traces import Trace
 from oddflow.store.tables import bodies, groups, incidents
 from oddflow.triage.groups import GroupUpdate, RecordGroup, Tally
+from oddflow.triage.rulings import Subject
 
 Row: TypeAlias = sql.Row[Any]
 
@@ -69,6 +71,10 @@ class StoredIncident(NamedTuple):
     incident: Incident
     total: GroupUpdate | None = None  # of the group of records that has its id
     row: Row | None = None  # near misses, audit samples and unsaved groups have none
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.incident, self.total, self.row.listed if self.row else time.time())
 
 
 def with_bodies(connection: sql.Connection, listed: Sequence[Row]) -> list[StoredIncident]:

@@ -31,7 +31,6 @@ from oddflow.triage.views import HostRow
 
 Sort: TypeAlias = Literal["first_seen", "last_seen", "severity", "records"]
 
-MOST_CANDIDATES = 4000  # of the stored incidents that a new label might rule
 _MOST_BLOCKS = 64
 _MOST_MERGES = 8
 _LARGE_BLOCK = 1024  # addresses
@@ -48,6 +47,7 @@ class Filters:
     status: Status | None = None
     behaviour: Behaviour | None = None
     notify: bool | None = None
+    quieted: bool | None = None
     address: str | None = None  # or a block
     host: str | None = None
     machine: str | None = None
@@ -67,6 +67,7 @@ class IncidentTotals(NamedTuple):
     by_status: dict[str, int] = {}  # noqa: RUF012
     waiting_notifications: int = 0
     notifying_cases: int = 0  # of the open ones
+    quieted: int = 0
 
 
 class Search:
@@ -147,9 +148,17 @@ class Search:
             ruled = connection.execute(sql.select(_row.id, _row.status).where(_row.label > ""))
             return {row.id: row.status for row in ruled}
 
-    def candidates(self, label: Label, limit: int) -> list[StoredIncident]:
+    def candidates(
+        self, labels: Sequence[Label], alike: Collection[str], replaced: Collection[str], limit: int
+    ) -> list[StoredIncident]:
+        """All that these labels might cover, ruled or not, and all that the `replaced` ones rule."""
         with self._database.transaction() as connection:
-            return with_bodies(connection, label_candidates(connection, label, limit))
+            rows = [
+                *label_candidates(connection, labels, alike, False, limit),
+                *label_candidates(connection, labels, alike, True, limit),
+                *rows_with(connection, _row.label, replaced, _IS_LISTED)[:limit],
+            ]
+            return with_bodies(connection, list({row.id: row for row in rows}.values()))
 
     def hosts(self, block: str | None, text: str | None) -> list[str]:
         """Every home machine that has such an incident: by its worst one, and then by all of them."""
@@ -198,7 +207,7 @@ class Search:
             }
 
     def totals(self) -> IncidentTotals:
-        columns = _row.status, _row.notify, _row.behaviours
+        columns = _row.status, _row.notify, _row.behaviours, _row.quieted
         with self._database.transaction() as connection:
             kinds = connection.execute(
                 sql.select(*columns, _COUNT).where(_IS_LISTED).group_by(*columns)
@@ -207,14 +216,15 @@ class Search:
             is_urgent = CASE_IS_LISTED, cases.c.notify, cases.c.status == "open"
             urgent = connection.execute(sql.select(_COUNT).where(*is_urgent)).scalar_one()
         by_status, by_behaviour = dict.fromkeys(get_args(Status), 0), dict.fromkeys(BY_NAME, 0)
-        notifying = 0
-        for status, notify, shown, number in kinds:
+        notifying = quieted = 0
+        for status, notify, shown, is_quieted, number in kinds:
             by_status[status] += number
+            quieted += number * is_quieted
             if status == "open":
                 notifying += number * notify
                 for behaviour in shown.split():
                     by_behaviour[behaviour] = by_behaviour.get(behaviour, 0) + number
-        return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, waiting, urgent)
+        return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, waiting, urgent, quieted)
 
     def notified_by_day(self, days: int, until: float) -> list[tuple[float, int, int]]:
         """Of the latest days with any before `until`: the start, the cases, and those not ruled attacks."""
@@ -229,23 +239,38 @@ class Search:
         return [(float(at) * _DAY, notified, others) for at, notified, others in reversed(latest)]
 
 
-def label_candidates(connection: sql.Connection, label: Label, limit: int = MOST_CANDIDATES) -> list[Row]:
-    """The incidents that it was given on, and the latest of those that it might cover."""
-    own = rows_with(connection, _row.id, label.incidents)
-    if label.draw:
-        return own
-    query = sql.select(_row.id).where(_row.synthetic == label.is_synthetic, _IS_LISTED)
-    cover = label.cover
-    if sides := [side for side in (cover.hosts, cover.peers, cover.either) if 0 < len(side) <= _MOST_BLOCKS]:
-        # A machine, and a name, may since have had other addresses.
-        moved = [_row.machine == cover.machine] * bool(cover.machine) + [
-            _row.names.contains(each, autoescape=True) for each in label.names
-        ]
-        query = query.where(
-            *(sql.or_(*map(_involves, filter(is_block, side)), *moved, sql.false()) for side in sides)
-        )
-    near = connection.scalars(query.order_by(_row.changed.desc()).limit(limit))
-    return own + rows_with(connection, _row.id, set(near) - set(label.incidents))
+def label_candidates(
+    connection: sql.Connection,
+    labels: Sequence[Label],
+    alike: Collection[str],
+    is_ruled: bool = False,
+    limit: int | None = None,
+) -> list[Row]:
+    """The incidents that they were given on, and those with no label that they might cover.
+
+    A label on records that names no address can cover only the groups that are `alike`.
+    """
+    is_wanted = _IS_LISTED, _row.label.is_not(None) if is_ruled else _row.label.is_(None)
+    own, near = {incident for label in labels for incident in label.incidents}, set(alike)
+    for label in (each for each in labels if not each.draw and (each.cover.names_ends or not each.example)):
+        query = sql.select(_row.id).where(*is_wanted, *_might_cover(label))
+        near.update(connection.scalars(query.order_by(_row.changed.desc()).limit(limit)))
+    return (
+        rows_with(connection, _row.id, own) + rows_with(connection, _row.id, near - own, *is_wanted)[:limit]
+    )
+
+
+def _might_cover(label: Label) -> list[Any]:
+    cover, conditions = label.cover, [_row.synthetic == label.is_synthetic]
+    # A machine, and a name, may since have had other addresses.
+    moved = [_row.machine == cover.machine] * bool(cover.machine)
+    named = [_row.names.contains(each, autoescape=True) for each in label.names]
+    for side, others in ((cover.hosts, moved), (cover.peers, named), (cover.either, [])):
+        if 0 < len(side) <= _MOST_BLOCKS:
+            conditions.append(sql.or_(*map(_involves, filter(is_block, side)), *others, sql.false()))
+    if not (label.example or (label.label == "attack" and cover.names_ends)):
+        conditions.append(sql.or_(*(_row.behaviours.contains(spaced([each])) for each in cover.behaviours)))
+    return conditions
 
 
 def spaced(behaviours: Iterable[Behaviour]) -> str:
@@ -267,6 +292,8 @@ def _conditions(filters: Filters) -> list[Any]:
         conditions.append(_row.behaviours.contains(spaced([filters.behaviour])))
     if filters.notify is not None:
         conditions.append(_row.notify == filters.notify)
+    if filters.quieted is not None:
+        conditions.append(_row.quieted == filters.quieted)
     if filters.address:
         conditions.append(_involves(filters.address) | _row.id.in_(filters.wide.get(filters.address, ())))
     if filters.host:

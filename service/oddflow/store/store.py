@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -97,21 +97,21 @@ class Store:
                     _count_overturned(connection, {label.id: total.tally.suppressed})
             _totals_since(connection, 0)
 
-    def put_label(self, label: Label, check: Callable[[Rulings], None]) -> None:
-        """On disk when it returns. `check` may refuse it, by raising, in view of all other labels."""
+    def put_labels(
+        self, given: Sequence[Label], alike: Collection[str], check: Callable[[Rulings], None]
+    ) -> None:
+        """On disk when it returns. `check` may refuse them, by raising, in view of all other labels."""
         with self.writing():
             check(self._listing.rulings)
-            self._put_labels([label])
-            self._listing.apply(label)
+            self._put_labels(given)
+            self._listing.apply(given, alike)
 
-    def undo_label(self, label_id: str) -> Label | None:
+    def undo_labels(self, label_id: str, alike: Collection[str]) -> list[Label]:
+        """With those that were given with it. `alike` are the groups that the labels which return reach."""
         with self.writing():
-            label = self._listing.rulings.history.get(label_id)
-            if label is None or label.undone:
-                return None
-            self._put_labels([undone := msgspec.structs.replace(label, undone=time.time())])
-            for replaced in self._listing.rulings.own_labels(label.incident):
-                self._listing.apply(replaced)
+            before = self._listing.rulings
+            self._put_labels(undone := before.undoing(label_id))
+            self._listing.apply(self._listing.rulings.beyond(before), alike, are_new=False)
             return undone
 
     def put_incidents(

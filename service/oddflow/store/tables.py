@@ -73,6 +73,7 @@ incidents = Table(
     Column("replaced_by", String(32)),
     Column("status", String(8), nullable=False),
     Column("label", String(32), index=True),
+    Column("quieted", Boolean, nullable=False, server_default="0"),  # whether the site file excuses it
     Column("severity", Double, nullable=False),
     Column("notify", Boolean, nullable=False),
     Column("case_id", String(32), index=True),  # null only after an upgrade, until the store opens
@@ -87,6 +88,7 @@ incidents = Table(
     Column("first_seen", Double, nullable=False),
     Column("last_seen", Double, nullable=False),
     Column("records", BigInteger, nullable=False),
+    Column("listed", Double, nullable=False, server_default="0"),  # by the clock
     Column("changed", Double, nullable=False),  # by the clock; retention counts from it
     Index("oddflow_incidents_by_host", "host"),
     Index("oddflow_incidents_by_machine", "machine", "at_home", "replaced_by", "status", "severity"),

@@ -48,6 +48,15 @@ class Coverage:
                 self._reaches.nearest(batch, synthetic, flagged, self._common, named, found)
         return found
 
+    def find_earlier(self, batch: Batch, synthetic: Mask, flagged: Mask, times: Sequence[float]) -> Ints:
+        """As `find`, among the labels that were given before each row's time."""
+        found, created = np.full(len(times), -1, np.int32), np.array([each.created for each in self.labels])
+        common = np.arange(self._common, dtype=np.int32).tobytes()
+        named = (np.frombuffer(self._naming(ends_of(each)) + common, np.int32) for each in batch.contexts)
+        earlier = [each[created[each] < time].tobytes() for each, time in zip(named, times, strict=True)]
+        self._reaches.nearest(batch, synthetic, flagged, 0, earlier, found)
+        return found
+
     def _find_naming(self, ends: Ends | None) -> bytes:
         if ends is None:
             return b""

@@ -1,25 +1,34 @@
 """Making a label. It covers what was ruled and no more, unless the analyst widens it."""
 
+import dataclasses
 import secrets
 import time
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from msgspec.structs import replace
 
+from oddflow.cases.joining import CROWD
+from oddflow.data.addresses import is_address
 from oddflow.data.context import ends_of
+from oddflow.data.errors import RecordError
 from oddflow.data.incidents import Incident
 from oddflow.data.records import Record
 from oddflow.data.verdicts import Ruling
 from oddflow.events.home import Home
+from oddflow.hunting.behaviours import behaviour_of
+from oddflow.identity.peers import is_shared, own_name
 from oddflow.triage.encoded import EncodedSpace
 from oddflow.triage.findings import sides_of
 from oddflow.triage.groups import MOST_KEPT, GroupUpdate, Tally, commonest
 from oddflow.triage.labels import AddressSet, Cover, Label, Size, Widening, block, protocol_and_service
-from oddflow.triage.rulings import is_only_records, size_of
+from oddflow.triage.rulings import Rulings, Subject, objection, size_of
 
 # A label reaches as far as its group's members did, and at least this share of the group's reach.
 LEAST_LABEL_SHARE = 0.5
+_CALLING_HOME = {"contact", "signature", "alerts", "listed"}  # in the other themes, the peer is a victim
 
 
 @dataclass(frozen=True)
@@ -63,22 +72,78 @@ def label_on_group(total: GroupUpdate, terms: Terms, space: EncodedSpace, home: 
     return replace(label, cover=_cover_of_records(label, tally, terms.widen, home))
 
 
-def label_on_incident(
-    incident: Incident, total: GroupUpdate | None, terms: Terms, space: EncodedSpace, home: Home
-) -> Label:
-    """`total` is the group of records that has its id, if there is one."""
+def label_on_incident(subject: Subject, terms: Terms, space: EncodedSpace, home: Home) -> Label:
+    incident, total, _ = subject
     label = label_on_group(total, terms, space, home) if total else _label_on_host_incident(incident, terms)
-    if label.cover.hosts == (incident.host,) and not label.scope:
+    if label.cover.hosts == (incident.host,):
         label = replace(label, cover=replace(label.cover, machine=incident.machine, mac=incident.mac))
-    if is_only_records(incident, total):
-        return label
-    return replace(
-        label,
-        incident=incident.id,
-        cover=replace(label.cover, behaviours=tuple(incident.behaviours)),
-        size=size_of(incident),
-        names=tuple(sorted(set(incident.names.values()))),
-    )
+    if not subject.is_only_records:
+        domains = None if "peer" in terms.widen else tuple(incident.domains)
+        label = replace(
+            label,
+            incident=incident.id,
+            cover=replace(label.cover, behaviours=tuple(incident.behaviours), domains=domains),
+            size=size_of(incident),
+            names=tuple(sorted(set(incident.names.values()))),
+        )
+    if label.scope and not Rulings([label], space).on([subject])[0]:
+        raise RecordError("it holds neither the incident's host nor all its peers", "scope")
+    is_real_attack = label.label == "attack" and not (label.is_synthetic or label.draw)
+    return replace(label, indicators=rare_peers_of(incident)) if is_real_attack else label
+
+
+def labels_on_case(
+    case: str, subjects: Sequence[Subject], terms: Terms, space: EncodedSpace, home: Home
+) -> list[Label]:
+    """One for each incident. What a crowd of hosts does alike gets one "normal", for any host."""
+    alike, labels = defaultdict(list), []
+    for subject in subjects:
+        alike[
+            _likeness(subject.incident)
+            if terms.ruling == "normal" and not subject.total
+            else subject.incident.id
+        ].append(subject)
+    for some in alike.values():
+        if len({each.incident.machine or each.incident.host for each in some}) >= CROWD and not terms.scope:
+            largest = max(some, key=lambda each: each.incident.records)
+            label = label_on_incident(
+                largest, dataclasses.replace(terms, widen={"host", *terms.widen}), space, home
+            )
+            ruled = {each.incident.id for each in some if not objection(label, each.incident)}
+            labels.append(replace(label, also_rules=tuple(sorted(ruled - {label.incident}))))
+            some = [each for each in some if each.incident.id not in ruled]
+        labels += [label_on_incident(each, terms, space, home) for each in some]
+    first = replace(labels[0], case=case)
+    return [
+        first,
+        *(replace(each, case=case, part_of=first.id, created=first.created) for each in labels[1:]),
+    ]
+
+
+def rare_peers_of(incident: Incident) -> tuple[str, ...]:
+    """The names and addresses by which the attacker can be known again.
+
+    They are never a victim's, nor those of a service that the site or the world has other uses for.
+    """
+    themes = {behaviour_of(each).theme for each in incident.evidence}
+    if any("common peer" in each.scores for each in incident.evidence) or incident.direction == "internal":
+        return ()
+    peers = [] if incident.domains or size_of(incident).peers > len(incident.peers) else incident.peers
+    if incident.direction != "inbound" and not (incident.direction and themes <= _CALLING_HOME):
+        peers = []
+    found = [own_name(domain) for domain in incident.domains]
+    for peer in peers:
+        name = incident.names.get(peer)
+        found.append(name and own_name(name))
+        if is_address(peer) and (found[-1] or not name) and not is_shared(peer, is_named=bool(name)):
+            found.append(peer)
+    return tuple(dict.fromkeys(filter(None, found)))
+
+
+def _likeness(incident: Incident) -> Hashable:
+    peers = frozenset(incident.names.get(peer, peer) for peer in incident.peers)
+    doings = frozenset([*incident.behaviours, *incident.ports, *incident.domains])
+    return incident.direction, incident.protocol, peers, doings
 
 
 def cover_of_example(label: Label, widen: Collection[Widening], home: Home) -> Cover:
@@ -97,9 +162,7 @@ def _label_on_host_incident(incident: Incident, terms: Terms) -> Label:
         protocol=incident.protocol,
         behaviours=(),
     )
-    if label.scope:  # it is of addresses
-        cover = replace(cover, peers=tuple(incident.peers))
-    return replace(label, cover=_as_chosen(cover, label.scope, terms.widen))
+    return replace(label, cover=_as_chosen(cover, incident.peers, label.scope, terms.widen))
 
 
 def _as_covered(incident: Incident, peer: str) -> str:
@@ -114,24 +177,22 @@ def _cover_of_records(label: Label, tally: Tally, widen: Collection[Widening], h
     hosts, peers, inbound, _ = sides_of(tally, label.example.context, home)
     ports = tuple(commonest(tally.ports)) if len(tally.ports) < MOST_KEPT else ()
     protocol, service = protocol_and_service(label.example) if label.label == "normal" else (None, None)
-    return _as_chosen(
-        Cover(tuple(hosts), tuple(peers), (), inbound, ports, protocol, service), label.scope, widen
-    )
+    cover = Cover(tuple(hosts), tuple(peers), (), inbound, ports, protocol, service)
+    return _as_chosen(cover, peers, label.scope, widen)
 
 
-def _as_chosen(cover: Cover, scope: tuple[str, ...], widen: Collection[Widening]) -> Cover:
-    """A scope stands for the side that it holds, the sources first. So a block that holds an insider and
-    the victim does not take in an outsider who attacks that victim."""
-    if "port" in widen:
-        cover = replace(cover, ports=())
-    if not scope:
-        hosts, peers = () if "host" in widen else cover.hosts, () if "peer" in widen else cover.peers
-        return replace(cover, hosts=hosts, peers=peers)
-    blocks, anywhere = AddressSet(scope), replace(cover, hosts=(), peers=())
-    for side in ("peers", "hosts") if cover.inbound else ("hosts", "peers"):
-        if any(address in blocks for address in getattr(cover, side)):
-            return replace(anywhere, **{side: scope})
-    return replace(anywhere, either=scope)
+def _as_chosen(
+    cover: Cover, peers: Sequence[str], scope: tuple[str, ...], widen: Collection[Widening]
+) -> Cover:
+    """A scope replaces the side that it holds, the sources first. `peers` are the addresses behind names."""
+    blocks, sides = AddressSet(scope), [("hosts", cover.hosts), ("peers", peers)]
+    held = [
+        side for side, some in sides[:: -1 if cover.inbound else 1] if any(each in blocks for each in some)
+    ]
+    changes: dict[str, Any] = {f"{part}s": () for part in widen}
+    if scope:
+        changes |= {held[0]: scope} if held else {"hosts": (), "peers": (), "either": scope}
+    return replace(cover, **changes)
 
 
 def _blank(terms: Terms) -> Label:

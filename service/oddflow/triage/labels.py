@@ -4,22 +4,25 @@ A label holds a raw record, so it outlives any one model.
 """
 
 import ipaddress
+import math
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
+from operator import gt
 from typing import Literal, TypeAlias
 
 import msgspec
+from msgspec.structs import astuple
 
 from oddflow.data.addresses import is_address, pack
 from oddflow.data.context import Ends, ends_of, time_of
 from oddflow.data.errors import RecordError
 from oddflow.data.examples import Example, HoldsExample
-from oddflow.data.incidents import Behaviour
+from oddflow.data.incidents import Behaviour, Peak
 from oddflow.data.records import Context, Record
 from oddflow.data.schema import Schema
-from oddflow.data.times import HOUR
+from oddflow.data.times import DAY, HOUR
 from oddflow.data.verdicts import Ruling
 from oddflow.data.words import listed
 from oddflow.identity.machines import Machines, key_of_id
@@ -39,7 +42,7 @@ class Cover(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
 
     hosts: tuple[str, ...] = ()
     peers: tuple[str, ...] = ()
-    either: tuple[str, ...] = ()  # a scope that holds neither end of the example: any one end must be in it
+    either: tuple[str, ...] = ()  # a scope that holds neither end of a record: any one end must be in it
     inbound: bool = False  # the peers are the sources
     ports: tuple[int, ...] = ()
     protocol: str | None = None
@@ -47,6 +50,7 @@ class Cover(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
     behaviours: tuple[Behaviour, ...] = ("odd-connections",)
     machine: str | None = None  # the id of its one host, which it follows to other addresses
     mac: str | None = None
+    domains: tuple[str, ...] | None = None  # that DNS queries may be about; None for any
 
     @property
     def names_ends(self) -> bool:
@@ -133,10 +137,15 @@ class Size(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     bytes_sent: float = 0
     peers: int = 0
     ports: int = 0
+    peak: Peak | None = None
 
     @property
     def hours(self) -> float:
         return max(self.seconds / HOUR, 1)
+
+    @property
+    def days(self) -> float:
+        return max(self.seconds / DAY, 1)
 
 
 class Label(HoldsExample, frozen=True):
@@ -162,14 +171,30 @@ class Label(HoldsExample, frozen=True):
     # Each feature's weight in `reach`, as the model of the day had it.
     scales: dict[str, float] = msgspec.field(default_factory=dict)
     size: Size = Size()
-    also_rules: tuple[str, ...] = ()  # in release 0.2.0, the groups that were parts of the incident
+    also_rules: tuple[str, ...] = ()  # further incidents that it was given on
     names: tuple[str, ...] = ()  # of the peers
     lapsed: float | None = None  # when what it covers outgrew what was ruled
     moves: int = 0  # with its machine, to another address
+    case: str | None = None
+    part_of: str | None = None  # the first of the labels that were given on that case at once
+    indicators: tuple[str, ...] = ()  # of an attack: its rare outside peers
 
     @property
     def incidents(self) -> tuple[str, ...]:
         return (self.incident, *self.also_rules) if self.incident else ()
+
+    @property
+    def scope_alone(self) -> Cover:
+        hosts, peers = (side if side == self.scope else () for side in (self.cover.hosts, self.cover.peers))
+        return Cover(hosts, peers, self.cover.either, self.cover.inbound)
+
+    @property
+    def is_for_one_host(self) -> bool:
+        return self.cover.hosts not in ((), self.scope)
+
+    @property
+    def lists_peers(self) -> bool:
+        return self.cover.peers not in ((), self.scope)
 
     @property
     def is_synthetic(self) -> bool:
@@ -203,9 +228,10 @@ def in_force(labels: Iterable[Label], now: float) -> list[Label]:
     kept, ruled = [], set[object]()
     for label in sorted(labels, key=lambda label: label.created, reverse=True):
         if label.undone is None and (label.expires is None or now < label.expires):
-            if label.lapsed is None and (label.incident, label.scope) not in ruled:
+            given_on = {(incident, label.scope) for incident in label.incidents}
+            if label.lapsed is None and not (given_on and given_on <= ruled):
                 kept.append(label)
-            ruled.update((incident, label.scope) for incident in label.incidents)
+            ruled |= given_on
     return kept
 
 
@@ -222,27 +248,30 @@ def training_examples(labels: Iterable[Label]) -> list[Record]:
     ]
 
 
-GROWTH = 10  # times the rate of what was ruled
-# In an hour, any label is good for this much.
-LEAST_RECORDS = 200  # of one host
+GROWTH = 10  # times what was ruled
+# Any label is good for this much.
+LEAST_RECORDS = 200  # in an hour, of one host
 LEAST_RECORDS_OF_SITE = 1000  # for a label that names no address
-LEAST_BYTES = 10e6
+LEAST_BYTES = 100e6  # in a day
 _MOST_COUNTED = 100_000
 
 
-def records_allowed(label: Label) -> float:
-    """In an hour."""
-    least = LEAST_RECORDS if label.cover.names_ends else LEAST_RECORDS_OF_SITE
-    return max(GROWTH * label.size.records / label.size.hours, least)
+def allowance(label: Label) -> Peak:
+    """It follows from the size of what was ruled, and so never creeps."""
+    size, least = label.size, LEAST_RECORDS if label.cover.names_ends else LEAST_RECORDS_OF_SITE
+    # Release 0.2.0 kept no peak. All of a day's connections may have come within an hour.
+    records = size.records / (size.hours if label.example else size.days)
+    ruled = size.peak or Peak(records, size.bytes_sent / size.days, math.inf)
+    return Peak(
+        max(GROWTH * ruled.records, least),
+        max(GROWTH * ruled.bytes_sent, LEAST_BYTES),
+        max(GROWTH * ruled.bytes_received, LEAST_BYTES),
+    )
 
 
 def has_outgrown(size: Size, label: Label) -> bool:
-    """Whether an incident's mean rate is more than a label is good for."""
-    bytes_allowed = max(GROWTH * label.size.bytes_sent / label.size.hours, LEAST_BYTES)
-    too_much = (
-        size.records > records_allowed(label) * size.hours or size.bytes_sent > bytes_allowed * size.hours
-    )
-    return label.label == "normal" and too_much
+    peak = size.peak or Peak(size.records / size.hours, size.bytes_sent / size.days, 0)
+    return label.label == "normal" and any(map(gt, astuple(peak), astuple(allowance(label))))
 
 
 class LabelEffects:
@@ -255,7 +284,10 @@ class LabelEffects:
     def count(self, overturned: Iterable[tuple[int, Label, Context | None]], now: float) -> int | None:
         """Stops at the first row that is more than its label is good for, and returns that row."""
         for row, label, context in overturned:
-            if label.label == "normal" and self._count_in_hour(label, context, now) > records_allowed(label):
+            if (
+                label.label == "normal"
+                and self._count_in_hour(label, context, now) > allowance(label).records
+            ):
                 return row
             self.unsaved[label.id] += 1
         return None
@@ -278,15 +310,17 @@ def about_label(label: Label) -> str:
     cover = label.cover
     protocol, service = cover.protocol and cover.protocol.upper(), cover.service
     limits = f" over {protocol}" * bool(protocol) + f" to the service {service}" * bool(service)
+    limits += f" about {listed(cover.domains)}" if cover.domains else ""
     behaviours = [
         each.replace("-", " ") for each in cover.behaviours if each != "odd-connections" or not label.example
     ]
     what = listed([*behaviours, *["records like its example"] * bool(label.example)]) + limits
     ports = f"on port{'s' * (len(cover.ports) > 1)} {listed(cover.ports)}" if cover.ports else "on any port"
-    if cover.either:
-        return f"It covers {what}, from or to {listed(cover.either)}, {ports}."
     sides = listed(cover.hosts) or "any host", listed(cover.peers) or "any peer"
     source, destination = reversed(sides) if cover.inbound else sides
-    if not cover.names_ends:
-        return f"It covers {what}, whatever the addresses."
-    return f"It covers {what}, from {source} to {destination}, {ports}."
+    if cover.either:
+        where = f"from or to {listed(cover.either)}, {ports}"
+    else:
+        where = f"from {source} to {destination}, {ports}" if cover.names_ends else "whatever the addresses"
+    watch = f" Any other host that talks to {listed(label.indicators)} notifies." * bool(label.indicators)
+    return f"It covers {what}, {where}.{watch}"

@@ -7,12 +7,14 @@ import msgspec
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
-from oddflow.data.context import ends_of
+from oddflow.data.batch import Batch
+from oddflow.data.examples import all_under
 from oddflow.data.records import Record
 from oddflow.data.verdicts import Ruling
 from oddflow.events.home import Home
 from oddflow.triage import review
 from oddflow.triage.audit import DRAW_LIFETIME_SECONDS, Audit
+from oddflow.triage.coverage import Coverage
 from oddflow.triage.drafting import Terms, label_on_group, label_on_record
 from oddflow.triage.encoded import EncodedSpace
 from oddflow.triage.grouping import (
@@ -31,7 +33,6 @@ from oddflow.triage.labels import Label, LabelEffects
 from oddflow.triage.rulings import Rulings
 
 RETENTION_SECONDS = 30 * 86400
-_FEW_LABELS = 8
 
 
 class Triage:
@@ -43,6 +44,7 @@ class Triage:
         self.effects = LabelEffects()
         self.unsaved_lapses: list[Label] = []
         self.position = 0  # records so far
+        self._examples: tuple[list[HeldGroup], Batch] = [], Batch.of([])
         self.rulings = Rulings([], space)
         self.audit = Audit(space, detector, budget, frozen, seed)
         self.apply([])
@@ -62,7 +64,7 @@ class Triage:
         self.coverage = self.rulings.coverage
         self.audit.update(self.labels, self.coverage)
         self.effective_budget = self.audit.effective_budget
-        self.groups.rule(_affected(self.groups.all(), before, self.rulings), self.rulings)
+        self.groups.rule(self._affected(before), self.rulings)
         self.audit.note_waiting(self.groups.all())
 
     def absorb(self, totals: Sequence[GroupUpdate]) -> None:
@@ -124,23 +126,23 @@ class Triage:
             return label_on_group(target.total, Terms(ruling, **terms), self.space, Home())
         return label_on_record(target, Terms(ruling, **terms), self.space, Home())
 
+    def reached_by(self, labels: Sequence[Label]) -> list[HeldGroup]:
+        """The groups whose example any of these covers."""
+        coverage, groups = Coverage(labels, self.space), self.groups.all()
+        if not (coverage.labels and groups):
+            return []
+        if groups != self._examples[0]:
+            examples = all_under(self.space.bundle.schema, (held.group.example for held in groups))
+            self._examples = groups, Batch.of(examples)
+        batch = self._examples[1]
+        found = coverage.find(batch, np.array(batch.synthetic, bool), np.ones(len(groups), bool))
+        return [groups[at] for at in np.flatnonzero(found >= 0).tolist()]
 
-def _affected(groups: list[HeldGroup], before: Rulings, after: Rulings) -> list[HeldGroup]:
-    """The groups whose ruling may differ: those that a label which came or went could have a say in."""
-    changed = {label.id for label in before.in_force} ^ {label.id for label in after.in_force}
-    if len(changed) > _FEW_LABELS:
-        return groups
-    labels = [after.history[each] for each in changed]
-    own = {incident for label in labels for incident in label.incidents}
-    covers = [label.cover for label in labels if not label.draw]
-    if not all(cover.names_ends for cover in covers):
-        return groups
-
-    def is_named(held: HeldGroup) -> bool:
-        ends = ends_of(held.group.example.context)
-        return ends is not None and any(cover.holds(ends) for cover in covers)
-
-    return [held for held in groups if held.group.id in own or (covers and is_named(held))]
+    def _affected(self, before: Rulings) -> list[HeldGroup]:
+        """The groups whose ruling may differ: those that a label which came or went could have a say in."""
+        labels = self.rulings.beyond(before) + before.beyond(self.rulings)
+        own = (self.groups.get(incident) for label in labels for incident in label.incidents)
+        return list(dict.fromkeys([*filter(None, own), *self.reached_by(labels)]))
 
 
 @kernel

@@ -42,11 +42,17 @@ class Covers(msgspec.Struct):
 
 
 class LabelView(msgspec.Struct):
-    """It has silenced `suppressed` alerts and caused `raised` ones, and now rules `incidents`."""
+    """It has silenced `suppressed` alerts and caused `raised` ones, and now rules `incidents`.
+
+    The first label of a ruling on a case counts for those that are `part_of` it, and is undone with them.
+    """
 
     id: str
     label: Ruling
     incident: str | None
+    case: str | None
+    part_of: str | None
+    indicators: tuple[str, ...]
     author: str | None
     note: str | None
     scope: tuple[str, ...]
@@ -135,12 +141,19 @@ class LabelPage(msgspec.Struct):
 
 
 class Preview(IncidentPage):
-    """The stored incidents that a label would rule, the most severe first. `partial`: there may be more."""
+    """The stored incidents that a label would rule, the most severe first. `partial`: there may be more.
+
+    Of them, `reversed` are ruled otherwise now. Beside them, `kept` are covered but stay ruled otherwise, and
+    `reopened` would lose the label that this one replaces.
+    """
 
     covers: Covers
     summary: str
     open: int
     records: int
+    reversed: int
+    kept: int
+    reopened: int
     partial: bool
 
 
@@ -176,6 +189,9 @@ def label_view(label: Label, is_in_force: bool, overturned: int, incidents: int)
         id=label.id,
         label=label.label,
         incident=label.incident,
+        case=label.case,
+        part_of=label.part_of,
+        indicators=label.indicators,
         author=label.author,
         note=label.note,
         scope=label.scope,

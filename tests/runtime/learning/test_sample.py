@@ -7,6 +7,7 @@ from oddflow.features.derive import Deriver
 from oddflow.runtime.learning import sample
 from oddflow.store.samples import ATTACK_SAMPLES, SavedSample
 from oddflow.triage.drafting import Terms, label_on_incident
+from oddflow.triage.rulings import Subject
 from tests.support.hunts import DAY, HOST, HOUR, NOON, PEER, START, about, beacon, examples, mixed, quiet_day
 
 
@@ -36,8 +37,8 @@ def test_the_flows_of_an_incident_that_notified_and_those_with_a_wrong_date_stay
 
 def test_a_ruled_attack_outlives_the_week(kept):
     [incident] = about(kept.take(mixed(quiet_day(), [attack := beacon()])).pipeline.incidents(), attack)
-    label = label_on_incident(incident, None, Terms("attack"), kept.store.space, Home())
-    kept.store.put_label(label, lambda _: None)
+    label = label_on_incident(Subject(incident, None, 0), Terms("attack"), kept.store.space, Home())
+    kept.store.put_labels([label], (), lambda _: None)
     first = kept.material().draw(0).attacks[incident.id]
     with kept.store.writing() as connection:
         ATTACK_SAMPLES.put(connection, "", {incident.id: SavedSample.of(*first)})

@@ -1,5 +1,4 @@
-"""What protocol logs show to be odd about a contact with an outside peer, and which programs make contacts.
-"""
+"""What protocol logs show to be odd about a contact with an outside peer, and which programs make contacts."""
 
 import re
 

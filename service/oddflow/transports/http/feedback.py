@@ -23,19 +23,20 @@ class Conflict(msgspec.Struct):
 
 
 class Feedback(BaseModel):
-    """A label on an incident or on a record: give one of the two."""
+    """A label on an incident, a whole case or a record: give one of the three."""
 
     # A misspelt `scope` that was ignored would silence more than was meant.
     model_config = ConfigDict(extra="forbid", strict=True)
 
     label: Ruling
     incident: str | None = Field(None, max_length=64)
+    case: str | None = Field(None, max_length=64)
     record: dict[str, Any] | None = Field(None, description="A ConnectionRecord, as `/v1/score` takes it")
     author: str | None = Field(None, max_length=128)
     expires: AwareDatetime | None = Field(None, description="When the label lapses")
     note: str | None = Field(None, max_length=2000)
     scope: list[str] = Field(
-        [], max_length=64, description="Addresses or CIDR blocks, in place of the host and peers"
+        [], max_length=64, description="Addresses or CIDR blocks, in place of the side that they hold"
     )
     widen: list[Widening] = Field([], max_length=3, description="Cover any host, any peer or any port")
     replaces: str | None = Field(
@@ -53,8 +54,8 @@ class Feedback(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             raise RecordError(first["msg"], str(first["loc"][0])[:64] if first["loc"] else None) from None
-        if (feedback.incident is None) == (feedback.record is None):
-            raise RecordError("give either `incident` or `record`", "incident")
+        if [feedback.incident, feedback.case, feedback.record].count(None) != 2:
+            raise RecordError("give one of `incident`, `case` and `record`", "incident")
         if feedback.expires and not time.time() < feedback.expires.timestamp() < YEAR_9000:
             raise RecordError("must be in the future, and before the year 9000", "expires")
         return feedback

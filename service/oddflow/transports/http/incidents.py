@@ -31,6 +31,7 @@ class Matching(Span):
     status: Status | None = None
     behaviour: Annotated[str, one_of(BY_NAME)] | None = None
     notify: bool | None = None
+    quieted: bool | None = Field(None, description="Whether the site file excuses it")
     address: Text | None = Field(None, description="An address or a CIDR block, as host or peer")
     host: Text | None = Field(None, description="The same, as host only")
     machine: Text | None = Field(None, description="The host's id")
@@ -39,9 +40,17 @@ class Matching(Span):
     def filters(self) -> Filters:
         address, text = self.address and block(self.address, "address"), (self.q or "").strip()
         since, until = self.seconds()
-        host = self.host and block(self.host, "host")
         return Filters(
-            self.status, self.behaviour, self.notify, address, host, self.machine, None, text, since, until
+            status=self.status,
+            behaviour=self.behaviour,
+            notify=self.notify,
+            quieted=self.quieted,
+            address=address,
+            host=self.host and block(self.host, "host"),
+            machine=self.machine,
+            text=text,
+            since=since,
+            until=until,
         )
 
 
