@@ -84,6 +84,28 @@ def test_a_widened_label_waits_until_the_page_has_shown_what_it_covers(site, pag
     assert page.locator(".detail").get_attribute("data-id") in open_ids(site)
 
 
+def test_a_case_is_ruled_whole_and_each_ruling_has_its_own_preview(site, page):
+    case = max(site.get("/v1/cases")["items"], key=lambda each: each["incident_count"])
+    first, second, *_ = open_ids(site, case=case["id"])
+    site.label("attack", incident=second, author="night shift")
+    opened(page, site, first)
+    page.get_by_role("button", name="Options").click()
+    page.get_by_label("Its whole case").check()
+    expect(page.locator(".covered")).to_contain_text(
+        f"“Attack” would rule {case['incident_count']} incidents"
+    )
+    expect(page.locator(".covered")).to_contain_text(
+        f"“Normal” would rule {case['incident_count'] - 1} incident"
+    )
+    page.locator(".verdict[name=normal]").click()
+    expect(page.locator(".notice")).to_contain_text("Saved")
+    assert open_ids(site, case=case["id"]) == []
+    assert site.get(f"/v1/incidents/{second}")["status"] == "attack"
+    page.locator(".notice").get_by_role("button", name="Undo").click()
+    expect(page.locator(".notice")).to_contain_text("Undone")
+    assert len(open_ids(site, case=case["id"])) == case["incident_count"] - 1
+
+
 def test_a_double_click_on_undo_undoes_one_label(site, page):
     given = [site.label("normal", incident=each)["id"] for each in open_ids(site)[:3]]
     page.goto(f"{site.url}/#/labels")

@@ -9,7 +9,7 @@ import msgspec
 
 from oddflow.cases import budget
 from oddflow.cases.joining import CROWD, put_forward, severity_of, stories
-from oddflow.data.cases import TELLING, Lead
+from oddflow.data.cases import CERTAIN, TELLING, Lead
 from oddflow.data.incidents import Status
 
 News = tuple[Lead, Status]
@@ -29,7 +29,7 @@ class Standing(msgspec.Struct, gc=False, kw_only=True):
     is_story: bool  # if not, it holds everyday incidents that are alike
     status: Status = "open"
     severity: float = 0
-    threshold: float = budget.HIGHEST  # that it has reached, or else the last that it fell short of
+    threshold: float = CERTAIN  # that it has reached, or else the last that it fell short of
     notify: bool = False
     day: int = 0  # on which it reached its severity
     told: list[str] = []  # the machines and the kinds of evidence that it has notified of
@@ -70,7 +70,7 @@ class Casebook:
     def threshold(self, day: int, hosts: int) -> float:
         return budget.threshold(self._budget, day, hosts, self.earlier.values())
 
-    def add(self, news: Iterable[News], gone: Mapping[str, str | None] = {}) -> None:
+    def add(self, news: Iterable[News], gone: Mapping[str, str | None] = {}, is_quiet: bool = False) -> None:
         """Day by day, since each day's threshold follows from the days before.
 
         `gone` are incidents that are no more, each with the one that took it in, if any.
@@ -81,7 +81,7 @@ class Casebook:
                 left[entry.case] = heir or left.get(entry.case)
         days = _by_day(news) or [[]]
         for some in days:
-            self._revise(some, left if some is days[-1] else {})
+            self._revise(some, left if some is days[-1] else {}, is_quiet)
 
     def adopt(self, entries: Sequence[Entry]) -> None:
         """Incidents from before there were cases. Each keeps what it was.

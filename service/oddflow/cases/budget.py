@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from oddflow.data.cases import CERTAIN
 from oddflow.data.errors import OddflowError
 from oddflow.data.incidents import Status
 
@@ -15,7 +16,7 @@ USUAL_THRESHOLD, USUAL_BUDGET, SMALL_SITE = 7.0, 10, 16
 HALVING_STEP = 0.6
 MOST_FOR_SIZE = 2.0
 MOST_FOR_RULINGS, ENOUGH_RULINGS = 0.5, 10
-LOWEST, HIGHEST = 4.0, 9.5
+LOWEST = 4.0
 
 
 class Earlier(NamedTuple):
@@ -30,14 +31,15 @@ def threshold(budget: float, day: int, hosts: int, cases: Iterable[Earlier]) -> 
     """The usual one for this budget and site, or higher if earlier days would have broken the budget.
 
     The day at hand has no say, nor has the worst of the others, so no day of attacks silences the next.
-    A case that was ruled spends nothing: it was no false alarm, or its label now quiets the like.
+    A case that was ruled spends nothing: it was no false alarm, or its label now quiets the like. Nor does
+    one that no threshold could have stopped, so a noisy feed of indicators silences nothing else.
     """
     days, by_day, dismissed = min(day, CALIBRATION_DAYS), defaultdict(list), 0
     for case in (
         each for each in cases if day - days <= each.day <= day and each.severity >= least_threshold(budget)
     ):
         dismissed += case.status == "normal"
-        if case.status == "open" and case.day < day:
+        if case.status == "open" and case.day < day and case.severity < CERTAIN:
             by_day[case.day].append(case.severity)
     usual = least_threshold(budget) + MOST_FOR_RULINGS
     *calmer, _ = sorted(by_day.values(), key=lambda some: sum(each >= usual for each in some)) or [[]]
@@ -49,7 +51,7 @@ def threshold(budget: float, day: int, hosts: int, cases: Iterable[Earlier]) -> 
         int(budget * (days - 1)),
     )
     needed = severities[allowed] + 0.1 if len(severities) > allowed >= 0 else LOWEST
-    return round(min(max(usual, needed, LOWEST), HIGHEST), 1)
+    return round(min(max(usual, needed, LOWEST), CERTAIN), 1)
 
 
 def least_threshold(budget: float) -> float:

@@ -34,6 +34,14 @@ def is_address(text: str) -> bool:
         return False
 
 
+def block_of(text: str) -> Block:
+    """Or an address, as a block of one. Raises ValueError if it is neither."""
+    try:
+        return ipaddress.ip_network(text.strip(), strict=False)
+    except ValueError:
+        raise ValueError(f"{text[:64]!r} is not an address or a CIDR block") from None
+
+
 def from_packed(packed: Iterable[bytes]) -> Addresses:
     return np.frombuffer(b"".join(packed), ">u8").astype(np.uint64).reshape(-1, 2)
 

@@ -16,6 +16,7 @@ MOVES: tuple[Tactic, ...] = ("execution", "lateral-movement")
 # The severity from which an incident is no everyday one, and can be part of a story; and the same where only
 # its timing speaks against it.
 TELLING, TELLING_BY_TIMING = 5.5, 6.7
+CERTAIN = 9.5  # the severity that notifies whatever the budget
 
 
 class Lead(msgspec.Struct, frozen=True, gc=False, kw_only=True, omit_defaults=True):
@@ -35,6 +36,7 @@ class Lead(msgspec.Struct, frozen=True, gc=False, kw_only=True, omit_defaults=Tr
     site_hosts: int = 0  # by then
     is_firm: bool = True  # if not, its alarm holds only at this look, and may be lower at the next
     is_demo: bool = False
+    whole: "Lead | None" = None  # as it was, if the site file excuses a part
 
 
 class CaseHost(msgspec.Struct, frozen=True):

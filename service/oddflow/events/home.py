@@ -49,29 +49,29 @@ class Sides(NamedTuple):
 
 class Home:
     def __init__(self, blocks: Sequence[str] = ()) -> None:
-        self._blocks = _blocks([part for block in blocks for part in block.split(",")])
+        self.blocks = _blocks([part for block in blocks for part in block.split(",")])
         self._defaults = PRIVATE
-        self.is_settled = bool(self._blocks)
+        self.is_settled = bool(self.blocks)
         self.guess: str | None = None  # blocks, with commas between them
         self._seen = Flows.of([])  # until it is settled
 
     def holds(self, addresses: Addresses) -> Mask:
         """For addresses that no sensor has marked."""
-        return within(addresses, self._blocks or self._defaults)
+        return within(addresses, self.blocks or self._defaults)
 
     def holds_one(self, address: str, marks: Mapping[str, bool]) -> bool:
         """Unless blocks were given, a sensor's marks decide."""
-        if address in marks and not self._blocks:
+        if address in marks and not self.blocks:
             return marks[address]
         parsed = ipaddress.ip_address(address)
-        return any(parsed in block for block in self._blocks or self._defaults)
+        return any(parsed in block for block in self.blocks or self._defaults)
 
     def sides(self, flows: Flows) -> tuple[Mask, Mask]:
         """Whether each source is home, and each destination.
 
         A sensor that marks neither end as home has not been told its networks, so its marks are passed over.
         """
-        if self._blocks:
+        if self.blocks:
             return self.holds(flows.src_ip), self.holds(flows.dst_ip)
         return _marked_or_within(flows, self._defaults)
 
@@ -100,16 +100,16 @@ class Home:
 
     def saved(self) -> tuple[bool, str | None]:
         """Whether it is settled, and the guess. Given blocks may not be given again."""
-        return self.is_settled and not self._blocks, self.guess
+        return self.is_settled and not self.blocks, self.guess
 
     def assume(self, guess: str | None, is_settled: bool = True) -> None:
         """Home is then the private ranges and these blocks, unless blocks were given."""
-        self.is_settled, self.guess = is_settled or bool(self._blocks), None if self._blocks else guess
+        self.is_settled, self.guess = is_settled or bool(self.blocks), None if self.blocks else guess
         self._defaults = PRIVATE + _blocks(guess.split(",") if guess else [])
 
     def mark(self, flows: Flows) -> Flows:
         """So that whoever gets them knows the given blocks."""
-        if not self._blocks:
+        if not self.blocks:
             return flows
         src_mark, dst_mark = (np.where(side, np.int8(HOME), np.int8(OUTSIDE)) for side in self.sides(flows))
         return replace(flows, src_mark=src_mark, dst_mark=dst_mark)

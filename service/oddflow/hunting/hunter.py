@@ -8,7 +8,7 @@ found does not depend on when anyone asks.
 import math
 import zlib
 from collections import ChainMap, Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,6 +34,8 @@ from oddflow.hunting.summaries.intake import Annotations, Parties
 from oddflow.hunting.summaries.protocol_intake import learn, take_events
 from oddflow.hunting.summaries.site import CONVERSATIONS, Site
 from oddflow.hunting.tracking import INCIDENTS_DROPPED, RESUMES_WITHIN, Tracked, Tracker
+from oddflow.hunting.watchlist import WATCHED, Columns, Watchlist
+from oddflow.identity.indicators import Hit
 from oddflow.identity.machines import Machines, key_of_id, machine_id
 from oddflow.identity.names import TO_FETCH
 from oddflow.identity.peers import Directory
@@ -56,6 +58,7 @@ class Rules:
     rulings: dict[str, Status] = field(default_factory=dict)  # by incident
     directory: Directory = field(default_factory=Directory)
     machines: Machines = field(default_factory=Machines)
+    watchlist: Watchlist = field(default_factory=Watchlist)
 
     def own(self, table: EventTable) -> Mask:
         """An event belongs with the machine that it is about."""
@@ -151,6 +154,16 @@ class Hunter:
                 finding.machine = machine_id(self.site.machines.key(finding.host, finding.latest))
             self._changed.add(self.tracker.add(finding, max(self.day.number, 0)).id)
 
+    def add_hits(
+        self, kind: str, columns: Columns, hits: Mapping[int, Hit], known: Collection[int] = ()
+    ) -> None:
+        """See `Watchlist.findings`."""
+        if hits:
+            self._provisional = None
+            self.add(
+                self._rules.watchlist.findings(kind, columns, hits, self.site.machines, self.tracker, known)
+            )
+
     def look(self, everything: bool = False) -> tuple[list[Report], dict[str, Tracked]]:
         """The incidents that changed since the last look, and all that are still partly provisional."""
         if self._provisional is None:
@@ -212,7 +225,7 @@ class Hunter:
         )
 
     def _take(self, events: Events, readings: Readings, keep: Keep | None) -> None:
-        site, home = self.site, self._rules.home
+        site, home, watchlist = self.site, self._rules.home, self._rules.watchlist
         learn(site, events, home)
         for table in events.tables:
             for piece in table.pieces(site.most_at_once):
@@ -223,10 +236,17 @@ class Hunter:
                     is_counted, annotations = take_events(site, piece, home, is_own)
                 elif isinstance(piece, Flows):
                     is_counted, annotations = self._take_flows(piece, is_own, readings)
+                is_watched = piece.kind in WATCHED and annotations and not watchlist.is_empty
+                if not (keep or is_watched):
+                    continue
+                counted = piece if is_counted.all() else piece[is_counted]
+                if "name" in annotations:
+                    annotations["name"] = site.names.texts_of(annotations["name"])
+                if is_watched:
+                    columns = counted.columns() | annotations
+                    self.add_hits(piece.kind, columns, watchlist.hits(piece.kind, columns, home))
                 if keep:
-                    if "name" in annotations:
-                        annotations["name"] = site.names.texts_of(annotations["name"])
-                    keep(piece[is_counted], annotations)
+                    keep(counted, annotations)
                     keep(piece[is_own & ~is_counted], {})
         site.names.commit()
 

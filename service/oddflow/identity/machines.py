@@ -72,6 +72,7 @@ class Machines:
         self._index: tuple[Keys, Floats, Keys] | None = None
         self._stays: dict[int, list[Stay]] | None = None
         self._serving: dict[Role, set[int]] = defaultdict(set)
+        self.declared: dict[str, set[int]] = {}  # by role: the machines that the site file gives it
         for key, machine in self._known.items():
             for role in machine.roles:
                 self._serving[role].add(key)
@@ -117,7 +118,7 @@ class Machines:
         ]
 
     def serve_as(self, role: Role, keys: Keys) -> Mask:
-        serving = self._serving[role]
+        serving = self._serving[role].union(self.declared.get(role, ()))
         return np.isin(keys, np.fromiter(serving, np.uint64)) if serving else np.zeros(len(keys), bool)
 
     def note_role(self, role: Role, keys: Keys) -> None:

@@ -117,9 +117,9 @@ def concluded(
 ) -> Hunted:
     """All that a pipeline has found so far. The incidents of the `past` only set the threshold."""
     reports, before = pipeline.reports(), Casebook(cases_per_day)
-    before.add((each.lead, "open") for each in past)
+    before.add((each.lead, each.incident.status) for each in past)
     book = Casebook(cases_per_day, earlier={f"past {key}": each for key, each in before.earlier.items()})
-    book.add((each.lead, pipeline.rules.rulings.get(each.lead.id, "open")) for each in reports)
+    book.add((each.lead, pipeline.rules.rulings.get(each.lead.id, each.incident.status)) for each in reports)
     by_case, day = defaultdict(list), pipeline.hunter.day
     for incident, *_ in reports:
         entry = book.entries[incident.id]

@@ -1,10 +1,12 @@
 """One step for every event, however it came: order it, find home, score it, hunt through it, and keep it."""
 
 import math
+import time
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import msgspec
@@ -22,6 +24,9 @@ from oddflow.hunting.hunter import Hunter, Keep, Readings, Report, Rules, SavedH
 from oddflow.hunting.profiles import profiles
 from oddflow.identity.machines import Machines, SavedMachines
 from oddflow.pipeline.clocks import EARLY, NONE, Clocks
+from oddflow.site_file.entries import Entries
+from oddflow.site_file.excusing import Excuses
+from oddflow.site_file.reading import SiteFile
 
 if TYPE_CHECKING:
     from oddflow.features.derive import Deriver
@@ -59,6 +64,8 @@ class Saved(msgspec.Struct):
     hunters: dict[int, SavedHunter] = {}
     machines: SavedMachines = msgspec.field(default_factory=SavedMachines)
     kinds: dict[str, int] = {}
+    sighted: list[int] = []
+    looked_up: set[str] = set()
 
 
 class Pipeline:
@@ -76,6 +83,7 @@ class Pipeline:
         self._deriver: Deriver | None = None
         self._baseline: Any = None  # its clock, until other traffic takes that over
         self._retired: list[Report] = []
+        self.excuses = Excuses(Entries())
 
     @property
     def held(self) -> int:
@@ -106,6 +114,12 @@ class Pipeline:
         """What was left out or forgotten, by reason."""
         return sum((each.left_out_at_last_look for each in self._hunters.values()), +self._dropped)
 
+    def use(self, site: SiteFile) -> None:
+        """From now on, with the entries that have not expired. Its `home` is for the caller to set."""
+        self.excuses = Excuses(site.entries.in_force(time.time()))
+        self.rules.machines.declared = self.excuses.machines_by_role()
+        self.rules.watchlist.lists["site"] = site.indicators
+
     def step(self, events: Events, now: float = 0) -> None:
         """`now` is when they came, by the clock."""
         self._judge(self._order.add(events, now), events.is_last)
@@ -133,10 +147,8 @@ class Pipeline:
 
     def reports(self) -> list[Report]:
         """Of every incident."""
-        return [
-            *self._retired,
-            *(report for each in self._hunters.values() for report in each.look(everything=True)[0]),
-        ]
+        looked = (report for each in self._hunters.values() for report in each.look(everything=True)[0])
+        return list(map(self.excuses.applied, chain(self._retired, looked)))
 
     def changes(self, provisional: Mapping[str, str]) -> Changes:
         """Since the last call, which gave `provisional`."""
@@ -157,19 +169,18 @@ class Pipeline:
         reported = {each.incident.id for each in changes.reports} | changes.provisional.keys()
         gone = {name: holders.get(key) for name, key in provisional.items() if name not in reported}
         changes.replaced.update({name: holder for name, holder in gone.items() if holder != name})
-        return changes
+        return changes._replace(reports=list(map(self.excuses.applied, changes.reports)))
 
     def profiles(self, address: str | None = None) -> list[HostProfile]:
         """Of every home host, or of one."""
         found = (each for hunter in self._hunters.values() for each in profiles(hunter.site, address))
-        return list(
-            {each.machine: each for each in sorted(found, key=lambda each: each.connections)}.values()
-        )
+        fullest = {each.machine: each for each in sorted(found, key=lambda each: each.connections)}
+        return list(map(self.excuses.named, fullest.values()))
 
     def end_baseline(self) -> list[Report]:
         """What came so far is the site's past, and these its incidents. What follows may have any times."""
         self.pause()
-        reports = self.hunter.end_baseline()
+        reports = list(map(self.excuses.applied, self.hunter.end_baseline()))
         self._hunters, self._baseline, self._retired = {1: self.hunter}, self.clocks.main.copy(), []
         self.clocks = Clocks.set_to(self._baseline["time"], self._baseline["history"], 0)
         self._dropped.clear()
@@ -188,6 +199,8 @@ class Pipeline:
             clocks=self.clocks.to_bytes(),
             machines=self.rules.machines.saved(),
             kinds=dict(self.kinds),
+            sighted=list(self.rules.watchlist.sighted),
+            looked_up=self.rules.watchlist.looked_up,
             hunters={number: each.saved() for number, each in self._hunters.items()},
         )
         return msgspec.msgpack.encode(saved)
@@ -211,6 +224,10 @@ class Pipeline:
             raise OddflowError(f"the saved host summaries cannot be read: {error}") from None
         self.flows, self.kinds = saved.flows, Counter(saved.kinds)
         self._dropped.update(saved.dropped)
+        self.rules.watchlist.sighted, self.rules.watchlist.looked_up = (
+            dict.fromkeys(saved.sighted),
+            saved.looked_up,
+        )
         self.rules.home.assume(saved.home[1], is_settled=saved.home[0])
 
     def _judge(self, events: Events, is_last: bool) -> None:

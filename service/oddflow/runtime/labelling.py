@@ -101,6 +101,7 @@ class Labelling:
             total=len(ruled),
             covers=covers_view(labels[0].cover),
             summary=about_label(labels[0]) + more,
+            indicators=list(dict.fromkeys(peer for each in labels for peer in each.indicators)),
             open=sum(row.status == "open" for row, _ in ruled),
             records=sum(row.records for row, _ in ruled),
             reversed=sum(row.status not in ("open", terms.ruling) for row, _ in ruled),

@@ -12,11 +12,10 @@ from oddflow.cases import budget
 from oddflow.cases.book import Casebook, Entry, News, Standing, everyday_id, story_id
 from oddflow.cases.joining import LONGEST_PAUSE
 from oddflow.data.cases import Lead
-from oddflow.store.rows import Row, StoredIncident, in_pieces, rows_with, upsert, with_bodies
+from oddflow.store.rows import Row, StoredIncident, in_pieces, lead_in, rows_with, upsert, with_bodies
 from oddflow.store.tables import bodies, cases, incidents, ties
 
 _case, _row = cases.c, incidents.c
-_lead = msgspec.json.Decoder(Lead).decode
 IS_LISTED = _case.replaced_by.is_(None)
 
 
@@ -46,7 +45,7 @@ def book_for(
         bodies, bodies.c.id == _row.id
     )
     entries = [
-        Entry(_lead(lead), *rest)
+        Entry(lead_in(lead), *rest)
         for piece in in_pieces(wanted)
         for lead, *rest in connection.execute(
             members.where(_row.case_id.in_(piece), _row.replaced_by.is_(None))
@@ -58,7 +57,7 @@ def book_for(
 
 
 def stored_leads(connection: sql.Connection, ids: Collection[str]) -> list[Lead]:
-    return [_lead(row.lead) for row in rows_with(connection, bodies.c.id, ids)]
+    return [lead_in(row.lead) for row in rows_with(connection, bodies.c.id, ids)]
 
 
 def put_ties(connection: sql.Connection, leads: Sequence[Lead]) -> None:

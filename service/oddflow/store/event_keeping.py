@@ -83,10 +83,14 @@ class EventKeeper:
         self._buffered.clear()
         self.buffered = 0
 
+    def files(self) -> list[EventFile]:
+        """Its own, the oldest first."""
+        with self._reading() as connection:
+            return files_where(connection, _file.writer == self._writer)
+
     def remove_leftovers(self) -> None:
         """Of an owner that was killed."""
-        with self._reading() as connection:
-            listed = {each.name for each in files_where(connection, _file.writer == self._writer)}
+        listed = {each.name for each in self.files()}
         for name in set(self._folder.names()) - listed:
             if name.rpartition("/")[2].lstrip(".").startswith(f"{self._writer}."):
                 self._folder.remove(name)

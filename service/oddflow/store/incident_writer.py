@@ -1,7 +1,7 @@
 """The one writer of incidents. It keeps their rows and their cases true to their bodies and to the labels."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,13 +21,14 @@ from oddflow.hunting.hunter import Report
 from oddflow.identity.machines import machine_of
 from oddflow.store import outbox
 from oddflow.store.cases import book_for, put_book, put_ties, stored_leads
-from oddflow.store.rows import Row, StoredIncident, rows_with, stored_groups, upsert, with_bodies
+from oddflow.store.rows import Row, StoredIncident, report_in, rows_with, stored_groups, upsert, with_bodies
 from oddflow.store.search import label_candidates, spaced
 from oddflow.store.tables import bodies, cases, further_addresses, groups, incidents
 from oddflow.triage.findings import incident_of_group
 from oddflow.triage.labels import Label
 from oddflow.triage.rulings import Rulings, status_under
 
+_AGAIN_AT_ONCE = 1000
 _row = incidents.c
 
 
@@ -41,7 +42,9 @@ class IncidentWriter:
     cases_per_day: float
     opened: int = 0  # incidents that it listed for the first time
 
-    def put(self, reports: Sequence[Report], replaced: Mapping[str, str | None]) -> None:
+    def put(
+        self, reports: Sequence[Report], replaced: Mapping[str, str | None], is_quiet: bool = False
+    ) -> None:
         """Reports are totals, so storing one twice does no harm."""
         if not (reports or replaced):
             return
@@ -62,7 +65,7 @@ class IncidentWriter:
         self._put_addresses(found)
         self.opened += len(rows) - len(before)
         put_ties(self.connection, leads)
-        book.add(news, gone)
+        book.add(news, gone, is_quiet)
         put_book(self.connection, book)
         outbox.queue(self.connection, book.news, self.notifies)
         going_on = [
@@ -77,6 +80,16 @@ class IncidentWriter:
         """
         for is_ruled in (False,) if are_new else (False, True):
             self._rule(label_candidates(self.connection, labels, alike, is_ruled))
+
+    def report_again(self, change: Callable[[Report], Report], after: str) -> str:
+        """Quietly change the next few incidents, in order of id. Returns the id of the last, if any."""
+        query = bodies.select().join(incidents, _row.id == bodies.c.id)
+        query = (
+            query.where(_row.id > after, _row.replaced_by.is_(None)).order_by(_row.id).limit(_AGAIN_AT_ONCE)
+        )
+        reports = list(map(report_in, self.connection.execute(query)))
+        self.put([new for old in reports if (new := change(old)) != old], {}, is_quiet=True)
+        return reports[-1].incident.id if reports else ""
 
     def withdraw_stale_labels(self) -> None:
         """Those that were undone or replaced, or have lapsed or expired."""

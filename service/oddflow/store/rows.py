@@ -9,8 +9,10 @@ import msgspec
 import sqlalchemy as sql
 from sqlalchemy.dialects import postgresql, sqlite
 
+from oddflow.data.cases import Lead
 from oddflow.data.incidents import Incident
 from oddflow.events.traces import Trace
+from oddflow.hunting.hunter import Report
 from oddflow.store.tables import bodies, groups, incidents
 from oddflow.triage.groups import GroupUpdate, RecordGroup, Tally
 from oddflow.triage.rulings import Subject
@@ -22,6 +24,7 @@ _MOST_PARAMETERS = 5000
 _group = lru_cache(maxsize=8192)(msgspec.json.Decoder(RecordGroup).decode)
 _tally = msgspec.json.Decoder(Tally).decode
 _traces = msgspec.json.Decoder(list[Trace]).decode
+lead_in = msgspec.json.Decoder(Lead).decode
 _incident = msgspec.json.Decoder(Incident).decode
 
 
@@ -99,3 +102,8 @@ def traces_where(connection: sql.Connection, *conditions: Any) -> dict[str, list
         query.where(incidents.c.replaced_by.is_(None), bodies.c.traces.is_not(None), *conditions)
     )
     return {key: _traces(traces) for key, traces in found}
+
+
+def report_in(row: Row) -> Report:
+    """Of a row of `bodies`."""
+    return Report(_incident(row.body), lead_in(row.lead), _traces(row.traces or b"[]"))

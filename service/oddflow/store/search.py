@@ -148,6 +148,14 @@ class Search:
             ruled = connection.execute(sql.select(_row.id, _row.status).where(_row.label > ""))
             return {row.id: row.status for row in ruled}
 
+    def machines_under(self, label_ids: Collection[str]) -> dict[str, set[str]]:
+        """For each label, the machines whose incidents it rules."""
+        found: dict[str, set[str]] = {}
+        with self._database.transaction() as connection:
+            for row in rows_with(connection, _row.label, label_ids):
+                found.setdefault(row.label, set()).add(row.machine)
+        return found
+
     def candidates(
         self, labels: Sequence[Label], alike: Collection[str], replaced: Collection[str], limit: int
     ) -> list[StoredIncident]:

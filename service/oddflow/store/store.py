@@ -122,6 +122,10 @@ class Store:
         self._lapse([label for each in reports for label in listing.rulings.outgrown_by(each.incident)])
         listing.put(reports, replaced)
 
+    def report_again(self, change: Callable[[Report], Report], after: str) -> str:
+        """Within `writing`. See `IncidentWriter.report_again`."""
+        return self._listing.report_again(change, after)
+
     def move_labels(self, rules: Rules) -> None:
         """Within `writing`. Workers know only addresses, so labels are moved along with their machines.
 

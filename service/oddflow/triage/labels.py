@@ -3,7 +3,6 @@
 A label holds a raw record, so it outlives any one model.
 """
 
-import ipaddress
 import math
 import time
 from collections import Counter
@@ -15,7 +14,7 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec.structs import astuple
 
-from oddflow.data.addresses import is_address, pack
+from oddflow.data.addresses import block_of, is_address, pack
 from oddflow.data.context import Ends, ends_of, time_of
 from oddflow.data.errors import RecordError
 from oddflow.data.examples import Example, HoldsExample
@@ -98,7 +97,7 @@ def block(text: str, field: str) -> str:
     """An address or CIDR block, in its one spelling."""
     try:
         span(text.strip())
-        return str(ipaddress.ip_network(text.strip(), strict=False))
+        return str(block_of(text))
     except ValueError:
         raise RecordError(f"{text[:64]!r} is not an address or a CIDR block", field) from None
 
@@ -111,7 +110,7 @@ def is_block(text: str) -> bool:
 
 def span(text: str) -> tuple[bytes, bytes]:
     """The first and last address of a block, packed. Raises ValueError if it is none."""
-    network = ipaddress.ip_network(text, strict=False)
+    network = block_of(text)
     return pack(str(network.network_address)), pack(str(network.broadcast_address))
 
 

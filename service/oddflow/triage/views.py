@@ -149,6 +149,7 @@ class Preview(IncidentPage):
 
     covers: Covers
     summary: str
+    indicators: list[str]
     open: int
     records: int
     reversed: int

@@ -2,7 +2,7 @@
 
 from oddflow.data.incidents import Evidence
 from oddflow.hunting.behaviours.background_scanning import BackgroundScanning
-from oddflow.hunting.behaviours.base import Behaviour
+from oddflow.hunting.behaviours.base import Behaviour, Doing
 from oddflow.hunting.behaviours.beacon import Beacon, RequestBeacon, RotatingBeacon
 from oddflow.hunting.behaviours.bulk_read import BulkRead, DirectoryDump
 from oddflow.hunting.behaviours.credential_theft import Kerberoasting, Replication
@@ -10,6 +10,7 @@ from oddflow.hunting.behaviours.dns_tunnel import DnsTunnel, TunnelDomain
 from oddflow.hunting.behaviours.generated_names import GeneratedNames
 from oddflow.hunting.behaviours.guessing import Guessing, Spraying
 from oddflow.hunting.behaviours.icmp_flood import IcmpFlood
+from oddflow.hunting.behaviours.indicator import Indicator
 from oddflow.hunting.behaviours.lateral_movement import LateralMovement, ManySessions
 from oddflow.hunting.behaviours.long_connection import LongConnection
 from oddflow.hunting.behaviours.mass_rewrite import MassRewrite, ReadAndWrite
@@ -30,12 +31,11 @@ BEHAVIOURS: tuple[Behaviour, ...] = (
     *(SensorAlert(), QueryAlert(), InboundAlert()),
     *(OddConnections(), Flood(), FloodFromMany(), IcmpFlood(), BackgroundScanning()),
 )
-BY_NAME = {each.name: next(first for first in BEHAVIOURS if first.name == each.name) for each in BEHAVIOURS}
+_DOINGS: tuple[Doing, ...] = (*BEHAVIOURS, Indicator())
+BY_NAME = {each.name: next(first for first in _DOINGS if first.name == each.name) for each in _DOINGS}
+_BY_TECHNIQUE = {(each.name, each.technique): each for each in _DOINGS}
 
 
-_BY_TECHNIQUE = {(each.name, each.technique): each for each in BEHAVIOURS}
-
-
-def behaviour_of(evidence: Evidence) -> Behaviour:
+def behaviour_of(evidence: Evidence) -> Doing:
     """Several may share a name."""
     return _BY_TECHNIQUE.get((evidence.behaviour, evidence.technique)) or BY_NAME[evidence.behaviour]

@@ -22,7 +22,16 @@ from oddflow.hunting.summaries.usage import Familiarity
 Terms: TypeAlias = dict[str, Any]
 # Only findings of one theme, or on one conversation, can be one incident.
 Theme = Literal[
-    "contact", "probing", "intrusion", "taking", "flood", "names", "signature", "background", "alerts"
+    "contact",
+    "probing",
+    "intrusion",
+    "taking",
+    "flood",
+    "names",
+    "signature",
+    "background",
+    "alerts",
+    "listed",
 ]
 
 SEVERAL_PEERS = 6
@@ -67,8 +76,8 @@ class Subjects:
         return subject
 
 
-class Behaviour(ABC):
-    """It reads summaries, and neither changes them nor keeps anything of its own."""
+class Doing:
+    """What people are told of a behaviour."""
 
     name: ClassVar[incidents.Behaviour]
     does: ClassVar[str]  # completes "The host ..."
@@ -76,8 +85,13 @@ class Behaviour(ABC):
     technique: ClassVar[incidents.Technique | None] = None
     tactic: ClassVar[Tactic | None] = None  # evidence of different tactics is independent
     theme: ClassVar[Theme]
-    reads: ClassVar[str] = "conversations"
     notifies: ClassVar[bool] = True  # if not, it is listed, but adds nothing towards a notification
+
+
+class Behaviour(Doing, ABC):
+    """It reads summaries, and neither changes them nor keeps anything of its own."""
+
+    reads: ClassVar[str] = "conversations"
     weighs_peer: ClassVar[bool] = False  # whether what the peer is adds to its severity
 
     @abstractmethod

@@ -29,7 +29,9 @@ from oddflow.identity.peers import Directory
 from oddflow.pipeline.pipeline import Changes, Pipeline
 from oddflow.runtime.background import RETRY_SECONDS, Pace, rest
 from oddflow.runtime.flows.home_check import checked
+from oddflow.runtime.flows.looking_back import LookBack, ruled_indicators
 from oddflow.runtime.flows.scoring import EngineScoring
+from oddflow.runtime.flows.site_watch import SiteWatch
 from oddflow.runtime.learning.learner import Learner
 from oddflow.runtime.learning.models import Models
 from oddflow.runtime.learning.sample import Material
@@ -54,6 +56,7 @@ from oddflow.store.journal import (
 from oddflow.store.lease import Lease, LeaseLostError
 from oddflow.store.search import Search
 from oddflow.triage.findings import finding_of
+from oddflow.triage.rulings import Rulings
 
 POLL_SECONDS = 0.1  # for what other processes have stored
 # Events are held for their order until none has come for so long, or for the longest if more keep coming.
@@ -85,7 +88,10 @@ class Owner:
     ) -> None:
         self._settings, self._sync, self._lease, self._models = settings, sync, lease, models
         self._folder, self._stopping, self._journal = folder, stopping, Journal(settings.pipeline)
-        self._scoring = EngineScoring(models, engine)
+        self._scoring, self._engine = EngineScoring(models, engine), engine
+        self._site = SiteWatch(settings, sync.store, lease)
+        self._heeded: Rulings | None = None  # those whose attacks the watchlist has
+        self._look_back: LookBack | None = None
         self._learner = Learner(settings, sync, models) if settings.learn else None
         self.wake, self._turn, self._publication = asyncio.Event(), asyncio.Lock(), asyncio.Event()
         self._pipeline, self._progress = self._new_pipeline(), Progress()
@@ -116,7 +122,7 @@ class Owner:
                     await self._call(self._take, mark, body)
                 if not self._is_replaying:
                     await self._do_chores(is_idle=not found)
-                if not found:
+                if not (found or self._look_back or self._site.is_busy):
                     await rest(POLL_SECONDS, self.wake)
             if not self._is_replaying:
                 await self._call(self._read)
@@ -160,6 +166,7 @@ class Owner:
                 await rest(RETRY_SECONDS, self._stopping)
 
     async def _do_chores(self, is_idle: bool) -> None:
+        await self._heed_user()
         pipeline, settled, now = self._pipeline, self._progress.settled, time.monotonic()
         is_awaited = not settled.covers(self._awaited) and self._awaited.entries <= self._mark.entries
         is_due = now - self._heard >= PAUSE_SECONDS or now - self._holding_since >= LONGEST_HOLD_SECONDS
@@ -174,7 +181,7 @@ class Owner:
             await self._publish()
         elif self._mark.rows - self._stored.rows >= MOST_UNSTORED_ROWS:
             await self._call(self._store_progress)
-        if self._is_untended and not (self._is_dirty or self._tending.wait):
+        if self._is_untended and not (self._is_dirty or self._tending.wait or self._look_back):
             await self._call(self._tend_events)
         if self._is_unprofiled and not self._profiling.wait:
             await self._call(self._store_profiles)
@@ -184,6 +191,22 @@ class Owner:
         if self._is_unsaved and (laborious or not self._snapshotting.wait):
             await self._publish()
             await self._call(self._store_snapshot)
+
+    async def _heed_user(self) -> None:
+        """Takes in the site file and the rulings. No event is judged between that and a look-back's start."""
+        watchlist = self._pipeline.rules.watchlist
+        if self._site.is_due and await self._call(self._site.step, self._pipeline):
+            self._is_unprofiled = True
+        if self._heeded is not self._engine().triage.rulings:
+            await self._call(self._take_attacks)
+        watchlist.looked_up &= (feed_ids := watchlist.feed_ids)
+        searched = self._look_back.feed_ids if self._look_back else watchlist.looked_up
+        if not (feed_ids <= searched or self._progress.events_problem):
+            await self._call(self._begin_look_back)
+        if self._look_back:
+            if await self._call(self._look_back.step, self._failed):
+                self._look_back = None
+            self._is_dirty = self._is_unsaved = True
 
     async def _learn(self, learner: Learner) -> None:
         seconds, latest = self._pipeline.clocks.main[["history", "time"]].tolist()
@@ -230,6 +253,8 @@ class Owner:
             self._pipeline.flows = progress.count
         with self._noting_problems():
             self._keeper.remove_leftovers()
+        self._site.resume(self._pipeline)
+        self._take_attacks()
         self._take_alerts()  # first, so that the findings that had joined them do so again
         self._repeat_pauses()
 
@@ -283,6 +308,20 @@ class Owner:
             self._failed[FAILED_EVENTS] += events * is_new
         self._is_dirty = self._is_unsaved = self._is_unprofiled = self._is_untended = True
         self._work_seconds += time.monotonic() - started
+
+    def _take_attacks(self) -> None:
+        rulings = self._engine().triage.rulings
+        labels = [each for each in rulings.in_force if each.indicators]
+        machines = Search(self._sync.store.database).machines_under([each.id for each in labels])
+        self._pipeline.rules.watchlist.lists["rulings"], self._heeded = (
+            ruled_indicators(labels, machines),
+            rulings,
+        )
+
+    def _begin_look_back(self) -> None:
+        self._store_progress()
+        if not self._keeper.buffered:
+            self._look_back = LookBack(self._pipeline, self._folder, self._keeper.files())
 
     def _take_alerts(self) -> None:
         store, rules = self._sync.store, self._pipeline.rules

@@ -66,7 +66,7 @@ async function load(resource) {
   const outcome = await call(body ? "POST" : "GET", path, { body, signal: request.signal }).then(
     (data) => ({ data, error: null, failing: null }),
     (error) =>
-      [404, 422].includes(error.status) ? { data: undefined, error, failing: null } : { failing: error },
+      [404, 409, 422].includes(error.status) ? { data: undefined, error, failing: null } : { failing: error },
   );
   if (request.signal.aborted) return;
   if (!outcome.failing) lastAnswer = resource.answered = new Date();

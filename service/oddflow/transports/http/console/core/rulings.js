@@ -8,7 +8,7 @@ import { refresh } from "./live.js";
 import { confirmBriefly, tell, withdraw } from "./notices.js";
 import { session } from "./session.js";
 import { zoned } from "./times.js";
-import { sentence } from "./words.js";
+import { count, sentence } from "./words.js";
 
 const RETRY_MS = 2000;
 
@@ -38,17 +38,19 @@ export function rule(incident, label, terms, replaces) {
     const author = session.author.trim() || null;
     const body = {
       ...terms,
-      incident: incident.id,
+      ...(!terms.case && { incident: incident.id }),
       label,
       author,
       replaces: replaces ?? earlier?.stored?.id ?? null,
     };
     try {
       ruling.stored = await persistently(["the label on ", about(incident)], (isRetry) =>
-        save(body, isRetry),
+        save(incident, body, isRetry),
       );
       const onlyAudit = ruling.stored.audit && " It measures the rate, and covers nothing else.";
-      confirmBriefly(["Saved: ", about(incident), ` is ${rulingText(label)}.`, onlyAudit], {
+      const { incidents } = ruling.stored;
+      const others = incidents > 1 && ` It rules ${count(incidents, "incident")} in all.`;
+      confirmBriefly(["Saved: ", about(incident), ` is ${rulingText(label)}.`, onlyAudit, others], {
         Undo: () => undo(ruling.stored),
       });
     } catch (error) {
@@ -129,10 +131,10 @@ async function persistently(what, attempt) {
   }
 }
 
-async function save(body, isRetry) {
+async function save(incident, body, isRetry) {
   if (isRetry) {
     // The request may have arrived, and only its answer been lost.
-    const [newest] = (await call("GET", withQuery("feedback", { incident: body.incident, limit: 1 }))).items;
+    const [newest] = (await call("GET", withQuery("feedback", { incident: incident.id, limit: 1 }))).items;
     const isOurs =
       newest?.id !== body.replaces &&
       ["label", "author", "note"].every((field) => newest?.[field] === body[field]);
@@ -145,7 +147,7 @@ async function save(body, isRetry) {
     const current = error.answer.current?.id ?? null;
     const isFree = !current || given.some(({ stored }) => stored?.id === current);
     if (error.status === 409 && isFree && current !== body.replaces)
-      return save({ ...body, replaces: current }, false);
+      return save(incident, { ...body, replaces: current }, false);
     throw error;
   }
 }

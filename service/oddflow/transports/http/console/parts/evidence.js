@@ -20,7 +20,7 @@ export function timing({ start, step_seconds: step, records }) {
 }
 
 /** Its sentence is left out where the incident's `summary` has said it. */
-export function evidence({ behaviour, severity, sentence, scores, technique }, summary) {
+export function evidence({ behaviour, severity, sentence, scores, technique, quieted }, summary) {
   const page = technique && `https://attack.mitre.org/techniques/${technique.id.replace(".", "/")}/`;
   return h(
     "div.evidence",
@@ -35,6 +35,7 @@ export function evidence({ behaviour, severity, sentence, scores, technique }, s
         ),
     ),
     !summary.includes(sentence) && h("p", rezoned(sentence)),
+    quieted && h("p.quiet", `This counts for nothing. ${quieted}`),
     h(
       "dl.scores",
       Object.entries(scores).map(([name, score]) => [

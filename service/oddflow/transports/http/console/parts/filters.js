@@ -12,6 +12,7 @@ const STATUSES = [
   ["notify", "Open, case notifies"],
   ["attack", "Attacks"],
   ["normal", "Normal"],
+  ["quieted", "Quieted by the site file"],
   ["any", "Any status"],
 ];
 const SORTS = [
@@ -30,7 +31,8 @@ const HOURS = [
 /** The address's filters, as `GET /v1/incidents` takes them. */
 export function chosenFilters() {
   const { q, status = "open", behaviour, since, until, sort = "severity" } = here().query;
-  const state = { any: {}, notify: { status: "open", notify: "true" } }[status] ?? { status };
+  const special = { any: {}, notify: { status: "open", notify: "true" }, quieted: { quieted: "true" } };
+  const state = special[status] ?? { status };
   return { q: q?.trim(), ...state, behaviour, since, until, sort };
 }
 

@@ -81,6 +81,7 @@ function heading(incident) {
     ),
     h("p.lede", rezoned(incident.summary)),
     reopened && h("p.callout.warn", reopened),
+    incident.quieted && h("p.callout", `The site file quiets it. ${incident.quieted}`),
   );
 }
 

@@ -43,6 +43,7 @@ export function statusTag(incident, hasLeft = false) {
   const own = ownRuling(incident);
   if (own && !own.stored) return tag("Saving…", "note");
   if (hasLeft) return own ? rulingTag(own.label) : tag("Left this list");
+  if (incident.quieted && !incident.feedback) return tag("Quieted");
   return incident.status === "open"
     ? incident.reopened && tag("Reopened", "warn")
     : rulingTag(incident.status);

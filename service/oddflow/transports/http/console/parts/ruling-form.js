@@ -1,5 +1,5 @@
-// The two buttons, and the terms of the label that they give. A label that is widened or scoped can be given
-// only once the page has shown what it would cover.
+// The two buttons, and the terms of the label that they give. A label that is widened, scoped or on a whole
+// case can be given only once the page has shown what it would do.
 
 import { link } from "../core/address.js";
 import { h, redraw, singleClick } from "../core/dom.js";
@@ -17,7 +17,7 @@ const LIFETIMES = [
   ["30", "For 30 days"],
 ];
 
-const blank = (id) => ({ id, note: "", days: "0", widen: [], scope: "", isOpen: false });
+const blank = (id) => ({ id, note: "", days: "0", widen: [], scope: "", isOnCase: false, isOpen: false });
 let draft = blank(null); // it belongs to one incident, so nothing carries over to the next
 
 function edit(changes) {
@@ -32,18 +32,23 @@ export function rulingForm(incident, onRuled) {
   if (draft.id !== incident.id) draft = blank(incident.id);
   const reach = { widen: draft.widen, scope: draft.scope.split(/[\s,]+/).filter(Boolean) };
   const isAudit = incident.kind === "audit";
-  const preview =
+  const whole = draft.isOnCase && { case: incident.case };
+  const preview = (label) =>
     !isAudit &&
-    live("feedback/preview", { body: { incident: incident.id, label: "normal", ...reach }, every: Infinity });
-  const isChosen = reach.widen.length + reach.scope.length > 0;
+    live("feedback/preview", {
+      body: { ...(whole || { incident: incident.id }), label, ...reach },
+      every: Infinity,
+    });
+  const previews = { normal: preview("normal"), attack: preview("attack") };
+  const isChosen = draft.isOnCase || reach.widen.length + reach.scope.length > 0;
   const own = ownRuling(incident);
 
   const give = (label) => {
     const expires = Number(draft.days) ? new Date(Date.now() + draft.days * DAY_MS).toISOString() : null;
-    const terms = { ...reach, expires, note: draft.note.trim() || null };
+    const terms = { ...whole, ...reach, expires, note: draft.note.trim() || null };
     draft = blank(incident.id);
     rule(incident, label, terms);
-    onRuled(preview.data?.items.map(({ id }) => id) ?? []);
+    onRuled(previews[label].data?.items.map(({ id }) => id) ?? []);
   };
   const button = (label, text, tone) =>
     h(
@@ -51,7 +56,7 @@ export function rulingForm(incident, onRuled) {
       {
         name: label,
         class: tone,
-        disabled: (isChosen && !preview.data) || (own?.label === label && !own.stored),
+        disabled: (isChosen && !previews[label].data) || (own?.label === label && !own.stored),
         onclick: singleClick(() => give(label)),
       },
       text,
@@ -60,10 +65,10 @@ export function rulingForm(incident, onRuled) {
 
   return h(
     "footer.ruling.stack",
-    draft.isOpen && terms(isAudit),
+    draft.isOpen && terms(incident, isAudit),
     isAudit
       ? h("p.covers", "Your label measures the false-positive rate. It covers no other record.")
-      : coverage(incident, preview, isChosen),
+      : coverage(incident, previews, isChosen),
     h(
       "div.line",
       button("normal", "Normal", "good"),
@@ -84,7 +89,7 @@ export function rulingForm(incident, onRuled) {
   );
 }
 
-function terms(isAudit) {
+function terms(incident, isAudit) {
   const toggle = (part) => (event) =>
     edit({
       widen: event.target.checked ? [...draft.widen, part] : draft.widen.filter((each) => each !== part),
@@ -93,6 +98,16 @@ function terms(isAudit) {
     "div.terms.line",
     choice("Lifetime", draft.days, LIFETIMES, (days) => edit({ days })),
     !isAudit && [
+      incident.case &&
+        h(
+          "label",
+          h("input", {
+            type: "checkbox",
+            checked: draft.isOnCase,
+            onchange: (event) => edit({ isOnCase: event.target.checked }),
+          }),
+          "Its whole case",
+        ),
       ["host", "peer", "port"].map((part) =>
         h(
           "label",
@@ -111,32 +126,37 @@ function terms(isAudit) {
   );
 }
 
-function coverage(incident, { data, error }, isChosen) {
-  if (error) return h("p.covers.problem", { role: "alert" }, sentence(error.message));
-  if (!data) return h("p.covers", "Working out what a label would cover…");
-  const others = data.items.filter(({ id }) => id !== incident.id);
+function coverage(incident, { normal, attack }, isChosen) {
+  if (normal.error && attack.error)
+    return h("p.covers.problem", { role: "alert" }, sentence(normal.error.message));
+  if (![normal, attack].every(({ data, error }) => data || error))
+    return h("p.covers", "Working out what a label would cover…");
+  const { summary, items } = normal.data ?? attack.data;
   const hasUnnamedPeers = incident.peer_count > incident.peers.length && !draft.widen.includes("peer");
   const coverPeers = () => edit({ widen: [...draft.widen, "peer"], isOpen: true });
+  const [ifNormal, ifAttack] = [effects(normal), effects(attack)];
+  const isWide = ({ data }) => !data || data.total > 1 || data.kept > 0 || data.reopened > 0;
   return [
     h(
       "p.covers",
-      data.summary,
+      summary,
       hasUnnamedPeers && [
         " A new peer would open a new incident. ",
         h("button.plain", { onclick: coverPeers }, "Cover any peer"),
       ],
+      attack.data?.indicators.length > 0 &&
+        ` If it is an attack, any other host that talks to ${attack.data.indicators.join(" or ")} notifies.`,
     ),
-    (isChosen || others.length > 0) &&
+    (isChosen || isWide(normal) || isWide(attack)) &&
       h(
         "div.covered",
-        h(
-          "b",
-          `It would rule ${data.partial ? "at least " : ""}${count(data.total, "incident")}, ${number(data.open)} open now, with ${count(data.records, "record")}.`,
-        ),
+        ifNormal === ifAttack
+          ? h("b", `It ${ifNormal}`)
+          : [h("p", h("b", `“Normal” ${ifNormal}`)), h("p", h("b", `“Attack” ${ifAttack}`))],
         isChosen &&
           h(
             "ul",
-            data.items.map((each) =>
+            items.map((each) =>
               h(
                 "li",
                 { key: each.id },
@@ -148,4 +168,19 @@ function coverage(incident, { data, error }, isChosen) {
           ),
       ),
   ];
+}
+
+/** Completes "It ...". */
+function effects({ data, error }) {
+  if (error) return `cannot be given: ${error.message}.`;
+  const { partial, total, open, records, reversed, kept, reopened } = data;
+  const ruled = `${partial ? "at least " : ""}${count(total, "incident")}`;
+  return [
+    `would rule ${ruled}, ${number(open)} open now, with ${count(records, "record")}.`,
+    reversed && `It would reverse ${number(reversed)}.`,
+    kept && `Another ruling would stand on ${number(kept)} more.`,
+    reopened && `${number(reopened)} would open again.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
