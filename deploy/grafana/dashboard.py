@@ -127,10 +127,11 @@ def build() -> str:
             graph(
                 "Delivery",
                 "short",
-                "Notifications that wait for the webhook, and what failed or was removed in the last hour.",
+                "Notifications that wait for a receiver, and what was given up or removed in the last hour.",
                 {
                     "waiting": "max(oddflow_notifications_waiting)",
-                    "failed": "sum(increase(oddflow_webhook_failures_total[1h]))",
+                    "failing receivers": "sum(max by (receiver) (oddflow_receiver_failing)) or vector(0)",
+                    "given up": "sum(increase(oddflow_webhook_failures_total[1h]))",
                     "incidents dropped": "sum(increase(oddflow_incidents_dropped_total[1h]))",
                 },
             ),

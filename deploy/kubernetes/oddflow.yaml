@@ -29,7 +29,7 @@ spec:
       containers:
         - name: oddflow
           image: registry.example/oddflow:0.2.0
-          envFrom: # any other setting, such as ODDFLOW_WEBHOOK
+          envFrom: # any other setting, such as ODDFLOW_NOTIFY
             - secretRef: {name: oddflow}
           env: # without the first two, it must not start
             - name: ODDFLOW_TOKEN

@@ -93,6 +93,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Notifications are not getting through
+      - alert: OddflowReceiverFailing
+        expr: max by (receiver) (oddflow_receiver_failing) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The receiver {{ $labels.receiver }} does not take notifications"
       - alert: OddflowInputUnusable
         expr: max(oddflow_input_unusable) == 1
         for: 10m

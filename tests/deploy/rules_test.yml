@@ -116,6 +116,20 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Events cannot be kept, so new incidents will lack their evidence"}
 
+  - name: one receiver fails for a moment and another for good, which two replicas report once
+    interval: 1m
+    input_series:
+      - {series: 'oddflow_receiver_failing{instance="a",receiver="mail"}', values: 0x5 1x2 0x20}
+      - {series: 'oddflow_receiver_failing{instance="a",receiver="slack"}', values: 0x5 1x22}
+      - {series: 'oddflow_receiver_failing{instance="b",receiver="slack"}', values: 0x5 1x22}
+    alert_rule_test:
+      - {alertname: OddflowReceiverFailing, eval_time: 8m, exp_alerts: []}
+      - alertname: OddflowReceiverFailing
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, receiver: slack}
+            exp_annotations: {summary: The receiver slack does not take notifications}
+
   - name: names come a while before the first flow, and later home is set wrongly
     interval: 1m
     input_series:

@@ -30,7 +30,11 @@ def compose(**variables):
 
 
 def test_compose_passes_settings_on_and_mounts_a_sensors_folder_where_it_is():
-    settings = {"ODDFLOW_MODEL": "/models/site.bundle", "ODDFLOW_WEBHOOK": "http://receiver/"}
+    settings = {
+        "ODDFLOW_MODEL": "/models/site.bundle",
+        "ODDFLOW_WEBHOOK": "http://receiver/",
+        "ODDFLOW_NOTIFY": "syslog://",
+    }
     services = compose(**settings, SENSOR_FOLDER="/opt/zeek", ODDFLOW_FOLLOW="/opt/zeek/logs")
     ours = [each for name, each in services.items() if "build" in each and name != "demo"]
     assert len(ours) == 7 and all(settings.items() <= each["environment"].items() for each in ours)

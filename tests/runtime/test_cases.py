@@ -60,10 +60,9 @@ def test_the_stored_book_agrees_with_one_in_memory_in_any_pieces_and_with_what_w
         memory.add((each.lead, "open") for each in piece.values())
         with worker.store.writing() as connection:
             worker.store.put_incidents(connection, list(piece.values()), {})
-            claimed = outbox.claim(connection, 100)
-            outbox.settle(connection, [(row, None) for row in claimed])
+            claimed = outbox.hand_out(connection)
         due = [each for each in memory.standings.values() if each.has_news]
-        assert sorted(each.standing.id for each in claimed.values()) == sorted(each.id for each in due)
+        assert sorted(each.standing.id for each in claimed) == sorted(each.id for each in due)
         for standing in due:
             standing.note_sending()
             sent[standing.id].append(standing.stage)
@@ -134,7 +133,7 @@ def test_a_mild_incident_neither_notifies_nor_reopens_the_everyday_case_that_it_
     worker, alike = start(), {"likeness": "the same timer", "is_telling": False}
     worker.hunt(on_host(1), **alike)
     with worker.store.writing() as connection:
-        outbox.settle(connection, [(row, None) for row in outbox.claim(connection, 9)])
+        outbox.hand_out(connection)
     worker.hunt(on_host(2, severity=3.0), **alike)
     assert (worker.waiting(), worker.ids(notify=True)) == (0, [hunted(1).id])
     worker.rule(hunted(1).id, "normal")

@@ -86,7 +86,7 @@ def claimed(worker, monkeypatch):
     later = time.time() + outbox.HOLD_SECONDS
     monkeypatch.setattr(time, "time", lambda: later)
     with worker.store.writing() as connection:
-        return [each.standing.id for each in outbox.claim(connection, 9).values()]
+        return [each.standing.id for each in outbox.hand_out(connection)]
 
 
 def flood(worker, start=START):
@@ -141,7 +141,7 @@ def test_a_notification_that_the_next_look_takes_back_is_not_sent_and_one_that_w
     assert worker.ids(notify=True) == [hunted(3).id] and worker.incident(hunted(2).id).id not in worker.ids()
     assert not worker.incident(hunted(2).id).notify
     worker.hunt(beacon(4), replaced={hunted(3).id: hunted(4).id})
-    assert worker.ids(notify=True) == [hunted(4).id] and worker.waiting() == 1  # the one that is on its way
+    assert worker.ids(notify=True) == [hunted(4).id] and worker.waiting() == 0
 
 
 @pytest.mark.parametrize(

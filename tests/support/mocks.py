@@ -8,17 +8,19 @@ from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, Thread
 
 
 @contextmanager
-def _serving(handler):
+def serving(handler, tls=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
 
 def file_server(folder):
-    return _serving(partial(SimpleHTTPRequestHandler, directory=folder))
+    return serving(partial(SimpleHTTPRequestHandler, directory=folder))
 
 
 @contextmanager
@@ -34,7 +36,7 @@ def receiver(failures):
             self.send_response(status)
             self.end_headers()
 
-    with _serving(Handler) as url:
+    with serving(Handler) as url:
         yield url, bodies
 
 
@@ -49,4 +51,4 @@ def proxy(answer):
             self.end_headers()
             self.wfile.write(response.content)
 
-    return _serving(Handler)
+    return serving(Handler)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from oddflow.cli import consuming, evaluating, hunting, models, scoring, sending, serving, training
+from oddflow.cli import consuming, evaluating, hunting, models, notifying, scoring, sending, serving, training
 from oddflow.cli.options import tell
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
@@ -31,6 +31,7 @@ for command in (
     scoring.features,
     sending.watch,
     consuming.consume,
+    notifying.notify_test,
     evaluating.reproduce,
     training.fetch_data,
 ):

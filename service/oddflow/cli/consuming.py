@@ -4,6 +4,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
+from oddflow.cli.notifying import (
+    Notify,
+    PublicUrl,
+    SilenceMinutes,
+    WebhookHeaders,
+    Webhooks,
+    receiver_options,
+)
 from oddflow.cli.options import Budget, Detector, Frozen, Home, IncidentsPerDay, Mmdb, Model, Subject, option
 from oddflow.cli.sending import Authority, Credentials, PartitionCount
 from oddflow.cli.serving import (
@@ -11,10 +19,8 @@ from oddflow.cli.serving import (
     Host,
     KeepDays,
     KeepGigabytes,
-    PublicUrl,
     Shadows,
     State,
-    Webhook,
     settings_from,
 )
 from oddflow.data import defaults
@@ -51,8 +57,11 @@ def consume(
     frozen: Frozen = False,
     detector: Detector = None,
     shadow: Shadows = None,
-    webhook: Webhook = None,
+    notify: Notify = None,
+    webhook: Webhooks = None,
+    webhook_header: WebhookHeaders = None,
     public_url: PublicUrl = None,
+    silence_minutes: SilenceMinutes = defaults.SILENCE_MINUTES,
     host: Host = "127.0.0.1",
     metrics_port: Annotated[
         int | None, option("metrics-port", "Serve /metrics here.", min=1, max=65535)
@@ -66,7 +75,7 @@ def consume(
     from oddflow.transports.broker.partitions import PartitionConsumer
     from oddflow.transports.broker.worker import work
 
-    settings = settings_from(model, detector, budget, frozen, shadow, state, webhook, public_url)
+    settings = settings_from(model, detector, budget, frozen, shadow, state)
     settings = replace(
         settings,
         home=home or (),
@@ -75,6 +84,9 @@ def consume(
         events=events,
         keep_days=keep_days,
         keep_gb=keep_gb,
+        receivers=receiver_options(webhook, webhook_header, notify),
+        public_url=public_url,
+        silence_minutes=silence_minutes,
         watches_drift=bool(metrics_port),
     )
     servers, metrics = Servers(nats, ca_file, creds), (host, metrics_port) if metrics_port else None

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from oddflow.cli import notifying
+from oddflow.cli.notifying import Notify, WebhookHeaders, Webhooks
 from oddflow.cli.options import Home, IncidentsPerDay, Mmdb, emit, option, progress, reading, tell
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
@@ -30,6 +32,9 @@ def hunt(
     as_csv: Annotated[bool, option("csv", "Print every incident as CSV.")] = False,
     report: Annotated[Path | None, option("report", "Also write a self-contained HTML page.")] = None,
     demo: Annotated[bool, option("demo", "Hunt on a made-up site.")] = False,
+    notify: Notify = None,
+    webhook: Webhooks = None,
+    webhook_header: WebhookHeaders = None,
 ) -> None:
     """Say which host is doing what, the most severe first. It needs no training, server or database."""
     if as_json and as_csv:
@@ -38,6 +43,7 @@ def hunt(
         raise OddflowError("give the logs to hunt in, or --demo alone")
     if report and (report.is_dir() or not report.parent.is_dir()):
         raise OddflowError(f"--report {report}: expected a file in a folder that exists")
+    receivers = notifying.receivers_of(webhook, webhook_header, notify)
     from oddflow.events import home as homes
     from oddflow.hunting.hunter import Rules
     from oddflow.identity.peers import Directory
@@ -71,6 +77,11 @@ def hunt(
             title = ", ".join(path.name or str(path) for path in files or ()) or "A made-up site"
             write_report(report, outcome, title)
             tell(f"wrote {report}")
+        if receivers:
+            from oddflow.runtime.notifying import direct
+
+            news = direct.news_of(outcome.cases, outcome.incidents, demo)
+            notifying.report(direct.send(receivers, news, None, direct.PATIENCE_SECONDS), len(news))
 
 
 def _print(outcome: "Hunted", as_json: bool, as_csv: bool) -> None:

@@ -4,6 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from oddflow.cli.notifying import (
+    Notify,
+    PublicUrl,
+    SilenceMinutes,
+    WebhookHeaders,
+    Webhooks,
+    receiver_options,
+)
 from oddflow.cli.options import (
     Budget,
     Detector,
@@ -27,10 +35,6 @@ State = Annotated[
 ]
 Shadows = Annotated[
     list[str] | None, option("shadow", "Also run this detector, for the metrics only. Repeatable.")
-]
-Webhook = Annotated[str | None, option("webhook", "Post new cases here, in Alertmanager's format.")]
-PublicUrl = Annotated[
-    str | None, option("public-url", "Where people reach the console, for the links in notifications.")
 ]
 EventPlace = Annotated[
     str | None,
@@ -70,8 +74,11 @@ def serve(
     frozen: Frozen = False,
     detector: Detector = None,
     shadow: Shadows = None,
-    webhook: Webhook = None,
+    notify: Notify = None,
+    webhook: Webhooks = None,
+    webhook_header: WebhookHeaders = None,
     public_url: PublicUrl = None,
+    silence_minutes: SilenceMinutes = defaults.SILENCE_MINUTES,
     token: Token = None,
     token_file: TokenFile = None,
     score_token: Annotated[
@@ -88,7 +95,7 @@ def serve(
     """Run the HTTP service and the triage page. Off loopback it needs a token, and makes one."""
     from oddflow.transports.http import launch
 
-    settings = settings_from(model, detector, budget, frozen, shadow, state, webhook, public_url)
+    settings = settings_from(model, detector, budget, frozen, shadow, state)
     learn = learn or bool(follow and not model)
     settings = replace(
         settings,
@@ -102,6 +109,9 @@ def serve(
         events=events,
         keep_days=keep_days,
         keep_gb=keep_gb,
+        receivers=receiver_options(webhook, webhook_header, notify),
+        public_url=public_url,
+        silence_minutes=silence_minutes,
     )
     listener = launch.Listener(host, port, workers, max_requests, tls_cert, tls_key)
     launch.serve(settings, listener, token_from(token, token_file), score_token)
@@ -126,11 +136,9 @@ def settings_from(
     frozen: bool,
     shadows: list[str] | None,
     state: str | None,
-    webhook: str | None,
-    public_url: str | None,
 ) -> "Settings":
     from oddflow.engine import Policy
     from oddflow.runtime.settings import Settings
 
     policy = Policy(detector, budget, frozen, shadows or ())
-    return Settings(model or defaults.shipped_bundle(), policy, state, webhook, public_url=public_url)
+    return Settings(model or defaults.shipped_bundle(), policy, state)

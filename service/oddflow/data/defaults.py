@@ -5,6 +5,7 @@ from pathlib import Path
 BUDGET = 0.02
 DETECTOR = "default"
 INCIDENTS_PER_DAY = 10.0
+SILENCE_MINUTES = 15.0  # longer than the intervals at which collectors and clouds write their flows
 KEEP_DAYS, KEEP_GB = 30.0, 20.0
 LEARN_HOURS = 24.0
 MAX_REQUESTS = 512

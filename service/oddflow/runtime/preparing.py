@@ -15,9 +15,10 @@ from oddflow.events.home import Home
 from oddflow.identity.peers import Directory
 from oddflow.model.bundle import Bundle
 from oddflow.model.detectors import DETECTORS, check_name
+from oddflow.runtime.notifying.configuring import receivers_from
+from oddflow.runtime.notifying.webhook import checked_url
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.warming import warm_up
-from oddflow.runtime.webhook import check_url
 from oddflow.store.database import Database
 from oddflow.store.event_files import EventFolder, folder_name
 from oddflow.store.location import is_url, local_folder
@@ -58,9 +59,11 @@ def warmed(serving: Bundle | None, policy: Policy) -> tuple[Bundle, Policy]:
 
 
 def _check(settings: Settings) -> None:
-    for url, option in ((settings.webhook, "--webhook"), (settings.public_url, "--public-url")):
-        if url:
-            check_url(url, option)
+    receivers_from(settings.receivers)
+    if settings.public_url:
+        checked_url(settings.public_url, "--public-url")
+    if not 0 <= settings.silence_minutes < math.inf:
+        raise OddflowError(f"--silence-minutes takes a number from 0; got {settings.silence_minutes:g}")
     Home(settings.home)
     check_budget(settings.incidents_per_day)
     Directory(settings.mmdb)

@@ -1,4 +1,4 @@
-"""The one policy for trying again while a service, a broker or a webhook's receiver is away."""
+"""The one policy for trying again while a service, a broker or a receiver is away."""
 
 from collections.abc import Callable
 

@@ -5,7 +5,7 @@ import gc
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, closing, nullcontext, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from typing import cast
 
 import numpy as np
@@ -24,11 +24,14 @@ from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import DriftWatch
 from oddflow.runtime.monitoring.history import History
 from oddflow.runtime.monitoring.notified import Notified, end_of_today, notified
+from oddflow.runtime.notifying.configuring import receivers_from
+from oddflow.runtime.notifying.sender import Sender
+from oddflow.runtime.notifying.silence import SilenceWatch
+from oddflow.runtime.notifying.status import Deliveries
 from oddflow.runtime.preparing import stand_in, warmed
 from oddflow.runtime.queries import Queries
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
-from oddflow.runtime.webhook import Webhook
 from oddflow.store.database import Database
 from oddflow.store.location import is_url
 from oddflow.store.store import Store
@@ -54,7 +57,8 @@ class Service:
         self._next_exchange = 0.0
         given = Bundle.load(settings.given_bundle) if settings.given_bundle else None
         database, space = Database(settings.database), EncodedSpace(given or stand_in())
-        store = Store(database, space, settings.home, bool(settings.webhook), settings.incidents_per_day)
+        receivers = receivers_from(settings.receivers)
+        store = Store(database, space, settings.home, bool(receivers), settings.incidents_per_day)
         self.sync = StateSync(store)
         self.models = Models(settings, self.sync, given, self._switch_to)
         self._adopt(self._new_engine(self.models.serving))
@@ -64,9 +68,8 @@ class Service:
             self.sync, self.flows.folder, lambda: self.engine, self.catch_up, self._has_peers
         )
         self.labelling = Labelling(self.queries)
-        self._webhook = None
-        if settings.webhook:
-            self._webhook = Webhook(settings.webhook, settings.public_url, self.queries, self.counters)
+        self._sender = Sender(receivers, settings.public_url, self.queries, self.counters)
+        self._silence, self._deliveries = SilenceWatch(settings, self.sync), Deliveries()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -80,10 +83,10 @@ class Service:
         _shorten_pauses()
         chores = [self._keep_state, self._keep_history, self._publish_gauges]
         chores += [self._watch_drift] if self.settings.watches_drift else []
-        chores += [self.flows.tick, self._follow_models]
+        chores += [self.flows.tick, self._follow_models, self._silence.check]
         loops = [asyncio.create_task(self._repeat(chore)) for chore in chores]
         with closing(self.sync.store.database):
-            async with self._webhook.running() if self._webhook else nullcontext():
+            async with self._sender.running():
                 try:
                     async with self.flows.running():
                         try:
@@ -130,6 +133,13 @@ class Service:
     async def notified(self, days: int) -> Notified:
         status = self.flows.stored
         return notified(await self.queries.notified_by_day(days, end_of_today(status)), status, days)
+
+    async def deliveries(self) -> Deliveries:
+        """While storage fails, as they were last read."""
+        if not self.sync.failing:
+            with suppress(StorageError):
+                self._deliveries = await self.sync.call(Deliveries.read, self.sync.store.database)
+        return self._deliveries
 
     def note_gauges(self) -> None:
         own, normaliser = self.counters.own, self.engine.scorers[self.engine.detector].normaliser

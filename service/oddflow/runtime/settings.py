@@ -6,6 +6,7 @@ from pathlib import Path
 
 from oddflow.data import defaults
 from oddflow.engine import Policy
+from oddflow.runtime.notifying.receiver import ReceiverOptions
 from oddflow.store.location import default_state
 
 
@@ -14,9 +15,10 @@ class Settings:
     model: Path | None  # None: it starts with no bundle, and learns one
     policy: Policy = field(default_factory=Policy)
     state: str | None = field(default=None, repr=False)
-    webhook: str | None = field(default=None, repr=False)
+    receivers: ReceiverOptions = field(default_factory=ReceiverOptions, repr=False)
     shared_folder: Path | None = None  # with several workers: their counters, and the given bundle
     public_url: str | None = None  # of the console, for the links in notifications
+    silence_minutes: float = defaults.SILENCE_MINUTES
     follow: Sequence[Path] = ()
     mmdb: Sequence[Path] = ()
     learn: bool = False

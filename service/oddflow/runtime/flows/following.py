@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
@@ -32,6 +33,7 @@ class Followed(msgspec.Struct):
 
 
 FOLLOWED = Notes("followed", Followed)
+HEARD = Notes("heard", float)  # when each followed path last gave events, by the clock
 
 # Stores events and the count of what was skipped, and runs the function in the same transaction.
 Put = Callable[[Events, Mapping[str, int], Lease, Callable[[sql.Connection], None]], Awaitable[None]]
@@ -73,6 +75,8 @@ class Following:
 
         def note(connection: sql.Connection) -> None:
             FOLLOWED.put(connection, self._name, state)
+            if events or events.is_last:
+                HEARD.put(connection, self._name, time.time())
             note_backlog(connection, self._name, bool(follower and follower.is_catching_up))
             if follower:
                 POSITIONS.put(connection, self._name, position)

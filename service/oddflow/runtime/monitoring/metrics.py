@@ -1,6 +1,7 @@
 """The whole service's metrics in Prometheus's form. No label value comes from a request."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,6 +16,7 @@ from oddflow.runtime.monitoring import counters as layout
 from oddflow.runtime.monitoring.drift import signals
 from oddflow.runtime.monitoring.notified import WEEK
 from oddflow.runtime.monitoring.rates import drifted, rates
+from oddflow.runtime.notifying.status import Deliveries
 from oddflow.runtime.service import Service
 from oddflow.store.search import IncidentTotals
 from oddflow.version import __version__
@@ -31,16 +33,21 @@ async def snapshot(service: Service) -> "Snapshot":
         with suppress(StorageError):
             per_day = (await service.notified(WEEK)).per_day
     service.note_gauges()
-    return Snapshot(service, totals, per_day, await service.flows.events_view())
+    return Snapshot(service, totals, per_day, await service.flows.events_view(), await service.deliveries())
 
 
 class Snapshot(Collector):
     """Incidents and flows come from the state, and so are the same on replicas that share it."""
 
     def __init__(
-        self, service: Service, totals: IncidentTotals, notified_per_day: float | None, events: EventsView
+        self,
+        service: Service,
+        totals: IncidentTotals,
+        notified_per_day: float | None,
+        events: EventsView,
+        deliveries: Deliveries,
     ) -> None:
-        self._events = events
+        self._events, self._deliveries = events, deliveries
         engine, counters = service.engine, service.counters
         self._engine, self._blocks, self._living = engine, counters.blocks(), counters.living()
         self._totals, self._per_day, self._budget = (
@@ -58,6 +65,7 @@ class Snapshot(Collector):
         yield from self._rates()
         yield from self._triage()
         yield from self._incidents()
+        yield from self._receivers()
         yield from self._input()
         if not self._is_learning:
             yield from self._model()
@@ -141,15 +149,38 @@ class Snapshot(Collector):
             ("incident_budget", "Benign cases a day that may notify", self._budget),
             ("incident_threshold", "The severity from which a case notifies", self._flows.threshold),
             ("notified_per_day", "Cases, over the traffic's last week, less ruled attacks", self._per_day),
-            ("notifications_waiting", "Notifications not sent yet", totals.waiting_notifications),
+            ("notifications_waiting", "Notifications not sent yet", self._deliveries.waiting),
         )
         for name, text in (
             ("incidents_opened", "Incidents that began to alert"),
             ("incidents_dropped", "Incidents removed by retention, or never stored"),
-            ("notifications", "Notifications of cases that were sent"),
-            ("webhook_failures", "Notifications of cases that could not be sent"),
+            ("notifications", "Notifications that a receiver took"),
+            ("webhook_failures", "Notifications that were given up"),
         ):
             yield _counter(name, text, (), [[self._total(name)]])
+
+    def _receivers(self) -> Iterator[Metric]:
+        """Processes with different receivers can give two the same name, and those are summed."""
+        receivers = self._deliveries.receivers
+        configured = [each for each in receivers if each.configured]
+        for family, name, text in (
+            (_gauge, "waiting", "Notifications that it has not taken yet"),
+            (_counter, "sent", "Notifications that it took"),
+            (_counter, "failures", "Attempts that failed"),
+            (_counter, "given_up", "Notifications that it did not take within a day"),
+        ):
+            totals = Counter[str]()
+            for each in configured:
+                totals[each.name] += getattr(each, name)
+            yield family(f"receiver_{name}", text, ("receiver",), totals.items())
+        failing = {each.name for each in configured if each.failing_since}
+        samples = {each.name: each.name in failing for each in configured}
+        yield _gauge("receiver_failing", "1 while it is being tried again", ("receiver",), samples.items())
+        stranded = sum(each.waiting for each in receivers if not each.configured)
+        yield from _known(
+            ("notifications_stranded", "Notifications for receivers that no process has", stranded),
+            ("silent_sources", "Sources that have given nothing for too long", len(self._deliveries.silent)),
+        )
 
     def _input(self) -> Iterator[Metric]:
         flows = self._flows

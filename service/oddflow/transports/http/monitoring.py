@@ -20,12 +20,11 @@ def monitoring_routes(service: Service) -> APIRouter:
 
     @router.get("/v1/status", responses=answers(StatusView))
     async def get_status() -> Response:
-        """Recent rates, with confidence intervals."""
+        """Recent rates with confidence intervals, the input, and each receiver of notifications."""
         await service.catch_up()
         await service.flows.refresh()  # first, so that the totals cover all the flows that it counts
-        return json_response(
-            status_view(service, await service.queries.totals(), await service.flows.events_view())
-        )
+        totals, events = await service.queries.totals(), await service.flows.events_view()
+        return json_response(status_view(service, totals, events, await service.deliveries()))
 
     @router.get("/v1/status/history", responses=answers(HistoryView))
     async def get_history(hours: Annotated[int, Query(ge=1, le=24 * KEPT_DAYS)] = 24) -> Response:

@@ -14,6 +14,7 @@ from oddflow.runtime.learning.schedule import LearningView
 from oddflow.runtime.monitoring.history import Step
 from oddflow.runtime.monitoring.notified import Day
 from oddflow.runtime.monitoring.rates import drifted, rates
+from oddflow.runtime.notifying.status import Deliveries, ReceiverView
 from oddflow.runtime.service import Service
 from oddflow.store.search import IncidentTotals
 from oddflow.triage.rate import Rate
@@ -107,6 +108,8 @@ class StatusView(msgspec.Struct):
     notifying_incidents: int  # of the open ones
     notifying_cases: int
     waiting_notifications: int
+    receivers: list[ReceiverView]
+    silent_sources: list[str]
     incidents_per_day: float
     incident_threshold: float  # the severity from which a case notifies
     last_input: datetime.datetime | None  # a flow or a record, by the clock
@@ -149,7 +152,9 @@ def model_view(service: Service) -> ModelView:
     )
 
 
-def status_view(service: Service, incidents: IncidentTotals, events: EventsView) -> StatusView:
+def status_view(
+    service: Service, incidents: IncidentTotals, events: EventsView, deliveries: Deliveries
+) -> StatusView:
     engine, triage = service.engine, service.engine.triage
     blocks, flows = service.counters.blocks(), service.flows.view()
     recent = rates(blocks, engine.detector, triage)
@@ -171,7 +176,9 @@ def status_view(service: Service, incidents: IncidentTotals, events: EventsView)
         events,
         incidents.open_notifying,
         incidents.notifying_cases,
-        incidents.waiting_notifications,
+        deliveries.waiting,
+        deliveries.receivers,
+        deliveries.silent,
         service.settings.incidents_per_day,
         flows.threshold,
         max(filter(None, [flows.received, *scored]), default=None),

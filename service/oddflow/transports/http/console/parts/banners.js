@@ -1,4 +1,4 @@
-// What colours everything below it: a failing store or input, a model that is still learning, or demo traffic.
+// What colours everything below it: a failing store, input or receiver, a model that is still learning, or demo traffic.
 
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
@@ -11,11 +11,18 @@ const banner = (tone, title, text) =>
 
 export function banners(status) {
   const learning = !status.model && live("model").data?.learning;
+  const failing = status.receivers.filter((each) => each.configured && each.failing_since);
   return [
     status.storage_failing &&
       banner("bad", "Storage is failing.", "Scoring goes on, but labels and incidents cannot be saved."),
     status.flows.problem && banner("bad", "Attacks may go unseen.", sentence(status.flows.problem)),
     status.events.problem && banner("bad", "Evidence is at risk.", sentence(status.events.problem)),
+    failing.length > 0 &&
+      banner(
+        "bad",
+        "Notifications are not getting through.",
+        failing.map((each) => `${each.name}: ${each.problem}.`).join(" "),
+      ),
     learning && banner("note", "No model yet.", learning.summary),
     status.synthetic && banner("calm", "Demo.", "Only made-up traffic has been scored so far."),
   ];

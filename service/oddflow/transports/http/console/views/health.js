@@ -1,11 +1,11 @@
-// Health: both budgets against what was measured, whether input is flowing, the kept events, drift, and the model.
+// Health: both budgets against what was measured, the input, notifications, the kept events, drift, and the model.
 
 import { filter, here } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { ago, DAY_MS, moment, utcDay, zoned } from "../core/times.js";
 import { bytes, capitalised, count, duration, named, number, percent, sentence } from "../core/words.js";
-import { card, choice, facts, figure, placeholder, table } from "../parts/basics.js";
+import { card, choice, facts, figure, placeholder, table, tag } from "../parts/basics.js";
 import { bandChart, barChart } from "../parts/charts.js";
 import { followedLog, inputFigure } from "../parts/input.js";
 import { modelCard } from "../parts/model-card.js";
@@ -37,7 +37,7 @@ export function healthView() {
     h(
       "div.cards",
       [caseBudget, recordBudget, input].map((part) => part(status.data, history.data ?? NO_HISTORY)),
-      h("div.stack", keptEvents(status.data), drift(status.data), modelCard()),
+      h("div.stack", notifications(status.data), keptEvents(status.data), drift(status.data), modelCard()),
     ),
   );
 }
@@ -83,8 +83,33 @@ function caseBudget(status, { days, notified_per_day: mean }) {
       "By the traffic’s day in UTC. The dashed line is the budget. ",
       "A case counts against it until it is ruled an attack, which turns it pale.",
     ),
-    status.waiting_notifications > 0 &&
-      h("p.callout.warn", `Waiting to be sent: ${count(status.waiting_notifications, "notification")}.`),
+  );
+}
+
+function receiverState({ configured, problem, failing_since: since, last_sent: sent }) {
+  if (!configured) return [tag("Not configured", "warn"), " No running process has it."];
+  if (since) return [tag("Failing", "bad"), ` ${sentence(problem)} It began ${ago(since)}.`];
+  if (problem) return [tag("Failed", "warn"), ` ${sentence(problem)}`];
+  return sent ? [tag("Working", "good"), ` Last sent ${ago(sent)}.`] : "Nothing sent yet";
+}
+
+function notifications({ receivers, waiting_notifications: waiting }) {
+  return card(
+    "Notifications",
+    waiting > 0 && h("p.callout.warn", `Waiting to be sent: ${count(waiting, "notification")}.`),
+    receivers.length > 0
+      ? [
+          table(
+            ["Receiver", "State", "Sent#", "Waiting#", "Given up#"],
+            receivers.map((each) => [
+              each.name,
+              receiverState(each),
+              ...[each.sent, each.waiting, each.given_up].map((value) => number(value)),
+            ]),
+          ),
+          h("small", "A notification waits for its receiver for a day, and is then given up."),
+        ]
+      : h("p.quiet", "Nobody is told of cases. Give the service --notify or --webhook."),
   );
 }
 
@@ -173,6 +198,7 @@ function input(status, history) {
     ],
     facts([
       ...flows.followed.map((each) => ["Following", followedLog(each)]),
+      ["Silent", status.silent_sources.join(", ")],
       [
         "Strays",
         flows.strays > 0 &&

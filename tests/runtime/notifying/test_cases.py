@@ -1,57 +1,17 @@
-import asyncio
 import time
-from contextlib import contextmanager, suppress
 
 import httpx
 import pytest
 
-from oddflow.data.errors import AwayError
-from oddflow.runtime import webhook
-from oddflow.runtime.monitoring.counters import Counters
-from oddflow.runtime.webhook import Webhook
+from oddflow.runtime.notifying import sender
 from oddflow.store import outbox
 from tests.support.mocks import receiver
-from tests.support.processes import Process, eventually, free_port, json_lines, program
+from tests.support.processes import eventually, json_lines
+from tests.support.receivers import alertmanager, alerts_in, deliver, receivers, scripted, told
 from tests.support.traffic import BACKUP, FLOOD
 from tests.support.workers import OUTSIDER, hunted, sent
 
 NEIGHBOUR = "10.0.8.6"
-
-
-def deliver(url, *workers):
-    """Each worker sends what is due, at the same time. Returns their counters."""
-    counters = Counters()
-
-    async def send(worker):
-        async with (hook := Webhook(url, "https://oddflow.example/", worker.queries, counters)).running():
-            await hook.send()
-
-    async def send_all():
-        await asyncio.gather(*map(send, workers))
-
-    asyncio.run(send_all())
-    return counters.own
-
-
-def alerts_in(bodies):
-    return [alert for body in bodies for alert in body["alerts"]]
-
-
-def told(bodies):
-    return [alert["labels"]["incident"] for alert in alerts_in(bodies)]
-
-
-@contextmanager
-def alertmanager(folder):
-    """Yields the URL of its alerts. It thinks an alert over if it hears no more for a second."""
-    (config := folder / "alertmanager.yml").write_text(
-        "{global: {resolve_timeout: 1s}, route: {receiver: nobody}, receivers: [{name: nobody}]}"
-    )
-    address = f"127.0.0.1:{free_port()}"
-    options = f"--config.file={config}", f"--storage.path={folder}", "--cluster.listen-address="
-    with Process(program("prometheus-alertmanager"), *options, f"--web.listen-address={address}"):
-        eventually(lambda: httpx.get(f"http://{address}/-/ready", trust_env=False).is_success)
-        yield f"http://{address}/api/v2/alerts"
 
 
 def test_each_severe_case_is_told_once_across_workers_and_restarts(start):
@@ -61,7 +21,7 @@ def test_each_severe_case_is_told_once_across_workers_and_restarts(start):
     )
     flood = first.judge([sent(FLOOD)] * 300)[0].incident
     first.judge([sent(BACKUP)])
-    with receiver(failures=10**4) as (url, _), pytest.raises(AwayError):
+    with receiver(failures=10**4) as (url, _):
         deliver(url, first)
     with receiver(failures=0) as (url, bodies):
         assert deliver(url, second, start())["notifications"] == 151
@@ -80,12 +40,13 @@ def test_each_severe_case_is_told_once_across_workers_and_restarts(start):
 def test_what_a_dead_worker_had_claimed_is_sent_by_another(start, monkeypatch):
     worker = start()
     worker.hunt(beacon := hunted())
-    with worker.store.writing() as connection:
-        outbox.claim(connection, 10)
     with receiver(failures=0) as (url, bodies):
+        [claimed], end = receivers(url), time.time() + 3600
+        with worker.store.writing() as connection:
+            outbox.enrol(connection, claimed.id, outbox.StoredReceiver("webhook", seen=end, busy_until=end))
         deliver(url, start())
         assert bodies == []
-        later = time.time() + outbox.LEASE_SECONDS
+        later = time.time() + sender.LEASE_SECONDS
         monkeypatch.setattr(time, "time", lambda: later)
         deliver(url, start())
     assert told(bodies) == [beacon.id]
@@ -106,14 +67,14 @@ def test_an_incident_that_reopens_is_told_again_and_one_ruled_normal_is_not_told
 def test_what_is_given_up_is_counted(start, monkeypatch):
     worker = start()
     worker.hunt(hunted())
-    monkeypatch.setattr(webhook, "GIVE_UP_SECONDS", 0)
+    monkeypatch.setattr(outbox, "GIVE_UP_SECONDS", 0)
     with receiver(failures=0) as (url, bodies):
         assert (deliver(url, worker)["webhook_failures"], bodies, worker.waiting()) == (1, [], 0)
 
 
 def test_alertmanager_is_told_while_an_incident_goes_on_and_then_of_its_end(start, tmp_path, monkeypatch):
     worker = start()
-    monkeypatch.setattr(webhook, "RESEND_SECONDS", 1)
+    monkeypatch.setattr(sender, "RESEND_SECONDS", 1)
     worker.hunt(beacon := hunted(start=time.time() + 86400))  # its sensor's clock is a day fast
     flood = worker.judge([sent(FLOOD)] * 300)[0].incident
     with alertmanager(tmp_path) as url:
@@ -134,7 +95,7 @@ def test_alertmanager_is_told_while_an_incident_goes_on_and_then_of_its_end(star
         worker.rule(flood, "attack")
         assert eventually(lambda: firing().keys() == {flood})
         with monkeypatch.context() as patch:
-            patch.setattr(webhook, "QUIET_SECONDS", 0)
+            patch.setattr(sender, "QUIET_SECONDS", 0)
             eventually(lambda: not firing())
         assert not firing()
         worker.judge([sent(FLOOD)])
@@ -168,13 +129,14 @@ def test_a_case_is_told_again_only_of_a_new_host_or_stage(start, state):
 @pytest.mark.parametrize("delivered", [0, 1, 2])
 def test_cases_that_merge_are_told_once_unless_both_were_told(start, state, delivered):
     worker, beacons = start(state), [hunted(1), hunted(2, host=NEIGHBOUR)]
-    with receiver(failures=0) as (url, bodies), receiver(failures=10**4) as (away, _):
+    with scripted() as hook:
         for at, beacon in enumerate(beacons):
             worker.hunt(beacon)
-            with suppress(AwayError):
-                deliver(url if at < delivered else away, worker)
+            hook.status = 200 if at < delivered else 503
+            deliver(hook.url, worker)
         worker.hunt(*beacons, rare_peers=[OUTSIDER])
-        deliver(url, worker)
+        hook.status, bodies = 200, hook.bodies
+        deliver(hook.url, worker)
     assert [each["case"]["host_count"] for each in alerts_in(bodies)] == [[2], [1, 2], [1, 1]][delivered]
     assert worker.waiting() == 0 and len(worker.cases()) == 1
 
@@ -240,7 +202,7 @@ def test_a_killed_service_sends_what_waited_and_nothing_twice(serve):
         server.kill()
         server = serve("--webhook", away)
         waiting = flood(server, "10.0.8.2")
-        server.wait_for_log("webhook failed")
+        server.wait_for_log("a receiver failed")
         server.kill()
         server = serve("--webhook", url)
         last = flood(server, "10.0.8.3")
