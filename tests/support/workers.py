@@ -17,6 +17,7 @@ from oddflow.runtime.labelling import Labelling
 from oddflow.runtime.queries import Queries
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
+from oddflow.store import outbox
 from oddflow.store.database import Database
 from oddflow.store.event_files import EventFolder
 from oddflow.store.journal import PROGRESS, Progress
@@ -153,4 +154,5 @@ class Worker:
         return StoredStatus.read(self.database, Settings(None)).threshold
 
     def waiting(self):
-        return self.queries.search.totals().waiting_notifications
+        with self.database.transaction() as connection:
+            return sum(outbox.waiting(connection).values())

@@ -11,6 +11,7 @@ from oddflow.cases import budget
 from oddflow.cases.joining import CROWD, put_forward, severity_of, stories
 from oddflow.data.cases import CERTAIN, TELLING, Lead
 from oddflow.data.incidents import Status
+from oddflow.hunting.behaviours.indicator import Indicator
 
 News = tuple[Lead, Status]
 
@@ -249,6 +250,8 @@ class Casebook:
             members = [each for each in members if each.lead.alarm >= standing.threshold] or members
         statuses = {each.status for each in members}
         standing.status = "attack" if "attack" in statuses else "open" if "open" in statuses else "normal"
+        if any(each.status == "open" and Indicator.name in each.lead.kinds for each in members):
+            standing.status = "open"  # the next victim of a ruled attack
         if "normal" in statuses:
             ruled = [each.lead for each in members if each.status == "normal"]
             over = _stages(ruled) - _stages([each.lead for each in members if each.status != "normal"], ruled)

@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from oddflow.cli import consuming, evaluating, hunting, models, notifying, scoring, sending, serving, training
+from oddflow.cli import (
+    consuming,
+    evaluating,
+    hunting,
+    models,
+    notifying,
+    scoring,
+    sending,
+    serving,
+    site,
+    training,
+)
 from oddflow.cli.options import tell
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
@@ -37,6 +48,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(models.app, name="model")
+app.add_typer(site.app, name="site")
 app.command("compile")(serving.compile_kernels)
 
 

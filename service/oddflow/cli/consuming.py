@@ -12,7 +12,18 @@ from oddflow.cli.notifying import (
     Webhooks,
     receiver_options,
 )
-from oddflow.cli.options import Budget, Detector, Frozen, Home, IncidentsPerDay, Mmdb, Model, Subject, option
+from oddflow.cli.options import (
+    Budget,
+    Detector,
+    Frozen,
+    Home,
+    IncidentsPerDay,
+    Mmdb,
+    Model,
+    Site,
+    Subject,
+    option,
+)
 from oddflow.cli.sending import Authority, Credentials, PartitionCount
 from oddflow.cli.serving import (
     EventPlace,
@@ -33,6 +44,7 @@ def consume(
     partitions: PartitionCount = None,
     partition: Annotated[int | None, option("partition", "Which of them this is, from 0.", min=0)] = None,
     home: Home = None,
+    site: Site = None,
     incidents_per_day: IncidentsPerDay = defaults.INCIDENTS_PER_DAY,
     mmdb: Mmdb = None,
     verdicts: Annotated[str, option("verdicts", "The subject for verdicts.")] = "oddflow.verdicts",
@@ -79,6 +91,7 @@ def consume(
     settings = replace(
         settings,
         home=home or (),
+        site=site,
         incidents_per_day=incidents_per_day,
         mmdb=mmdb or (),
         events=events,

@@ -8,7 +8,7 @@ import typer
 
 from oddflow.cli import notifying
 from oddflow.cli.notifying import Notify, WebhookHeaders, Webhooks
-from oddflow.cli.options import Home, IncidentsPerDay, Mmdb, emit, option, progress, reading, tell
+from oddflow.cli.options import Home, IncidentsPerDay, Mmdb, Site, emit, option, progress, reading, tell
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 
@@ -25,6 +25,7 @@ def hunt(
         list[Path] | None, option("baseline", "Earlier logs, which say what is usual. Repeatable.")
     ] = None,
     home: Home = None,
+    site: Site = None,
     model: Annotated[Path | None, option("model", "A bundle trained on logs, for odd connections.")] = None,
     incidents_per_day: IncidentsPerDay = defaults.INCIDENTS_PER_DAY,
     mmdb: Mmdb = None,
@@ -49,8 +50,12 @@ def hunt(
     from oddflow.identity.peers import Directory
     from oddflow.pipeline.hunt import hunt_through
     from oddflow.pipeline.pipeline import Pipeline
+    from oddflow.site_file.reading import SiteFile, read_site_file
+    from oddflow.site_file.suggesting import suggestions
 
-    pipeline, bundle = Pipeline(Rules(homes.Home(home or ()), directory=Directory(mmdb or ()))), None
+    known, bundle = read_site_file(site) if site else SiteFile(), None
+    rules = Rules(homes.Home([*(home or ()), *known.entries.home]), directory=Directory(mmdb or ()))
+    (pipeline := Pipeline(rules)).use(known)
     if model:
         from oddflow.model.bundle import Bundle
 
@@ -68,6 +73,9 @@ def hunt(
             )
         if demo:
             outcome.notes.insert(0, "This site is made up, and so are its attacks.")
+        outcome.notes.extend(known.notes())
+        for suggestion in suggestions(outcome.incidents):
+            outcome.notes.append(f"{suggestion.sentence} If that is its job, a site file can say so.")
         for note in outcome.notes:
             tell(note)
         _print(outcome, as_json, as_csv)

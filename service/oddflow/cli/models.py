@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from oddflow.cli.options import Budget, Token, TokenFile, reading, tell, token_from
-from oddflow.cli.sending import Authority, Url
+from oddflow.cli.sending import Authority, Url, call_service
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 
@@ -26,7 +26,7 @@ def list_kept(
     ca_file: Authority = None,
 ) -> None:
     """The bundles that a service keeps, newest first."""
-    page = _call(url, token_from(token, token_file), ca_file, "GET", "v1/models")
+    page = call_service(url, token_from(token, token_file), ca_file, "GET", "v1/models")
     lines = [
         f"{each['id']}  {'in force' if each['in_force'] else 'refused' if each['refused'] else 'earlier':8}  "
         f"{each['kept'][:16].replace('T', ' ')} UTC  {each['reason']}"
@@ -61,7 +61,9 @@ def compare(
         found = _compare_files(Path(old), Path(new), on, budget)
     else:
         query = {name: value for name, value in (("old", old), ("new", new)) if value}
-        found = _call(url, token_from(token, token_file), ca_file, "GET", "v1/models/compare", params=query)
+        found = call_service(
+            url, token_from(token, token_file), ca_file, "GET", "v1/models/compare", params=query
+        )
     lost = f" {found['new']['id']} loses {', '.join(found['lost'])}." if found["lost"] else ""
     _show(found, as_json, found["summary"] + lost)
 
@@ -77,7 +79,9 @@ def rollback(
     ca_file: Authority = None,
 ) -> None:
     """Have a service go back to an earlier bundle."""
-    model = _call(url, token_from(token, token_file), ca_file, "POST", "v1/model/rollback", json={"to": to})
+    model = call_service(
+        url, token_from(token, token_file), ca_file, "POST", "v1/model/rollback", json={"to": to}
+    )
     tell(f"model {model['id']} is in force")
 
 
@@ -87,20 +91,10 @@ def retrain(
 ) -> None:
     """Have a learning service train now."""
     tell(
-        _call(url, token_from(token, token_file), ca_file, "POST", "v1/model/retrain")["learning"]["summary"]
+        call_service(url, token_from(token, token_file), ca_file, "POST", "v1/model/retrain")["learning"][
+            "summary"
+        ]
     )
-
-
-def _call(url: str, token: str | None, authority: Path | None, method: str, path: str, **request: Any) -> Any:
-    import asyncio
-
-    from oddflow.transports.client import Endpoint
-
-    async def call() -> Any:
-        async with Endpoint(url, token, authority).connected(tell, patience=0) as client:
-            return await client.ask(method, path, **request)
-
-    return asyncio.run(call())
 
 
 def _compare_files(old: Path, new: Path, traffic: list[Path], budget: float) -> Any:

@@ -35,6 +35,9 @@ IgnoredColumns = Annotated[
     list[str] | None, option("ignore-column", "With --table: leave it out. Repeatable.")
 ]
 Home = Annotated[list[str] | None, option("home", "A CIDR block of the site's own. Repeatable.")]
+Site = Annotated[
+    Path | None, option("site", "A TOML file of the site's networks, roles, allowances and indicators.")
+]
 IncidentsPerDay = Annotated[float, option("incidents-per-day", "How many benign cases may notify.")]
 Mmdb = Annotated[
     list[Path] | None, option("mmdb", "A file that gives peers' owners or countries. Repeatable.")

@@ -1,7 +1,7 @@
 """`replay` and `watch`: clients of a running service."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -99,3 +99,17 @@ def watch(
     place = position or watch.position_file(file, destination)
     related = [] if position else watch.related_positions(file, destination)
     asyncio.run(watch.watch(file, place, sink, tell, once, related))
+
+
+def call_service(
+    url: str, token: str | None, authority: Path | None, method: str, path: str, **request: Any
+) -> Any:
+    import asyncio
+
+    from oddflow.transports.client import Endpoint
+
+    async def call() -> Any:
+        async with Endpoint(url, token, authority).connected(tell, patience=0) as client:
+            return await client.ask(method, path, **request)
+
+    return asyncio.run(call())

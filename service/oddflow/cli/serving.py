@@ -20,6 +20,7 @@ from oddflow.cli.options import (
     IncidentsPerDay,
     Mmdb,
     Model,
+    Site,
     Token,
     TokenFile,
     option,
@@ -60,6 +61,7 @@ def serve(
         float, option("learn-hours", "Of traffic, in its own time, before the first training.")
     ] = defaults.LEARN_HOURS,
     home: Home = None,
+    site: Site = None,
     incidents_per_day: IncidentsPerDay = defaults.INCIDENTS_PER_DAY,
     mmdb: Mmdb = None,
     model: Model = None,
@@ -104,6 +106,7 @@ def serve(
         learn=learn,
         learn_hours=learn_hours,
         home=home or (),
+        site=site,
         incidents_per_day=incidents_per_day,
         mmdb=mmdb or (),
         events=events,

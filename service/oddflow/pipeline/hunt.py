@@ -1,7 +1,7 @@
 """One hunt over finished logs: the baseline, if there is one, and then the traffic in question."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, starmap
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -109,6 +109,10 @@ def hunt_through(
     notes += [f"Left out {number:,} {reason}." for reason, number in dropped.most_common()]
     if absent := absent_logs(pipeline.kinds):
         notes.append(f"Logs of these would show more, and are absent: {', '.join(absent)}.")
+    reasons = Counter(each.quieted for each in outcome.incidents if each.quieted)
+    notes += [
+        f"The site file quiets {count(number, 'incident')}. {why}" for why, number in reasons.most_common()
+    ]
     return outcome._replace(notes=notes)
 
 

@@ -14,7 +14,7 @@ from oddflow.data.words import visible
 COLUMNS = (
     *("id", "severity", "notify", "status", "host", "behaviours", "peers", "ports"),
     *("first_seen", "last_seen", "records", "summary", "record_ids"),
-    *("case", "host_name", "users"),
+    *("case", "host_name", "users", "quieted"),
 )
 ECS_VERSION = "8.11.0"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -82,7 +82,8 @@ def _event(incident: Incident) -> dict[str, Any]:
             "user": incident.users,
         },
         "oddflow": {
-            name: getattr(incident, name) for name in ("case", "status", "notify", "records", "record_ids")
+            name: getattr(incident, name)
+            for name in ("case", "status", "notify", "quieted", "records", "record_ids")
         },
     }
     if techniques:

@@ -19,6 +19,7 @@ from oddflow.runtime.notifying.configuring import receivers_from
 from oddflow.runtime.notifying.webhook import checked_url
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.warming import warm_up
+from oddflow.site_file.reading import read_site_file
 from oddflow.store.database import Database
 from oddflow.store.event_files import EventFolder, folder_name
 from oddflow.store.location import is_url, local_folder
@@ -32,10 +33,11 @@ def prepare(settings: Settings) -> tuple[Settings, Bundle | None]:
     Returns the settings for a worker, and the given bundle.
     """
     _check(settings)
+    home = [*settings.home, *(read_site_file(settings.site).entries.home if settings.site else ())]
     bundle = Bundle.load(settings.model) if settings.model else None
     with closing(Database(settings.database)) as database:
         database.prepare()
-        (store := Store(database, EncodedSpace(bundle or stand_in()), settings.home)).open()
+        (store := Store(database, EncodedSpace(bundle or stand_in()), home)).open()
         with store.writing() as connection:
             name = folder_name(connection)
     if is_url(settings.database) and not settings.events:

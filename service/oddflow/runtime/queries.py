@@ -14,10 +14,11 @@ from oddflow.cases.describing import case_of
 from oddflow.data.addresses import pack
 from oddflow.data.cases import Case
 from oddflow.data.errors import NotFoundError, StorageError
-from oddflow.data.incidents import HostProfile
+from oddflow.data.incidents import HostProfile, Incident
 from oddflow.engine import Engine
 from oddflow.hunting.profiles import is_called, machine_in
 from oddflow.runtime.sync import StateSync
+from oddflow.site_file.suggesting import SUGGESTIVE, Suggestion, suggestions
 from oddflow.store.cases import StoredCase
 from oddflow.store.event_files import EventFolder
 from oddflow.store.event_search import EventFilters, EventPage, EventSearch
@@ -44,6 +45,7 @@ _EXPORTED_AT_ONCE = 1000
 _PEERS_WAIT_SECONDS = 0.5
 _TOTALS_PATIENCE_SECONDS = 2
 _SEARCHES_AT_ONCE = 2  # of events
+_SUGGESTED_FROM = 1000
 _LARGE_STATE = 10_000  # incidents
 _INCIDENT_ID, _CASE_ID = (re.compile(rf"{letter}-[0-9a-f]{{12}}") for letter in "ic")
 
@@ -159,6 +161,19 @@ class Queries:
         fields: dict[str, Any] = msgspec.structs.asdict(row) | {"incidents": await self.views(found)}
         return HostView(**fields, total_incidents=row.incidents, profile=profile)
 
+    async def suggestions(self) -> list[Suggestion]:
+        """From the latest incidents of each kind that an entry could excuse."""
+
+        def find() -> list[Suggestion]:
+            kinds = (Filters(behaviour=each, quieted=False, sort="last_seen") for each in SUGGESTIVE)
+            pages = (
+                self.search.page(each, _SUGGESTED_FROM, 0)[0] for each in (*kinds, Filters(status="attack"))
+            )
+            return suggestions({each.id: each for page in pages for each in _as_ruled(page)}.values())
+
+        await self.catch_up()
+        return await self.sync.call(find)
+
     async def totals(self) -> IncidentTotals:
         """Metrics must answer whatever the database does, so these may be the last that were read."""
         if self._counting is None or self._counting.done():
@@ -257,9 +272,12 @@ class Queries:
 
 
 def described(found: StoredCase) -> Case:
-    ruled = [
+    return case_of(found.standing, _as_ruled(found.incidents))
+
+
+def _as_ruled(found: Sequence[StoredIncident]) -> list[Incident]:
+    return [
         msgspec.structs.replace(each, status=row.status, notify=row.notify, machine=row.machine)
-        for each, _, row in found.incidents
+        for each, _, row in found
         if row
     ]
-    return case_of(found.standing, ruled)

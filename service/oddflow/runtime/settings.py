@@ -24,6 +24,7 @@ class Settings:
     learn: bool = False
     learn_hours: float = defaults.LEARN_HOURS
     home: Sequence[str] = ()
+    site: Path | None = None
     incidents_per_day: float = defaults.INCIDENTS_PER_DAY
     partition: tuple[int, int] | None = None  # which of how many shares of the home hosts it hunts through
     events: str | None = field(default=None, repr=False)  # a folder or a URL

@@ -1,12 +1,16 @@
 """The entries of a site file, and what each role is for."""
 
 import datetime
+import re
 from typing import NamedTuple
 
 import msgspec
 
 from oddflow.data.incidents import Behaviour, Direction
+from oddflow.data.words import count
 from oddflow.features.ports import DNS_PORT, FILE_SHARING_PORTS, WEB_PORTS
+
+NAME = re.compile(r"(?:\*\.)?(?:[a-z0-9_-]+\.)+[a-z][a-z0-9-]*")  # of a peer
 
 
 class Excuse(NamedTuple):
@@ -59,3 +63,7 @@ class Entries(msgspec.Struct, frozen=True):
     def in_force(self, now: float) -> "Entries":
         allow = tuple(each for each in self.allow if not each.expires or now < each.expires.timestamp())
         return msgspec.structs.replace(self, allow=allow)
+
+    def notes(self, now: float) -> list[str]:
+        expired = len(self.allow) - len(self.in_force(now).allow)
+        return [f"{count(expired, 'allow entry has', 'allow entries have')} expired."] * bool(expired)

@@ -3,7 +3,7 @@
 import datetime
 import difflib
 import errno
-import re
+import time
 import tomllib
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping
@@ -17,10 +17,9 @@ from oddflow.data.errors import OddflowError
 from oddflow.data.words import listed, visible
 from oddflow.hunting.behaviours import BY_NAME
 from oddflow.identity.indicators import Indicators
-from oddflow.site_file.entries import ROLES, Allow, Entries, Host
+from oddflow.site_file.entries import NAME, ROLES, Allow, Entries, Host
 
 MOST_BYTES = 4 << 20
-_NAME = re.compile(r"(?:\*\.)?(?:[a-z0-9_-]+\.)+[a-z][a-z0-9-]*")
 
 Place = tuple[str | int, ...]
 Reader = Callable[[Any], Any]
@@ -30,6 +29,10 @@ class SiteFile(NamedTuple):
     entries: Entries = Entries()
     indicators: Indicators = Indicators()
     warnings: tuple[str, ...] = ()
+
+    def notes(self) -> list[str]:
+        """On what is in the file, but has no effect."""
+        return [*self.warnings, *self.entries.notes(time.time())]
 
 
 class _MistakeError(ValueError):
@@ -144,7 +147,7 @@ def _block(given: Any) -> str:
 def _peer(given: Any) -> str:
     with suppress(ValueError):
         return _block(given)
-    if not _NAME.fullmatch(name := _text(given).lower().removesuffix(".")):
+    if not NAME.fullmatch(name := _text(given).lower().removesuffix(".")):
         raise ValueError(f"'{name[:64]}' is no address, block or name; *.example.com is all under a domain")
     return name
 

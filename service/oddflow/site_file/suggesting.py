@@ -9,7 +9,7 @@ import msgspec
 from oddflow.data.incidents import Incident
 from oddflow.data.words import count, listed
 from oddflow.site_file.entries import Allow, Host
-from oddflow.site_file.writing import as_toml
+from oddflow.site_file.writing import as_toml, can_name
 
 LEAST_DAYS, LEAST_SPAN = 3, 7  # on which it was done, and from the first to the last
 LEAST_PEERS = 5
@@ -28,7 +28,6 @@ SUGGESTIVE = (*_ROLE_OF, "upload")  # behaviours
 class Suggestion(msgspec.Struct, frozen=True):
     sentence: str
     entry: str  # to paste into the site file
-    incidents: int  # that it is drawn from
 
 
 def suggestions(incidents: Iterable[Incident]) -> list[Suggestion]:
@@ -46,9 +45,9 @@ def suggestions(incidents: Iterable[Incident]) -> list[Suggestion]:
         is_habit = len(days) >= LEAST_DAYS and (days[-1] - days[0]).days + 1 >= LEAST_SPAN
         if is_habit and host not in attacked and (isinstance(entry, Allow) or peers >= LEAST_PEERS):
             does = f"uploads to {entry.peer[0]}" if isinstance(entry, Allow) else _DOES[entry.roles[0]]
-            suggestion = Suggestion(f"{host} {does} {_how_often(days)}.", as_toml(entry), len(some))
+            suggestion = Suggestion(f"{host} {does} {_how_often(days)}.", as_toml(entry))
             found.setdefault(entry if isinstance(entry, Allow) else host, suggestion)
-    return sorted(found.values(), key=lambda each: (-each.incidents, each.sentence))
+    return sorted(found.values(), key=lambda each: each.sentence)
 
 
 def _entry_for(incident: Incident) -> Host | Allow | None:
@@ -57,8 +56,8 @@ def _entry_for(incident: Incident) -> Host | Allow | None:
         is_steady = incident.timeline and all(incident.timeline.records) and len(set(_days_of(incident))) > 2
         return Host(host, roles=("monitor" if role == "scanner" and is_steady else role,))
     peers = {incident.names.get(peer, peer) for peer in incident.peers}
-    if behaviour == "upload" and incident.notify and len(peers) == 1:
-        return Allow((host,), tuple(peers), tuple(incident.ports), tuple(incident.behaviours))
+    if behaviour == "upload" and incident.notify and len(peers) == 1 and all(map(can_name, peers)):
+        return Allow((host,), tuple(peers), tuple(incident.ports), (behaviour,))
     return None
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import msgspec
 
+from oddflow.data.addresses import is_address
 from oddflow.data.words import visible
-from oddflow.site_file.entries import Allow, Host
+from oddflow.site_file.entries import NAME, Allow, Host
 
 _ALWAYS_LISTS = "roles", "behaviours"
 
@@ -15,6 +16,11 @@ def as_toml(entry: Host | Allow) -> str:
     given = {key: value for key, value in msgspec.structs.asdict(entry).items() if value}
     lines = (f"{key} = {_value(value, key in _ALWAYS_LISTS)}\n" for key, value in given.items())
     return f"[[{'hosts' if isinstance(entry, Host) else 'allow'}]]\n{''.join(lines)}"
+
+
+def can_name(peer: str) -> bool:
+    """A name from traffic may be anything, a pattern too."""
+    return is_address(peer.partition("/")[0]) or bool(NAME.fullmatch(peer) and "*" not in peer)
 
 
 def _value(value: Any, is_list: bool = False) -> str:

@@ -24,7 +24,7 @@ from oddflow.store.rows import (
     traces_where,
     with_bodies,
 )
-from oddflow.store.tables import cases, further_addresses, incidents, labels, outbox
+from oddflow.store.tables import cases, further_addresses, incidents, labels
 from oddflow.triage.groups import GroupUpdate
 from oddflow.triage.labels import Label, is_block, span
 from oddflow.triage.views import HostRow
@@ -65,7 +65,6 @@ class IncidentTotals(NamedTuple):
     open_notifying: int = 0
     by_behaviour: dict[str, int] = {}  # noqa: RUF012
     by_status: dict[str, int] = {}  # noqa: RUF012
-    waiting_notifications: int = 0
     notifying_cases: int = 0  # of the open ones
     quieted: int = 0
 
@@ -220,7 +219,6 @@ class Search:
             kinds = connection.execute(
                 sql.select(*columns, _COUNT).where(_IS_LISTED).group_by(*columns)
             ).all()
-            waiting = connection.execute(sql.select(_COUNT).where(outbox.c.identity.is_(None))).scalar_one()
             is_urgent = CASE_IS_LISTED, cases.c.notify, cases.c.status == "open"
             urgent = connection.execute(sql.select(_COUNT).where(*is_urgent)).scalar_one()
         by_status, by_behaviour = dict.fromkeys(get_args(Status), 0), dict.fromkeys(BY_NAME, 0)
@@ -232,7 +230,7 @@ class Search:
                 notifying += number * notify
                 for behaviour in shown.split():
                     by_behaviour[behaviour] = by_behaviour.get(behaviour, 0) + number
-        return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, waiting, urgent, quieted)
+        return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, urgent, quieted)
 
     def notified_by_day(self, days: int, until: float) -> list[tuple[float, int, int]]:
         """Of the latest days with any before `until`: the start, the cases, and those not ruled attacks."""

@@ -15,7 +15,7 @@ from oddflow.runtime.flows.owner import DAMAGED_EVENTS
 from oddflow.store.database import Database
 from oddflow.store.journal import Entry, Journal
 from tests.support.following import flow_count, incidents_of, judged
-from tests.support.hunts import small_pipeline, through
+from tests.support.hunts import PEER, calls, small_pipeline, through
 from tests.support.mocks import receiver
 from tests.support.processes import eventually, oddflow
 from tests.support.systems import Postgres
@@ -60,7 +60,8 @@ def told(server, posts):
 def test_a_bundle_scores_each_followed_flow_once_and_its_alerts_make_no_groups(
     serve, tmp_path, site_bundle, day
 ):
-    log = write_zeek(day[:1500], tmp_path / "conn.log")
+    strange = calls("odd", day.start[1299] - 200, [PEER] * 200, 4444, sent=7, received=9e6).flows
+    log = write_zeek(Flows.joined([day[:1300], strange]).by_start(), tmp_path / "conn.log")
     server = serve("--follow", log, "--model", site_bundle, "--frozen")
     judged(server, 1500)
     assert server.get("/v1/model")["learning"] is None and server.metric("records_total") == 1500

@@ -14,6 +14,7 @@ from oddflow.data.errors import BusyError, StorageError
 from oddflow.data.incidents import HostProfile
 from oddflow.engine import Engine
 from oddflow.events.events import Events
+from oddflow.events.home import Home
 from oddflow.hunting.profiles import is_called, machine_in
 from oddflow.runtime.background import as_owner, rest
 from oddflow.runtime.flows.following import Following
@@ -63,6 +64,7 @@ class FlowIntake:
         self._handing_over, self._refreshing = asyncio.Lock(), asyncio.Lock()
         self._profiles: tuple[float, dict[str, list[HostProfile]]] = (-PROFILE_SECONDS, {})
         self.gathering, self.stored = Gathering(), StoredStatus()
+        self._home = list(settings.home)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -140,6 +142,8 @@ class FlowIntake:
                 self.stored = await self._sync.call(
                     StoredStatus.read, self._sync.store.database, self._settings
                 )
+        if (home := [*self._settings.home, *self.stored.site.entries.home]) != self._home:
+            self._home, self._sync.store.home = home, Home(home)
 
     def view(self) -> FlowsView:
         return self.stored.view(self.gathering.lost)

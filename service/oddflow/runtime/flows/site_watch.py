@@ -76,7 +76,7 @@ class SiteWatch:
         entries, indicators, warnings = self._site
         pipeline.use(self._site)
         if (home := Home([*self._settings.home, *entries.home])).blocks != pipeline.rules.home.blocks:
-            pipeline.rules.home = self._store.home = home
+            pipeline.rules.home = home
         applied = self._state.applied if self._state.applied == pipeline.excuses.entries else None
         if (state := SiteState(entries, applied, indicators.size, warnings, problem)) != self._state:
             with self._lease.writing() as connection:

@@ -1,6 +1,7 @@
 """How far the flows have come, over all pipelines, as any worker reads it from the state."""
 
 import datetime
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
@@ -16,9 +17,11 @@ from oddflow.pipeline.gaps import NO_FLOWS, absent_logs
 from oddflow.runtime.flows.following import FOLLOWED, Followed, name_of
 from oddflow.runtime.learning.schedule import Schedule, schedule_in
 from oddflow.runtime.settings import Settings
+from oddflow.site_file.entries import Entries
 from oddflow.store.cases import earlier_cases
 from oddflow.store.database import Database
 from oddflow.store.journal import ARRIVALS, PROGRESS, Arrivals, Progress
+from oddflow.store.site import SITE_STATES, SiteState
 from oddflow.store.tables import event_files
 
 
@@ -54,6 +57,17 @@ class FlowsView(msgspec.Struct):
     absent_logs: dict[str, str]  # the kinds of event that would help, each with what it would show
 
 
+class SiteView(msgspec.Struct):
+    """The site file that is in force. If the file now has a mistake, `problem` names it."""
+
+    hosts: int
+    allow: int
+    indicators: int
+    quieted: int  # incidents
+    warnings: list[str]
+    problem: str | None
+
+
 @dataclass(frozen=True)
 class StoredStatus:
     arrivals: dict[str, Arrivals] = field(default_factory=dict)
@@ -61,6 +75,7 @@ class StoredStatus:
     followed: list[Followed] = field(default_factory=list)
     schedule: Schedule = field(default_factory=Schedule)
     threshold: float = budget.USUAL_THRESHOLD
+    site: SiteState = field(default_factory=SiteState)
 
     @classmethod
     def read(cls, database: Database, settings: Settings) -> Self:
@@ -74,12 +89,14 @@ class StoredStatus:
                 settings.incidents_per_day,
             )
             earlier = earlier_cases(connection, per_day, busiest.day)
+            sites = SITE_STATES.all(connection).values()
         return cls(
             arrivals,
             progress,
             followed,
             schedule,
             budget.threshold(per_day, busiest.day, busiest.hosts, earlier.values()),
+            max(sites, key=lambda each: (bool(each.problem), each.entries != Entries()), default=SiteState()),
         )
 
     @property
@@ -94,6 +111,13 @@ class StoredStatus:
             sum(each.mark.rows for each in side.values()) for side in (self.arrivals, self.progress)
         )
         return arrived - judged + sum(each.held for each in self.progress.values())
+
+    def site_view(self, quieted: int) -> SiteView:
+        site, entries = self.site, self.site.entries
+        warnings = [*site.warnings, *entries.notes(time.time())]
+        return SiteView(
+            len(entries.hosts), len(entries.allow), site.indicators, quieted, warnings, site.problem
+        )
 
     def view(self, lost: Counter[str]) -> FlowsView:
         arrivals, judged = self.arrivals.values(), self.progress.values()

@@ -56,6 +56,7 @@ class Snapshot(Collector):
             service.settings.incidents_per_day,
         )
         self._flows, self._is_learning = service.flows.view(), service.models.learning
+        self._site = service.flows.stored.site_view(totals.quieted)
         used = self._total_by_detector("verdicts", layout.DETECTOR_NAMES)
         always = (engine.detector, *engine.shadows)
         self._names = [name for name, verdicts in used if name in always or verdicts.any()]
@@ -146,6 +147,9 @@ class Snapshot(Collector):
                 totals.open_notifying,
             ),
             ("notifying_cases", "Open cases that notify", totals.notifying_cases),
+            ("quieted_incidents", "Incidents that the site file excuses", self._site.quieted),
+            ("indicators", "Those that the site file's feeds list", self._site.indicators),
+            ("site_file_failing", "1 while the site file has a mistake", bool(self._site.problem)),
             ("incident_budget", "Benign cases a day that may notify", self._budget),
             ("incident_threshold", "The severity from which a case notifies", self._flows.threshold),
             ("notified_per_day", "Cases, over the traffic's last week, less ruled attacks", self._per_day),

@@ -9,7 +9,7 @@ from oddflow.data.incidents import moment
 from oddflow.data.schema import Schema
 from oddflow.model.bundle import Provenance
 from oddflow.model.calibration import smallest_budget
-from oddflow.runtime.flows.status import EventsView, FlowsView
+from oddflow.runtime.flows.status import EventsView, FlowsView, SiteView
 from oddflow.runtime.learning.schedule import LearningView
 from oddflow.runtime.monitoring.history import Step
 from oddflow.runtime.monitoring.notified import Day
@@ -105,6 +105,7 @@ class StatusView(msgspec.Struct):
     drift: Drift
     flows: FlowsView
     events: EventsView
+    site: SiteView
     notifying_incidents: int  # of the open ones
     notifying_cases: int
     waiting_notifications: int
@@ -174,6 +175,7 @@ def status_view(
         _drift(service),
         flows,
         events,
+        service.flows.stored.site_view(incidents.quieted),
         incidents.open_notifying,
         incidents.notifying_cases,
         deliveries.waiting,

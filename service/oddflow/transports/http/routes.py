@@ -20,6 +20,7 @@ from oddflow.transports.http.models import model_routes
 from oddflow.transports.http.monitoring import monitoring_routes
 from oddflow.transports.http.openapi import document
 from oddflow.transports.http.pages import console_files
+from oddflow.transports.http.site import site_routes
 from oddflow.transports.http.wire import json_response, refusal
 
 
@@ -48,7 +49,15 @@ def application(service: Service) -> FastAPI:
         redirect_slashes=False,
         exception_handlers=handlers,
     )
-    for router in (incident_routes, event_routes, label_routes, flow_routes, model_routes, monitoring_routes):
+    for router in (
+        incident_routes,
+        event_routes,
+        label_routes,
+        site_routes,
+        flow_routes,
+        model_routes,
+        monitoring_routes,
+    ):
         app.include_router(router(service))
     app.include_router(_probes())
     app.include_router(console_files())

@@ -17,6 +17,7 @@ export function banners(status) {
       banner("bad", "Storage is failing.", "Scoring goes on, but labels and incidents cannot be saved."),
     status.flows.problem && banner("bad", "Attacks may go unseen.", sentence(status.flows.problem)),
     status.events.problem && banner("bad", "Evidence is at risk.", sentence(status.events.problem)),
+    status.site.problem && banner("bad", "The site file has a mistake.", status.site.problem),
     failing.length > 0 &&
       banner(
         "bad",

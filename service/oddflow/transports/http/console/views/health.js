@@ -10,6 +10,7 @@ import { bandChart, barChart } from "../parts/charts.js";
 import { followedLog, inputFigure } from "../parts/input.js";
 import { modelCard } from "../parts/model-card.js";
 import { featureName } from "../parts/record.js";
+import { siteCard } from "../parts/site-card.js";
 
 const RANGES = [
   ["", "Last 24 hours"],
@@ -37,7 +38,11 @@ export function healthView() {
     h(
       "div.cards",
       [caseBudget, recordBudget, input].map((part) => part(status.data, history.data ?? NO_HISTORY)),
-      h("div.stack", notifications(status.data), keptEvents(status.data), drift(status.data), modelCard()),
+      h(
+        "div.stack",
+        [notifications, siteCard, keptEvents, drift].map((part) => part(status.data)),
+        modelCard(),
+      ),
     ),
   );
 }
