@@ -23,16 +23,18 @@ from benchmarks.common import ROOT
 from benchmarks.hunting.detection import hunt_detection, hunt_second_day, hunt_server
 from benchmarks.hunting.escape import hunt_escape
 from benchmarks.hunting.speed import hunt_scale, hunt_speed
-from benchmarks.incidents import incident_search
+from benchmarks.incidents import incident_search, ruling_speed
 from benchmarks.intrusions import tables as intrusions
 from benchmarks.intrusions.terms import terms
 from benchmarks.labels import label_limits
+from benchmarks.site_file import indicator_cost, site_declared
 
 PAGE = ROOT / "docs/results.md"
 TABLES = {
     measure.__name__: measure
     for measure in (
         *(intrusions.real_logs, intrusions.domain, intrusions.large_sites, terms),
+        *(site_declared, indicator_cost),
         *(hunt_second_day, hunt_detection, hunt_server, hunt_escape, hunt_speed, hunt_scale),
         *(
             unattended.follow_killed,
@@ -54,7 +56,7 @@ TABLES = {
         *(http_speed.http, http_speed.http_batches, speed.library, speed.commands, speed.detector_speed),
         *(sources.one_way_site, sources.reading_speed),
         release.against_release,
-        *(label_limits, incident_search, evidence.every_way, evidence.event_search),
+        *(label_limits, incident_search, ruling_speed, evidence.every_way, evidence.event_search),
         *(transports.watch_speed, transports.consume_speed, transports.partitions),
         *(logs.log_speed, operations.service, operations.failure_drills),
     )

@@ -1,19 +1,22 @@
 """The console's calls on a state of 100,000 incidents, and what they do to scoring."""
 
+import os
 import random
 import tempfile
 import threading
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import numpy as np
 
 from oddflow.data import defaults
 from oddflow.data.incidents import Evidence, Timeline, moment
+from oddflow.evaluation import datasets
 from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.model.bundle import Bundle
-from tests.support.processes import Server
+from tests.support.processes import Server, oddflow
 from tests.support.systems import Postgres
 from tests.support.traffic import FLOOD, WEB
 from tests.support.workers import START, Worker, hunted, sent
@@ -136,4 +139,54 @@ def incident_search():
             name,
             *(f"{column[name]:.0f}" if column[name] >= 10 else f"{column[name]:.1f}" for column in columns),
         )
+    return table
+
+
+def ruling_speed():
+    """The first ruling of each kind warms the server, and is left out."""
+    table, dice = (
+        MarkdownTable("Ruling on", "Incidents that it rules", "Median, ms", "Slowest, ms"),
+        random.Random(0),
+    )
+    with tempfile.TemporaryDirectory() as state:
+        worker = Worker(Bundle.load(defaults.shipped_bundle()), state, notifies=False)
+        hosts = ["10.0.{}.{}".format(*divmod(at, 250)) for at in range(4000)]
+        worker.hunt(
+            *(
+                hunted(at, host=host, peers=[f"100.64.0.{at % 20}"], severity=5.0)
+                for at, host in enumerate(hosts)
+            )
+        )
+        worker.database.close()
+        with Server("--state", state) as server:
+            oddflow(
+                "replay",
+                datasets.find(Path(os.environ["ODDFLOW_DATA"]), "KDDTest+.txt"),
+                "--url",
+                server.url,
+                "--rate",
+                10**6,
+            )
+            server.score_all(
+                [
+                    sent(FLOOD, host, "100.65.0.1", at, START + 200 * at)
+                    for at, host in enumerate(hosts[:1000])
+                ]
+            )
+            incidents = server.get("/v1/incidents", limit=5000, behaviour="odd-connections")["items"]
+            assert server.get("/v1/incidents")["total"] >= 5000
+            for name, ids, widen in (
+                ("Records without addresses", [each["id"] for each in incidents if not each["host"]], []),
+                ("Records with addresses", [each["id"] for each in incidents if each["host"]], []),
+                ("A beacon", [hunted(at).id for at in range(100, 200)], []),
+                ("A beacon, for any host", [hunted(at).id for at in range(20)], ["host"]),
+            ):
+                runs = []
+                for incident in dice.sample(ids, 20):
+                    started = time.perf_counter()
+                    label = server.label(dice.choice(["normal", "attack"]), incident=incident, widen=widen)
+                    runs.append((label["incidents"], 1000 * (time.perf_counter() - started)))
+                    time.sleep(0.3)
+                ruled, times = zip(*runs[1:], strict=True)
+                table.add(name, f"{np.median(ruled):.0f}", f"{np.median(times):.0f}", f"{max(times):.0f}")
     return table

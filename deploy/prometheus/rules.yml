@@ -99,6 +99,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The receiver {{ $labels.receiver }} does not take notifications"
+      - alert: OddflowSiteFileFailing
+        expr: max(oddflow_site_file_failing) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The site file has a mistake, so its changes are not in force
       - alert: OddflowInputUnusable
         expr: max(oddflow_input_unusable) == 1
         for: 10m

@@ -130,6 +130,18 @@ tests:
           - exp_labels: {severity: critical, receiver: slack}
             exp_annotations: {summary: The receiver slack does not take notifications}
 
+  - name: the site file is mistyped and mended, and later mistyped for good
+    interval: 1m
+    input_series:
+      - {series: 'oddflow_site_file_failing{instance="a"}', values: 1x2 0x10 1x20}
+    alert_rule_test:
+      - {alertname: OddflowSiteFileFailing, eval_time: 12m, exp_alerts: []}
+      - alertname: OddflowSiteFileFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The site file has a mistake, so its changes are not in force"}
+
   - name: names come a while before the first flow, and later home is set wrongly
     interval: 1m
     input_series:

@@ -45,17 +45,9 @@ def hunt(
     if report and (report.is_dir() or not report.parent.is_dir()):
         raise OddflowError(f"--report {report}: expected a file in a folder that exists")
     receivers = notifying.receivers_of(webhook, webhook_header, notify)
-    from oddflow.events import home as homes
-    from oddflow.hunting.hunter import Rules
-    from oddflow.identity.peers import Directory
-    from oddflow.pipeline.hunt import hunt_through
-    from oddflow.pipeline.pipeline import Pipeline
-    from oddflow.site_file.reading import SiteFile, read_site_file
-    from oddflow.site_file.suggesting import suggestions
+    from oddflow.pipeline.hunt import hunt_through, pipeline_for
 
-    known, bundle = read_site_file(site) if site else SiteFile(), None
-    rules = Rules(homes.Home([*(home or ()), *known.entries.home]), directory=Directory(mmdb or ()))
-    (pipeline := Pipeline(rules)).use(known)
+    pipeline, bundle = pipeline_for(home or (), site, mmdb or ()), None
     if model:
         from oddflow.model.bundle import Bundle
 
@@ -73,9 +65,6 @@ def hunt(
             )
         if demo:
             outcome.notes.insert(0, "This site is made up, and so are its attacks.")
-        outcome.notes.extend(known.notes())
-        for suggestion in suggestions(outcome.incidents):
-            outcome.notes.append(f"{suggestion.sentence} If that is its job, a site file can say so.")
         for note in outcome.notes:
             tell(note)
         _print(outcome, as_json, as_csv)

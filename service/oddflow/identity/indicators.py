@@ -51,7 +51,8 @@ class Indicators:
     def __init__(self, feeds: Sequence[Feed] = ()) -> None:
         self.feeds, self.size = feeds, sum(each.size for each in feeds)
         lengths = np.concatenate([np.empty(0, int), *(each.lengths for each in feeds)])
-        keys = _keys(np.concatenate([from_texts([]), *(each.addresses for each in feeds)]), lengths)
+        starts = np.concatenate([from_texts([]), *(each.addresses for each in feeds)])
+        keys, self._touched = _keys(starts, lengths), _touched_networks(starts, lengths)
         self._lengths, self._keys = np.flatnonzero(np.bincount(lengths))[::-1], np.sort(keys)
         self._of_feeds = np.split(keys, np.cumsum([len(each.addresses) for each in feeds[:-1]], dtype=int))
         self._names: dict[str, Feed] = {}
@@ -63,15 +64,16 @@ class Indicators:
     def find(self, peers: Addresses, has_address: Mask, names: Column) -> dict[int, Hit]:
         """By row. A name comes before an address, and a narrow block before a wide one."""
         found: dict[int, Hit] = {}
-        if len(self._keys) and len(rows := np.flatnonzero(has_address)):
+        is_near = len(self._keys) > 0 and (self._touched[_networks(peers)] | ~addresses.is_ipv4(peers))
+        if len(rows := np.flatnonzero(has_address & is_near)):
             _, first, at = np.unique(addresses.keys(peers[rows]), return_index=True, return_inverse=True)
             hits = self._of_addresses(peers[rows[first]])
             for index in np.flatnonzero(np.isin(at, list(hits))).tolist() if hits else ():
                 row, hit = rows.item(index), hits[at.item(index)]
                 if not names[row] or standing_of(names[row]) <= hit.feed.best_standing:
                     found[row] = hit
-        if self._names:
-            for row in np.flatnonzero(mapped(self._of_name, names, bool)).tolist():
+        if self._names and len(rows := np.flatnonzero(names)):
+            for row in rows[mapped(self._of_name, names[rows], bool)].tolist():
                 name = self._of_name(names[row])
                 found[row] = Hit(name, self._names[name])
         return found
@@ -95,6 +97,21 @@ class Indicators:
         while name and name not in self._names:
             name = name.partition(".")[2]
         return name
+
+
+def _networks(peers: Addresses) -> Ints:
+    """The /24 of each, if it is IPv4."""
+    return np.asarray(peers[:, 1] >> np.uint64(8) & np.uint64(0xFFFFFF), np.intp)
+
+
+def _touched_networks(starts: Addresses, lengths: Ints) -> Mask:
+    """Which /24s hold any of the blocks. That spares most peers the search."""
+    touched, is_ipv4 = np.zeros(1 << 24, bool), addresses.is_ipv4(starts)
+    touched[_networks(starts[is_ipv4])] = True
+    is_wide = is_ipv4 & (lengths < BITS - 8)
+    for first, length in zip(_networks(starts[is_wide]).tolist(), lengths[is_wide].tolist(), strict=True):
+        touched[first : first + (1 << BITS - 8 - length)] = True
+    return touched
 
 
 def _keys(starts: Addresses, lengths: Ints) -> Keys:

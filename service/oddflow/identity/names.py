@@ -57,8 +57,10 @@ class NameBook:
         return mapped(self.remember, texts, np.uint64)
 
     def texts_of(self, keys: Keys) -> Column:
-        distinct, at = np.unique(keys, return_inverse=True)
-        return NAME.column([self.texts.get(key, "") for key in distinct.tolist()])[at]
+        texts, is_text = np.full(len(keys), "", object), keys > 0
+        distinct, at = np.unique(keys[is_text], return_inverse=True)
+        texts[is_text] = NAME.column([self.texts.get(key, "") for key in distinct.tolist()])[at]
+        return texts
 
     def read(self, names: Column) -> Rows:
         """A local name, or an address, is none."""

@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, starmap
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,9 +24,12 @@ from oddflow.events.events import Events
 from oddflow.events.flows import Flows
 from oddflow.events.home import Home
 from oddflow.hunting.hunter import Report, Rules
+from oddflow.identity.peers import Directory
 from oddflow.model.calibration import smallest_budget
 from oddflow.pipeline.gaps import NO_FLOWS, absent_logs, home_problem
 from oddflow.pipeline.pipeline import Pipeline
+from oddflow.site_file.reading import SiteFile, read_site_file
+from oddflow.site_file.suggesting import suggestions
 
 if TYPE_CHECKING:
     from oddflow.model.bundle import Bundle
@@ -50,22 +54,30 @@ def hunt(
     baseline: Any = None,
     names: Any = None,
     home: str | Sequence[str] = (),
+    site: str | Path | None = None,
     incidents_per_day: float = defaults.INCIDENTS_PER_DAY,
 ) -> list[Incident]:
     """The incidents in a pandas, Polars or Arrow table of a sensor's log, the most severe first.
 
-    `baseline` is a table of earlier connections, and `names` one of DNS or TLS events. What was left out
-    is logged at the level INFO, by the logger `oddflow`.
+    `baseline` is a table of earlier connections, and `names` one of DNS or TLS events. `site` is the path of a
+    site file. What was left out is logged at the level INFO, by the logger `oddflow`.
     """
     from oddflow.sources.sensors.frames import read_frames
 
-    rules = Rules(Home([home] if isinstance(home, str) else home))
+    pipeline = pipeline_for([home] if isinstance(home, str) else home, Path(site) if site else None)
     logs = read_frames(connections, *[names] * (names is not None))
     earlier = None if baseline is None else read_frames(baseline)
-    outcome = hunt_through(Pipeline(rules), logs, earlier, cases_per_day=incidents_per_day)
+    outcome = hunt_through(pipeline, logs, earlier, cases_per_day=incidents_per_day)
     for note in outcome.notes:
         logging.getLogger("oddflow").info(note)
     return outcome.incidents
+
+
+def pipeline_for(home: Sequence[str], site: Path | None, mmdb: Sequence[Path] = ()) -> Pipeline:
+    known = read_site_file(site) if site else SiteFile()
+    pipeline = Pipeline(Rules(Home([*home, *known.entries.home]), directory=Directory(mmdb)))
+    pipeline.use(known)
+    return pipeline
 
 
 def hunt_through(
@@ -112,6 +124,11 @@ def hunt_through(
     reasons = Counter(each.quieted for each in outcome.incidents if each.quieted)
     notes += [
         f"The site file quiets {count(number, 'incident')}. {why}" for why, number in reasons.most_common()
+    ]
+    notes += pipeline.site.notes()
+    notes += [
+        f"{each.sentence} If that is its job, a site file can say so."
+        for each in suggestions(outcome.incidents)
     ]
     return outcome._replace(notes=notes)
 

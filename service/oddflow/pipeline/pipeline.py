@@ -83,7 +83,7 @@ class Pipeline:
         self._deriver: Deriver | None = None
         self._baseline: Any = None  # its clock, until other traffic takes that over
         self._retired: list[Report] = []
-        self.excuses = Excuses(Entries())
+        self.site, self.excuses = SiteFile(), Excuses(Entries())
 
     @property
     def held(self) -> int:
@@ -116,7 +116,7 @@ class Pipeline:
 
     def use(self, site: SiteFile) -> None:
         """From now on, with the entries that have not expired. Its `home` is for the caller to set."""
-        self.excuses = Excuses(site.entries.in_force(time.time()))
+        self.site, self.excuses = site, Excuses(site.entries.in_force(time.time()))
         self.rules.machines.declared = self.excuses.machines_by_role()
         self.rules.watchlist.lists["site"] = site.indicators
 

@@ -30,12 +30,14 @@ def read_feed(path: Path) -> tuple[Feed, str | None]:
     """With a sentence on the lines that were passed over, if any were. Raises OSError."""
     content = path.read_bytes()
     text = content.decode("utf-8-sig", errors="replace").lower().replace("[.]", ".")
-    lines = pc.utf8_trim_whitespace(pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten())
+    bare = f"\n{text}".replace("localhost.", "localhost ")  # so that it is not plain
+    for sink in ("0.0.0.0 ", "127.0.0.1 ", "127.0.0.1\t"):
+        bare = bare.replace(f"\n{sink}", "\n")
     # Nearly all lines of a large feed are plain, and those are taken at once.
-    bare = pc.replace_substring_regex(lines, rf"^(?:0\.0\.0\.0|127\.0\.0\.1)\s+({_NAME})$", r"\1")
-    bare = pc.if_else(pc.equal(bare, "localhost.localdomain"), lines, bare)
-    is_ipv4, is_name = (pc.match_substring_regex(bare, f"^{each}$") for each in (_IPV4, _NAME))
-    names, packed, lengths, unread = bare.filter(is_name).to_pylist(), [], [], []
+    lines, bare_lines = _lines(text), _lines(bare[1:])
+    is_ipv4 = pc.match_substring_regex(lines, f"^{_IPV4}$")
+    is_name = pc.match_substring_regex(bare_lines, f"^{_NAME}$")
+    names, packed, lengths, unread = bare_lines.filter(is_name).to_pylist(), [], [], []
     others = pc.indices_nonzero(pc.invert(pc.or_(is_ipv4, is_name)))
     for number, line in zip(others.to_pylist(), lines.take(others).to_pylist(), strict=True):
         for entry in _entries_in(line):
@@ -46,7 +48,7 @@ def read_feed(path: Path) -> tuple[Feed, str | None]:
                 lengths.append(block[1])
             else:
                 unread.append((number + 1, line))
-    singles = _ipv4_addresses(bare.filter(is_ipv4))
+    singles = _ipv4_addresses(lines.filter(is_ipv4))
     starts = np.concatenate([from_packed(packed), singles])
     prefixes = np.concatenate([np.array(lengths, int), np.full(len(singles), BITS)])
     feed = Feed(f"{zlib.crc32(content):x} {len(content)}", f"listed in {path.name}", starts, prefixes, names)
@@ -57,6 +59,10 @@ def read_feed(path: Path) -> tuple[Feed, str | None]:
     if len(unread) > feed.size:
         raise OddflowError(f"{problem}, and nor are most of its lines")
     return feed, f"{problem}; {count(len(unread), 'such line was', 'such lines were')} passed over."
+
+
+def _lines(text: str) -> Any:
+    return pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten())
 
 
 def _entries_in(line: str) -> list[str]:

@@ -26,7 +26,7 @@ class SiteWatch:
 
     def __init__(self, settings: Settings, store: Store, lease: Lease) -> None:
         self._settings, self._store, self._lease = settings, store, lease
-        self._site, self._state = SiteFile(), SiteState()
+        self._state = SiteState()
         self._files: list[Path] = []
         self._read_as: _Stamps = []
         self._seen_as: _Stamps = []
@@ -43,7 +43,7 @@ class SiteWatch:
     def resume(self, pipeline: Pipeline) -> None:
         with self._lease.reading() as connection:
             self._state = SITE_STATES.get(connection, self._settings.pipeline) or SiteState()
-        self._site = SiteFile(self._state.entries)
+        pipeline.use(SiteFile(self._state.entries))
         self._read(pipeline)
 
     def step(self, pipeline: Pipeline) -> bool:
@@ -54,27 +54,27 @@ class SiteWatch:
             self._go_through_incidents(pipeline)
         elif self._read_as != self._seen_as == seen_before:
             self._read(pipeline)
-        elif self._site.entries.in_force(time.time()) != before.entries:
-            self._use(pipeline, self._state.problem)
+        elif pipeline.site.entries.in_force(time.time()) != before.entries:
+            self._use(pipeline, pipeline.site, self._state.problem)
         return pipeline.excuses is not before
 
     def _read(self, pipeline: Pipeline) -> None:
-        path, problem = self._settings.site, None
+        path, site, problem = self._settings.site, pipeline.site, None
         self._files = files_of(path) if path else []
         stamps = list(self._stamps())
         try:
-            self._site = read_site_file(path) if path else SiteFile()
+            site = read_site_file(path) if path else SiteFile()
         except OddflowError as error:
             problem = f"{error}. The last good file stays in force."
             log.error("the site file has a mistake; the last good one stays in force", cause=str(error))
         if path and not problem:
-            log.info("site file read", indicators=self._site.indicators.size, warnings=self._site.warnings)
-        self._use(pipeline, problem)
+            log.info("site file read", indicators=site.indicators.size, warnings=site.warnings)
+        self._use(pipeline, site, problem)
         self._read_as = stamps
 
-    def _use(self, pipeline: Pipeline, problem: str | None) -> None:
-        entries, indicators, warnings = self._site
-        pipeline.use(self._site)
+    def _use(self, pipeline: Pipeline, site: SiteFile, problem: str | None) -> None:
+        entries, indicators, warnings = site
+        pipeline.use(site)
         if (home := Home([*self._settings.home, *entries.home])).blocks != pipeline.rules.home.blocks:
             pipeline.rules.home = home
         applied = self._state.applied if self._state.applied == pipeline.excuses.entries else None
