@@ -59,7 +59,7 @@ def hunt(
 ) -> list[Incident]:
     """The incidents in a pandas, Polars or Arrow table of a sensor's log, the most severe first.
 
-    `baseline` is a table of earlier connections, and `names` one of DNS or TLS events. `site` is the path of a
+    `baseline` is a table of earlier connections, `names` one of DNS or TLS events, and `site` the path of a
     site file. What was left out is logged at the level INFO, by the logger `oddflow`.
     """
     from oddflow.sources.sensors.frames import read_frames
