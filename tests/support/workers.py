@@ -12,6 +12,7 @@ from oddflow.hunting.behaviours import BY_NAME
 from oddflow.hunting.hunter import Report, Rules
 from oddflow.identity.machines import machine_of
 from oddflow.pipeline.pipeline import Pipeline
+from oddflow.runtime.cases import Cases
 from oddflow.runtime.flows.status import StoredStatus
 from oddflow.runtime.labelling import Labelling
 from oddflow.runtime.queries import Queries
@@ -143,10 +144,10 @@ class Worker:
         return [each.id for each in self.incidents(**filters)]
 
     def cases(self, **filters):
-        return asyncio.run(self.queries.cases(Filters(**filters), 5000, 0)).items
+        return asyncio.run(Cases(self.queries).cases(Filters(**filters), 5000, 0)).items
 
     def case(self, case):
-        return asyncio.run(self.queries.case(case))
+        return asyncio.run(Cases(self.queries).case(case))
 
     def threshold(self):
         with self.store.writing() as connection:

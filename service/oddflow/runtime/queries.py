@@ -21,7 +21,7 @@ from oddflow.runtime.sync import StateSync
 from oddflow.site_file.suggesting import SUGGESTIVE, Suggestion, suggestions
 from oddflow.store.cases import StoredCase
 from oddflow.store.event_files import EventFolder
-from oddflow.store.event_search import EventFilters, EventPage, EventSearch
+from oddflow.store.event_search import EventSearch
 from oddflow.store.rows import StoredIncident
 from oddflow.store.search import Filters, IncidentTotals, Search
 from oddflow.triage.findings import incident_of_group
@@ -29,8 +29,6 @@ from oddflow.triage.groups import GroupUpdate
 from oddflow.triage.labels import span
 from oddflow.triage.rulings import status_under
 from oddflow.triage.views import (
-    CasePage,
-    CaseView,
     HostPage,
     HostRow,
     HostView,
@@ -39,7 +37,7 @@ from oddflow.triage.views import (
     incident_view,
 )
 
-HOST_INCIDENTS, CASE_INCIDENTS = 100, 1000
+HOST_INCIDENTS = 100
 _VIEWS_AT_ONCE = 50  # between which scoring goes on
 _EXPORTED_AT_ONCE = 1000
 _PEERS_WAIT_SECONDS = 0.5
@@ -60,53 +58,20 @@ class Queries:
         has_peers: bool,
     ) -> None:
         self.sync, self.engine, self.catch_up, self._has_peers = sync, engine, catch_up, has_peers
-        self.search, self._events = Search(sync.store.database), EventSearch(sync.store.database, folder)
-        self._searching = asyncio.Semaphore(_SEARCHES_AT_ONCE)
+        self.search, self.event_search = Search(sync.store.database), EventSearch(sync.store.database, folder)
+        self.searching = asyncio.Semaphore(_SEARCHES_AT_ONCE)
         self._totals, self._counted_at = IncidentTotals(), 0.0
         self._counting: asyncio.Task[None] | None = None
 
-    async def events(
-        self, filters: EventFilters, incident_id: str | None, case_id: str | None, limit: int, offset: int
-    ) -> EventPage:
-        await self.catch_up()
-        ids = (
-            None
-            if case_id is None
-            else {each.incident.id for each in (await self.find_case(case_id)).incidents}
-        )
-        if incident_id is not None:
-            own = {(await self.find(incident_id)).incident.id}
-            ids = own if ids is None else own & ids
-        if ids is not None:
-            filters = replace(filters, traces=await self.sync.call(self.search.traces, ids))
-        async with self._searching:
-            return await self.sync.call(self._events.page, filters, limit, offset)
-
-    async def cases(self, filters: Filters, limit: int, offset: int) -> CasePage:
-        await self.catch_up()
-        found, total = await self.sync.call(self.search.cases, await self._with_wide(filters), limit, offset)
-        return CasePage(await asyncio.to_thread(list, map(described, found)), total)
-
-    async def case(self, case_id: str) -> CaseView:
-        await self.catch_up()
-        found = await self.find_case(case_id)
-        worst_first = sorted(
-            found.incidents, key=lambda each: (not (each.row and each.row.notify), -each.incident.severity)
-        )
-        shown = sorted(
-            worst_first[:CASE_INCIDENTS], key=lambda each: (each.incident.first_seen, each.incident.id)
-        )
-        return CaseView(**msgspec.structs.asdict(described(found)), incidents=await self.views(shown))
-
     async def incidents(self, filters: Filters, limit: int, offset: int) -> IncidentPage:
         await self.catch_up()
-        found, total = await self.sync.call(self.search.page, await self._with_wide(filters), limit, offset)
+        found, total = await self.sync.call(self.search.page, await self.with_wide(filters), limit, offset)
         return IncidentPage(await self.views(found), total)
 
     async def export(self, filters: Filters) -> AsyncIterator[list[IncidentView]]:
         """Every match, in pieces. There is always a first one."""
         await self.catch_up()
-        ids = await self.sync.call(self.search.ids, await self._with_wide(filters))
+        ids = await self.sync.call(self.search.ids, await self.with_wide(filters))
         for at in range(0, len(ids) or 1, _EXPORTED_AT_ONCE):
             yield await self.views(await self.sync.call(self.search.listed, ids[at : at + _EXPORTED_AT_ONCE]))
 
@@ -205,15 +170,15 @@ class Queries:
     def _unlisted(self, total: GroupUpdate) -> StoredIncident:
         return StoredIncident(incident_of_group(total, self.sync.store.home), total)
 
-    async def _with_wide(self, filters: Filters) -> Filters:
+    async def with_wide(self, filters: Filters) -> Filters:
         """An incident lists only its main peers. Its events know the rest."""
         wide = {}
         for text in filter(None, {filters.address, filters.text}):
             with suppress(ValueError):
                 span(text)
                 if traces := await self.sync.call(self.search.wide_traces):
-                    async with self._searching:
-                        wide[text] = await self.sync.call(self._events.incidents_with, text, traces)
+                    async with self.searching:
+                        wide[text] = await self.sync.call(self.event_search.incidents_with, text, traces)
         return replace(filters, wide=wide)
 
     def _views(self, found: Sequence[StoredIncident]) -> list[IncidentView]:

@@ -17,6 +17,8 @@ from oddflow.data.logging import log
 from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.engine import Engine, Outcome
 from oddflow.model.bundle import Bundle
+from oddflow.runtime.cases import Cases
+from oddflow.runtime.evidence import Evidence
 from oddflow.runtime.flows.intake import FlowIntake
 from oddflow.runtime.labelling import Labelling
 from oddflow.runtime.learning.models import Models
@@ -68,6 +70,7 @@ class Service:
             self.sync, self.flows.folder, lambda: self.engine, self.catch_up, self._has_peers
         )
         self.labelling = Labelling(self.queries)
+        self.evidence, self.cases = Evidence(self.queries), Cases(self.queries)
         self._sender = Sender(receivers, settings.public_url, self.queries, self.counters)
         self._silence, self._deliveries = SilenceWatch(settings, self.sync), Deliveries()
 

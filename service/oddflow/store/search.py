@@ -48,6 +48,7 @@ class Filters:
     behaviour: Behaviour | None = None
     notify: bool | None = None
     quieted: bool | None = None
+    min_severity: float | None = None
     address: str | None = None  # or a block
     host: str | None = None
     machine: str | None = None
@@ -104,7 +105,7 @@ class Search:
             return next(iter(with_bodies(connection, rows)), total)
 
     def cases(self, filters: Filters, limit: int, offset: int) -> tuple[list[StoredCase], int]:
-        """Status and `notify` are the case's own.
+        """Status, `notify` and severity are the case's own.
 
         It passes the other filters if one of its incidents does.
         """
@@ -113,7 +114,8 @@ class Search:
             for name in ("status", "notify")
             if (value := getattr(filters, name)) is not None
         ]
-        if others := _conditions(replace(filters, status=None, notify=None))[1:]:
+        conditions += [cases.c.severity >= filters.min_severity] if filters.min_severity else []
+        if others := _conditions(replace(filters, status=None, notify=None, min_severity=None))[1:]:
             conditions.append(cases.c.id.in_(sql.select(_row.case_id).where(_IS_LISTED, *others)))
         with self._database.transaction() as connection:
             return page_of_cases(connection, conditions, limit, offset)
@@ -298,6 +300,8 @@ def _conditions(filters: Filters) -> list[Any]:
         conditions.append(_row.behaviours.contains(spaced([filters.behaviour])))
     if filters.notify is not None:
         conditions.append(_row.notify == filters.notify)
+    if filters.min_severity:
+        conditions.append(_row.severity >= filters.min_severity)
     if filters.quieted is not None:
         conditions.append(_row.quieted == filters.quieted)
     if filters.address:

@@ -58,7 +58,7 @@ def event_routes(service: Service) -> APIRouter:
             )
             filters = replace(filters, stays=[stay for each in machines for stay in each.addresses])
         return json_response(
-            await service.queries.events(filters, query.incident, query.case, query.limit, query.offset)
+            await service.evidence.events(filters, query.incident, query.case, query.limit, query.offset)
         )
 
     return router

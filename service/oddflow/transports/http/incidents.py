@@ -1,4 +1,4 @@
-"""The routes that read cases, incidents and hosts."""
+"""The routes that read incidents and hosts."""
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -21,7 +21,7 @@ from oddflow.transports.http.openapi import answers
 from oddflow.transports.http.parameters import Limit, Offset, Parameters, Span, Text, one_of, refuse_repeats
 from oddflow.transports.http.wire import json_response
 from oddflow.triage.labels import block
-from oddflow.triage.views import CasePage, CaseView, HostPage, HostView, IncidentPage, IncidentView
+from oddflow.triage.views import HostPage, HostView, IncidentPage, IncidentView
 
 _SEARCHED = "An address, a block, an id, or part of the name of a peer, a machine or a user"
 _EXPORTS = {"csv": ("text/csv", "csv"), "ecs": ("application/x-ndjson", "ndjson")}
@@ -31,6 +31,7 @@ class Matching(Span):
     status: Status | None = None
     behaviour: Annotated[str, one_of(BY_NAME)] | None = None
     notify: bool | None = None
+    min_severity: float | None = Field(None, ge=0, le=10)
     quieted: bool | None = Field(None, description="Whether the site file excuses it")
     address: Text | None = Field(None, description="An address or a CIDR block, as host or peer")
     host: Text | None = Field(None, description="The same, as host only")
@@ -45,6 +46,7 @@ class Matching(Span):
             behaviour=self.behaviour,
             notify=self.notify,
             quieted=self.quieted,
+            min_severity=self.min_severity,
             address=address,
             host=self.host and block(self.host, "host"),
             machine=self.machine,
@@ -52,11 +54,6 @@ class Matching(Span):
             since=since,
             until=until,
         )
-
-
-class CaseQuery(Matching):
-    limit: Limit = 100
-    offset: Offset = 0
 
 
 class Sorted(Matching):
@@ -94,16 +91,6 @@ def incident_routes(service: Service) -> APIRouter:
         "description": "Done",
         "content": {media: {} for media, _ in _EXPORTS.values()},
     }
-
-    @router.get("/cases", responses=answers(CasePage))
-    async def list_cases(query: Annotated[CaseQuery, Query()]) -> Response:
-        """The worst first. `status` and `notify` are the case's; one of its incidents must match the rest."""
-        return json_response(await queries.cases(query.filters(), query.limit, query.offset))
-
-    @router.get("/cases/{case_id}", responses=answers(CaseView, 404))
-    async def get_case(case_id: str) -> Response:
-        """With its incidents in order of time. The id of a case that another took in gives that one."""
-        return json_response(await queries.case(case_id))
 
     @router.get("/incidents", responses=answers(IncidentPage))
     async def list_incidents(query: Annotated[IncidentQuery, Query()]) -> Response:

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from oddflow.data.errors import OddflowError, RecordError
 from oddflow.data.verdicts import Rejection
 from oddflow.runtime.service import Service
+from oddflow.transports.http.cases import case_routes
 from oddflow.transports.http.events import event_routes
 from oddflow.transports.http.flows import flow_routes
 from oddflow.transports.http.incidents import incident_routes
@@ -20,6 +21,8 @@ from oddflow.transports.http.models import model_routes
 from oddflow.transports.http.monitoring import monitoring_routes
 from oddflow.transports.http.openapi import document
 from oddflow.transports.http.pages import console_files
+from oddflow.transports.http.peers import peer_routes
+from oddflow.transports.http.reports import report_routes
 from oddflow.transports.http.site import site_routes
 from oddflow.transports.http.wire import json_response, refusal
 
@@ -50,7 +53,10 @@ def application(service: Service) -> FastAPI:
         exception_handlers=handlers,
     )
     for router in (
+        case_routes,
         incident_routes,
+        peer_routes,
+        report_routes,
         event_routes,
         label_routes,
         site_routes,

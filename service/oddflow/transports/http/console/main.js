@@ -16,6 +16,10 @@ import { hostTitle, hostView } from "./views/host.js";
 import { hostsView } from "./views/hosts.js";
 import { incidentsView } from "./views/incidents.js";
 import { labelsView } from "./views/labels.js";
+import { eventsView } from "./views/events.js";
+import { peerView } from "./views/peer.js";
+import { reportView } from "./views/report.js";
+import { searchView } from "./views/search.js";
 import { reviewView } from "./views/review.js";
 import { signInView } from "./views/sign-in.js";
 
@@ -24,7 +28,11 @@ const VIEWS = new Map([
   ["hosts", { draw: (id) => (id ? hostView(id) : hostsView()) }],
   ["review", { draw: reviewView, keys: WORKBENCH_KEYS }],
   ["labels", { draw: labelsView, keys: { u: undoLast } }],
+  ["report", { draw: reportView }],
   ["health", { draw: healthView }],
+  ["peers", { draw: peerView, isAside: true }],
+  ["events", { draw: eventsView, isAside: true }],
+  ["search", { draw: searchView, isAside: true }],
 ]);
 const COMMON_KEYS = { "/": () => document.querySelector(".search")?.focus() };
 
@@ -38,11 +46,11 @@ function page() {
   const subject = id && view === "hosts" ? hostTitle(id) : id;
   document.title = `${urgent ? `(${urgent}) ` : ""}${subject || named(view)} · oddflow`;
   return [
-    masthead([...VIEWS.keys()], status),
+    masthead([...VIEWS.keys()].filter((each) => !VIEWS.get(each).isAside), status),
     status && banners(status),
     session.refused
       ? h("main", { key: "sign-in" }, signInView())
-      : h("main", { key: view === "hosts" ? view + id : view }, (VIEWS.get(view)?.draw ?? notFound)(id)),
+      : h("main", { key: ["hosts", "peers"].includes(view) ? view + id : view }, (VIEWS.get(view)?.draw ?? notFound)(id)),
     noticeBoard(),
   ];
 }
