@@ -99,7 +99,7 @@ def test_filters_and_pages_agree_with_a_plain_scan(kept):
         ({"kind": "dns"}, lambda *_: False),
     ):
         expected = [row[3].decode() for row in plain if wanted(*row)]
-        page = kept.events(limit=7, offset=len(expected) // 2, oldest_first=True, **filters)
+        page = kept.events(limit=7, offset=len(expected) // 2, order="oldest", **filters)
         assert (ids(page), page.total) == (expected[len(expected) // 2 :][:7], len(expected)), filters
         assert ids(kept.events(limit=3, **filters)) == expected[::-1][:3]
 

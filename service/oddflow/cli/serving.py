@@ -64,6 +64,10 @@ def serve(
     site: Site = None,
     incidents_per_day: IncidentsPerDay = defaults.INCIDENTS_PER_DAY,
     mmdb: Mmdb = None,
+    lookup_url: Annotated[
+        list[str] | None,
+        option("lookup-url", "A link on each peer's page, with {} for its address or name. Repeatable."),
+    ] = None,
     model: Model = None,
     state: State = None,
     host: Host = "127.0.0.1",
@@ -109,6 +113,7 @@ def serve(
         site=site,
         incidents_per_day=incidents_per_day,
         mmdb=mmdb or (),
+        lookup_urls=lookup_url or (),
         events=events,
         keep_days=keep_days,
         keep_gb=keep_gb,

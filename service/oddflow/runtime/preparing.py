@@ -15,6 +15,7 @@ from oddflow.events.home import Home
 from oddflow.identity.peers import Directory
 from oddflow.model.bundle import Bundle
 from oddflow.model.detectors import DETECTORS, check_name
+from oddflow.runtime.lookups import check_lookup_url
 from oddflow.runtime.notifying.configuring import receivers_from
 from oddflow.runtime.notifying.webhook import checked_url
 from oddflow.runtime.settings import Settings
@@ -64,6 +65,8 @@ def _check(settings: Settings) -> None:
     receivers_from(settings.receivers)
     if settings.public_url:
         checked_url(settings.public_url, "--public-url")
+    for url in settings.lookup_urls:
+        check_lookup_url(url)
     if not 0 <= settings.silence_minutes < math.inf:
         raise OddflowError(f"--silence-minutes takes a number from 0; got {settings.silence_minutes:g}")
     Home(settings.home)

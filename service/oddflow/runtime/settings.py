@@ -21,6 +21,7 @@ class Settings:
     silence_minutes: float = defaults.SILENCE_MINUTES
     follow: Sequence[Path] = ()
     mmdb: Sequence[Path] = ()
+    lookup_urls: Sequence[str] = field(default=(), repr=False)  # each with `{}` for an address or a name
     learn: bool = False
     learn_hours: float = defaults.LEARN_HOURS
     home: Sequence[str] = ()

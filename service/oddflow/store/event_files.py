@@ -7,7 +7,7 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,7 +35,8 @@ from oddflow.store.tables import event_files
 GROUP_ROWS = 1 << 15
 ENDS, _HALVES = ("src_ip", "dst_ip"), ("high", "low")
 _IPV4 = ipaddress.ip_network("0.0.0.0/0")
-_FEW_HOSTS = 8
+_FEW_HOSTS = _FEW_TRACES = 8
+_REMEMBERED_FILES = 1024
 _FOLDER_NAMES = Notes("event folder", str)
 # These seldom repeat, so a dictionary would only make them larger.
 _ENCODINGS = {
@@ -61,6 +62,13 @@ class EventFile(msgspec.Struct, frozen=True):
     size: int
     written: float
     is_pinned: bool
+
+
+class Footer(msgspec.Struct):
+    """What has been read of a file's footer. A file never changes, so that is kept between searches."""
+
+    metadata: Any = None
+    ranges: dict[str, list[tuple[int, int, int]]] = {}  # by column: each group's rows, least and most
 
 
 def kept_types(kind: type[EventTable]) -> dict[str, ColumnType]:
@@ -93,6 +101,7 @@ class EventFolder:
         except (pa.ArrowException, OSError):
             raise OddflowError("--events takes a folder, or a URL such as s3://bucket/path") from None
         self._is_local = isinstance(self._system, fs.LocalFileSystem)
+        self._footer = lru_cache(_REMEMBERED_FILES)(lambda _: Footer())
 
     @classmethod
     def within(cls, place: str, name: str) -> Self:
@@ -131,7 +140,7 @@ class EventFolder:
     def reading(self, file: EventFile) -> Iterator["FileColumns"]:
         try:
             with self._system.open_input_file(f"{self._root}/{file.name}") as source:
-                yield FileColumns(source, KEPT_KINDS[file.kind])
+                yield FileColumns(source, KEPT_KINDS[file.kind], self._footer(file.name))
         except (pa.ArrowException, OSError) as error:
             if isinstance(error, OSError) and (error.errno or not self._is_local):
                 raise
@@ -155,9 +164,10 @@ class EventFolder:
 class FileColumns:
     """One file, of which only the columns and the groups of rows that are needed are read."""
 
-    def __init__(self, source: Any, kind: type[EventTable]) -> None:
+    def __init__(self, source: Any, kind: type[EventTable], footer: Footer) -> None:
         self.types = kept_types(kind)
-        self._file, self._source = parquet.ParquetFile(source, pre_buffer=False), source
+        self._file = parquet.ParquetFile(source, metadata=footer.metadata, pre_buffer=False)
+        self._source, self._ranges, footer.metadata = source, footer.ranges, self._file.metadata
 
     def __len__(self) -> int:
         return int(self._file.metadata.num_rows)
@@ -180,7 +190,7 @@ class FileColumns:
         """An Arrow table of some rows, given in rising order, with today's columns."""
         names, written = list(names or self.types), self._file.schema_arrow.names
         present = [name for name in names if name in written]
-        if chosen is None:
+        if chosen is None or len(chosen) == len(self):
             table = self._file.read(present, use_threads=False)
         else:
             is_first = np.diff(groups := chosen // GROUP_ROWS, prepend=-1) > 0
@@ -197,10 +207,7 @@ class FileColumns:
 
     def touching(self, block: Block, ends: Sequence[str] = ENDS) -> Mask:
         """Whether any of these ends of each row is in the block."""
-        bounds, found = (
-            addresses.from_texts([str(block[0]), str(block[-1])]).T.tolist(),
-            np.zeros(len(self), bool),
-        )
+        bounds, found = _bounds(block), np.zeros(len(self), bool)
         for end in ends:
             is_inside = ~found
             for half, (least, most) in reversed(list(zip(_HALVES, bounds, strict=True))):
@@ -220,20 +227,23 @@ class FileColumns:
             return {}
         names = {"start", "traits"}.union(*(each.equal for some in traces.values() for each in some))
         columns, found = self.columns(rows, sorted(names)), {}
+        is_few = sum(map(len, traces.values())) <= _FEW_TRACES
 
         @cache
-        def index(end: str) -> tuple[Ints, Ints]:
-            order = np.argsort(keys := addresses.keys(columns[end]))
-            return keys[order], order
+        def index(end: str) -> tuple[Ints, Ints, dict[str, Column]]:
+            """In order of that end and then of time, so that a trace's rows lie together."""
+            order = np.lexsort((columns["start"], keys := addresses.keys(columns[end])))
+            return keys[order], order, {name: column.take(order, axis=0) for name, column in columns.items()}
 
         def matching(trace: Trace) -> Ints:
-            if len(anchors) == 1 or not (anchor := _anchor(trace)):
+            if is_few or not (anchor := _anchor(trace)):
                 return np.flatnonzero(trace.matches(columns))
-            (keys, order), wanted = index(anchor[0]), addresses.keys(addresses.from_texts([anchor[1]]))[0]
-            near = order[np.searchsorted(keys, wanted) : np.searchsorted(keys, wanted, "right")]
-            return near[
-                trace.matches({name: columns[name][near] for name in ("start", "traits", *trace.equal)})
-            ]
+            (keys, order, ordered), wanted = index(anchor[0]), _key(anchor[1])
+            own = slice(keys.searchsorted(wanted), keys.searchsorted(wanted, "right"))
+            near = slice(*own.start + ordered["start"][own].searchsorted([trace.since - 1, trace.until + 1]))
+            if near.start == near.stop:
+                return order[near]
+            return order[near][trace.matches({name: column[near] for name, column in ordered.items()})]
 
         for key, some in traces.items():
             if len(at := np.sort(np.concatenate([np.empty(0, int), *map(matching, some)]))):
@@ -245,11 +255,15 @@ class FileColumns:
 
         It makes few calls, since each must wait its turn at the interpreter while records are scored.
         """
-        metadata, column = self._file.metadata, self._file.reader.column_name_idx(name)
-        groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
-        sizes, known = [each.num_rows for each in groups], [each.column(column).statistics for each in groups]
-        may_fit = np.array([least <= each.max and each.min <= most for each in known])
-        is_unsure = may_fit & [each.min < least or most < each.max for each in known]
+        if name not in self._ranges:
+            metadata, column = self._file.metadata, self._file.reader.column_name_idx(name)
+            groups = (metadata.row_group(at) for at in range(metadata.num_row_groups))
+            known = ((each.num_rows, each.column(column).statistics) for each in groups)
+            self._ranges[name] = [(size, each.min, each.max) for size, each in known]
+        ranges = self._ranges[name]
+        sizes = [size for size, *_ in ranges]
+        may_fit = np.array([least <= high and low <= most for _, low, high in ranges])
+        is_unsure = may_fit & [low < least or most < high for _, low, high in ranges]
         if not may_fit.all():
             is_wanted &= may_fit.repeat(sizes)
         if is_unsure.any() and is_wanted.any():
@@ -270,3 +284,14 @@ def traces_in(file: EventFile, traces: Mapping[str, Sequence[Trace]]) -> dict[st
 def _anchor(trace: Trace) -> tuple[str, str] | None:
     """An end, and the address that all its events have there."""
     return next(((end, str(trace.equal[end])) for end in ENDS if end in trace.equal), None)
+
+
+@lru_cache(maxsize=1 << 12)
+def _key(address: str) -> np.uint64:
+    return np.uint64(addresses.keys(addresses.from_texts([address]))[0])
+
+
+@lru_cache(maxsize=1 << 8)
+def _bounds(block: Block) -> list[list[int]]:
+    """The least and the most of each half."""
+    return list(addresses.from_texts([str(block[0]), str(block[-1])]).T.tolist())

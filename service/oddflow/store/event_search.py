@@ -2,26 +2,34 @@
 
 import ipaddress
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.data.arrays import Ints, Mask
+from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.incidents import Tenancy
-from oddflow.events.arrow import values_of
+from oddflow.events.arrow import column_of, values_of
+from oddflow.events.events import KEPT_KINDS
 from oddflow.events.table import LAST_TIME
 from oddflow.events.traces import Trace
 from oddflow.store.database import Database
-from oddflow.store.event_files import EventFile, EventFolder, FileColumns, files_where, traces_in
+from oddflow.store.event_files import EventFile, EventFolder, FileColumns, files_where, kept_types, traces_in
 from oddflow.store.tables import event_files
+from oddflow.triage.labels import is_block
+
+Order: TypeAlias = Literal["newest", "oldest", "largest", "longest"]
+Event: TypeAlias = dict[str, Any]
+Part = TypeVar("Part")
 
 _HIDDEN = ("start", "traits", "src_mark", "dst_mark")
+_MEASURES = {"largest": ("src_bytes", "dst_bytes", "size"), "longest": ("duration",)}
+_TRIES = 3  # a file may be merged into another while it is searched
 _file = event_files.c
 
 
@@ -31,19 +39,66 @@ class EventFilters:
     traces: Sequence[Trace] | None = None
     address: str | None = None  # or a block
     name: str | None = None  # or any under it
+    peer: str | None = None  # either of those two
+    port: int | None = None  # at either end
+    user: str | None = None  # in lower case
+    answer: str | None = None  # an address that DNS gave
     id: str | None = None
     stays: Sequence[Tenancy] | None = None  # of a machine, at either end
     since: float = 0
     until: float = math.inf
-    oldest_first: bool = False
+    order: Order = "newest"
+
+    @property
+    def blocks(self) -> list[str]:
+        return [each for each in (self.address, self.peer) if each and is_block(each)]
+
+    @property
+    def names(self) -> list[str]:
+        return [each for each in (self.name, None if self.peer in self.blocks else self.peer) if each]
+
+    def may_match(self, file: EventFile) -> bool:
+        needed = {"name": self.names, "user": self.user, "answers": self.answer}
+        types = kept_types(KEPT_KINDS[file.kind])
+        return all(name in types for name, value in needed.items() if value) and (
+            self.traces is None or bool(traces_in(file, {"": self.traces}))
+        )
+
+    def take_all(self, file: EventFile) -> bool:
+        """Whether all its events match, so that they are counted without being read."""
+        is_within = self.since <= file.first and file.last <= self.until
+        return is_within and self == EventFilters(
+            self.kind, since=self.since, until=self.until, order=self.order
+        )
 
 
 class EventPage(msgspec.Struct):
     """`unreadable` counts the events in files that could not be read; any of them might have matched."""
 
-    items: list[dict[str, Any]]
+    items: list[Event]
     total: int
     unreadable: int = 0
+
+
+class Scan(NamedTuple, Generic[Part]):
+    parts: list[Part]  # one for each file that has a match
+    unreadable: int
+
+
+class Selection(NamedTuple):
+    """Events that have been read, and are still in Arrow."""
+
+    tables: dict[int, tuple[str, Any]]  # by the file's number: its kind, and the chosen rows
+    places: Ints  # of each event, in order: the file's number, and the row among those
+    total: int
+    unreadable: int
+
+    def events(self, piece: slice = slice(None)) -> list[Event]:
+        places, found = self.places[piece], dict[int, Iterator[Event]]()
+        for number in np.unique(places[:, 0]).tolist():
+            kind, table = self.tables[number]
+            found[number] = _events(kind, table.take(places[places[:, 0] == number, 1]))
+        return [next(found[number]) for number in places[:, 0].tolist()]
 
 
 class EventSearch:
@@ -53,99 +108,151 @@ class EventSearch:
         self._database, self._folder = database, folder
 
     def page(self, filters: EventFilters, limit: int, offset: int) -> EventPage:
-        for _ in range(3):  # a file may be merged into another while it is searched
-            files = self._files(filters)
-            page = self._page(files, filters, limit, offset)
-            if not page.unreadable or files == self._files(filters):
-                break
-        return page
+        chosen = self.select(filters, limit, offset)
+        return EventPage(chosen.events(), chosen.total, chosen.unreadable)
 
-    def incidents_with(self, block: str, traces: Mapping[str, Sequence[Trace]]) -> set[str]:
-        """Those of the incidents that have an event from or to an address in the block."""
+    def select(self, filters: EventFilters, limit: int, offset: int) -> Selection:
+        for files in self._listings(filters):
+            if not (chosen := self._select(files, filters, limit, offset)).unreadable:
+                break
+        return chosen
+
+    def scan(self, filters: EventFilters, read: Callable[[EventFile, FileColumns, Ints], Part]) -> Scan[Part]:
+        """Reads the matching rows of each file."""
+        for files in self._listings(filters):
+            parts, unreadable = [], 0
+            for file in files:
+                try:
+                    with self._folder.reading(file) as columns:
+                        if len(rows := _matching(file, columns, filters)):
+                            parts.append(read(file, columns, rows))
+                except OSError:
+                    unreadable += file.rows
+            if not unreadable:
+                break
+        return Scan(parts, unreadable)
+
+    def incidents_with(self, wanted: str | EventFilters, traces: Mapping[str, Sequence[Trace]]) -> set[str]:
+        """Those of the incidents that have a matching event, or one from or to an address in a block."""
+        filters = EventFilters(address=wanted) if isinstance(wanted, str) else wanted
         found, left, searched = set[str](), dict(traces), set[EventFile]()
-        for _ in range(2):
-            for file in set(self._files(EventFilters())) - searched:
+        for files in self._listings(filters):
+            for file in set(files) - searched:
                 searched.add(file)
                 if near := traces_in(file, left):
                     with suppress(OSError), self._folder.reading(file) as columns:
-                        found |= columns.behind(
-                            near, columns.touching(ipaddress.ip_network(block, False))
-                        ).keys()
+                        found |= columns.behind(near, _fitting(file, columns, filters)).keys()
                     left = {key: some for key, some in left.items() if key not in found}
         return found
 
-    def _files(self, filters: EventFilters) -> list[EventFile]:
+    def _listings(self, filters: EventFilters) -> Iterator[list[EventFile]]:
+        """The files that may match, and then again for as long as they change."""
         conditions = [_file.last >= filters.since, _file.first <= min(filters.until, 2 * LAST_TIME)]
-        with self._database.transaction() as connection:
-            files = files_where(connection, *conditions, *[_file.kind == filters.kind] * bool(filters.kind))
-        return [each for each in files if filters.traces is None or traces_in(each, {"": filters.traces})]
+        conditions += [_file.kind == filters.kind] * bool(filters.kind)
+        before = None
+        for _ in range(_TRIES):
+            with self._database.transaction() as connection:
+                files = list(filter(filters.may_match, files_where(connection, *conditions)))
+            if files == before:
+                return
+            yield (before := files)
 
-    def _page(self, files: list[EventFile], filters: EventFilters, limit: int, offset: int) -> EventPage:
-        page, sign = EventPage([], 0), 1 if filters.oldest_first else -1
-        files = sorted(files, key=lambda file: min(sign * file.first, sign * file.last))
-        best = np.empty(
-            (0, 3)
-        )  # of each event that may be on the page: its place in the order, its file and its row
+    def _select(self, files: list[EventFile], filters: EventFilters, limit: int, offset: int) -> Selection:
+        files = sorted(files, key=lambda file: _best_rank(file, filters.order))
+        best = np.empty((0, 3))  # of each event that may be on the page: its rank, its file and its row
+        total = unreadable = 0
         for number, file in enumerate(files):
-            is_full = len(best) >= offset + limit
-            may_show = limit and not (is_full and min(sign * file.first, sign * file.last) > best[-1, 0])
-            is_cut = file.first < filters.since or file.last > filters.until
-            if not (
-                may_show
-                or is_cut
-                or filters.address
-                or filters.name
-                or filters.id
-                or filters.traces
-                or filters.stays is not None
-            ):
-                page.total += file.rows
+            worst = best[-1, 0] if limit and len(best) >= offset + limit else math.inf
+            may_show = limit and _best_rank(file, filters.order) < worst
+            if not may_show and filters.take_all(file):
+                total += file.rows
                 continue
             try:
                 with self._folder.reading(file) as columns:
                     rows = _matching(file, columns, filters)
-                    if len(rows) and (may_show or is_cut):
-                        times = columns.columns(rows, ["start"])["start"]
-                        is_within = (times >= filters.since) & (times <= filters.until)
-                        rows, times = rows[is_within], times[is_within]
-                        best = np.vstack(
-                            [best, np.stack([sign * times, np.full(len(rows), number), rows], axis=1)]
-                        )
+                    if len(rows) and may_show:
+                        ranks = _ranks(columns, rows, filters.order)
+                        new = np.stack([ranks, np.full(len(rows), number), rows], axis=1)[ranks < worst]
+                        best = np.vstack([best, new])
                         best = best[np.argsort(best[:, 0], kind="stable")[: offset + limit]]
-                page.total += len(rows)
+                total += len(rows)
             except OSError:
-                page.unreadable += file.rows
-        shown, items = best[offset:, 1:].astype(np.int64), dict[tuple[int, ...], dict[str, Any]]()
-        for number in np.unique(shown[:, 0]).tolist():
-            rows = np.sort(shown[shown[:, 0] == number, 1])
+                unreadable += file.rows
+        places, tables = best[offset:, 1:].astype(np.int64), {}
+        for number in np.unique(places[:, 0]).tolist():
+            is_own = places[:, 0] == number
+            rows, places[is_own, 1] = np.unique(places[is_own, 1], return_inverse=True)
             try:
                 with self._folder.reading(files[number]) as columns:
-                    items |= {
-                        (number, row): item
-                        for row, item in zip(rows.tolist(), _items(files[number], columns, rows), strict=True)
-                    }
+                    tables[number] = files[number].kind, columns.rows(rows)
             except OSError:
-                page.unreadable += len(rows)
-        page.items = [items[place] for place in map(tuple, shown.tolist()) if place in items]
-        return page
+                places, unreadable = places[~is_own], unreadable + len(rows)
+        return Selection(tables, places, total, unreadable)
+
+
+def shown_fields(kind: str) -> list[str]:
+    return ["kind", "time", *(name for name in kept_types(KEPT_KINDS[kind]) if name not in _HIDDEN)]
+
+
+def _best_rank(file: EventFile, order: Order) -> float:
+    """None of its events has a lower one."""
+    if order in _MEASURES:
+        return 0 if kept_types(KEPT_KINDS[file.kind]).keys().isdisjoint(_MEASURES[order]) else -math.inf
+    return file.first if order == "oldest" else -file.last
+
+
+def _ranks(columns: FileColumns, rows: Ints, order: Order) -> Floats:
+    """The lowest goes first. What has no size or duration counts as 0."""
+    if order not in _MEASURES:
+        return np.asarray(columns.columns(rows, ["start"])["start"] * (1 if order == "oldest" else -1))
+    names = [name for name in _MEASURES[order] if name in columns.types]
+    return -np.nansum([*columns.columns(rows, names).values()], axis=0) if names else np.zeros(len(rows))
 
 
 def _matching(file: EventFile, columns: FileColumns, filters: EventFilters) -> Ints:
-    found = (
-        columns.touching(ipaddress.ip_network(filters.address))
-        if filters.address
-        else np.ones(len(columns), bool)
-    )
-    if filters.name:
-        found &= "name" in columns.types and _is_named(columns, filters.name)
-    if filters.id:
-        found &= _mask(pc.equal(columns.array("id"), filters.id))
-    if filters.stays is not None:
-        found &= _within_stays(file, columns, filters.stays)
+    found = _fitting(file, columns, filters)
     if filters.traces is None:
         return np.flatnonzero(found)
     behind = columns.behind(traces_in(file, {"": filters.traces}), None if found.all() else found)
     return behind.get("", np.empty(0, int))
+
+
+def _fitting(file: EventFile, columns: FileColumns, filters: EventFilters) -> Mask:
+    """By every filter but the traces. Each reads only the groups of rows that the earlier ones left."""
+    found = np.ones(len(columns), bool)
+
+    def narrow(names: Sequence[str], fits: Callable[[Any], Mask]) -> None:
+        if len(rows := np.flatnonzero(found)):
+            arrays = columns.rows(rows, names).columns
+            found[rows] = np.any([fits(each.combine_chunks()) for each in arrays], axis=0)
+
+    def is_within(array: Any) -> Mask:
+        times = column_of(array, columns.types["start"])
+        return np.asarray((times >= filters.since) & (times <= filters.until))
+
+    for block in filters.blocks:
+        found &= columns.touching(ipaddress.ip_network(block.strip(), False))
+    if filters.stays is not None:
+        found &= _within_stays(file, columns, filters.stays)
+    for name in filters.names:
+        found &= found.any() and _is_named(columns, name)
+    if filters.id:
+        narrow(["id"], lambda ids: _mask(pc.equal(ids, filters.id)))
+    if filters.port is not None:
+        narrow(["src_port", "dst_port"], lambda ports: values_of(ports, np.uint16) == filters.port)
+    if filters.user:
+        narrow(["user"], lambda users: _mask(pc.equal(pc.utf8_lower(users), filters.user)))
+    if filters.answer:
+        narrow(["answers"], lambda answers: _holding(answers, filters.answer))
+    if file.first < filters.since or file.last > filters.until:
+        narrow(["start"], is_within)
+    return found
+
+
+def _holding(lists: Any, value: str | None) -> Mask:
+    found, rows = np.zeros(len(lists), bool), values_of(pc.list_parent_indices(lists), np.int64)
+    found[rows[_mask(pc.equal(lists.flatten(), value))]] = True
+    return found
 
 
 def _within_stays(file: EventFile, columns: FileColumns, stays: Sequence[Tenancy]) -> Mask:
@@ -177,8 +284,7 @@ def _mask(booleans: Any) -> Mask:
     return values_of(booleans.cast(pa.uint8()), np.bool_)
 
 
-def _items(file: EventFile, columns: FileColumns, rows: Ints) -> list[dict[str, Any]]:
-    values = {name: columns.types[name].values(column) for name, column in columns.columns(rows).items()}
-    shown = {"kind": [file.kind] * len(rows), "time": values["start"]}
-    shown |= {name: column for name, column in values.items() if name not in _HIDDEN}
-    return [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
+def _events(kind: str, table: Any) -> Iterator[Event]:
+    types, fields = kept_types(KEPT_KINDS[kind]), shown_fields(kind)
+    values = (types[name].values(column_of(table[name], types[name])) for name in ("start", *fields[2:]))
+    return (dict(zip(fields, (kind, *row), strict=True)) for row in zip(*values, strict=True))

@@ -1,8 +1,12 @@
-// One event of any kind as a row's three cells: when, between whom, and what happened.
+// Events of any kind as a table, whose rows say when, between whom, and what happened.
 
+import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
-import { clock, day } from "../core/times.js";
+import { clock, day, zone } from "../core/times.js";
 import { bytes, duration, listed, named, number } from "../core/words.js";
+import { table } from "./basics.js";
+import { hostPage } from "./host-name.js";
+import { peerLink } from "./peer-name.js";
 
 const STATES = {
   SF: "Completed",
@@ -69,11 +73,27 @@ const KINDS = {
 
 const lines = (main, ...details) => [h("span", main), " ", h("small", listed(details))];
 
-export function eventCells(event) {
-  const { kind, time, id, name } = event;
+export const eventTable = (events) =>
+  table([`Time (${zone(events[0]?.time)}) and id`, "Source → destination", "What happened"], events.map((each) => cells(each, zone(events[0].time))));
+
+/** An address leads to the machine that had it, if that is known, and else to its page as a peer. */
+export const endLink = ({ address, machine, name }) =>
+  machine
+    ? h("a", { href: hostPage({ machine }) }, h("span.whole-word", address), name && ` (${name})`)
+    : address ? peerLink(address) : "unknown";
+
+function cells(event, usualZone) {
+  const { kind, time, id } = event;
+  const end = (side) => endLink({ address: event[`${side}_ip`], machine: event[`${side}_machine`], name: event[`${side}_host_name`] });
+  const [name, service] = [kind !== "dns" && event.name, ports(event)];
+  const href = link("events", id, { address: event.src_ip });
   return [
-    [h("time", `${day(time)} ${clock(time)}`), " ", h("small", h("code", id))],
-    lines(`${event.src_ip} → ${event.dst_ip}`, ports(event), kind !== "dns" && name),
+    [
+      h("time", spaced(day(time), clock(time), zone(time) !== usualZone && zone(time))),
+      " ",
+      h("small", id && h("a", { href, title: "All of this connection" }, h("code", id))),
+    ],
+    [h("span", end("src"), " → ", end("dst")), " ", h("small", service, service && name && ", ", name && peerLink(name))],
     lines(...(KINDS[kind]?.(event) ?? [named(kind)])),
   ];
 }
@@ -99,5 +119,5 @@ function connection({ protocol, state, duration: seconds, src_bytes: sent, dst_b
 
 function query({ name, type, rcode, answers }) {
   const failure = rcode === "nxdomain" ? "no such name" : rcode !== "noerror" && rcode;
-  return [name, `DNS ${type?.toUpperCase() ?? "query"}: ${listed(answers) || failure || "no address"}`];
+  return [peerLink(name), `DNS ${type?.toUpperCase() ?? "query"}: ${listed(answers) || failure || "no address"}`];
 }

@@ -1,24 +1,31 @@
 // Kept events, a page at a time. A search is costly and rows must not move, so nothing is polled: a page is
 // fetched when the analyst asks for it.
 
-import { withQuery } from "../core/address.js";
+import { link, withQuery } from "../core/address.js";
 import { call } from "../core/api.js";
 import { h, redraw } from "../core/dom.js";
 import { allowed, live } from "../core/live.js";
-import { zone } from "../core/times.js";
 import { count, named, number, sentence } from "../core/words.js";
-import { choice, pager, section, table } from "./basics.js";
-import { eventCells } from "./event-cells.js";
+import { choice, pager, section } from "./basics.js";
+import { eventTable } from "./event-cells.js";
 
 const ROWS = 10;
 const SETTLE_MS = 150; // an incident that is only passed on the way to another is not searched for
-const ORDERS = [
-  ["oldest", "Oldest first"],
+export const ORDERS = [
   ["newest", "Newest first"],
+  ["oldest", "Oldest first"],
+  ["largest", "Most bytes"],
+  ["longest", "Longest"],
 ];
 
 export const NONE_KEPT =
   "None are kept. They have expired, were scored before events were kept, or are not stored yet.";
+
+export const kinds = () => [["", "Any kind"], ...(allowed("events", "kind") ?? []).map((each) => [each, named(each)])];
+
+export const unreadable = (data) =>
+  data?.unreadable > 0 &&
+  h("p.callout.warn", `Files with ${count(data.unreadable, "event")} could not be read, so some may be missing here.`);
 
 let shown = {};
 
@@ -47,7 +54,6 @@ export function eventList(title, { filter, order, records, shortfall }) {
     data &&
     !data.unreadable &&
     (kind ? data.total === 0 && "None of this kind are kept." : shortfall(data.total, shown.records));
-  const kinds = [["", "Any kind"], ...(allowed("events", "kind") ?? []).map((each) => [each, named(each)])];
   return h(
     "div.events",
     { "aria-busy": String(Boolean(request)) },
@@ -58,25 +64,20 @@ export function eventList(title, { filter, order, records, shortfall }) {
         h("button.pill", { class: hasNews && "primary", onclick: refresh }, hasNews ? "Show new" : "Refresh"),
       ],
       error && h("p.problem", { role: "alert" }, `They cannot be listed. ${sentence(error.message)}`),
-      data?.unreadable > 0 &&
-        h(
-          "p.callout.warn",
-          `Files with ${count(data.unreadable, "event")} could not be read, so some may be missing here.`,
-        ),
+      unreadable(data),
       missing && h("p.quiet", missing),
       !data && !error && h("p.quiet.loading", "Loading…"),
       (data?.total > 0 || kind) &&
         h(
           "div.line",
-          choice("Kind of event", kind, kinds, (kind) => restart({ kind })),
+          choice("Kind of event", kind, kinds(), (kind) => restart({ kind })),
           choice("Order of events", shown.order, ORDERS, (order) => restart({ order })),
           pager(data.total, shown.page, ROWS, turn),
         ),
-      data?.total > 0 &&
-        table(
-          [`Time (${zone(data.items[0]?.time)}) and id`, "Source → destination", "What happened"],
-          data.items.map(eventCells),
-        ),
+      data?.total > 0 && [
+        eventTable(data.items),
+        h("a", { href: link("events", null, { ...filter, kind, order: shown.order }) }, "Filter, plot and export these events ›"),
+      ],
     ),
   );
 }
