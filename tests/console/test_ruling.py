@@ -84,28 +84,6 @@ def test_a_widened_label_waits_until_the_page_has_shown_what_it_covers(site, pag
     assert page.locator(".detail").get_attribute("data-id") in open_ids(site)
 
 
-def test_a_case_is_ruled_whole_and_each_ruling_has_its_own_preview(site, page):
-    case = max(site.get("/v1/cases")["items"], key=lambda each: each["incident_count"])
-    first, second, *_ = open_ids(site, case=case["id"])
-    site.label("attack", incident=second, author="night shift")
-    opened(page, site, first)
-    page.get_by_role("button", name="Options").click()
-    page.get_by_label("Its whole case").check()
-    expect(page.locator(".covered")).to_contain_text(
-        f"“Attack” would rule {case['incident_count']} incidents"
-    )
-    expect(page.locator(".covered")).to_contain_text(
-        f"“Normal” would rule {case['incident_count'] - 1} incident"
-    )
-    page.locator(".verdict[name=normal]").click()
-    expect(page.locator(".notice")).to_contain_text("Saved")
-    assert open_ids(site, case=case["id"]) == []
-    assert site.get(f"/v1/incidents/{second}")["status"] == "attack"
-    page.locator(".notice").get_by_role("button", name="Undo").click()
-    expect(page.locator(".notice")).to_contain_text("Undone")
-    assert len(open_ids(site, case=case["id"])) == case["incident_count"] - 1
-
-
 def test_a_double_click_on_undo_undoes_one_label(site, page):
     given = [site.label("normal", incident=each)["id"] for each in open_ids(site)[:3]]
     page.goto(f"{site.url}/#/labels")
@@ -161,3 +139,61 @@ def test_a_hung_service_is_reported_until_it_recovers(site, page):
     expect(page.locator(".outage")).to_have_count(0)
     expect(page.locator(".row").first.locator(".tag")).to_have_text("Attack")
     assert rulings(site) == [(incident, "attack")]
+
+
+def test_undo_after_a_refusal_takes_nothing_else_back(site, page):
+    ids = open_ids(site)
+    opened(page, site, ids[0])
+    page.keyboard.press("a")
+    expect(page.locator(".notice")).to_contain_text("Saved")
+    page.route("**/v1/feedback", lambda route: route.fulfill(status=503, json={"error": "full"}), times=1)
+    page.keyboard.press("n")
+    expect(page.locator(".notice.bad")).to_contain_text("Not saved")
+    page.keyboard.press("u")
+    expect(page.locator(".notice")).to_contain_text("Nothing to undo")
+    assert rulings(site) == [(ids[0], "attack")]
+
+
+def test_on_the_last_row_further_keys_rule_nothing(site, page):
+    opened(page, site, last := open_ids(site)[-1])
+    for key in "nnan":
+        page.keyboard.press(key)
+    expect(page.locator(".row").last.locator(".tag")).to_have_text("Normal")
+    assert rulings(site) == [(last, "normal")]
+
+
+def test_a_note_waits_for_its_incident_and_a_row_follows_a_colleagues_overruling(site, page):
+    ids = open_ids(site)
+    opened(page, site, ids[0])
+    page.keyboard.press("c")
+    page.keyboard.type("ask the owner")
+    for key in ("Escape", "j", "k"):
+        page.keyboard.press(key)
+    expect(page.get_by_label("Note")).to_have_value("ask the owner")
+    page.keyboard.press("n")
+    expect(page.locator(".row").first.locator(".tag")).to_have_text("Normal")
+    [own] = labels_of(site)
+    site.label("attack", incident=ids[0], author="night shift", replaces=own["id"])
+    expect(page.locator(".row").first.locator(".tag")).to_have_text("Attack")
+
+
+@pytest.mark.parametrize("name", ["day shift", None])
+def test_after_a_reload_nobody_conflicts_with_themselves(site, page, name):
+    site.label("normal", incident=(incident := open_ids(site)[0]), author=name)
+    page.add_init_script(f"localStorage.setItem('author', '{name or ''}')")
+    opened(page, site, incident)
+    page.keyboard.press("a")
+    expect(page.locator(".notice")).to_contain_text("Saved")
+    assert site.get(f"/v1/incidents/{incident}")["status"] == "attack"
+
+
+def test_labels_are_filtered(site, page):
+    first, second, third = open_ids(site)[:3]
+    site.label("normal", incident=first, note="the Updater")
+    site.label("attack", incident=second, note="no updater")
+    site.label("normal", incident=third)
+    page.goto(f"{site.url}/#/labels?in_force=true")
+    page.get_by_label("Search").fill("updater")
+    expect(page.locator(".label")).to_have_count(2)
+    page.get_by_label("Ruling").select_option("normal")
+    expect(page.locator(".label .quote")).to_have_text(["the Updater"])

@@ -8,7 +8,7 @@ from tests.console.site import GrowingLog, open_ids, shown_ids, shows
 def test_the_page_follows_the_log_but_moves_nothing_under_the_analyst(serve, page, tmp_path):
     log = GrowingLog(tmp_path / "conn.log")
     server = serve("--follow", log.path)
-    page.goto(server.url)
+    page.goto(f"{server.url}/#/incidents")
     expect(page.get_by_text("Waiting for traffic")).to_be_visible()
     for host, addresses in (("10.0.0.1", 40), ("10.0.0.2", 60)):
         log.sweep(server, host, addresses)

@@ -11,18 +11,22 @@ from oddflow.hunting.behaviours import BY_NAME
 from tests.console.site import BUSIEST, MIDNIGHT, open_ids, shows
 from tests.support.browser import PHONE, fits_the_screen
 
+CUT_SHORT = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.textContent)"
+
 
 def test_what_happened_which_host_is_worst_and_what_else_it_did(site, new_page):
     page = new_page(timezone_id="Asia/Tokyo")
-    page.goto(site.url)
+    page.goto(f"{site.url}/#/incidents")
     shows(page, open_ids(site))
     expect(page.locator(".banner")).to_contain_text("Learning")
 
     page.get_by_label("Time", exact=True).select_option(label="Last 12 hours")
     expect(page.locator(".rows")).to_contain_text("Upload")
     expect(page.locator(".rows")).not_to_contain_text("Guessing")  # that was at three in the morning
-    expect(page.locator(".lanes b").first).to_have_text(site.get("/v1/hosts")["items"][0]["address"])
-    page.locator(".lanes a", has_text=BUSIEST).click()
+    expect(page.get_by_label("Time", exact=True)).to_have_value("between")  # it will not be 12 hours for long
+    hosts = site.get("/v1/hosts")["items"]
+    expect(page.locator(".brief b").first).to_have_text(hosts[0]["address"])
+    page.locator(".brief a", has_text=BUSIEST).click()
     expect(page.locator("h1")).to_have_text(BUSIEST)
     for behaviour in ("Beacon", "Sweep", "Lateral movement"):
         expect(page.locator(".lanes")).to_contain_text(behaviour)
@@ -39,8 +43,8 @@ def test_what_happened_which_host_is_worst_and_what_else_it_did(site, new_page):
 
 def test_filters_live_in_the_address_and_exports_follow_them(site, new_page):
     page = new_page()
-    page.goto(site.url)
-    page.keyboard.press("/")
+    page.goto(f"{site.url}/#/incidents")
+    page.keyboard.press("f")
     page.keyboard.type("203.0.113.0/24")
     shows(page, open_ids(site, address="203.0.113.0/24"))
     page.get_by_label("Behaviour").select_option("beacon")
@@ -61,11 +65,34 @@ def test_filters_live_in_the_address_and_exports_follow_them(site, new_page):
     expect(page.get_by_text("No incident matches")).to_be_visible()
 
 
+def test_back_undoes_a_filter_and_finds_its_place_and_links_keep_the_filters(site, new_page):
+    page = new_page(viewport={"width": 1280, "height": 500})
+    page.goto(f"{site.url}/#/incidents")
+    shows(page, everything := open_ids(site))
+    page.get_by_label("Severity").select_option("8")
+    shows(page, severe := open_ids(site, min_severity=8))
+    assert 1 < len(severe) < len(everything)
+    page.locator(".row", has_text=BUSIEST).first.click()
+    page.locator(".brief a").first.click()
+    assert "severity=8" in page.url
+    for _ in range(3):
+        page.go_back()
+    shows(page, everything)
+
+    page.locator(".steady").evaluate(
+        "list => new Promise(done => (list.onscroll = done, list.scrollTop = 400))"
+    )
+    page.get_by_role("link", name="Health").click()
+    expect(page.locator("h1")).to_have_text("Health")
+    page.go_back()
+    page.wait_for_function("() => document.querySelector('.steady')?.scrollTop === 400")
+
+
 def test_the_behaviours_on_offer_are_the_services_and_an_unknown_one_reads_well(site, page):
     listing = site.get("/v1/incidents", limit=1)
     listing["items"][0]["behaviours"] = ["rare-tls-client", "dcsync"]
     page.route("**/v1/incidents?*", lambda route: route.fulfill(json=listing))
-    page.goto(site.url)
+    page.goto(f"{site.url}/#/incidents")
     expect(page.locator(".row b")).to_have_text("Rare TLS client, DCSync")
     options = page.get_by_label("Behaviour").locator("option")
     expect(options).to_have_count(len(BY_NAME) + 1)
@@ -99,7 +126,9 @@ def test_every_view_fits_a_phone_and_so_do_its_errors(site, new_page):
     page, first = new_page(viewport=PHONE, has_touch=True, is_mobile=True), open_ids(site)[0]
     site.label("attack", incident=first, author="x" * 128, note="y" * 500)
     for address, part in (
-        ("incidents?last=between", ".row"),
+        ("incidents?since=2020-01-01T00:00:00Z", ".row"),
+        ("cases", ".row"),
+        (f"cases/{site.get(f'/v1/incidents/{first}')['case']}", ".story li"),
         (f"incidents/{first}", ".label"),
         ("hosts", ".row"),
         (f"incidents/{first}", ".events td"),
@@ -111,6 +140,7 @@ def test_every_view_fits_a_phone_and_so_do_its_errors(site, new_page):
         page.goto(f"{site.url}/#/{address}")
         expect(page.locator(part).first).to_be_visible()
         assert fits_the_screen(page), address
+        assert page.locator(".title > *, .brief a > *").evaluate_all(CUT_SHORT) == [], address
 
     page.goto(f"{site.url}/#/incidents")
     page.locator(".row").last.tap()
@@ -119,6 +149,8 @@ def test_every_view_fits_a_phone_and_so_do_its_errors(site, new_page):
     page.route("**/v1/feedback", lambda route: route.fulfill(status=503, json={"error": "the disk is full"}))
     page.locator(".verdict[name=attack]").tap()
     expect(page.locator(".notice", has_text="The disk is full")).to_be_in_viewport(ratio=1)
+    notice, form = (page.locator(each).last.bounding_box() for each in (".notice", ".ruling"))
+    assert notice["y"] + notice["height"] < form["y"]
     page.get_by_role("button", name="Dismiss").tap()
     page.get_by_text("Back to the list").tap()
     expect(page.locator(".row").last).to_be_in_viewport()
@@ -144,7 +176,9 @@ def test_health_and_the_metrics_agree_on_the_case_budget(site, page):
     expect(budget).to_contain_text(f"Notified a day{per_day:.3g}")
     expect(page).to_have_title(f"({len(notifying) - 1}) Health · oddflow")
     expect(page.locator(".masthead .count")).to_have_text(str(len(notifying) - 1))
-    expect(budget.locator("title").last).to_contain_text("1 ruled an attack")
+    plot = budget.locator(".u-over")
+    plot.hover(position={"x": plot.bounding_box()["width"] - 9, "y": 20})
+    expect(budget.locator("figcaption")).to_contain_text("1 ruled an attack")
     expect(page.locator(".card", has_text="Flows judged")).to_contain_text(
         f"{site.metric('flows_total'):,.0f}"
     )

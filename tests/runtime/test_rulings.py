@@ -10,7 +10,7 @@ from benchmarks.site import generated
 from oddflow.data.errors import RecordError
 from oddflow.data.incidents import PeerFacts
 from oddflow.events.protocols.tls import Tls
-from oddflow.runtime.labelling import ConflictError, WholeCase
+from oddflow.runtime.labelling import ConflictError, Peer, WholeCase
 from oddflow.triage.drafting import Terms
 from tests.support import hunts
 from tests.support.hunts import DAY, HOUR, NOON, calls, mixed, quiet_day, through
@@ -187,6 +187,22 @@ def test_only_rare_outside_peers_of_an_attack_become_indicators(start, fields, i
     worker = start()
     worker.hunt(incident := hunted(**fields, peer_facts={OUTSIDER: PeerFacts()}))
     assert worker.rule(incident.id, "attack").indicators == indicators
+
+
+def test_a_ruling_on_a_peer_is_for_every_host_and_a_later_one_replaces_it(start, state):
+    worker, named = start(state), {"names": {OUTSIDER: "sync.example"}}
+    upload = hunted(2, host="10.0.8.6", behaviours=["upload"], ports=[22], bytes_sent=5e9, **named)
+    worker.hunt(hunted(1, **named), upload, hunted(3, names={OUTSIDER: "other.example"}))
+    assert worker.rule(Peer("sync.example"), "normal", author="day").incidents == 2
+    assert worker.ids(status="open") == [hunted(3).id]
+    with pytest.raises(ConflictError):
+        worker.rule(Peer("sync.example"), "attack", author="night")
+    label = overrule(worker, Peer("sync.example"), "attack", author="night")
+    assert (label.incidents, label.indicators) == (2, ("sync.example",))
+    assert worker.rule(Peer(OUTSIDER), "normal").incidents == 1
+    for peer in (HOST, "dropbox.com", "8.8.8.8"):
+        with pytest.raises(RecordError, match="peer"):
+            worker.rule(Peer(peer), "attack")
 
 
 def live_through(worker, day, *attacks):

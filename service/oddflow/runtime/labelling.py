@@ -3,16 +3,19 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain
 from typing import Literal, NamedTuple, TypeAlias
 
 from oddflow.data.errors import NotFoundError, OddflowError, StorageError
 from oddflow.data.logging import log
 from oddflow.data.records import Record
+from oddflow.data.verdicts import Ruling
 from oddflow.runtime.queries import Queries
+from oddflow.store.search import Filters
 from oddflow.triage import drafting
 from oddflow.triage.drafting import Terms
-from oddflow.triage.labels import Label, about_label
+from oddflow.triage.labels import AddressSet, Label, about_label
 from oddflow.triage.rulings import Rulings, Subject
 from oddflow.triage.triage import Triage
 from oddflow.triage.views import IncidentView, LabelPage, LabelView, Preview, covers_view, label_view
@@ -38,7 +41,28 @@ class WholeCase(NamedTuple):
     id: str
 
 
-Target: TypeAlias = str | WholeCase | Record  # a text is an incident's id
+class Peer(NamedTuple):
+    text: str  # an address or a name, in its one spelling
+
+
+@dataclass(frozen=True)
+class LabelFilters:
+    undone: bool = False  # whether those are listed too
+    incident: str | None = None
+    case: str | None = None
+    peer: str | None = None
+    label: Ruling | None = None
+    in_force: bool | None = None
+    text: str | None = None
+
+
+class _Draft(NamedTuple):
+    labels: list[Label]
+    subjects: Sequence[Subject] = ()
+    left_out: int = 0  # incidents of a case, which a colleague has ruled otherwise
+
+
+Target: TypeAlias = str | WholeCase | Peer | Record  # a text is an incident's id
 Seen: TypeAlias = str | Literal[False] | None  # the id of the ruling that the analyst saw
 
 
@@ -51,9 +75,12 @@ class Labelling:
         return self._queries.engine().triage
 
     async def give(self, target: Target, terms: Terms, replaces: Seen = UNSTATED) -> LabelView:
-        labels, subjects = await self._draft(target, terms, replaces)
+        labels, subjects, _ = await self._draft(target, terms, replaces)
 
         def check(rulings: Rulings) -> None:
+            for earlier in (each for each in rulings.in_force if each.peer and each.peer == labels[0].peer):
+                if _is_in_the_way(earlier, terms, replaces, is_own=True):
+                    raise ConflictError(earlier)
             for subject, current in zip(subjects, rulings.on(subjects), strict=True):
                 if isinstance(target, WholeCase):
                     is_conflict = _is_in_the_way(current, terms, replaces)
@@ -77,7 +104,7 @@ class Labelling:
         return await self._applied(undone)
 
     async def preview(self, target: Target, terms: Terms, replaces: Seen = UNSTATED) -> Preview:
-        labels, _ = await self._draft(target, terms, replaces)
+        labels, _, kept = await self._draft(target, terms, replaces)
         before, alike, ids = self._triage.rulings, self._alike(labels), {each.id for each in labels}
         after, alone = before.plus(labels), Rulings(labels, before.space)
         replaced = [each.id for each in before.beyond(after)]
@@ -86,7 +113,7 @@ class Labelling:
         )
         subjects = [each.subject for each in found]
         ruling, covering = await asyncio.to_thread(lambda: (after.on(subjects), alone.on(subjects)))
-        ruled, kept, reopened = [], 0, 0
+        ruled, reopened = [], 0
         for each, label, is_covered in zip(found, ruling, covering, strict=True):
             if (row := each.row) is None or row.replaced_by:
                 continue
@@ -95,12 +122,17 @@ class Labelling:
             kept += bool(is_covered and label and label.label != terms.ruling)
             reopened += row.label in replaced and not label
         ruled.sort(key=lambda pair: (-pair[0].severity, pair[0].id))
-        more = f" There are {len(labels)} labels in all, for the incidents of the case." * (len(labels) > 1)
+        summary = about_label(labels[0])
+        if len(labels) > 1:
+            summary = "It covers what each of the case's incidents is: that host doing that with that peer."
+            summary += " What many hosts do alike is covered for any host." * any(
+                each.also_rules for each in labels
+            )
         return Preview(
             items=await self._queries.views([each for _, each in ruled[:MOST_SHOWN]]),
             total=len(ruled),
             covers=covers_view(labels[0].cover),
-            summary=about_label(labels[0]) + more,
+            summary=summary,
             indicators=list(dict.fromkeys(peer for each in labels for peer in each.indicators)),
             open=sum(row.status == "open" for row, _ in ruled),
             records=sum(row.records for row, _ in ruled),
@@ -110,11 +142,21 @@ class Labelling:
             partial=len(found) >= MOST_PREVIEWED,
         )
 
-    async def page(self, undone: bool, incident_id: str | None, limit: int, offset: int) -> LabelPage:
+    async def page(self, filters: LabelFilters, limit: int, offset: int) -> LabelPage:
         await self._queries.catch_up()
         rulings = self._triage.rulings
-        given = rulings.given_on(incident_id) if incident_id else rulings.history.values()
-        labels = sorted((each for each in given if undone or not each.undone), key=lambda each: -each.created)
+        in_force = {each.id for each in rulings.in_force}
+        labels = [
+            each
+            for each in (rulings.given_on(filters.incident) if filters.incident else rulings.history.values())
+            if (filters.undone or not each.undone)
+            and all(
+                getattr(filters, name) in (None, getattr(each, name)) for name in ("case", "peer", "label")
+            )
+            and filters.in_force in (None, each.id in in_force)
+            and (not filters.text or _mentions(each, filters.text))
+        ]
+        labels.sort(key=lambda each: -each.created)
         return LabelPage(await self.views(labels[offset : offset + limit]), len(labels))
 
     async def with_history(self, incident_id: str) -> IncidentView:
@@ -143,15 +185,20 @@ class Labelling:
             views.append(label_view(label, label.id in in_force, overturned, incidents))
         return views
 
-    async def _draft(self, target: Target, terms: Terms, replaces: Seen) -> tuple[list[Label], list[Subject]]:
-        """Of a case, it leaves out what a colleague has ruled otherwise."""
+    async def _draft(self, target: Target, terms: Terms, replaces: Seen) -> _Draft:
         home = self._store.home
         if isinstance(target, str):
             subject = (await self._queries.find(target)).subject
-            return [drafting.label_on_incident(subject, terms, self._triage.space, home)], [subject]
+            return _Draft([drafting.label_on_incident(subject, terms, self._triage.space, home)], [subject])
         await self._queries.catch_up()
+        if isinstance(target, Peer):
+            found, _ = await self._sync.call(
+                self._queries.search.page, Filters(text=target.text), MOST_PREVIEWED, 0
+            )
+            known = [each for each, *_ in found if target.text in (*each.peers, *each.names.values())]
+            return _Draft([drafting.label_on_peer(target.text, known, terms, home)])
         if not isinstance(target, WholeCase):
-            return [drafting.label_on_record(target, terms, self._triage.space, home)], []
+            return _Draft([drafting.label_on_record(target, terms, self._triage.space, home)])
         case = await self._queries.find_case(target.id)
         everything = [
             each.subject for each in sorted(case.incidents, key=lambda each: -each.incident.severity)
@@ -164,7 +211,8 @@ class Labelling:
         ]
         if not subjects:
             raise ConflictError(current[0])
-        return drafting.labels_on_case(case.standing.id, subjects, terms, self._triage.space, home), subjects
+        labels = drafting.labels_on_case(case.standing.id, subjects, terms, self._triage.space, home)
+        return _Draft(labels, subjects, len(everything) - len(subjects))
 
     def _alike(self, labels: Sequence[Label]) -> list[str]:
         by_likeness = [each for each in labels if each.example and not each.cover.names_ends]
@@ -180,6 +228,13 @@ class Labelling:
             author=first.author,
         )
         return (await self.views([first]))[0]
+
+
+def _mentions(label: Label, text: str) -> bool:
+    cover = label.cover
+    ids, ends = (label.id, label.incident, label.case), (*cover.hosts, *cover.peers, *cover.either)
+    words = (label.author, label.note, *label.names, *cover.behaviours[: 0 if label.peer else None])
+    return text in ids or text in AddressSet(ends) or any(text in each.lower() for each in words if each)
 
 
 def _is_in_the_way(current: Label | None, terms: Terms, seen: Seen, is_own: bool = False) -> bool:

@@ -7,7 +7,7 @@ from oddflow.data.words import listed
 from oddflow.site_file.entries import Allow
 from oddflow.site_file.suggesting import Suggestion
 from oddflow.site_file.writing import as_toml, can_name
-from oddflow.triage.labels import Label
+from oddflow.triage.labels import Cover, Label
 
 
 def as_entries(labels: Iterable[Label]) -> list[Suggestion]:
@@ -26,7 +26,7 @@ def as_entries(labels: Iterable[Label]) -> list[Suggestion]:
 
 
 def _allow_for(label: Label) -> Allow | None:
-    cover = label.cover
+    cover = Cover(peers=(label.peer,), behaviours=()) if label.peer else label.cover
     peers = cover.domains or (label.names if label.lists_peers else ()) or cover.peers
     is_by_likeness = label.example and not (cover.hosts or cover.peers)
     if (

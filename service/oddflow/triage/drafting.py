@@ -8,22 +8,31 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from oddflow.cases.joining import CROWD
 from oddflow.data.addresses import is_address
 from oddflow.data.context import ends_of
 from oddflow.data.errors import RecordError
-from oddflow.data.incidents import Incident
+from oddflow.data.incidents import Incident, Peak
 from oddflow.data.records import Record
 from oddflow.data.verdicts import Ruling
 from oddflow.events.home import Home
-from oddflow.hunting.behaviours import behaviour_of
+from oddflow.hunting.behaviours import BY_NAME, behaviour_of
 from oddflow.identity.peers import is_shared, own_name
 from oddflow.triage.encoded import EncodedSpace
 from oddflow.triage.findings import sides_of
 from oddflow.triage.groups import MOST_KEPT, GroupUpdate, Tally, commonest
-from oddflow.triage.labels import AddressSet, Cover, Label, Size, Widening, block, protocol_and_service
+from oddflow.triage.labels import (
+    AddressSet,
+    Cover,
+    Label,
+    Size,
+    Widening,
+    block,
+    peak_of,
+    protocol_and_service,
+)
 from oddflow.triage.rulings import Rulings, Subject, objection, size_of
 
 # A label reaches as far as its group's members did, and at least this share of the group's reach.
@@ -118,6 +127,30 @@ def labels_on_case(
         first,
         *(replace(each, case=case, part_of=first.id, created=first.created) for each in labels[1:]),
     ]
+
+
+def label_on_peer(peer: str, known: Sequence[Incident], terms: Terms, home: Home) -> Label:
+    """For any host, port and behaviour. A "normal" is as large as the largest of its `known` incidents."""
+    if terms.scope or terms.widen:
+        raise RecordError(
+            "a ruling on a peer is for every host and port", "scope" if terms.scope else "widen"
+        )
+    if is_address(peer) and home.holds_one(peer, {}):
+        raise RecordError(
+            "it is a home address; rule its incidents, or give it a role in the site file", "peer"
+        )
+    is_attack, names = terms.ruling == "attack", () if is_address(peer) else (peer,)
+    if is_attack and (not own_name(peer) if names else is_shared(peer, is_named=False)):
+        raise RecordError("others use it too, so rule its incidents, or list it as an indicator", "peer")
+    peaks = [astuple(peak_of(size_of(each))) for each in known]
+    return replace(
+        _blank(terms),
+        peer=peer,
+        cover=Cover(peers=names, either=() if names else (peer,), behaviours=tuple(BY_NAME)),
+        names=names,
+        size=Size(peak=Peak(*map(max, zip((0, 0, 0), *peaks, strict=True))) if peaks else Peak(0, 0, 0)),
+        indicators=(peer,) * is_attack,
+    )
 
 
 def rare_peers_of(incident: Incident) -> tuple[str, ...]:

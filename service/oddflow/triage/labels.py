@@ -175,6 +175,7 @@ class Label(HoldsExample, frozen=True):
     lapsed: float | None = None  # when what it covers outgrew what was ruled
     moves: int = 0  # with its machine, to another address
     case: str | None = None
+    peer: str | None = None  # if it was given on one
     part_of: str | None = None  # the first of the labels that were given on that case at once
     indicators: tuple[str, ...] = ()  # of an attack: its rare outside peers
 
@@ -220,14 +221,14 @@ def moved(label: Label, machines: Machines) -> Label | None:
 
 
 def in_force(labels: Iterable[Label], now: float) -> list[Label]:
-    """Newest first. A later ruling on the same incident and scope replaces an earlier one.
+    """Newest first. A later ruling on the same incident and scope, or the same peer, replaces an earlier one.
 
     One that has lapsed still does, or an older "normal" would take its place.
     """
     kept, ruled = [], set[object]()
     for label in sorted(labels, key=lambda label: label.created, reverse=True):
         if label.undone is None and (label.expires is None or now < label.expires):
-            given_on = {(incident, label.scope) for incident in label.incidents}
+            given_on = {(each, label.scope) for each in (*label.incidents, label.peer) if each}
             if label.lapsed is None and not (given_on and given_on <= ruled):
                 kept.append(label)
             ruled |= given_on
@@ -268,9 +269,12 @@ def allowance(label: Label) -> Peak:
     )
 
 
+def peak_of(size: Size) -> Peak:
+    return size.peak or Peak(size.records / size.hours, size.bytes_sent / size.days, 0)
+
+
 def has_outgrown(size: Size, label: Label) -> bool:
-    peak = size.peak or Peak(size.records / size.hours, size.bytes_sent / size.days, 0)
-    return label.label == "normal" and any(map(gt, astuple(peak), astuple(allowance(label))))
+    return label.label == "normal" and any(map(gt, astuple(peak_of(size)), astuple(allowance(label))))
 
 
 class LabelEffects:
@@ -314,6 +318,7 @@ def about_label(label: Label) -> str:
         each.replace("-", " ") for each in cover.behaviours if each != "odd-connections" or not label.example
     ]
     what = listed([*behaviours, *["records like its example"] * bool(label.example)]) + limits
+    what = "any behaviour" if label.peer else what
     ports = f"on port{'s' * (len(cover.ports) > 1)} {listed(cover.ports)}" if cover.ports else "on any port"
     sides = listed(cover.hosts) or "any host", listed(cover.peers) or "any peer"
     source, destination = reversed(sides) if cover.inbound else sides

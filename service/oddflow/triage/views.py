@@ -51,6 +51,7 @@ class LabelView(msgspec.Struct):
     label: Ruling
     incident: str | None
     case: str | None
+    peer: str | None
     part_of: str | None
     indicators: tuple[str, ...]
     author: str | None
@@ -191,6 +192,7 @@ def label_view(label: Label, is_in_force: bool, overturned: int, incidents: int)
         label=label.label,
         incident=label.incident,
         case=label.case,
+        peer=label.peer,
         part_of=label.part_of,
         indicators=label.indicators,
         author=label.author,

@@ -23,7 +23,7 @@ class Conflict(msgspec.Struct):
 
 
 class Feedback(BaseModel):
-    """A label on an incident, a whole case or a record: give one of the three."""
+    """A label on an incident, a whole case, a peer or a record: give one of them."""
 
     # A misspelt `scope` that was ignored would silence more than was meant.
     model_config = ConfigDict(extra="forbid", strict=True)
@@ -31,6 +31,7 @@ class Feedback(BaseModel):
     label: Ruling
     incident: str | None = Field(None, max_length=64)
     case: str | None = Field(None, max_length=64)
+    peer: str | None = Field(None, min_length=1, max_length=253, description="An outside address or a name")
     record: dict[str, Any] | None = Field(None, description="A ConnectionRecord, as `/v1/score` takes it")
     author: str | None = Field(None, max_length=128)
     expires: AwareDatetime | None = Field(None, description="When the label lapses")
@@ -54,8 +55,8 @@ class Feedback(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             raise RecordError(first["msg"], str(first["loc"][0])[:64] if first["loc"] else None) from None
-        if [feedback.incident, feedback.case, feedback.record].count(None) != 2:
-            raise RecordError("give one of `incident`, `case` and `record`", "incident")
+        if [feedback.incident, feedback.case, feedback.peer, feedback.record].count(None) != 3:
+            raise RecordError("give one of `incident`, `case`, `peer` and `record`", "incident")
         if feedback.expires and not time.time() < feedback.expires.timestamp() < YEAR_9000:
             raise RecordError("must be in the future, and before the year 9000", "expires")
         return feedback

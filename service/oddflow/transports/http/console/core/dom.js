@@ -1,24 +1,29 @@
-// Views describe the page with `h`, and `redraw` changes only what differs. An element that stays keeps its
-// focus, its scroll position and a click in progress. Strings only ever become text nodes.
+// Views describe the page with `h`, and `redraw` has Preact change only what differs. An element that stays
+// keeps its focus, its scroll position and a click in progress. Strings only ever become text nodes.
 
-const SVG = "http://www.w3.org/2000/svg";
-const PROPERTIES = new Set(["value", "checked"]);
+import { Component, createElement, render } from "../vendor/preact.js";
 
-class Sketch {
-  constructor(tag, props, children) {
-    Object.assign(this, { tag, props, children });
-  }
-}
+const SWITCHES = new Set(["spellcheck", "draggable"]);
+const filled = new WeakMap(); // the value that each field was last given
 
 /** `h("a.tag", { href }, ...children)`. A `key` says which element is the same one on the next redraw. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const props = children[0]?.constructor === Object ? children.shift() : {};
-  return new Sketch(
-    tag,
-    { ...props, class: [...classes, props.class].filter(Boolean).join(" ") || null },
-    children,
-  );
+  const given = children[0]?.constructor === Object ? children.shift() : {};
+  const props = { ...given, class: [...classes, given.class].filter(Boolean).join(" ") };
+  for (const [name, value] of Object.entries(props))
+    if (SWITCHES.has(name)) props[name] = value === "true";
+    else if (value === false && name !== "checked") delete props[name];
+  if (["input", "textarea"].includes(tag) && "value" in props) {
+    delete props.value; // a redraw must not undo typing that has not been taken in yet
+    props.ref = (field) => void (field && filled.get(field) !== given.value && fill(field, given.value));
+  }
+  return createElement(tag, props, ...children);
+}
+
+function fill(field, value) {
+  filled.set(field, value);
+  if (field.value !== value) field.value = value ?? "";
 }
 
 /** For a button that changes something: the second half of a double click must not act again. */
@@ -26,59 +31,19 @@ export const singleClick = (action) => (event) => event.detail > 1 || action();
 
 export const isSelected = (node) => !getSelection().isCollapsed && getSelection().containsNode(node, true);
 
+class Lede extends Component {
+  shouldComponentUpdate = () => !isSelected(this.node);
+  render = ({ children }) => h("p.lede", { ref: (node) => void (this.node = node ?? this.node) }, children);
+}
+
+/** A leading paragraph, which holds still while its words are selected. */
+export const lede = (...children) => createElement(Lede, null, ...children);
+
 let draw = () => {};
 
-export function mount(root, view) {
-  draw = () => patchChildren(root, [view()]);
+export function mount(root, view, afterwards) {
+  draw = () => (render(view(), root), afterwards());
   draw();
 }
 
 export const redraw = () => draw();
-
-const drawn = new WeakMap(); // for each element, its props and its children by key
-
-// A child without a key is known by its place, in which an absent sibling still counts.
-function* keyed(children, place = "") {
-  for (const [at, child] of children.entries()) {
-    if (Array.isArray(child)) yield* keyed(child, `${place}${at}.`);
-    else if (child instanceof Sketch) yield [`${child.tag} ${child.props.key ?? place + at}`, child];
-    else if (child || child === 0) yield [place + at, String(child)];
-  }
-}
-
-function patchChildren(parent, children) {
-  const before = drawn.get(parent)?.nodes ?? new Map();
-  const [wanted, nodes] = [new Map(keyed(children)), new Map()];
-  drawn.set(parent, { ...drawn.get(parent), nodes });
-  for (const [key, node] of before) if (!wanted.has(key)) node.remove();
-  let next = parent.firstChild;
-  for (const [key, child] of wanted) {
-    const node = before.get(key) ?? create(child, parent);
-    nodes.set(key, node);
-    if (node === next) next = node.nextSibling;
-    else parent.insertBefore(node, next);
-    if (child instanceof Sketch) {
-      patchChildren(node, child.children);
-      patchProps(node, child.props);
-    } else if (node.data !== child && !isSelected(node)) node.data = child;
-  }
-}
-
-function create(child, parent) {
-  if (!(child instanceof Sketch)) return new Text(child);
-  const isSvg = child.tag === "svg" || parent.namespaceURI === SVG;
-  return isSvg ? document.createElementNS(SVG, child.tag) : document.createElement(child.tag);
-}
-
-function patchProps(element, props) {
-  const before = drawn.get(element).props ?? {};
-  drawn.get(element).props = props;
-  for (const name of Object.keys({ ...before, ...props })) {
-    const value = props[name];
-    if (name === "key" || value === before[name]) continue;
-    if (name.startsWith("on") || PROPERTIES.has(name)) {
-      if (element[name] !== value) element[name] = value;
-    } else if (value === false || value == null) element.removeAttribute(name);
-    else element.setAttribute(name, value);
-  }
-}

@@ -1,5 +1,5 @@
 // Saving and undoing labels. Changes wait in line, so that a key pressed during a save is neither lost nor
-// applied to the wrong incident. Each one ends with a message that says whether it was saved.
+// applied to the wrong subject. Each one ends with a message that says whether it was saved.
 
 import { link, withQuery } from "./address.js";
 import { call } from "./api.js";
@@ -14,57 +14,57 @@ const RETRY_MS = 2000;
 
 let line = Promise.resolve();
 let unfinished = 0;
-const given = []; // this tab's rulings that can be undone, oldest first; `stored` is the label once it is saved
+// This tab's rulings, oldest first. `stored` is the label once it is saved.
+const given = [];
 const undoing = new Set();
 
 addEventListener("beforeunload", (event) => unfinished && event.preventDefault());
 
 export const rulingText = (label) => (label === "attack" ? "an attack" : "normal");
 
-/** This tab's latest ruling on an incident, saved or not. */
-export const ownRuling = (incident) => given.findLast((ruling) => ruling.incident.id === incident.id);
+/** This tab's latest ruling on a subject, saved or still to be. */
+export const ownRuling = (id) => given.findLast(({ subject, isRefused }) => subject.id === id && !isRefused);
 
 export const isUndoing = (label) => undoing.has(label.id);
 
 /**
- * `terms` are the other fields of `POST /v1/feedback`. `replaces` is a colleague's label, once that is
- * confirmed.
+ * A `subject` has a `kind` (incident, case or peer), an `id`, `words` that name it, and the `feedback` that
+ * it was shown with. `terms` are the other fields of `POST /v1/feedback`. `replaces` is a colleague's label,
+ * once that is confirmed.
  */
-export function rule(incident, label, terms, replaces) {
-  const earlier = ownRuling(incident);
-  const ruling = { incident, label, terms };
+export function rule(subject, label, terms, replaces) {
+  const earlier = ownRuling(subject.id);
+  const ruling = { subject, label, terms };
   given.push(ruling);
   enqueue(async () => {
     const author = session.author.trim() || null;
     const body = {
       ...terms,
-      ...(!terms.case && { incident: incident.id }),
+      [subject.kind]: subject.id,
       label,
       author,
       replaces: replaces ?? earlier?.stored?.id ?? null,
     };
     try {
-      ruling.stored = await persistently(["the label on ", about(incident)], (isRetry) =>
-        save(incident, body, isRetry),
+      ruling.stored = await persistently(["the label on ", about(subject)], (isRetry) =>
+        save(subject, body, isRetry),
       );
-      const onlyAudit = ruling.stored.audit && " It measures the rate, and covers nothing else.";
-      const { incidents } = ruling.stored;
-      const others = incidents > 1 && ` It rules ${count(incidents, "incident")} in all.`;
-      confirmBriefly(["Saved: ", about(incident), ` is ${rulingText(label)}.`, onlyAudit, others], {
+      const { audit, incidents } = ruling.stored;
+      const reach = audit
+        ? " It measures the rate, and covers nothing else."
+        : (incidents > 1 || subject.kind !== "incident") && ` That rules ${count(incidents, "incident")}.`;
+      confirmBriefly(["Saved: ", about(subject), ` is ${rulingText(label)}.`, reach], {
         Undo: () => undo(ruling.stored),
       });
     } catch (error) {
-      forget(ruling);
+      ruling.isRefused = true;
       if (error.status === 409) askToOverrule(ruling, error.answer.current);
       else {
         tell(
-          incident.id,
+          subject.id,
           "bad",
-          [h("b", "Not saved: "), "the label on ", about(incident), `. ${sentence(error.message)}`],
-          {
-            "Try again": () => rule(incident, label, terms, replaces),
-            Dismiss() {},
-          },
+          [h("b", "Not saved: "), "the label on ", about(subject), `. ${sentence(error.message)}`],
+          { "Try again": () => rule(subject, label, terms, replaces), Dismiss() {} },
         );
       }
     }
@@ -77,11 +77,15 @@ export function undo(label) {
   enqueue(() => takeBack(label));
 }
 
-/** Gives the incident whose ruling is taken back, if there is one. */
+/** Gives the subject of the last ruling, if there is one. One that was refused takes nothing else back. */
 export function undoLast() {
   const ruling = given.pop();
-  if (ruling) enqueue(() => ruling.stored && takeBack(ruling.stored));
-  return ruling?.incident;
+  const drop = () => {
+    withdraw(ruling.subject.id);
+    confirmBriefly(["Nothing to undo: the label on ", about(ruling.subject), " was not saved."]);
+  };
+  if (ruling) enqueue(() => (ruling.stored ? takeBack(ruling.stored) : drop()));
+  return ruling?.subject;
 }
 
 function enqueue(change) {
@@ -96,12 +100,7 @@ function enqueue(change) {
   redraw();
 }
 
-const about = ({ id, host }) =>
-  h("a", { href: link("incidents", id) }, host ? `the incident of ${host}` : `incident ${id}`);
-
-function forget(ruling) {
-  if (given.includes(ruling)) given.splice(given.indexOf(ruling), 1);
-}
+const about = ({ kind, id, words }) => h("a", { href: link(`${kind}s`, id) }, words);
 
 /** Goes on until the service says yes or no. */
 async function persistently(what, attempt) {
@@ -131,10 +130,11 @@ async function persistently(what, attempt) {
   }
 }
 
-async function save(incident, body, isRetry) {
+async function save(subject, body, isRetry) {
   if (isRetry) {
     // The request may have arrived, and only its answer been lost.
-    const [newest] = (await call("GET", withQuery("feedback", { incident: incident.id, limit: 1 }))).items;
+    const { items } = await call("GET", withQuery("feedback", { [subject.kind]: subject.id }));
+    const newest = items.find((each) => !each.part_of);
     const isOurs =
       newest?.id !== body.replaces &&
       ["label", "author", "note"].every((field) => newest?.[field] === body[field]);
@@ -143,28 +143,29 @@ async function save(incident, body, isRetry) {
   try {
     return await call("POST", "feedback", { body });
   } catch (error) {
-    // There is nobody to ask if the incident is open again, or if this tab's own label rules it.
-    const current = error.answer.current?.id ?? null;
-    const isFree = !current || given.some(({ stored }) => stored?.id === current);
-    if (error.status === 409 && isFree && current !== body.replaces)
-      return save(incident, { ...body, replaces: current }, false);
+    // There is nobody to ask if it is open again, or if the label on it is this analyst's own.
+    const { id = null, author } = error.answer.current ?? {};
+    const isOwn = author === body.author && (author || id === subject.feedback);
+    const isFree = !id || isOwn || given.some(({ stored }) => stored?.id === id);
+    if (error.status === 409 && isFree && id !== body.replaces)
+      return save(subject, { ...body, replaces: id }, false);
     throw error;
   }
 }
 
-function askToOverrule({ incident, label, terms }, theirs) {
+function askToOverrule({ subject, label, terms }, theirs) {
   tell(
-    incident.id,
+    subject.id,
     "warn",
     [
       h("b", "Not saved. "),
       `${theirs.author ?? "Someone"} ruled `,
-      about(incident),
+      about(subject),
       ` ${rulingText(theirs.label)} on ${zoned(theirs.created)}`,
       theirs.note ? `: “${theirs.note}”` : ".",
     ],
     {
-      [`Overrule: ${label}`]: () => rule(incident, label, terms, theirs.id),
+      [`Overrule: ${label}`]: () => rule(subject, label, terms, theirs.id),
       "Keep theirs"() {},
     },
   );
@@ -181,6 +182,7 @@ async function takeBack(label) {
       return tell(label.id, "bad", [h("b", "Not undone. "), sentence(error.message)], actions);
     }
   }
-  forget(given.find((ruling) => ruling.stored?.id === label.id));
+  const at = given.findIndex(({ stored }) => stored?.id === label.id);
+  if (at >= 0) given.splice(at, 1);
   confirmBriefly(`Undone: the “${label.label}” label no longer applies.`);
 }

@@ -40,6 +40,9 @@ export function span(first, last) {
 export const zone = (time = Date.now(), usesUtc = session.usesUtc) =>
   format({ timeZoneName: "short" }, usesUtc).formatToParts(new Date(time)).at(-1).value;
 
+/** Such as "Europe/Lisbon", which holds all year. */
+export const zoneName = (usesUtc = session.usesUtc) => format({}, usesUtc).resolvedOptions().timeZone;
+
 export const zoned = (time) => `${moment(time)} ${zone(time)}`;
 
 /** A sentence of the service's, whose times are in UTC, with each in the chosen zone and kept on one line. */

@@ -13,6 +13,8 @@ export const toneOf = (severity, isUrgent) =>
 export const severityBadge = (severity, tone) =>
   h("span.severity", { class: tone, title: "Severity, from 0 to 10" }, severity.toFixed(1));
 
+export const focus = (selector) => document.querySelector(selector)?.focus();
+
 export const tag = (text, tone = "calm") => h("span.tag", { class: tone }, text);
 
 export const section = (title, ...content) => h("section.stack.part", h("h2", title), content);

@@ -1,25 +1,15 @@
-// The incident list's search and filters. They live in the address.
+// The search and the filters of a list of cases or of incidents. They live in the address.
 
 import { filter, here } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { allowed, live } from "../core/live.js";
-import { fromInput, toInput, zone } from "../core/times.js";
+import { fromInput, toInput, zoneName } from "../core/times.js";
 import { named } from "../core/words.js";
 import { choice, searchBox } from "./basics.js";
 
-const STATUSES = [
-  ["", "Open"],
-  ["notify", "Open, case notifies"],
-  ["attack", "Attacks"],
-  ["normal", "Normal"],
-  ["quieted", "Quieted by the site file"],
-  ["any", "Any status"],
-];
-const SORTS = [
-  ["", "Most severe"],
-  ["last_seen", "Last active"],
-  ["first_seen", "Newest"],
-  ["records", "Most records"],
+const SEVERITIES = [
+  ["", "Any severity"],
+  ...["5", "6", "7", "8", "9"].map((each) => [each, `${each} or more`]),
 ];
 const HOURS = [
   ["1", "Last hour"],
@@ -28,26 +18,24 @@ const HOURS = [
   ["168", "Last 7 days"],
 ];
 
-/** The address's filters, as `GET /v1/incidents` takes them. */
-export function chosenFilters() {
-  const { q, status = "open", behaviour, since, until, sort = "severity" } = here().query;
-  const special = { any: {}, notify: { status: "open", notify: "true" }, quieted: { quieted: "true" } };
-  const state = special[status] ?? { status };
-  return { q: q?.trim(), ...state, behaviour, since, until, sort };
+/** The address's filters, as the API takes them. `states` has the text and the query of each `status`. */
+export function chosenFilters(states) {
+  const { q, status = "", behaviour, severity, since, until } = here().query;
+  const state = Object.hasOwn(states, status) ? states[status][1] : { status };
+  return { q: q?.trim(), ...state, behaviour, min_severity: severity, since, until };
 }
 
-export function filterBar() {
-  const { status = "", behaviour = "", sort = "", since, until, last } = here().query;
+export function filterBar(states, ...more) {
+  const { status = "", behaviour = "", severity = "", since, until } = here().query;
   const latest = live("status").data?.flows.latest;
   const behaviours = allowed("incidents", "behaviour") ?? [behaviour].filter(Boolean);
-  const period = last ?? (since || until ? "between" : "");
+  const period = since || until ? "between" : "";
 
-  // A period becomes a fixed start, so that a shared link shows the same incidents. It ends with the
-  // traffic, which may be old.
+  // A period becomes a fixed start, and is then shown as one, so that a shared link shows the same. It
+  // counts back from the traffic, which may be old.
   const choosePeriod = (value) => {
     const end = Math.min(Date.now(), latest ? new Date(latest) : Infinity);
-    const start = value && new Date(end - 3_600_000 * (Number(value) || 24)).toISOString();
-    filter({ since: start, until: "", last: value });
+    filter({ since: value && new Date(end - 3_600_000 * (Number(value) || 24)).toISOString(), until: "" });
   };
   const bound = (text, name, value) =>
     h(
@@ -56,14 +44,20 @@ export function filterBar() {
       h("input", {
         type: "datetime-local",
         value: toInput(value),
-        onchange: (event) => filter({ [name]: fromInput(event.target.value), last: "between" }),
+        onchange: (event) => filter({ [name]: fromInput(event.target.value) }),
       }),
     );
 
   return h(
     "div.filters",
-    searchBox("Search by address, block, name, user or id"),
-    choice("Status", status, STATUSES, (value) => filter({ status: value })),
+    searchBox("Filter by address, block, name, user or id"),
+    choice(
+      "Status",
+      status,
+      Object.entries(states).map(([value, [text]]) => [value, text]),
+      (value) => filter({ status: value }),
+    ),
+    choice("Severity", severity, SEVERITIES, (value) => filter({ severity: value })),
     choice(
       "Behaviour",
       behaviour,
@@ -71,8 +65,8 @@ export function filterBar() {
       (value) => filter({ behaviour: value }),
     ),
     choice("Time", period, [["", "Any time"], ...HOURS, ["between", "Between…"]], choosePeriod),
-    choice("Order", sort, SORTS, (value) => filter({ sort: value })),
+    more,
     period &&
-      h("div.period.line", bound("From", "since", since), bound("to", "until", until), h("span", zone())),
+      h("div.period.line", bound("From", "since", since), bound("to", "until", until), h("span", zoneName())),
   );
 }

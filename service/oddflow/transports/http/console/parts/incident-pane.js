@@ -1,7 +1,7 @@
 // One incident: what happened, why it was reported, its case, what else its host did, and what was ruled.
 
 import { link, withQuery } from "../core/address.js";
-import { h } from "../core/dom.js";
+import { h, lede } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { confirmBriefly } from "../core/notices.js";
 import { moment, rezoned } from "../core/times.js";
@@ -14,7 +14,7 @@ import { headline, incidentBadge, incidentTone, parties, statusTag } from "./inc
 import { labelEntry } from "./label-entry.js";
 import { particulars } from "./particulars.js";
 import { exampleRecord, reasons } from "./record.js";
-import { rulingForm } from "./ruling-form.js";
+import { incidentSubject, rulingForm } from "./ruling-form.js";
 
 const OTHERS_SHOWN = 5;
 const CASE_REFRESH_MS = 10_000; // a case comes with all its incidents
@@ -32,7 +32,7 @@ export function incidentPane(id, { listed, back, onRuled }) {
       h("a.back", { href: back }, "‹ Back to the list"),
       incident ? account(incident) : placeholder(fetched, "This incident cannot be shown"),
     ),
-    incident && rulingForm(incident, onRuled),
+    incident && rulingForm(incidentSubject(incident), onRuled),
   );
 }
 
@@ -79,7 +79,7 @@ function heading(incident) {
       family && tag(`Resembles ${FAMILIES[family] ?? family}`),
       statusTag(incident) || tag(incident.notify ? "Open, its case notifies" : "Open"),
     ),
-    h("p.lede", rezoned(incident.summary)),
+    lede(rezoned(incident.summary)),
     reopened && h("p.callout.warn", reopened),
     incident.quieted && h("p.callout", `The site file quiets it. ${incident.quieted}`),
   );
@@ -110,12 +110,9 @@ function caseOf({ id, case: caseId }) {
   if (!data) return null;
   const others = data.incidents.filter((each) => each.id !== id);
   const worst = others.toSorted((one, other) => other.severity - one.severity).slice(0, OTHERS_SHOWN);
-  const href = link("incidents", null, { q: data.id, status: "any" });
+  const whole = others.length > 0 ? `All ${number(data.incident_count)} incidents ›` : "Open the case ›";
   return section(
-    [
-      "Its case",
-      others.length > 0 && h("a", { href }, h("small", `All ${number(data.incident_count)} incidents ›`)),
-    ],
+    ["Its case", h("a", { href: link("cases", data.id) }, h("small", whole))],
     h("h3", data.title),
     others.length > 0
       ? [h("p", rezoned(data.summary)), brief(others.filter((each) => worst.includes(each)))]
@@ -135,7 +132,7 @@ function othersOf(incident) {
   );
 }
 
-const brief = (incidents) =>
+export const brief = (incidents) =>
   h(
     "ul.brief",
     incidents.map((each) =>

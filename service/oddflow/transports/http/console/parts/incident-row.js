@@ -35,18 +35,12 @@ export const parties = (incident) =>
     .filter(Boolean)
     .join(incident.direction === "inbound" ? " ← " : " → ");
 
-/**
- * `hasLeft` says that the service no longer lists it here, so that its status is known only if this tab
- * changed it.
- */
-export function statusTag(incident, hasLeft = false) {
-  const own = ownRuling(incident);
+/** Of an incident or a case. */
+export function statusTag({ id, status, quieted, feedback, reopened }) {
+  const own = ownRuling(id);
   if (own && !own.stored) return tag("Saving…", "note");
-  if (hasLeft) return own ? rulingTag(own.label) : tag("Left this list");
-  if (incident.quieted && !incident.feedback) return tag("Quieted");
-  return incident.status === "open"
-    ? incident.reopened && tag("Reopened", "warn")
-    : rulingTag(incident.status);
+  if (quieted && !feedback) return tag("Quieted");
+  return status === "open" ? reopened && tag("Reopened", "warn") : rulingTag(status);
 }
 
 export function incidentRow(incident, { href = link("incidents", incident.id), isCurrent, hasLeft } = {}) {
@@ -63,7 +57,7 @@ export function incidentRow(incident, { href = link("incidents", incident.id), i
         h("b", headline(incident)),
         h("span.parties", parties(incident)),
         incident.synthetic && tag("Demo"),
-        statusTag(incident, hasLeft),
+        statusTag(incident),
       ),
       h("small.when", { title: `${span(first, last)} ${zone(last)}` }, moment(last)),
       h("span.sentence", rezoned(incident.summary)),

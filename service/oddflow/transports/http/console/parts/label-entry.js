@@ -26,7 +26,7 @@ function effect({ audit, incidents, suppressed, raised }) {
     .join(", ");
 }
 
-/** `isLinked` adds a link to its incident. */
+/** `isLinked` adds links to what it was given on. */
 export function labelEntry(label, isLinked = false) {
   const isInForce = label.state === "in-force";
   return h(
@@ -50,7 +50,10 @@ export function labelEntry(label, isLinked = false) {
       "small.line",
       h("span", effect(label)),
       h("span", lifetime(label)),
-      isLinked && label.incident && h("a", { href: link("incidents", label.incident) }, "Open the incident"),
+      isLinked &&
+        ["incident", "case", "peer"].map(
+          (kind) => label[kind] && h("a", { href: link(`${kind}s`, label[kind]) }, `Open the ${kind}`),
+        ),
     ),
   );
 }

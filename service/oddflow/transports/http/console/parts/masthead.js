@@ -1,9 +1,9 @@
 // The bar at the top: the views, whether input is flowing, and the analyst's own settings.
 
-import { here, link } from "../core/address.js";
+import { go, here, link } from "../core/address.js";
 import { h, redraw } from "../core/dom.js";
 import { session } from "../core/session.js";
-import { zone } from "../core/times.js";
+import { zoneName } from "../core/times.js";
 import { named, number } from "../core/words.js";
 import { signOut } from "../views/sign-in.js";
 import { choice } from "./basics.js";
@@ -19,7 +19,12 @@ export function masthead(views, status) {
   const input = status && inputState(status);
   return h(
     "header.masthead",
-    h("a.brand", { href: link("incidents") }, h("img", { src: "console/icon.svg", alt: "" }), "oddflow"),
+    h(
+      "a.brand",
+      { href: link("cases", null, {}) },
+      h("img", { src: "console/icon.svg", alt: "" }),
+      "oddflow",
+    ),
     !session.refused && [
       h(
         "nav",
@@ -29,21 +34,45 @@ export function masthead(views, status) {
             "a",
             { href: link(view), "aria-current": view === here().view && "page" },
             named(view),
-            view === "incidents" &&
+            view === "cases" &&
               urgent > 0 &&
               h("span.count", { title: "Open cases that notify" }, number(urgent)),
           ),
         ),
       ),
+      finder(),
       h("a.pulse", { href: link("health"), class: input?.tone }, input?.text),
       h(
         "button.who",
         { popovertarget: "settings" },
         h("span", session.author || "Your name"),
-        h("small", zone()),
+        h("small", zoneName()),
       ),
       settings(),
     ],
+  );
+}
+
+function finder() {
+  const { view, query } = here();
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const field = event.target.elements.q;
+    field.blur();
+    go(link("search", null, { q: field.value.trim() }), true);
+  };
+  return h(
+    "form",
+    { role: "search", onsubmit },
+    h("input.finder", {
+      type: "search",
+      name: "q",
+      value: view === "search" ? (query.q ?? "") : "",
+      placeholder: "Address, machine, user, domain or id",
+      "aria-label": "Find anything",
+      spellcheck: "false",
+      autocapitalize: "none",
+    }),
   );
 }
 
@@ -69,7 +98,7 @@ const settings = () =>
           "Time zone",
           session.usesUtc ? "utc" : "local",
           [
-            ["local", `This browser’s zone (${zone(Date.now(), false)})`],
+            ["local", `This browser’s zone (${zoneName(false)})`],
             ["utc", "UTC"],
           ],
           (value) => set({ usesUtc: value === "utc" }),
@@ -77,6 +106,7 @@ const settings = () =>
       ),
       h(
         "div.line.spread",
+        h("a", { href: link("review") }, "Teach the model"),
         h("a", { href: "docs" }, "API reference"),
         session.token && h("button", { onclick: signOut }, "Sign out"),
       ),

@@ -1,41 +1,33 @@
-// Beside the list while no incident is open: how much needs attention, and which hosts did what when.
+// Beside a list while nothing is open: how much needs attention, and the site's worst hosts.
 
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { count, named, number } from "../core/words.js";
 import { figure, section } from "./basics.js";
-import { hostName, hostOf, hostPage } from "./host-name.js";
-import { incidentBadge } from "./incident-row.js";
+import { hostName, hostPage } from "./host-name.js";
+import { hostBadge } from "./host-row.js";
 import { inputFigure } from "./input.js";
-import { lanes } from "./lanes.js";
 
-const HOSTS_SHOWN = 12;
+const HOSTS_REFRESH_MS = 10_000;
+const HOSTS_SHOWN = 8;
 const KEYS = [
   ["j k", "next, previous"],
   ["n", "normal"],
   ["a", "attack"],
   ["u", "undo"],
-  ["/", "search"],
+  ["c", "note"],
+  ["f", "filter"],
+  ["/", "find anything"],
   ["Esc", "close"],
 ];
 
-// Those of the incidents whose case notifies, or else of the worst one.
-function mainBehaviours(incidents) {
-  const main = incidents.filter((each, at) => each.notify || at === 0);
-  return [...new Set(main.flatMap((each) => each.behaviours))].map(named).join(", ");
-}
-
-/** `listed` are the incidents in the list. */
-export function overview(listed) {
+export function overview() {
   const status = live("status").data;
   if (!status) return null;
   const urgent = status.notifying_cases;
-  const bySeverity = listed.filter(({ host }) => host).sort((one, other) => other.severity - one.severity);
-  const weight = (incidents) => incidents.reduce((sum, { severity }) => sum + severity, 0); // it settles a tie
-  const hosts = [...Map.groupBy(bySeverity, (each) => hostPage(hostOf(each)))]
-    .sort(([, one], [, other]) => other[0].severity - one[0].severity || weight(other) - weight(one))
-    .slice(0, HOSTS_SHOWN);
+  const worst = live(`hosts?limit=${HOSTS_SHOWN}`, { every: HOSTS_REFRESH_MS }).data?.items ?? [];
+  const hosts = worst.filter(({ severity }) => severity > 0);
   return [
     h(
       "dl.figures",
@@ -45,20 +37,22 @@ export function overview(listed) {
     ),
     hosts.length > 0 &&
       section(
-        ["The worst hosts in this list", h("a", { href: link("hosts") }, h("small", "All hosts ›"))],
-        lanes(
-          hosts.map(([href, incidents]) => ({
-            href,
-            name: [
-              incidentBadge(incidents[0]),
+        ["The worst hosts", h("a", { href: link("hosts") }, h("small", "All hosts ›"))],
+        h(
+          "ul.brief",
+          hosts.map((host) =>
+            h(
+              "li",
+              { key: host.machine },
               h(
-                "span.two-lines",
-                h("b", hostName(hostOf(incidents[0]))),
-                h("small", mainBehaviours(incidents)),
+                "a",
+                { href: hostPage(host) },
+                hostBadge(host),
+                h("b", hostName(host)),
+                h("small.doings", host.behaviours.map(named).join(", ")),
               ),
-            ],
-            incidents,
-          })),
+            ),
+          ),
         ),
       ),
     h(

@@ -5,6 +5,7 @@ import { h } from "../core/dom.js";
 import { span, zone } from "../core/times.js";
 import { bytes, count, duration, listed, number } from "../core/words.js";
 import { facts } from "./basics.js";
+import { peerLink } from "./peer-name.js";
 
 const TOP_ADDRESSES = 5;
 const DIRECTIONS = {
@@ -34,23 +35,23 @@ function when({ first_seen: first, last_seen: last }) {
   return [`${span(first, last)} ${zone(last)}`, seconds >= 1 && ` (${duration(seconds)})`];
 }
 
-const searchLink = (q) =>
-  h("a", { href: link("incidents", null, { q, status: "any" }), title: "Its incidents" }, q);
+const hostLink = (address) => h("a", { href: link("hosts", address) }, address);
 
-const more = (shown, total) =>
-  total > shown.length && h("span.quiet", `and ${number(total - shown.length)} more`);
+const more = (shown, total, href) =>
+  total > shown.length && h(href ? "a" : "span.quiet", { href }, `and ${number(total - shown.length)} more`);
 
 // Addresses of which the same is known share a line.
-function peerList({ peers, peer_count: total, names, peer_facts: known }) {
+function peerList({ id, peers, peer_count: total, names, direction, peer_facts: known }) {
+  const linkTo = direction === "internal" ? hostLink : peerLink;
   const [nameOf, factsOf] = [names, known].map((each) => new Map(Object.entries(each)));
   const about = (peer) => [nameOf.get(peer), peerFacts(factsOf.get(peer) ?? {})];
   const alike = [...Map.groupBy(peers, (peer) => JSON.stringify(about(peer))).values()];
   const entry = (some) => {
     const [name, words] = about(some[0]);
-    const called = name && !some.includes(name) && h("span", `(${name})`);
-    return h("p.line", some.map(searchLink), called, words && h("small", words));
+    const called = name && !some.includes(name) && h("span", "(", peerLink(name), ")");
+    return h("p.line", some.map(linkTo), called, words && h("small", words));
   };
-  return [alike.map(entry), more(peers, total)];
+  return [alike.map(entry), more(peers, total, link("events", null, { incident: id, show: "peers" }))];
 }
 
 const peerFacts = ({ popularity, hosting, cloud, public_resolver: isResolver, scanner, owner, country }) =>
@@ -79,5 +80,5 @@ function traffic({ kind, records, bytes_sent: sent, bytes_received: received, al
 
 function topAddress({ address, field, records }) {
   const side = /src|orig|source/i.test(field) ? "source" : "destination";
-  return h("p", searchLink(address), h("span.quiet", ` as ${side}, ${count(records, "record")}`));
+  return h("p", peerLink(address), h("span.quiet", ` as ${side}, ${count(records, "record")}`));
 }

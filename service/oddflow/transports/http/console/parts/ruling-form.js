@@ -1,5 +1,5 @@
-// The two buttons, and the terms of the label that they give. A label that is widened, scoped or on a whole
-// case can be given only once the page has shown what it would do.
+// The two buttons, and the terms of the label that they give. A label that is widened or scoped, or is on a
+// peer, can be given only once the page has shown what it would do.
 
 import { link } from "../core/address.js";
 import { h, redraw, singleClick } from "../core/dom.js";
@@ -17,8 +17,9 @@ const LIFETIMES = [
   ["30", "For 30 days"],
 ];
 
-const blank = (id) => ({ id, note: "", days: "0", widen: [], scope: "", isOnCase: false, isOpen: false });
-let draft = blank(null); // it belongs to one incident, so nothing carries over to the next
+const drafts = new Map(); // by subject, so that nothing is lost, and nothing carries over to the next
+const blank = () => ({ note: "", days: "0", widen: [], scope: "", isOpen: false });
+let draft = blank();
 
 function edit(changes) {
   Object.assign(draft, changes);
@@ -28,54 +29,64 @@ function edit(changes) {
 /** What a key does is what its button does, and nothing if that is not there. */
 export const press = (label) => document.querySelector(`.ruling button[name=${label}]`)?.click();
 
-export function rulingForm(incident, onRuled) {
-  if (draft.id !== incident.id) draft = blank(incident.id);
+export const incidentSubject = ({ id, host, kind, feedback, peers, peer_count: peerCount }) => ({
+  kind: "incident",
+  id,
+  words: host ? `the incident of ${host}` : `incident ${id}`,
+  feedback,
+  isAudit: kind === "audit",
+  hasUnnamedPeers: peerCount > peers.length,
+});
+
+/** See `rule` for the `subject`. `onRuled` gets the ids of the incidents that the ruling covers. */
+export function rulingForm(subject, onRuled = () => {}) {
+  const { kind, id, isAudit } = subject;
+  draft = drafts.get(id) ?? drafts.set(id, blank()).get(id);
   const reach = { widen: draft.widen, scope: draft.scope.split(/[\s,]+/).filter(Boolean) };
-  const isAudit = incident.kind === "audit";
-  const whole = draft.isOnCase && { case: incident.case };
   const preview = (label) =>
-    !isAudit &&
-    live("feedback/preview", {
-      body: { ...(whole || { incident: incident.id }), label, ...reach },
-      every: Infinity,
-    });
+    !isAudit && live("feedback/preview", { body: { [kind]: id, label, ...reach }, every: Infinity });
   const previews = { normal: preview("normal"), attack: preview("attack") };
-  const isChosen = draft.isOnCase || reach.widen.length + reach.scope.length > 0;
-  const own = ownRuling(incident);
+  const isChosen = kind === "peer" || reach.widen.length + reach.scope.length > 0;
+  const own = ownRuling(id);
 
   const give = (label) => {
     const expires = Number(draft.days) ? new Date(Date.now() + draft.days * DAY_MS).toISOString() : null;
-    const terms = { ...whole, ...reach, expires, note: draft.note.trim() || null };
-    draft = blank(incident.id);
-    rule(incident, label, terms);
+    const terms = { ...reach, expires, note: draft.note.trim() || null };
+    drafts.delete(id);
+    rule(subject, label, terms);
     onRuled(previews[label].data?.items.map(({ id }) => id) ?? []);
   };
+  // Saying the same again would only add a label.
+  const isSaid = (label) =>
+    own?.label === label &&
+    (!own.stored || previews[label].data?.open + previews[label].data?.reversed === 0) &&
+    JSON.stringify({ ...draft, isOpen: false }) === JSON.stringify(blank());
   const button = (label, text, tone) =>
     h(
       "button.verdict",
       {
         name: label,
         class: tone,
-        disabled: (isChosen && !previews[label].data) || (own?.label === label && !own.stored),
+        disabled: (isChosen && !previews[label].data) || isSaid(label),
         onclick: singleClick(() => give(label)),
       },
       text,
-      h("kbd", label[0]),
+      kind !== "peer" && h("kbd", label[0]),
     );
 
   return h(
     "footer.ruling.stack",
-    draft.isOpen && terms(incident, isAudit),
+    draft.isOpen && terms(!isAudit && kind !== "peer"),
     isAudit
       ? h("p.covers", "Your label measures the false-positive rate. It covers no other record.")
-      : coverage(incident, previews, isChosen),
+      : coverage(subject, previews, isChosen),
     h(
       "div.line",
-      button("normal", "Normal", "good"),
+      button("normal", kind === "peer" ? "Allow" : "Normal", "good"),
       button("attack", "Attack", "bad"),
       h("input.note-field", {
-        placeholder: "Note",
-        "aria-label": "Note",
+        placeholder: "Why",
+        "aria-label": "Note on the ruling",
         maxlength: 2000,
         value: draft.note,
         oninput: (event) => edit({ note: event.target.value }),
@@ -89,7 +100,7 @@ export function rulingForm(incident, onRuled) {
   );
 }
 
-function terms(incident, isAudit) {
+function terms(canWiden) {
   const toggle = (part) => (event) =>
     edit({
       widen: event.target.checked ? [...draft.widen, part] : draft.widen.filter((each) => each !== part),
@@ -97,17 +108,7 @@ function terms(incident, isAudit) {
   return h(
     "div.terms.line",
     choice("Lifetime", draft.days, LIFETIMES, (days) => edit({ days })),
-    !isAudit && [
-      incident.case &&
-        h(
-          "label",
-          h("input", {
-            type: "checkbox",
-            checked: draft.isOnCase,
-            onchange: (event) => edit({ isOnCase: event.target.checked }),
-          }),
-          "Its whole case",
-        ),
+    canWiden && [
       ["host", "peer", "port"].map((part) =>
         h(
           "label",
@@ -126,13 +127,14 @@ function terms(incident, isAudit) {
   );
 }
 
-function coverage(incident, { normal, attack }, isChosen) {
+function coverage(subject, { normal, attack }, isChosen) {
   if (normal.error && attack.error)
     return h("p.covers.problem", { role: "alert" }, sentence(normal.error.message));
   if (![normal, attack].every(({ data, error }) => data || error))
     return h("p.covers", "Working out what a label would cover…");
   const { summary, items } = normal.data ?? attack.data;
-  const hasUnnamedPeers = incident.peer_count > incident.peers.length && !draft.widen.includes("peer");
+  const watched = normal.data && attack.data?.indicators.join(" or ");
+  const hasUnnamedPeers = subject.hasUnnamedPeers && !draft.widen.includes("peer");
   const coverPeers = () => edit({ widen: [...draft.widen, "peer"], isOpen: true });
   const [ifNormal, ifAttack] = [effects(normal), effects(attack)];
   const isWide = ({ data }) => !data || data.total > 1 || data.kept > 0 || data.reopened > 0;
@@ -144,8 +146,7 @@ function coverage(incident, { normal, attack }, isChosen) {
         " A new peer would open a new incident. ",
         h("button.plain", { onclick: coverPeers }, "Cover any peer"),
       ],
-      attack.data?.indicators.length > 0 &&
-        ` If it is an attack, any other host that talks to ${attack.data.indicators.join(" or ")} notifies.`,
+      watched && ` If it is an attack, any other host that talks to ${watched} notifies.`,
     ),
     (isChosen || isWide(normal) || isWide(attack)) &&
       h(

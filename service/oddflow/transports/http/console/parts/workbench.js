@@ -1,23 +1,23 @@
-// A list of incidents beside the one that is open, worked by pointer or by key. A phone shows one at a time.
+// A list of cases or incidents beside the one that is open, worked by pointer or by key. A phone shows one at a time.
 
 import { go, here, link } from "../core/address.js";
 import { h } from "../core/dom.js";
+import { live } from "../core/live.js";
 import { ownRuling, undoLast } from "../core/rulings.js";
 import { SteadyList } from "../core/steady.js";
-import { placeholder } from "./basics.js";
-import { incidentPane } from "./incident-pane.js";
-import { incidentRow } from "./incident-row.js";
+import { focus, placeholder } from "./basics.js";
 import { press } from "./ruling-form.js";
 
+const LEFT_REFRESH_MS = 5000;
 const list = new SteadyList();
 
 const position = () => list.items.findIndex(({ id }) => id === here().id);
 
-const isWaiting = (incident) => incident.status === "open" && !list.hasLeft(incident) && !ownRuling(incident);
+const isWaiting = (item) => item.status === "open" && !list.hasLeft(item) && !ownRuling(item.id);
 
-function open(incident) {
+function open(item) {
   const { view, query } = here();
-  go(link(view, incident?.id, query));
+  go(link(view, item?.id, query));
   const row = document.querySelector(".row[aria-current]");
   if (document.activeElement.matches(".row")) row?.focus({ preventScroll: true });
   row?.scrollIntoView({ block: "nearest" });
@@ -28,16 +28,23 @@ function move(step) {
   if (next) open(next);
 }
 
-// After a ruling, on to the next incident that needs one. The ruled row stays where it is.
+// After a ruling, on to the next that needs one. With none below, the pane closes, so that a further key
+// rules nothing. The ruled row stays where it is.
 function advance(coveredIds) {
-  const below = position() < 0 ? [] : list.items.slice(position() + 1);
-  const next = below.find((incident) => isWaiting(incident) && !coveredIds.includes(incident.id));
-  if (next) open(next);
+  const below = list.items.slice(position() + 1);
+  if (position() >= 0) open(below.find((item) => isWaiting(item) && !coveredIds.includes(item.id)));
 }
 
 function undoAndReturn() {
-  const incident = undoLast();
-  if (incident) open(incident);
+  const subject = undoLast();
+  if (subject && (subject.kind === "case") === (here().view === "cases")) open(subject);
+}
+
+// A row that the listing no longer has is asked for by itself, since a colleague may have ruled it since.
+function upToDate(item) {
+  const path = `${here().view === "cases" ? "cases" : "incidents"}/${item.id}`;
+  const fresh = list.hasLeft(item) && live(path, { every: LEFT_REFRESH_MS }).data;
+  return fresh ? { ...fresh, id: item.id } : item;
 }
 
 export const WORKBENCH_KEYS = {
@@ -46,26 +53,27 @@ export const WORKBENCH_KEYS = {
   n: () => press("normal"),
   a: () => press("attack"),
   u: undoAndReturn,
+  c: () => focus("#case-note, .note-field"),
   Escape: () => open(null),
 };
 
 /**
- * `listing` is from `live`. `empty` and `aside` are drawn only if needed: without rows, and with no
- * incident open.
+ * `listing` is from `live`, and `row` and `pane` draw one of its items. `empty` and `aside` are drawn only if
+ * needed: without rows, and with nothing open.
  */
-export function workbench({ listing, head, caption, foot, empty, aside }) {
+export function workbench({ listing, row, pane, head, caption, foot, empty, aside }) {
   const { view, id, query } = here();
   list.follow(listing, Boolean(id));
-  const rows = list.items.map((incident) =>
-    incidentRow(incident, {
-      href: link(view, incident.id, query),
-      isCurrent: incident.id === id,
-      hasLeft: list.hasLeft(incident),
+  const rows = list.items.map((item) =>
+    row(upToDate(item), {
+      href: link(view, item.id, query),
+      isCurrent: item.id === id,
+      hasLeft: list.hasLeft(item),
     }),
   );
   return h(
     "div.workbench",
-    { class: id && "has-detail" },
+    { class: `of-${view}${id && " has-detail"}` },
     h(
       "section.listing",
       { "aria-label": "List" },
@@ -80,7 +88,7 @@ export function workbench({ listing, head, caption, foot, empty, aside }) {
       foot,
     ),
     id
-      ? incidentPane(id, { listed: list.items[position()], back: link(view, null, query), onRuled: advance })
+      ? pane(id, { listed: list.items[position()], back: link(view, null, query), onRuled: advance })
       : h("aside.pane", h("div.pane-body", aside(list.items))),
   );
 }

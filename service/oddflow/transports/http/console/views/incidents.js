@@ -1,19 +1,38 @@
 // Incidents: what is open, the most severe first.
 
-import { here, link, withQuery } from "../core/address.js";
+import { filter, here, link, withQuery } from "../core/address.js";
 import { download } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { tell } from "../core/notices.js";
 import { count, sentence } from "../core/words.js";
-import { emptiness, pager, paging } from "../parts/basics.js";
+import { choice, emptiness, pager, paging } from "../parts/basics.js";
 import { chosenFilters, filterBar } from "../parts/filters.js";
+import { incidentPane } from "../parts/incident-pane.js";
+import { incidentRow } from "../parts/incident-row.js";
 import { overview } from "../parts/overview.js";
 import { welcome } from "../parts/welcome.js";
 import { workbench } from "../parts/workbench.js";
 
+const STATES = {
+  "": ["Open", { status: "open" }],
+  notify: ["Open, case notifies", { status: "open", notify: "true" }],
+  quiet: ["Open, not notifying", { status: "open", notify: "false" }],
+  attack: ["Attacks", { status: "attack" }],
+  normal: ["Normal", { status: "normal" }],
+  quieted: ["Quieted by the site file", { quieted: "true" }],
+  any: ["Any status", {}],
+};
+const SORTS = [
+  ["", "Most severe"],
+  ["last_seen", "Last active"],
+  ["first_seen", "Newest"],
+  ["records", "Most records"],
+];
+
 export function incidentsView() {
-  const filters = chosenFilters();
+  const { sort = "" } = here().query;
+  const filters = { ...chosenFilters(STATES), sort: sort || "severity" };
   const listing = live(withQuery("incidents", { ...filters, ...paging() }));
   const total = listing.data?.total;
   const exporter = (text, format, name) =>
@@ -29,7 +48,12 @@ export function incidentsView() {
     );
   return workbench({
     listing,
-    head: filterBar(),
+    row: incidentRow,
+    pane: incidentPane,
+    head: filterBar(
+      STATES,
+      choice("Order", sort, SORTS, (value) => filter({ sort: value })),
+    ),
     caption: [
       h("b.total", listing.data && count(total, "incident")),
       total > 0 &&
@@ -63,7 +87,7 @@ function empty() {
             { href: link("incidents", null, { ...query, page: "", status: "any" }) },
             "Look among ruled ones too",
           ),
-        isFiltered && h("a", { href: link("incidents") }, "Clear the filters"),
+        isFiltered && h("a", { href: link("incidents", null, {}) }, "Clear the filters"),
       ),
     )
   );
