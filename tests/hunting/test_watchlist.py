@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import msgspec
 import pytest
 
-from oddflow.events.flows import STATES, Flow
+from oddflow.events.flows import STATES, Flow, Flows
 from oddflow.events.protocols.dns import Query
 from oddflow.events.protocols.http import Http
 from oddflow.events.protocols.tls import Tls
@@ -63,10 +65,8 @@ def test_a_name_is_found_in_a_query_a_handshake_and_behind_a_proxy_and_is_the_cl
         calls("proxied", NOON, [PROXY], 3128), Http, name="a.bad.example", method="connect", onward_port=443
     )
     relayed = inside(calls("relayed", NOON + 1, [PEER], 443, host=PROXY), Tls, name="a.bad.example")
-    proxied.flows, proxied.events = (
-        type(proxied.flows).joined([proxied.flows, relayed.flows]),
-        proxied.events + relayed.events,
-    )
+    both = Flows.joined([proxied.flows, relayed.flows])
+    proxied = replace(proxied, flows=both, events=proxied.events + relayed.events)
     for attack, peer in ((asked, "bad.example"), (greeted, PEER), (proxied, "a.bad.example")):
         [incident] = hits(attack, watching("bad.example", "10.0.0.0", PROXY, RESOLVER))
         assert (incident.host, incident.peers, incident.notify) == (HOST, [peer], True)

@@ -9,13 +9,16 @@ from tests.support.processes import program
 
 
 def same_verdicts(ours, theirs):
-    """The last digit of a score may differ between processors."""
+    """The last digit of a score may differ between processors, and so its p-value by one step."""
 
     def plain(verdict):
-        return {name: value for name, value in verdict.items() if name not in ("score", "incident")}
+        return {
+            name: value for name, value in verdict.items() if name not in ("score", "p_value", "incident")
+        }
 
     assert list(map(plain, ours)) == list(map(plain, theirs))
     assert [each["score"] for each in ours] == pytest.approx([each["score"] for each in theirs], 1e-3, 1e-3)
+    assert [each["p_value"] for each in ours] == pytest.approx([each["p_value"] for each in theirs], abs=2e-3)
 
 
 def state_from(database, read, folder, stack):

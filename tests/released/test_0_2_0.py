@@ -71,7 +71,8 @@ def test_its_state_opens_whole(database, serve, stack, tmp_path):
         assert after["notify"] == (before["notify"] or has_grown or after["case"] in notifying)
         assert after["records"] >= before["records"]
     assert all(server.get(f"/v1/incidents/{part}")["id"] == whole for part, whole in theirs["parts"].items())
-    assert server.get("/v1/feedback", undone=True)["items"] == theirs["labels"]
+    labels = server.get("/v1/feedback", undone=True)["items"]
+    assert [{name: each[name] for name in theirs["labels"][0]} for each in labels] == theirs["labels"]
     assert [server.score(each)["feedback"]["changed"] for each in theirs["probes"]] == [True, True]
     assert server.get("/v1/models")["items"] == theirs["models"]
     assert server.get("/v1/model")["learning"]["hours_seen"] == pytest.approx(

@@ -146,7 +146,8 @@ def test_the_oldest_go_by_the_traffics_time_but_not_those_of_an_incident_that_no
         < kept.events(incident.id).total
     )
     monkeypatch.setattr(event_keeping, "LEAST_FREE_BYTES", 1e30)
-    kept.expire()
+    for _ in range(2):  # what the first pins, the second removes
+        kept.expire()
     assert kept.events().total == 0 and not files_of(kept)
 
 

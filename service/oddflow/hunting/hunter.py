@@ -161,7 +161,9 @@ class Hunter:
         if hits:
             self._provisional = None
             self.add(
-                self._rules.watchlist.findings(kind, columns, hits, self.site.machines, self.tracker, known)
+                self._rules.watchlist.findings(
+                    kind, columns, hits, self._rules.home, self.site.machines, self.tracker, known
+                )
             )
 
     def look(self, everything: bool = False) -> tuple[list[Report], dict[str, Tracked]]:

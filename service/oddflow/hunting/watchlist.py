@@ -10,7 +10,7 @@ import numpy as np
 from oddflow.data.addresses import to_texts
 from oddflow.data.arrays import Column, Ints
 from oddflow.data.cases import CERTAIN
-from oddflow.data.incidents import MOST_RECORD_IDS, Evidence, moment
+from oddflow.data.incidents import Evidence, moment
 from oddflow.data.keyed import text_key
 from oddflow.data.times import DAY, HOUR
 from oddflow.data.words import count, listed, visible
@@ -29,7 +29,7 @@ WATCHED = {SHAPES[each].kind: SHAPES[each].trait for each in ("conversations", "
 SEARCHED = "traits", "src_ip", "dst_ip", "name"  # the columns that `hits` needs
 UNANSWERED = "hits of indicators that were only unanswered probes from outside"
 MOST_SIGHTED = 200_000
-MOST_PEERS = 32  # of one finding
+MOST_LISTED = 20  # peers, ports, ids and traces of one finding
 _NOUNS = {"flow": ("connection",), "dns": ("DNS query", "DNS queries"), "http": ("HTTP request",)}
 
 Columns = Mapping[str, Column]
@@ -75,6 +75,7 @@ class Watchlist:
         kind: str,
         columns: Columns,
         hits: Mapping[int, Hit],
+        home: Home,
         machines: Machines,
         tracker: Tracker,
         known: Collection[int] = (),
@@ -83,6 +84,7 @@ class Watchlist:
         rows = np.array(sorted(hits, key=columns["start"].item), int)
         events = {name: column[rows] for name, column in columns.items()}
         directions = events["traits"] & DIRECTION
+        events["is_proxied"] = home.holds(events["dst_ip"]) & (directions != INBOUND) & (kind != "dns")
         keys = machines.keys(hosts_of(events["src_ip"], events["dst_ip"], directions), events["start"])
         is_silent = (events["traits"] & PROBE > 0) | (events.get("dst_bytes", 1) == 0)
         sightings = defaultdict(list)
@@ -114,11 +116,17 @@ def _finding(key: str, kind: str, sighting: _Sighting, events: Columns) -> Findi
     starts, is_inbound, is_query = events["start"], sighting.indicator is None, kind == "dns"
     ends = ("dst_ip", "src_ip") if is_inbound else ("src_ip", "dst_ip")
     hosts, addresses = (to_texts(events[end]) for end in ends)
+    if is_proxied := bool(events["is_proxied"].all()):
+        addresses = events["name"].tolist()
     name = (sighting.indicator if is_query else events["name"][0]) or ""
     protocol = events["protocol"].item(0) if "protocol" in events else UDP if is_query else TCP
-    ports = [] if protocol == ICMP else list(dict.fromkeys(events["dst_port"].tolist()))[:MOST_PEERS]
+    ports = (
+        []
+        if protocol == ICMP or is_proxied
+        else list(dict.fromkeys(events["dst_port"].tolist()))[:MOST_LISTED]
+    )
     sizes = [float(np.nansum(events.get(each, 0))) * (kind == "flow") for each in ("src_bytes", "dst_bytes")]
-    talks = islice(dict.fromkeys(zip(hosts, addresses, events["name"].tolist(), strict=True)), MOST_PEERS)
+    talks = islice(dict.fromkeys(zip(hosts, addresses, events["name"].tolist(), strict=True)), MOST_LISTED)
     wanted = (
         {ends[0]: host, **({"name": called} if called else {ends[1]: peer})} for host, peer, called in talks
     )
@@ -142,9 +150,9 @@ def _finding(key: str, kind: str, sighting: _Sighting, events: Columns) -> Findi
         received=sizes[not is_inbound],
         step=HOUR,
         timeline=np.bincount(_hours(starts)).tolist(),
-        peers=[] if is_query else list(dict.fromkeys(addresses))[:MOST_PEERS],
+        peers=[] if is_query else list(dict.fromkeys(addresses))[:MOST_LISTED],
         ports=ports,
-        ids=[visible(each.decode(errors="replace")) for each in events["id"][:MOST_RECORD_IDS] if each],
+        ids=[visible(each.decode(errors="replace")) for each in events["id"][:MOST_LISTED] if each],
         name=name,
         is_rare=not is_inbound,
         evidence=[],
@@ -177,11 +185,11 @@ def _add(finding: Finding, earlier: Finding) -> None:
         setattr(finding, field, join(getattr(each, field) for each in both))
     for field in ("peers", "ports", "ids"):
         values = dict.fromkeys(value for each in both for value in getattr(each, field))
-        setattr(finding, field, list(values)[:MOST_PEERS])
+        setattr(finding, field, list(values)[:MOST_LISTED])
     finding.peer, finding.name, finding.port = earlier.peer, earlier.name, earlier.port
     wanted = {tuple(trace.equal.items()): trace for each in both for trace in each.traces}.values()
     finding.traces = [Trace(each.kind, finding.first, finding.latest, each.equal) for each in wanted][
-        :MOST_PEERS
+        :MOST_LISTED
     ]
 
 
