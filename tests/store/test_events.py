@@ -11,9 +11,14 @@ import pytest
 from oddflow.data import addresses
 from oddflow.events.arrow import to_arrow
 from oddflow.events.flows import Flow, Flows
+from oddflow.events.home import Home
 from oddflow.events.protocols import PROTOCOLS
 from oddflow.events.protocols.dns import Query
-from oddflow.store import event_files, event_keeping
+from oddflow.store import event_files, event_keeping, event_tallies
+from oddflow.store.event_counts import MOST_STEPS, counts_over_time
+from oddflow.store.event_ends import Holders, Sides
+from oddflow.store.event_search import EventFilters
+from oddflow.store.event_tallies import Tallies
 from oddflow.store.search import Search
 from tests.support.hunts import (
     DAY,
@@ -189,3 +194,57 @@ def test_an_address_or_a_block_finds_what_a_scan_of_every_row_would(tmp_path, mo
             file.touching(block).tolist()
             == np.any([addresses.within(each, [block]) for each in kept], 0).tolist()
         )
+
+
+def test_ports_and_every_order_agree_with_a_plain_scan(kept):
+    draw = np.random.default_rng(0)
+    sizes, lengths = draw.permutation(300).tolist(), draw.permutation(300).tolist()
+    flows = [
+        Flow(NOON + at, lengths[at], HOST, 5000 + at, PEER, 80 + at % 3, src_bytes=sizes[at], id=str(at))
+        for at in range(300)
+    ]
+    for piece in Flows.of(flows).pieces(70):
+        kept.take(piece)
+    for order, measures in (("largest", sizes), ("longest", lengths)):
+        expected = [str(at) for at in np.argsort(measures)[::-1] if at % 3 == 1]
+        page = kept.events(limit=20, offset=30, order=order, port=81)
+        assert (ids(page), page.total) == (expected[30:50], 100)
+    assert ids(kept.events(port=5007)) == ["7"]
+
+
+@pytest.mark.parametrize("span", [50, 9000, 3 * DAY, 200 * DAY])
+def test_counts_over_time_put_each_event_in_its_step(kept, span):
+    times = np.sort(np.floor(NOON + np.random.default_rng(0).random(30) ** 3 * span))
+    for piece in Flows.of([Flow(time, 1, HOST, at + 1, PEER, 2) for at, time in enumerate(times)]).pieces(8):
+        kept.keeper.add(piece, {})
+        with kept.keeper.flushing() as list_files, kept.store.writing() as connection:
+            list_files(connection)
+    found = counts_over_time(kept.search, EventFilters())
+    steps = (times - found.start.timestamp()) // found.step_seconds
+    assert (
+        found.counts == np.bincount(steps.astype(int)).tolist() and 10 < len(found.counts) <= MOST_STEPS + 1
+    )
+    assert counts_over_time(kept.search, EventFilters(port=9999)).counts == []
+
+
+@pytest.mark.parametrize("summed_from", [1, 1000])
+def test_a_peer_is_the_end_that_is_not_the_host_and_bytes_are_the_hosts(kept, monkeypatch, summed_from):
+    monkeypatch.setattr(event_tallies, "_SUMMED_FROM", summed_from)
+    server, ends = (
+        "10.1.0.200",
+        [(HOST, PEER), (PEER, HOST), (HOST, "10.1.0.200"), ("fd00::7", "2001:db8::9")],
+    )
+    for at, (source, destination) in enumerate(ends):
+        kept.take(
+            Flows.of([Flow(NOON + at, 1, source, 5000, destination, 22, src_bytes=10**at, dst_bytes=2)])
+        )
+
+    def summed(by, **filters):
+        filters = EventFilters(**filters)
+        page = Tallies(kept.search, filters, Sides(Holders([]), Home(), filters), by).page(by, "bytes", 10)
+        return [(each.address, each.events, each.bytes_sent, each.bytes_received) for each in page.items]
+
+    assert summed("peer") == [("2001:db8::9", 1, 1000, 2), (server, 1, 100, 2), (PEER, 2, 3, 12)]
+    assert summed("peer", address=server) == [(HOST, 1, 2, 100)]
+    assert summed("host", peer=PEER) == [(HOST, 2, 3, 12)]
+    assert summed("host", peer=HOST, until=NOON) == [(PEER, 1, 2, 1)]

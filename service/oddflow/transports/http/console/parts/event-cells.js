@@ -74,17 +74,29 @@ const KINDS = {
 const lines = (main, ...details) => [h("span", main), " ", h("small", listed(details))];
 
 export const eventTable = (events) =>
-  table([`Time (${zone(events[0]?.time)}) and id`, "Source → destination", "What happened"], events.map((each) => cells(each, zone(events[0].time))));
+  table(
+    [`Time (${zone(events[0]?.time)}) and id`, "Source → destination", "What happened"],
+    events.map((each) => cells(each, zone(events[0].time))),
+  );
 
 /** An address leads to the machine that had it, if that is known, and else to its page as a peer. */
 export const endLink = ({ address, machine, name }) =>
   machine
     ? h("a", { href: hostPage({ machine }) }, h("span.whole-word", address), name && ` (${name})`)
-    : address ? peerLink(address) : "unknown";
+    : address
+      ? peerLink(address)
+      : "unknown";
+
+/** `side` is "src" or "dst". */
+export const eventEnd = (event, side) =>
+  endLink({
+    address: event[`${side}_ip`],
+    machine: event[`${side}_machine`],
+    name: event[`${side}_host_name`],
+  });
 
 function cells(event, usualZone) {
   const { kind, time, id } = event;
-  const end = (side) => endLink({ address: event[`${side}_ip`], machine: event[`${side}_machine`], name: event[`${side}_host_name`] });
   const [name, service] = [kind !== "dns" && event.name, ports(event)];
   const href = link("events", id, { address: event.src_ip });
   return [
@@ -93,7 +105,11 @@ function cells(event, usualZone) {
       " ",
       h("small", id && h("a", { href, title: "All of this connection" }, h("code", id))),
     ],
-    [h("span", end("src"), " → ", end("dst")), " ", h("small", service, service && name && ", ", name && peerLink(name))],
+    [
+      h("span", eventEnd(event, "src"), " → ", eventEnd(event, "dst")),
+      " ",
+      h("small", service, service && name && ", ", name && peerLink(name)),
+    ],
     lines(...(KINDS[kind]?.(event) ?? [named(kind)])),
   ];
 }
@@ -119,5 +135,8 @@ function connection({ protocol, state, duration: seconds, src_bytes: sent, dst_b
 
 function query({ name, type, rcode, answers }) {
   const failure = rcode === "nxdomain" ? "no such name" : rcode !== "noerror" && rcode;
-  return [peerLink(name), `DNS ${type?.toUpperCase() ?? "query"}: ${listed(answers) || failure || "no address"}`];
+  return [
+    peerLink(name),
+    `DNS ${type?.toUpperCase() ?? "query"}: ${listed(answers) || failure || "no address"}`,
+  ];
 }

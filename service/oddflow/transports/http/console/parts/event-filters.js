@@ -1,8 +1,8 @@
 // The filters of events. They live in the address, under the names that the API has for them.
 
 import { filter, here, link } from "../core/address.js";
-import { h, redraw } from "../core/dom.js";
-import { fromInput, toInput, zone } from "../core/times.js";
+import { h } from "../core/dom.js";
+import { fromInput, toInput, zoneName } from "../core/times.js";
 import { named } from "../core/words.js";
 import { choice } from "./basics.js";
 import { kinds } from "./events.js";
@@ -14,7 +14,6 @@ const TYPED = [
   ["port", "Port", "443"],
 ];
 const PAGES = { incident: "incidents", case: "cases" };
-const drafts = new Map(); // what is being typed
 
 /** All of the address's query but what only the view reads, so that the API refuses a misspelt filter. */
 export function eventFilters() {
@@ -27,14 +26,21 @@ export const refilter = (changes) => filter({ newest: "", ...changes });
 export function eventFilterBar() {
   const { kind = "", since, until, ...others } = eventFilters();
   const chips = Object.entries(others).filter(([name]) => !TYPED.some(([typed]) => typed === name));
-  const time = (name, text, value) => field(name, `${text} (${zone(value && +new Date(value) || undefined)})`, toInput(value), { type: "datetime-local" }, fromInput);
+  const time = (name, text, value) =>
+    field(name, `${text} (${zoneName()})`, toInput(value), { type: "datetime-local" }, fromInput);
   return h(
     "div.card.stack",
     chips.length > 0 && h("div.line", chips.map(chip)),
     h(
       "div.event-filters",
-      TYPED.map(([name, text, placeholder]) => field(name, text, others[name] ?? "", { placeholder, spellcheck: "false", autocapitalize: "none" })),
-      h("label.field", "Kind", choice("Kind of event", kind, kinds(), (kind) => refilter({ kind }))),
+      TYPED.map(([name, text, placeholder]) =>
+        field(name, text, others[name] ?? "", { placeholder, spellcheck: "false", autocapitalize: "none" }),
+      ),
+      h(
+        "label.field",
+        "Kind",
+        choice("Kind of event", kind, kinds(), (kind) => refilter({ kind })),
+      ),
       time("since", "From", since),
       time("until", "To", until),
     ),
@@ -42,13 +48,8 @@ export function eventFilterBar() {
 }
 
 function field(name, text, value, props, read = (typed) => typed.trim()) {
-  const oninput = ({ target }) => drafts.set(name, target.value);
-  const apply = () => {
-    const typed = drafts.get(name);
-    if (drafts.delete(name)) typed === value ? redraw() : refilter({ [name]: read(typed) });
-  };
-  const onkeydown = ({ key }) => key === "Enter" && apply();
-  return h("label.field", { class: props.type && "moment" }, text, h("input", { ...props, value: drafts.get(name) ?? value, oninput, onkeydown, onblur: apply }));
+  const onchange = ({ target }) => refilter({ [name]: read(target.value) });
+  return h("label.field", { class: props.type && "moment" }, text, h("input", { ...props, value, onchange }));
 }
 
 const chip = ([name, value]) =>
@@ -57,5 +58,9 @@ const chip = ([name, value]) =>
     { key: name },
     h("small.whole-word", named(name)),
     Object.hasOwn(PAGES, name) ? h("a", { href: link(PAGES[name], value) }, value) : h("span", value),
-    h("button.plain", { "aria-label": `Remove the filter by ${name}`, onclick: () => refilter({ [name]: "" }) }, "×"),
+    h(
+      "button.plain",
+      { "aria-label": `Remove the filter by ${name}`, onclick: () => refilter({ [name]: "" }) },
+      "×",
+    ),
   );

@@ -21,11 +21,17 @@ export const ORDERS = [
 export const NONE_KEPT =
   "None are kept. They have expired, were scored before events were kept, or are not stored yet.";
 
-export const kinds = () => [["", "Any kind"], ...(allowed("events", "kind") ?? []).map((each) => [each, named(each)])];
+export const kinds = () => [
+  ["", "Any kind"],
+  ...(allowed("events", "kind") ?? []).map((each) => [each, named(each)]),
+];
 
 export const unreadable = (data) =>
   data?.unreadable > 0 &&
-  h("p.callout.warn", `Files with ${count(data.unreadable, "event")} could not be read, so some may be missing here.`);
+  h(
+    "p.callout.warn",
+    `Files with ${count(data.unreadable, "event")} could not be read, so some may be missing here.`,
+  );
 
 let shown = {};
 
@@ -76,7 +82,11 @@ export function eventList(title, { filter, order, records, shortfall }) {
         ),
       data?.total > 0 && [
         eventTable(data.items),
-        h("a", { href: link("events", null, { ...filter, kind, order: shown.order }) }, "Filter, plot and export these events ›"),
+        h(
+          "a",
+          { href: link("events", null, { ...filter, kind, order: shown.order }) },
+          "Filter, plot and export these events ›",
+        ),
       ],
     ),
   );

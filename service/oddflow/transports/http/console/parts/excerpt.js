@@ -20,4 +20,12 @@ export const excerpt = (title, page, href, draw) =>
 /** The same, for a list whose rows reach the card's edges. */
 export const rowExcerpt = (title, page, href, row) =>
   page.total > 0 &&
-  h("section.card.flush", { key: title }, heading(title, page, href), h("ol.rows", page.items.map((each) => row(each))));
+  h(
+    "section.card.flush",
+    { key: title },
+    heading(title, page, href),
+    h(
+      "ol.rows",
+      page.items.map((each) => row(each)),
+    ),
+  );

@@ -9,9 +9,18 @@ const POPULARITY = { popular: "a popular domain", known: "a known domain", obscu
 const HOSTING = { shared: "on shared hosting", "dynamic-dns": "on dynamic DNS" };
 
 /** A name may wrap, but an address stays whole. */
-export const peerLink = (peer) => h("a", { href: link("peers", peer), class: ADDRESS.test(peer) && "whole-word" }, peer);
+export const peerLink = (peer) =>
+  h("a", { href: link("peers", peer), class: ADDRESS.test(peer) && "whole-word" }, peer);
 
-export const peerFacts = ({ popularity, hosting, cloud, public_resolver: isResolver, scanner, owner, country }) =>
+export const peerFacts = ({
+  popularity,
+  hosting,
+  cloud,
+  public_resolver: isResolver,
+  scanner,
+  owner,
+  country,
+}) =>
   listed([
     POPULARITY[popularity],
     HOSTING[hosting],

@@ -23,13 +23,23 @@ export function tallyTable(what, rows, filter) {
   const when = (time) => h("time", moment(time), zone(time) !== usualZone && ` ${zone(time)}`);
   const cells = (row) => [
     who(row),
-    labelled("Events", h("a", { href: link("events", null, { ...filter, ...NARROWING[what](row) }) }, number(row.events))),
+    labelled(
+      "Events",
+      h("a", { href: link("events", null, { ...filter, ...NARROWING[what](row) }) }, number(row.events)),
+    ),
     labelled("Sent", row.connections ? bytes(row.bytes_sent) : "–"),
     labelled("Received", row.connections ? bytes(row.bytes_received) : "–"),
     labelled("First seen", when(row.first_seen)),
     labelled(`Last seen (${usualZone})`, when(row.last_seen)),
   ];
-  const headings = [HEADINGS[what], "Events#", "Sent#", "Received#", "First seen#", `Last seen (${usualZone})#`];
+  const headings = [
+    HEADINGS[what],
+    "Events#",
+    "Sent#",
+    "Received#",
+    "First seen#",
+    `Last seen (${usualZone})#`,
+  ];
   return h("div.tallies", table(headings, rows.map(cells)));
 }
 

@@ -5,7 +5,7 @@ import { filter, here, link, withQuery } from "../core/address.js";
 import { download } from "../core/api.js";
 import { h, redraw } from "../core/dom.js";
 import { live, refresh } from "../core/live.js";
-import { clock, moment, zone } from "../core/times.js";
+import { clock, moment, zoneName } from "../core/times.js";
 import { count, duration, named, number, sentence } from "../core/words.js";
 import { choice, emptiness, pager, paging, placeholder } from "../parts/basics.js";
 import { barChart } from "../parts/charts.js";
@@ -45,14 +45,29 @@ export function eventsView(id) {
 
   // Newer events would push the rest onto later pages, so paging starts from the newest that was shown.
   const isSlipping = show === "events" && order === "newest" && !query.page;
-  const turn = (page) => filter({ page: page > 1 && page, newest: page > 1 && (query.newest ?? (isSlipping && data.items[0]?.time)) });
+  const turn = (page) =>
+    filter({
+      page: page > 1 && page,
+      newest: page > 1 && (query.newest ?? (isSlipping && data.items[0]?.time)),
+    });
   const pages = data && pager(data.total, undefined, undefined, turn);
   const tab = (each) =>
-    h("a", { href: link("events", null, { ...filters, show: each !== "events" && each }), "aria-current": each === show && "page" }, named(each));
+    h(
+      "a",
+      {
+        href: link("events", null, { ...filters, show: each !== "events" && each }),
+        "aria-current": each === show && "page",
+      },
+      named(each),
+    );
 
   return h(
     "div.sheet.stack.explorer",
-    h("header.line.spread", h("h1", "Events"), h("button", { onclick: () => (query.newest && refilter(), refresh()) }, "Refresh")),
+    h(
+      "header.line.spread",
+      h("h1", "Events"),
+      h("button", { onclick: () => (query.newest && refilter(), refresh()) }, "Refresh"),
+    ),
     eventFilterBar(),
     plot(once("events/counts", filters).data),
     h(
@@ -80,19 +95,29 @@ export function eventsView(id) {
 const nothing = ({ total }) =>
   total > 0
     ? emptiness("There is no such page")
-    : emptiness("No kept event matches", h("p", h("a", { href: link("health") }, "Health"), " says how far back they reach."));
+    : emptiness(
+        "No kept event matches",
+        h("p", h("a", { href: link("health") }, "Health"), " says how far back they reach."),
+      );
 
 function plot(data) {
   if (!data?.counts.length) return null;
   const [start, step] = [+new Date(data.start), 1000 * data.step_seconds];
   const end = start + step * data.counts.length;
   const at = (time) => (data.step_seconds < 60 ? clock(time) : moment(time));
-  const bars = data.counts.map((value, place) => ({ value, title: `${at(start + place * step)}: ${count(value, "event")}` }));
-  const onRange = (since, until) => refilter({ since: new Date(since).toJSON(), until: new Date(until).toJSON() });
+  const bars = data.counts.map((value, place) => ({
+    value,
+    title: `${at(start + place * step)}: ${count(value, "event")}`,
+  }));
+  const onRange = (since, until) => refilter({ since, until });
   return h(
     "section.card.stack",
-    h("h2", "Over time", h("small", `each bar is ${duration(data.step_seconds)}; times in ${zone(start)}`)),
-    barChart(bars, { name: "Events over time", say: number, start, end, onRange }),
+    h(
+      "h2",
+      "Over time",
+      h("small", `each bar is ${duration(data.step_seconds)}; drag to narrow; ${zoneName()}`),
+    ),
+    barChart(bars, { name: "Events over time", say: number, sayTime: at, start, end, onRange }),
   );
 }
 
@@ -111,8 +136,17 @@ function exports(query, total) {
   };
   return h(
     "div.line.exports",
-    h("small", isBusy ? "Exporting…" : isCut ? `Export the first ${number(MOST_EXPORTED)} of ${number(total)} as` : "Export all as"),
-    Object.entries(FORMATS).map(([format, text]) => h("button.pill", { disabled: isBusy, onclick: () => save(format) }, text)),
+    h(
+      "small",
+      isBusy
+        ? "Exporting…"
+        : isCut
+          ? `Export the first ${number(MOST_EXPORTED)} of ${number(total)} as`
+          : "Export all as",
+    ),
+    Object.entries(FORMATS).map(([format, text]) =>
+      h("button.pill", { disabled: isBusy, onclick: () => save(format) }, text),
+    ),
     error && h("p.problem", { role: "alert" }, `Not exported. ${sentence(error.message)}`),
   );
 }

@@ -18,7 +18,11 @@ const [FEW, ALL] = [10, 5000];
 let unfolded = {}; // the peer whose lists are shown whole
 
 export function peerView(id) {
-  if (!id) return emptiness("No peer is named", h("a", { href: link("events", null, { show: "peers" }) }, "List all peers"));
+  if (!id)
+    return emptiness(
+      "No peer is named",
+      h("a", { href: link("events", null, { show: "peers" }) }, "List all peers"),
+    );
   const path = `peers/${encodeURIComponent(id)}`;
   const fetched = live(path, { every: REFRESH_MS });
   const { data } = fetched;
@@ -27,30 +31,64 @@ export function peerView(id) {
   const others = data.is_address ? "names" : "addresses";
   const all = unfolded.id === id && live(`${path}?limit=${ALL}`, { every: REFRESH_MS }).data;
   const aliases = (all || data)[others];
-  const unfold = aliases.total > FEW && !all && h("button", { onclick: () => ((unfolded = { id }), redraw()) }, "Show more");
+  const unfold =
+    aliases.total > FEW &&
+    !all &&
+    h("button", { onclick: () => ((unfolded = { id }), redraw()) }, "Show more");
   return h(
     "div.sheet.stack.peer",
     h("header.line.spread", h("h1", peer), h("div.line", data.lookups.map(lookup))),
     unreadable(data.hosts),
-    h("div.cards", about(data), card("In the kept events", traffic ? seen(traffic) : h("p.quiet", "It is in none of them."))),
-    peerRuling(peer),
-    rowExcerpt("Its incidents", data.incidents, link("incidents", null, { q: peer, status: "any" }), incidentRow),
-    excerpt("Who talks to it", data.hosts, link("events", null, { peer, show: "hosts" }), (rows) => tallyTable("hosts", rows, { peer })),
+    h(
+      "div.cards",
+      about(data),
+      card("In the kept events", traffic ? seen(traffic) : h("p.quiet", "It is in none of them.")),
+    ),
+    card("Allow it, or rule it an attack", peerRuling(peer)),
+    rowExcerpt(
+      "Its incidents",
+      data.incidents,
+      link("incidents", null, { q: peer, status: "any" }),
+      incidentRow,
+    ),
+    excerpt("Who talks to it", data.hosts, link("events", null, { peer, show: "hosts" }), (rows) =>
+      tallyTable("hosts", rows, { peer }),
+    ),
     excerpt(`Its ${others}`, aliases, null, (rows) => [tallyTable(others, rows, { peer }), unfold]),
-    traffic && h("div.card", eventList("Its events", { filter: { peer }, order: "newest", records: traffic.events, shortfall: () => null })),
+    traffic &&
+      h(
+        "div.card",
+        eventList("Its events", {
+          filter: { peer },
+          order: "newest",
+          records: traffic.events,
+          shortfall: () => null,
+        }),
+      ),
   );
 }
 
 const lookup = ({ site, url }) =>
-  h("a.button.lookup", { href: url, target: "_blank", rel: "noreferrer", referrerpolicy: "no-referrer" }, `Open in ${site} ↗`);
+  h(
+    "a.button.lookup",
+    { href: url, target: "_blank", rel: "noreferrer", referrerpolicy: "no-referrer" },
+    `Open in ${site} ↗`,
+  );
 
 function about({ peer, is_address: isAddress, is_home: isHome, facts: known, incidents }) {
-  const kind = !isAddress ? "A name, with all under it" : isHome ? "One of the site’s own addresses" : "An outside address";
+  const kind = !isAddress
+    ? "A name, with all under it"
+    : isHome
+      ? "One of the site’s own addresses"
+      : "An outside address";
   return card(
     "What it is",
     facts([
       ["Kind", [kind, isHome && [". ", h("a", { href: link("hosts", peer) }, "Its page as a host ›")]]],
-      ["Known as", capitalised(peerFacts(known)) || (!isHome && "Nothing: it is on none of the built-in lists")],
+      [
+        "Known as",
+        capitalised(peerFacts(known)) || (!isHome && "Nothing: it is on none of the built-in lists"),
+      ],
       ["Domain", known.domain && known.domain !== peer && peerLink(known.domain)],
       ["Incidents", incidents.total ? number(incidents.total) : "None"],
     ]),

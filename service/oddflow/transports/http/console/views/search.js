@@ -4,6 +4,7 @@ import { here, link, withQuery } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { emptiness, placeholder } from "../parts/basics.js";
+import { caseRow } from "../parts/case-row.js";
 import { eventTable } from "../parts/event-cells.js";
 import { unreadable } from "../parts/events.js";
 import { excerpt, rowExcerpt } from "../parts/excerpt.js";
@@ -17,8 +18,6 @@ const HINT =
   "It takes an address with a port or not, a block, a machine, a user, a domain or a URL, defanged too, a uid, " +
   "or the id of a case, an incident, a label or a machine.";
 
-const caseRow = ({ id, title }) => h("li.case-link", { key: id }, h("a", { href: link("cases", id) }, title));
-
 export function searchView() {
   const q = here().query.q?.trim();
   if (!q) return emptiness("Search", h("p", HINT));
@@ -27,11 +26,17 @@ export function searchView() {
   if (!data) return h("div.sheet", placeholder(fetched, "That cannot be searched for"));
   const { text, filter, labels } = data;
   const events = (more) => link("events", null, { ...filter, ...more });
-  const tallies = (title, what) => excerpt(title, data[what], events({ show: what }), (rows) => tallyTable(what, rows, filter));
+  const tallies = (title, what) =>
+    excerpt(title, data[what], events({ show: what }), (rows) => tallyTable(what, rows, filter));
   const isByText = !filter.id && labels.length === 0;
   const list = (view) => isByText && link(view, null, { q: text, status: view !== "hosts" && "any" });
   const cards = [
-    excerpt("Label", { items: labels, total: labels.length }, null, (items) => h("ol", items.map((each) => labelEntry(each)))),
+    excerpt("Label", { items: labels, total: labels.length }, null, (items) =>
+      h(
+        "ol",
+        items.map((each) => labelEntry(each, true)),
+      ),
+    ),
     rowExcerpt("Cases", data.cases, list("cases"), caseRow),
     rowExcerpt("Incidents", data.incidents, list("incidents"), incidentRow),
     rowExcerpt("Hosts", data.machines, list("hosts"), hostRow) || tallies("Hosts", "hosts"),
@@ -40,9 +45,24 @@ export function searchView() {
   ];
   return h(
     "div.sheet.stack.results",
-    h("header", h("h1", "Search for ", h("span.sought", text), filter.port != null && h("span.whole-word", `, port ${filter.port}`)), remarks(data)),
+    h(
+      "header",
+      h(
+        "h1",
+        "Search for ",
+        h("span.sought", text),
+        filter.port != null && h("span.whole-word", `, port ${filter.port}`),
+      ),
+      remarks(data),
+    ),
     unreadable(data.events),
-    cards.some(Boolean) ? cards : emptiness("Nothing matches", h("p", HINT), h("p", "Events are found only by a whole domain, user or uid.")),
+    cards.some(Boolean)
+      ? cards
+      : emptiness(
+          "Nothing matches",
+          h("p", HINT),
+          h("p", "Events are found only by a whole domain, user or uid."),
+        ),
   );
 }
 
