@@ -124,7 +124,7 @@ class Labelling:
         ruled.sort(key=lambda pair: (-pair[0].severity, pair[0].id))
         summary = about_label(labels[0])
         if len(labels) > 1:
-            summary = "It covers what each of the case's incidents is: that host doing that with that peer."
+            summary = "For each incident of the case, it covers that host doing that with those peers."
             summary += " What many hosts do alike is covered for any host." * any(
                 each.also_rules for each in labels
             )

@@ -3,7 +3,7 @@
 import { link } from "../core/address.js";
 import { h, lede } from "../core/dom.js";
 import { live } from "../core/live.js";
-import { moment, rezoned, span, zone } from "../core/times.js";
+import { rezoned, span, zone } from "../core/times.js";
 import { count, named, number } from "../core/words.js";
 import { facts, placeholder, section, tag } from "./basics.js";
 import { caseBadge, workTag } from "./case-row.js";
@@ -97,7 +97,7 @@ function account(item) {
 }
 
 function step(incident, at) {
-  const { id, first_seen: first, host, direction } = incident;
+  const { id, host, direction } = incident;
   return h(
     "li",
     { key: id, "data-id": id },
@@ -110,7 +110,7 @@ function step(incident, at) {
       statusTag(incident),
     ),
     incidentBadge(incident),
-    h("div.quiet", lede(h("time", moment(first)), ". ", rezoned(incident.summary))),
+    h("div.quiet", lede(rezoned(incident.summary))),
   );
 }
 

@@ -24,9 +24,19 @@ export const incidentBadge = (incident) =>
 
 export const rulingTag = (label) => tag(named(label), label === "attack" ? "bad" : "good");
 
-export function otherSide({ peers, peer_count: peerCount, names }) {
-  const many = Math.max(peerCount, peers.length);
-  return many > 1 ? count(many, "peer") : Object.hasOwn(names, peers[0]) ? names[peers[0]] : peers[0];
+/** By name, where they have one. The peers of DNS queries are the domains that they ask about. */
+export function peersOf({ peers, peer_count: peerCount, names, domains }) {
+  const named = peers.map((each) => (Object.hasOwn(names, each) ? names[each] : each));
+  const called = domains.length > 0 ? domains : [...new Set(named)];
+  return {
+    first: called[0],
+    many: called[0] === peers[0] ? Math.max(peerCount, called.length) : called.length,
+  };
+}
+
+export function otherSide(incident) {
+  const { first, many } = peersOf(incident);
+  return many > 1 ? count(many, incident.direction === "internal" ? "host" : "peer") : first;
 }
 
 /** Who talked to whom, in a few words. */

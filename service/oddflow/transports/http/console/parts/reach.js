@@ -2,9 +2,8 @@
 
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
-import { count } from "../core/words.js";
 import { hostPage } from "./host-name.js";
-import { headline, incidentTone, parties } from "./incident-row.js";
+import { headline, incidentTone, otherSide, parties, peersOf } from "./incident-row.js";
 
 /** `steps` are incidents, and are numbered by their places. */
 export function reach(steps) {
@@ -60,24 +59,10 @@ const hostNode = ({ host: address, machine, host_name: name }) =>
     href: hostPage({ machine, address }),
   };
 
-function peerNode({ id, peers, peer_count: peerCount, names, domains, direction }, steps) {
-  const isOutside = direction !== "internal";
-  const called =
-    domains.length > 0
-      ? domains
-      : [...new Set(peers.map((each) => (Object.hasOwn(names, each) ? names[each] : each)))];
-  const many = called.length === 1 && called[0] !== peers[0] ? 1 : Math.max(peerCount, called.length);
-  const [text] = called;
-  if (many > 1) {
-    const href = link("events", null, { incident: id, show: "peers" });
-    return {
-      key: id,
-      text: count(many, isOutside ? "peer" : "host"),
-      detail: isOutside && "outside",
-      href,
-      isOutside,
-    };
-  }
-  if (isOutside) return text && { key: text, text, detail: "outside", href: link("peers", text), isOutside };
-  return hostNode(steps.find(({ host }) => host === text) ?? { host: text });
+function peerNode(step, steps) {
+  const [{ first, many }, text] = [peersOf(step), otherSide(step)];
+  const isOutside = step.direction !== "internal" || step.domains.length > 0;
+  if (many === 1 && !isOutside) return hostNode(steps.find(({ host }) => host === first) ?? { host: first });
+  const href = many > 1 ? link("events", null, { incident: step.id, show: "peers" }) : link("peers", first);
+  return text && { key: href, text, detail: isOutside && "outside", href, isOutside };
 }

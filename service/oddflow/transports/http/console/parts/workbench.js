@@ -10,6 +10,7 @@ import { press } from "./ruling-form.js";
 
 const LEFT_REFRESH_MS = 5000;
 const list = new SteadyList();
+let justRuled = null; // the one that is still open, because none came after it
 
 const position = () => list.items.findIndex(({ id }) => id === here().id);
 
@@ -28,12 +29,16 @@ function move(step) {
   if (next) open(next);
 }
 
-// After a ruling, on to the next that needs one. With none below, the pane closes, so that a further key
-// rules nothing. The ruled row stays where it is.
+// After a ruling, on to the next that needs one. The ruled row stays where it is.
 function advance(coveredIds) {
-  const below = list.items.slice(position() + 1);
-  if (position() >= 0) open(below.find((item) => isWaiting(item) && !coveredIds.includes(item.id)));
+  const below = position() < 0 ? [] : list.items.slice(position() + 1);
+  const next = below.find((item) => isWaiting(item) && !coveredIds.includes(item.id));
+  if (next) open(next);
+  else justRuled = here().id;
 }
+
+// A key that was meant for the next one must not rule the last one again.
+const ruleByKey = (label) => here().id !== justRuled && press(label);
 
 function undoAndReturn() {
   const subject = undoLast();
@@ -50,8 +55,8 @@ function upToDate(item) {
 export const WORKBENCH_KEYS = {
   j: () => move(1),
   k: () => move(-1),
-  n: () => press("normal"),
-  a: () => press("attack"),
+  n: () => ruleByKey("normal"),
+  a: () => ruleByKey("attack"),
   u: undoAndReturn,
   c: () => focus("#case-note, .note-field"),
   Escape: () => open(null),
@@ -64,6 +69,7 @@ export const WORKBENCH_KEYS = {
 export function workbench({ listing, row, pane, head, caption, foot, empty, aside }) {
   const { view, id, query } = here();
   list.follow(listing, Boolean(id));
+  if (id !== justRuled || !ownRuling(id)) justRuled = null;
   const rows = list.items.map((item) =>
     row(upToDate(item), {
       href: link(view, item.id, query),
