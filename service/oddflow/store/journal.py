@@ -129,6 +129,7 @@ PROFILES = Notes("profiles", list[HostProfile])
 AWAITED = Notes("awaited", Settled)  # by a process that is not the owner
 DAMAGED = Notes("damaged", bytes)  # entries that were set aside
 POSITIONS = Notes("position", bytes)  # of each source, after the last entry that came from it
+SENT_RECORDS = Notes("sent records", bool)  # whether a real record has ever come to be scored
 _SNAPSHOTS = Notes("snapshot", _Snapshot)
 
 

@@ -32,6 +32,7 @@ from oddflow.store.journal import (
     POSITIONS,
     PROFILES,
     PROGRESS,
+    SENT_RECORDS,
     Entry,
     Journal,
     Mark,
@@ -89,6 +90,12 @@ class FlowIntake:
     @property
     def is_owner(self) -> bool:
         return self._owner is not None
+
+    @property
+    def scores_records(self) -> bool:
+        """False if it follows logs or gets flows, and has never been sent a real record."""
+        has_flows = self._settings.follow or any(each.received for each in self.stored.arrivals.values())
+        return self.gathering.has_real or self.stored.was_sent_records or not has_flows
 
     async def post(
         self, events: Events, skipped: Mapping[str, int], key: bytes, is_catching_up: bool | None
@@ -216,6 +223,9 @@ class FlowIntake:
 
     async def _hand_over(self) -> None:
         async with self._handing_over:
+            if self.gathering.has_real and not (self.stored.was_sent_records or self._sync.failing):
+                with suppress(StorageError):
+                    await self._sync.call(self._note_records)
             if len(flows := self.gathering.take()):
                 try:
                     mark = await self._append(Events(flows), {}, MOST_GATHERED, self._sync.store)
@@ -260,6 +270,10 @@ class FlowIntake:
         if self._owner:
             self._owner.wake.set()
         return mark
+
+    def _note_records(self) -> None:
+        with self._sync.store.writing() as connection:
+            SENT_RECORDS.put(connection, self._journal.pipeline, True)
 
     def _named(self, position: tuple[str, bytes]) -> tuple[str, bytes]:
         return f"{self._journal.pipeline} {position[0]}", position[1]

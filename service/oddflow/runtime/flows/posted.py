@@ -67,11 +67,13 @@ class Gathering:
 
     def __init__(self) -> None:
         self.lost = Counter[str]()
+        self.has_real = False  # whether any record was not demo traffic
         self._answered: list[tuple[Batch, Sequence[Verdict]]] = []
         self._records = 0  # in those
         self._flows: list[Flows] = []
 
     def add(self, batch: Batch, verdicts: Sequence[Verdict]) -> None:
+        self.has_real = self.has_real or not all(batch.synthetic)
         if any(batch.contexts):
             self._answered.append((batch, verdicts))
             self._records += len(batch)

@@ -20,7 +20,7 @@ from oddflow.runtime.settings import Settings
 from oddflow.site_file.entries import Entries
 from oddflow.store.cases import earlier_cases
 from oddflow.store.database import Database
-from oddflow.store.journal import ARRIVALS, PROGRESS, Arrivals, Progress
+from oddflow.store.journal import ARRIVALS, PROGRESS, SENT_RECORDS, Arrivals, Progress
 from oddflow.store.site import SITE_STATES, SiteState
 from oddflow.store.tables import event_files
 
@@ -76,6 +76,7 @@ class StoredStatus:
     schedule: Schedule = field(default_factory=Schedule)
     threshold: float = budget.USUAL_THRESHOLD
     site: SiteState = field(default_factory=SiteState)
+    was_sent_records: bool = False
 
     @classmethod
     def read(cls, database: Database, settings: Settings) -> Self:
@@ -90,6 +91,7 @@ class StoredStatus:
             )
             earlier = earlier_cases(connection, per_day, busiest.day)
             sites = SITE_STATES.all(connection).values()
+            was_sent_records = bool(SENT_RECORDS.all(connection))
         return cls(
             arrivals,
             progress,
@@ -97,6 +99,7 @@ class StoredStatus:
             schedule,
             budget.threshold(per_day, busiest.day, busiest.hosts, earlier.values()),
             max(sites, key=lambda each: (bool(each.problem), each.entries != Entries()), default=SiteState()),
+            was_sent_records,
         )
 
     @property

@@ -114,6 +114,7 @@ class StatusView(msgspec.Struct):
     incidents_per_day: float
     incident_threshold: float  # the severity from which a case notifies
     last_input: datetime.datetime | None  # a flow or a record, by the clock
+    scores_records: bool  # false if it follows logs or gets flows, and was never sent a real record
 
 
 class HistoryView(msgspec.Struct):
@@ -184,6 +185,7 @@ def status_view(
         service.settings.incidents_per_day,
         flows.threshold,
         max(filter(None, [flows.received, *scored]), default=None),
+        service.flows.scores_records,
     )
 
 
