@@ -9,7 +9,7 @@ from tests.support.processes import program
 
 
 def same_verdicts(ours, theirs):
-    """The last digit of a score may differ between processors, and so its p-value by one step."""
+    """Distances are float32, so a score may differ a little between processors, and its p-value by a step."""
 
     def plain(verdict):
         return {
@@ -17,7 +17,7 @@ def same_verdicts(ours, theirs):
         }
 
     assert list(map(plain, ours)) == list(map(plain, theirs))
-    assert [each["score"] for each in ours] == pytest.approx([each["score"] for each in theirs], 1e-3, 1e-3)
+    assert [each["score"] for each in ours] == pytest.approx([each["score"] for each in theirs], 1e-3, 5e-3)
     assert [each["p_value"] for each in ours] == pytest.approx([each["p_value"] for each in theirs], abs=2e-3)
 
 
