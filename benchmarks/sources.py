@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.common import text_of
 from benchmarks.hunting.detection import span
 from benchmarks.site import REPORTING, compose, on_top
+from benchmarks.site.scoring import notifying_cases
 from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.events.events import Events
 from oddflow.events.order import in_order
@@ -53,9 +54,11 @@ def one_way_site():
             for name, (baseline, day) in periods.items():
                 incidents = hunt_through(Pipeline(Rules()), [Events(day)], [Events(baseline)]).incidents
                 outcomes[name].append(on_top(incidents, site.attacks))
-    table = MarkdownTable("The site as", "On top, of 15", "Notify, of 15", "Benign notifications")
+    table = MarkdownTable(
+        "The site as", "On top, of 15", "Notify, of 15", "Cases with a benign incident that notifies"
+    )
     for name, runs in outcomes.items():
-        counts = ((len(run.on_top), len(run.notifying), run.benign_notifications) for run in runs)
+        counts = ((len(run.on_top), len(run.notifying), len(notifying_cases(run.benign))) for run in runs)
         table.add(name, *map(span, zip(*counts, strict=True)))
     return table
 

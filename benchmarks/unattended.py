@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks.site import DAY_END, DAY_START, REPORTING, START, compose, generated, on_top, write_zeek
 from benchmarks.site.backgrounds import HOME, HOUR
 from benchmarks.site.days import DAY, benign_day
+from benchmarks.site.scoring import notifying_cases
 from benchmarks.site.writing import append_zeek
 from oddflow.data import defaults
 from oddflow.data.incidents import Incident
@@ -46,7 +47,7 @@ def _hunt(log):
 
 def follow_killed():
     table = MarkdownTable(
-        "Background", "Flows", "Counted", "On top: `hunt`", "`--follow`", "Notified", "Twice"
+        "Background", "Flows", "Counted", "On top: `hunt`", "`--follow`", "Cases", "Notifications", "Twice"
     )
     for background in REPORTING:
         site, rng = compose(SEED, background), np.random.default_rng(SEED)
@@ -64,15 +65,9 @@ def follow_killed():
             found = [
                 len(on_top(each, site.attacks).on_top) for each in (_hunt(folder / "conn.log"), incidents)
             ]
-        told = [
-            alert["labels"]["incident"]
-            for post in posts
-            for alert in post["alerts"]
-            if alert["status"] == "firing"
-        ]
-        table.add(
-            background, f"{len(flows):,}", f"{counted:,}", *found, len(set(told)), len(told) - len(set(told))
-        )
+        told = [alert["fingerprint"] for post in posts for alert in post["alerts"]]
+        counts = len(notifying_cases(incidents)), len(set(told)), len(told) - len(set(told))
+        table.add(background, f"{len(flows):,}", f"{counted:,}", *found, *counts)
     return table
 
 
@@ -132,7 +127,7 @@ def follow_speed(days=20):
 
 def follow_month(days=30, attack_day=3, ruling_day=14):
     table = MarkdownTable(
-        *("Days", "Rulings", "Memory", "State", "Benign flows that alert", "Benign notifications a day"),
+        *("Days", "Rulings", "Memory", "State", "Benign flows that alert", "Benign cases a day"),
         *("Bundles taken; refused", "The upload's flows that alert, on the worst day"),
     )
     rng, first, last = np.random.default_rng(SEED), START + (attack_day + 0.4) * DAY, START + days * DAY
@@ -152,7 +147,7 @@ def follow_month(days=30, attack_day=3, ruling_day=14):
                 for incident in benign if number >= ruling_day else ():
                     server.label("normal", incident=incident.id)
                 week += month.live(number)
-                told |= {each.id for each in on_top(incidents_of(server, notify="true"), attacks).benign}
+                told |= notifying_cases(on_top(incidents_of(server, notify="true"), attacks).benign)
             alerted, scored, caught, taken = zip(*week, strict=True)
             table.add(
                 f"{since + 1} to {numbers.stop}",

@@ -6,7 +6,7 @@ import pandas as pd
 from benchmarks.baselines.beacon_score import beacon_scores
 from benchmarks.site import CHOOSING, REPORTING, compose, on_top
 from benchmarks.site.recordings import flows_of
-from benchmarks.site.scoring import MOST_ABOVE
+from benchmarks.site.scoring import MOST_ABOVE, notifying_cases
 from oddflow.cases.book import Casebook
 from oddflow.data.addresses import to_texts
 from oddflow.data.times import DAY
@@ -49,20 +49,21 @@ def span(numbers):
 
 def hunt_detection():
     table = MarkdownTable(
-        *("Background", "Baseline", "On top, of 15", "Notify, of 15", "Incidents that notify"),
+        *("Background", "Baseline", "On top, of 15", "Notify, of 15", "Cases that notify"),
         *("With nothing planted", "On top by RITA's beacon score"),
     )
     for background, seeds in SEEDS.items():
         sites = [compose(seed, background) for seed in seeds]
         for with_baseline in (True, False):
-            outcomes = [on_top(hunted(site, with_baseline), site.attacks) for site in sites]
+            hunts = [hunted(site, with_baseline) for site in sites]
+            outcomes = [on_top(incidents, site.attacks) for incidents, site in zip(hunts, sites, strict=True)]
             table.add(
                 background,
                 "12 hours" if with_baseline else "none",
                 span([len(each.on_top) for each in outcomes]),
                 span([len(each.notifying) for each in outcomes]),
-                span([each.notifications for each in outcomes]),
-                sum(incident.notify for incident in hunted(sites[0].planted([]), with_baseline)),
+                span([len(notifying_cases(incidents)) for incidents in hunts]),
+                len(notifying_cases(hunted(sites[0].planted([]), with_baseline))),
                 "-" if with_baseline else span(list(map(on_top_by_beacon_score, sites))),
             )
     return table

@@ -46,6 +46,10 @@ class Outcome:
         return sum(incident.notify for incident in self.benign)
 
 
+def notifying_cases(incidents):
+    return {incident.case for incident in incidents if incident.notify}
+
+
 def on_top(incidents, attacks):
     """Each incident, the most severe first, goes to the attack without one that it matches best."""
     ranked = sorted(incidents, key=lambda incident: -incident.severity)
