@@ -16,10 +16,12 @@ from benchmarks.site import CHOOSING, compose, on_top
 from oddflow.cases.budget import USUAL_THRESHOLD
 from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.hunting.weights import WEIGHTS
-from tests.hunting.behaviours.test_routine import ROUTINES
+from tests.hunting.behaviours.test_routine import EARLY_REPLICATION, ROUTINES, at_first_sight, notifying
+from tests.hunting.behaviours.test_variants import VARIANTS
 from tests.support.hunts import about, examples, pipeline_after
 
 COLUMNS = "Attacks that notify", "Attack incidents of 7 or more", "False notifications"
+NEVER_NOTIFY = "odd", "open to the Internet"  # they only rank what is listed
 
 
 class _Weight(float):
@@ -57,13 +59,13 @@ def _planted(site, with_baseline):
     return len(outcome.notifying), _severe(incidents, outcome.benign), outcome.benign_notifications
 
 
-def _example(attack):
-    found = about(pipeline_after(attack).incidents(), attack)
+def _example(attack, *others):
+    found = about(pipeline_after(attack, *others).incidents(), attack)
     return int(any(each.notify for each in found)), _severe(found, []), 0
 
 
-def _routine(flows):
-    return 0, 0, sum(each.notify for each in pipeline_after(*flows).incidents())
+def _routine(flows, hunt=pipeline_after):
+    return 0, 0, len(notifying(hunt(*flows)))
 
 
 def _weights(change):
@@ -88,7 +90,9 @@ def _trials():
     ]
     trials += [
         *(partial(_example, each) for each in examples().values()),
+        *(partial(_example, *each) for each in VARIANTS.values()),
         *(partial(_routine, each) for each in ROUTINES.values()),
+        partial(_routine, EARLY_REPLICATION, at_first_sight),
     ]
     for trial in trials:
         seen = set()
@@ -105,11 +109,13 @@ def _changes(term):
 def terms():
     table, idle = MarkdownTable("Without", *COLUMNS), []
     table.add("nothing", *sum(usual for _, usual, _ in _trials()))
-    names = list(dict.fromkeys(term for weights in WEIGHTS.values() for term in weights))
+    names = list(
+        dict.fromkeys(term for weights in WEIGHTS.values() for term in weights if term not in NEVER_NOTIFY)
+    )
     with Pool() as pool:
         for term, changes in zip(names, pool.map(_changes, names, 1), strict=True):
             if changes.any():
                 table.add(term, *(f"{each:+}" if each else "" for each in changes))
             else:
                 idle.append(term)
-    return f"{table}\n\nThese change none of the figures: {'; '.join(idle)}."
+    return f"{table}\n\nThese change none of the figures: {'; '.join(idle)}." if idle else table

@@ -126,6 +126,18 @@ def beacon(start=NOON, host=HOST, peer=PEER, **settings):
     return generated.beacon(rng, host, peer, start, start + 10 * HOUR, **{"jitter": 0.5, **settings})
 
 
+def browsing():
+    """Look-ups that the sensor sees, each followed by a visit."""
+    peers, names = [f"198.51.100.{at}" for at in range(1, 9)], [f"www.site{at}.example" for at in range(8)]
+    visits = inside(
+        calls("", NOON - 100, peers, 443), Http, name=names, user_agent=[f"agent{at % 3}" for at in range(8)]
+    )
+    visits.names.extend(
+        Query(NOON - 101, HOST, RESOLVER, *each) for each in zip(names, zip(peers, strict=True), strict=True)
+    )
+    return visits
+
+
 def flood(start, sources):
     refused = Flow(0, 0, "", 1024, WEB_SERVER, 80, state=STATES.index("S0"), src_bytes=0, dst_bytes=0)
     rows = [refused._replace(start=start + at / 50, src_ip=sources[at % len(sources)]) for at in range(3000)]

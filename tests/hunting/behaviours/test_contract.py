@@ -97,5 +97,12 @@ def test_it_needs_no_baseline_and_survives_being_cut_and_saved(name):
     assert attack.kind in about(whole.incidents(), attack)[0].behaviours
 
 
+@pytest.mark.parametrize(
+    ("name", "term"), [("OddConnections", "odd"), ("BackgroundScanning", "open to the Internet")]
+)
+def test_what_never_notifies_is_still_ranked_by_its_own_measure(name, term):
+    assert found(name).evidence[0].scores[term] >= 1
+
+
 def test_each_behaviour_has_its_weights_and_no_other_has():
     assert set(WEIGHTS) == set(NAMES)

@@ -11,6 +11,7 @@ from tests.support.hunts import (
     NOON,
     PEER,
     about,
+    browsing,
     calls,
     events_of,
     inside,
@@ -24,18 +25,6 @@ from tests.support.hunts import (
 
 def timer(peer=PEER, port=443, count=20, gap=60):
     return calls("beacon", NOON, [peer] * count, port, gap=gap)
-
-
-def browsing():
-    """Look-ups that the sensor sees, each followed by a visit."""
-    peers, names = [f"198.51.100.{at}" for at in range(1, 9)], [f"www.site{at}.example" for at in range(8)]
-    visits = inside(
-        calls("", NOON - 100, peers, 443), Http, name=names, user_agent=[f"agent{at % 3}" for at in range(8)]
-    )
-    visits.names.extend(
-        Query(NOON - 101, HOST, RESOLVER, *each) for each in zip(names, zip(peers, strict=True), strict=True)
-    )
-    return visits
 
 
 def in_a_capture(attack, *others):

@@ -3,10 +3,14 @@
 import pytest
 
 from oddflow.events.flows import ICMP, STATES, UDP, Flow
+from oddflow.events.protocols.alerts import Alerts
 from oddflow.events.protocols.dce_rpc import DceRpc
+from oddflow.events.protocols.tls import Tls
+from oddflow.hunting.demo import RESOLVER, WEB_SERVER, WORKSTATIONS
 from tests.support.hunts import (
     CONTROLLER,
     HOST,
+    HOUR,
     NEIGHBOUR,
     NOON,
     OTHERS,
@@ -24,12 +28,32 @@ from tests.support.hunts import (
     through,
 )
 
-PLC = "10.1.3.2"
+PLC, SERVER, SECOND_CONTROLLER = "10.1.3.2", "10.1.3.3", "10.1.0.6"
 
 
 def _resets():
     reset = Flow(0, 0, PLC, 102, HOST, 0, state=STATES.index("RSTOS0"), src_bytes=2, dst_bytes=0)
     return made_of("", PLC, [reset._replace(start=NOON + at, dst_port=50_000 + at) for at in range(2000)])
+
+
+def _media():
+    stream = Flow(0, 60, HOST, 5004, SERVER, 0, UDP, STATES.index("S0"), 6e5, 0, 3000, 0)
+    return made_of(
+        "", HOST, [stream._replace(start=NOON + 300 * at, dst_port=16_384 + 2 * at) for at in range(40)]
+    )
+
+
+def _tickets(start, controller):
+    return calls("", start, [controller], 88, sent=1600, received=1800)
+
+
+def _replication(start, host, peer):
+    requests = calls("", start, [peer] * 20, 49668, gap=900, host=host)
+    return inside(requests, DceRpc, endpoint="drsuapi", operation="DRSGetNCChanges")
+
+
+def _noisy_signature(start, host):
+    return inside(calls("", start, [PEER], 443, host=host), Alerts, signature="POLICY old TLS", priority=1)
 
 
 ROUTINES = {
@@ -45,23 +69,59 @@ ROUTINES = {
     "a push service": [calls("", START + 9e3, [PEER], 5228, seconds=7e4)],
     "a video call": [calls("", NOON, [PEER], 8801, sent=7e8, received=7e7, protocol=UDP, seconds=3500)],
     "controllers that replicate": [
-        inside(
-            calls("", NOON + at, [peer] * 20, 49668, gap=900, host=host),
-            DceRpc,
-            endpoint="drsuapi",
-            operation="DRSGetNCChanges",
-        )
-        for at, (host, peer) in enumerate([(CONTROLLER, "10.1.0.6"), ("10.1.0.6", CONTROLLER)])
+        _replication(NOON, CONTROLLER, SECOND_CONTROLLER),
+        _replication(NOON + 1, SECOND_CONTROLLER, CONTROLLER),
+    ],
+    "a first call on a controller": [
+        _tickets(NOON, CONTROLLER),
+        calls("", NOON + 1, [CONTROLLER], 135, sent=6000),
+    ],
+    "a new terminal server": [
+        calls("", NOON + 60 * at, [SERVER], 3389, sent=3e4, received=9e5, host=host)
+        for at, host in enumerate(WORKSTATIONS)
+    ],
+    "an updater with a known name": [
+        inside(calls("", NOON, [PEER] * 22, 443, gap=1800), Tls, name="handbrake.fr")
+    ],
+    "a resolver that passes on long queries": [
+        calls("", NOON, [PEER] * 1500, 53, gap=20, sent=810, host=RESOLVER, protocol=UDP)
+    ],
+    "one-way media, to a port for each call": [_media()],
+    "a short run of a gadget's reports to its vendor": [calls("", NOON, ["17.1.2.3"] * 40, 8883, gap=20)],
+    "a short run of health checks": [calls("", NOON, [SERVER] * 40, 7000, gap=20, sent=40, received=60)],
+    "the Internet's guessers": [
+        calls("", NOON + at, [WEB_SERVER] * 150, 22, gap=10, sent=1300, host=f"203.0.{at}.9")
+        for at in range(4)
+    ],
+    "a signature that most hosts set off, beside a host's other routine": [
+        *(_noisy_signature(NOON - 3 * HOUR + at, host) for at, host in enumerate(OTHERS[:30])),
+        _noisy_signature(NOON, HOST),
+        _media(),
     ],
 }
+# After a baseline, this would be a host that was never a controller.
+EARLY_REPLICATION = [
+    _replication(START + 60, SECOND_CONTROLLER, CONTROLLER),
+    _tickets(START + 1.5 * HOUR, SECOND_CONTROLLER),
+]
+
+
+def at_first_sight(*routines):
+    return through(small_pipeline(), mixed(quiet_day(START), routines), (), *events_of(routines))
+
+
+def notifying(pipeline):
+    return [each.summary for each in pipeline.incidents() if each.notify]
 
 
 @pytest.mark.parametrize("name", ROUTINES)
-def test_it_does_not_notify(name):
-    routines = ROUTINES[name]
-    at_first_sight = through(small_pipeline(), mixed(quiet_day(START), routines), (), *events_of(routines))
-    for pipeline in (at_first_sight, pipeline_after(*routines)):
-        assert not [each.summary for each in pipeline.incidents() if each.notify]
+@pytest.mark.parametrize("hunt", [at_first_sight, pipeline_after])
+def test_it_does_not_notify(name, hunt):
+    assert not notifying(hunt(*ROUTINES[name]))
+
+
+def test_a_controller_may_replicate_before_it_is_first_seen_to_serve():
+    assert not notifying(at_first_sight(*EARLY_REPLICATION))
 
 
 def test_a_quiet_night_is_no_history():
