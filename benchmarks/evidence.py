@@ -43,7 +43,9 @@ def every_way():
         expected = hunted(logs)
         for way in WAYS.values():
             with _scratch() as (folder, stack):
-                found = served(server := way(logs, folder, stack), expected.flows)
+                server = way(logs, folder, stack)
+                judged(server, expected.flows - 100_000, 900)  # `served` waits too briefly for a large log
+                found = served(server, expected.flows)
                 server.stop()
                 if way is follow:
                     files = list(folder.glob("state/events/*/flow/*/*.parquet"))

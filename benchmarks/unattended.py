@@ -47,7 +47,7 @@ def _hunt(log):
 
 def follow_killed():
     table = MarkdownTable(
-        "Background", "Flows", "Counted", "On top: `hunt`", "`--follow`", "Cases", "Notifications", "Twice"
+        "Background", "Flows", "Counted", "On top: `hunt`", "`--follow`", "Cases", "Never told", "Told twice"
     )
     for background in REPORTING:
         site, rng = compose(SEED, background), np.random.default_rng(SEED)
@@ -61,13 +61,16 @@ def follow_killed():
             with _following(folder, "--webhook", url) as server:
                 judged(server, len(flows))
                 time.sleep(3)
+                eventually(lambda: server.metric("notifications_waiting") == 0)
                 counted, incidents = judged(server, len(flows)), incidents_of(server)
+                sent = [alert for post in posts for alert in post["alerts"]]
+                # A case may since have been taken into another.
+                told = {server.get(f"/v1/cases/{alert['case']['id']}")["id"] for alert in sent}
             found = [
                 len(on_top(each, site.attacks).on_top) for each in (_hunt(folder / "conn.log"), incidents)
             ]
-        told = [alert["fingerprint"] for post in posts for alert in post["alerts"]]
-        counts = len(notifying_cases(incidents)), len(set(told)), len(told) - len(set(told))
-        table.add(background, f"{len(flows):,}", f"{counted:,}", *found, *counts)
+        cases, twice = notifying_cases(incidents), len(sent) - len({alert["fingerprint"] for alert in sent})
+        table.add(background, f"{len(flows):,}", f"{counted:,}", *found, len(cases), len(cases - told), twice)
     return table
 
 
