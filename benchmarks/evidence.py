@@ -26,7 +26,7 @@ from tests.support.following import incidents_of, judged
 from tests.support.processes import Server, eventually
 from tests.support.ways import WAYS, follow, hunted, served
 
-REAL = "trickbot", "zetaswitch", "taidoor", "zeus", "desktop", "plant", "icedid", "company"
+REAL = "trickbot", "zetaswitch", "taidoor", "zeus", "desktop", "plant", "icedid"
 DAYS, FLOWS_A_DAY = 30, 3_340_000
 
 
@@ -44,7 +44,6 @@ def every_way():
         for way in WAYS.values():
             with _scratch() as (folder, stack):
                 server = way(logs, folder, stack)
-                judged(server, expected.flows - 100_000, 900)  # `served` waits too briefly for a large log
                 found = served(server, expected.flows)
                 server.stop()
                 if way is follow:

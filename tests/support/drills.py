@@ -10,6 +10,7 @@ import httpx
 
 from benchmarks.site.writing import append_zeek, write_zeek_dns
 from oddflow.data.records import to_json
+from oddflow.store.outbox import HOLD_SECONDS
 from tests.support import systems
 from tests.support.following import incidents_of, judged
 from tests.support.mocks import receiver
@@ -102,7 +103,7 @@ def lose_a_partition(folder, flows, names, *options, consuming=()):
         consumers.pop(0).kill()
         append_zeek(flows[len(flows) * 3 // 4 :], logs / "conn.log")
         judged(console, len(flows))
-        time.sleep(3)  # for the last notifications
+        time.sleep(HOLD_SECONDS + 3)  # for the last notifications
         assert [each.stop() for each in (watcher, *consumers)] == [0] * 4
         alerts = (alert for post in posts for alert in post["alerts"] if alert["status"] == "firing")
         return (

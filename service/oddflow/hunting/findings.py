@@ -197,13 +197,21 @@ def _finding(showings: list[_Showing]) -> Finding:
         name=name,
         is_stranger=summary == "conversations" and bool(subject.familiarity.newness[0, OWN_PEER] > 0),
         evidence=[each.evidence() for each in showings],
-        alarms={each.behaviour.name: each.severity for each in reversed(showings) if each.behaviour.notifies},
+        alarms=_alarms(showings),
         is_rare=is_rare,
         manner=_manner(showings, subject) if is_rare else None,
         reached=_reached(showings, subject, peers),
         traces=_traces(subject.site, shape, said, name),
         **{field: row[field].item() for field in _COPIED},
     )
+
+
+def _alarms(showings: list[_Showing]) -> dict[str, float]:
+    """The same repeated connections may read as calls and as tries, but are evidence only once."""
+    alarms = {each.behaviour.name: each.severity for each in reversed(showings) if each.behaviour.notifies}
+    if alarms.keys() >= {"beacon", "guessing"}:
+        del alarms[min("guessing", "beacon", key=alarms.__getitem__)]
+    return alarms
 
 
 def _reached(showings: list[_Showing], subject: Subjects, peers: list[str]) -> list[str]:

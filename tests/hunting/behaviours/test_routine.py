@@ -89,6 +89,7 @@ ROUTINES = {
     "one-way media, to a port for each call": [_media()],
     "a short run of a gadget's reports to its vendor": [calls("", NOON, ["17.1.2.3"] * 40, 8883, gap=20)],
     "a short run of health checks": [calls("", NOON, [SERVER] * 40, 7000, gap=20, sent=40, received=60)],
+    "a long run of health checks": [calls("", NOON, [SERVER] * 200, 7000, gap=30, sent=40, received=60)],
     "the Internet's guessers": [
         calls("", NOON + at, [WEB_SERVER] * 150, 22, gap=10, sent=1300, host=f"203.0.{at}.9")
         for at in range(4)

@@ -1,4 +1,4 @@
-"""Contact with a peer that gives itself away, however seldom: by how it is called, or by what it hands out."""
+"""Contact with a peer that gives itself away, however seldom: by how it is called, or what it hands out."""
 
 import numpy as np
 

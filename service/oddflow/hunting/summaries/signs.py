@@ -1,4 +1,4 @@
-"""What protocol logs show to be odd about a contact with an outside peer, and which programs make contacts."""
+"""What protocol logs show to be odd about a contact with an outside peer, and which programs make them."""
 
 import re
 
