@@ -1,11 +1,11 @@
 """A case as people read it: its title, and its story in a few sentences."""
 
 from collections.abc import Sequence
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from oddflow.cases.book import Standing
 from oddflow.data.cases import TELLING, Case, CaseHost, Tactic
-from oddflow.data.incidents import Incident
+from oddflow.data.incidents import Incident, moment
 from oddflow.data.words import count, listed
 from oddflow.hunting.behaviours import behaviour_of
 
@@ -18,7 +18,18 @@ _IN_TITLES: dict[Tactic, str] = {
 }
 
 
-def case_of(standing: Standing, incidents: Sequence[Incident]) -> Case:
+class Extent(NamedTuple):
+    """Of a whole case. What was ruled normal is not counted, unless all of it was."""
+
+    incidents: int
+    counted: int
+    hosts: int
+    first: float
+    last: float
+
+
+def case_of(standing: Standing, incidents: Sequence[Incident], whole: Extent | None = None) -> Case:
+    """With `whole`, the incidents are only its worst of each kind."""
     in_order = sorted(incidents, key=lambda each: (each.first_seen, each.id))
     counted = [each for each in in_order if each.status != "normal"] or in_order
     worst = max(counted, key=lambda each: (each.notify, each.severity))
@@ -34,40 +45,43 @@ def case_of(standing: Standing, incidents: Sequence[Incident]) -> Case:
         if evidence.severity >= min(TELLING, each.evidence[0].severity)
     }
     tactics = [tactic for tactic in get_args(Tactic) if tactic in shown]
+    first, last = in_order[0].first_seen, max(each.last_seen for each in in_order)
+    if whole:
+        first, last = moment(whole.first), moment(whole.last)
+    whole = whole or Extent(len(in_order), len(counted), len(hosts), first.timestamp(), last.timestamp())
     return Case(
         id=standing.id,
         status=standing.status,
         severity=standing.severity,
         threshold=standing.threshold,
         notify=standing.notify,
-        title=_title(worst, list(hosts.values()), tactics),
-        summary=worst.summary if len(counted) == 1 else _story(counted),
+        title=_title(worst, list(hosts.values()), whole.hosts, tactics),
+        summary=worst.summary if whole.counted == 1 else _story(counted, whole),
         hosts=list(hosts.values())[:MOST_HOSTS],
-        host_count=len(hosts),
+        host_count=whole.hosts,
         users=sorted({user for each in counted for user in each.users})[:MOST_HOSTS],
         tactics=tactics,
-        first_seen=in_order[0].first_seen,
-        last_seen=max(each.last_seen for each in in_order),
+        first_seen=first,
+        last_seen=last,
         incident=worst.id,
-        incident_count=len(in_order),
+        incident_count=whole.incidents,
     )
 
 
-def _title(worst: Incident, hosts: Sequence[CaseHost], tactics: Sequence[Tactic]) -> str:
+def _title(worst: Incident, hosts: Sequence[CaseHost], number: int, tactics: Sequence[Tactic]) -> str:
     names = [each.name or each.address for each in hosts]
-    who = listed(names) if len(names) <= 3 else count(len(names), "host")
+    who = listed(names) if number == len(names) <= 3 else count(number, "host")
     if len(tactics) > 1:
         stages = [_IN_TITLES.get(each, each.replace("-", " ")) for each in tactics]
         return f"{who}: {listed(stages, len(stages))}"
     return f"{who}: {_doing(worst)}" if who else worst.summary.partition(". ")[0].removesuffix(".")
 
 
-def _story(incidents: Sequence[Incident]) -> str:
+def _story(incidents: Sequence[Incident], whole: Extent) -> str:
     """The first time that each host did each thing. Where many did just one thing, that is said once."""
     worst = max(incidents, key=lambda each: each.severity)
-    hosts = {each.machine for each in incidents}
-    if len(hosts) > 3 and len({each.behaviours[0] for each in incidents}) == 1:
-        return f"{count(len(hosts), 'host')} do the same. {worst.summary}"
+    if whole.hosts > 3 and len({each.behaviours[0] for each in incidents}) == 1:
+        return f"{count(whole.hosts, 'host')} do the same. {worst.summary}"
     steps: dict[object, list[Incident]] = {}
     for incident in incidents:
         steps.setdefault((incident.machine, incident.behaviours[0]), []).append(incident)
@@ -75,7 +89,7 @@ def _story(incidents: Sequence[Incident]) -> str:
     sentences = [
         _sentence(some) for some in sorted(ranked[:MOST_SENTENCES], key=lambda some: some[0].first_seen)
     ]
-    rest = sum(map(len, ranked[MOST_SENTENCES:]))
+    rest = whole.counted - sum(map(len, ranked[:MOST_SENTENCES]))
     return " ".join(sentences + [f"The case has {count(rest, 'more incident')}."] * bool(rest))
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from oddflow.data.incidents import Status
+from oddflow.data.verdicts import Ruling
 
 # MITRE ATT&CK's, in the order of its matrix.
 Tactic = Literal[
@@ -17,6 +18,10 @@ MOVES: tuple[Tactic, ...] = ("execution", "lateral-movement")
 # its timing speaks against it.
 TELLING, TELLING_BY_TIMING = 5.5, 6.7
 CERTAIN = 9.5  # the severity that notifies whatever the budget
+HistoryKind = Literal[
+    "note", "assignment", "investigation-started", "investigation-ended", "notification", "merge", "ruling",
+    "ruling-undone", "removal",
+]  # fmt: skip
 
 
 class Lead(msgspec.Struct, frozen=True, gc=False, kw_only=True, omit_defaults=True):
@@ -63,3 +68,21 @@ class Case(msgspec.Struct, kw_only=True):
     last_seen: datetime.datetime
     incident: str  # the most severe
     incident_count: int
+    assignee: str | None = None
+    investigating: bool = False  # only while it is open
+
+
+class HistoryEntry(msgspec.Struct, frozen=True, gc=False):
+    """Something that happened to a case. `time` is by the clock.
+
+    `text` is a note, the new assignee, the id of a case that was taken in, a ruling's note, a notification's
+    severity, or how the case stood when it was removed.
+    """
+
+    time: datetime.datetime
+    kind: HistoryKind
+    author: str | None = None
+    text: str | None = None
+    ruling: Ruling | None = None
+    feedback: str | None = None  # the ruling's label
+    incident: str | None = None  # that the ruling was given on; null for a whole case

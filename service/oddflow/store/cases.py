@@ -10,23 +10,44 @@ import sqlalchemy as sql
 
 from oddflow.cases import budget
 from oddflow.cases.book import Casebook, Entry, News, Standing, everyday_id, story_id
+from oddflow.cases.describing import Extent, case_of
 from oddflow.cases.joining import LONGEST_PAUSE
-from oddflow.data.cases import Lead
+from oddflow.data.cases import Case, Lead
+from oddflow.data.incidents import Incident
+from oddflow.store import case_history
+from oddflow.store.case_history import Work
 from oddflow.store.rows import Row, StoredIncident, in_pieces, lead_in, rows_with, upsert, with_bodies
 from oddflow.store.tables import bodies, cases, incidents, ties
 
 _case, _row = cases.c, incidents.c
 IS_LISTED = _case.replaced_by.is_(None)
+WORST_FIRST = _case.is_demo, _case.notify.desc(), _case.severity.desc(), _case.id
 
 
 class StoredCase(NamedTuple):
     standing: Standing
     incidents: list[StoredIncident]
+    work: Work
+    whole: Extent | None = None  # if those are only some of its incidents
 
     @property
     def changed(self) -> float:
         """By the clock."""
         return float(max(each.row.changed for each in self.incidents if each.row))
+
+    def described(self) -> Case:
+        case = case_of(self.standing, as_ruled(self.incidents), self.whole)
+        case.assignee = self.work.assignee
+        case.investigating = self.work.investigating and case.status == "open"
+        return case
+
+
+def as_ruled(found: Sequence[StoredIncident]) -> list[Incident]:
+    return [
+        msgspec.structs.replace(each, status=row.status, notify=row.notify, machine=row.machine)
+        for each, _, row in found
+        if row
+    ]
 
 
 def book_for(
@@ -51,7 +72,7 @@ def book_for(
             members.where(_row.case_id.in_(piece), _row.replaced_by.is_(None))
         )
     ]
-    standings = map(_standing, rows_with(connection, _case.id, wanted))
+    standings = map(standing_in, rows_with(connection, _case.id, wanted))
     earlier = earlier_cases(connection, per_day, min(lead.day for lead, _ in news)) if news else {}
     return Casebook(per_day, entries, standings, earlier)
 
@@ -89,6 +110,9 @@ def put_book(connection: sql.Connection, book: Casebook) -> None:
         ]
         if standing.replaced_by not in (None, standing.id):
             merges.append({"old": standing.id, "replaced_by": _last_heir(book, standing)})
+    heirs = {each["old"]: each["replaced_by"] for each in merges}
+    were_listed = rows_with(connection, _case.id, heirs, IS_LISTED)
+    case_history.merge(connection, {row.id: heirs[row.id] for row in were_listed})
     upsert(connection, cases, rows)
     if places:
         connection.execute(incidents.update().where(_row.id == sql.bindparam("key")), places)
@@ -111,9 +135,10 @@ def stored_cases(connection: sql.Connection, ids: Collection[str]) -> dict[str, 
     for each in with_bodies(connection, rows_with(connection, _row.case_id, set(leading.values()))):
         if each.row:
             members[each.row.case_id, bool(each.row.replaced_by)].append(each)
+    work = case_history.work_on(connection, set(leading.values()))
     # One that came to nothing is shown with the incidents that it had.
     return {
-        name: StoredCase(_standing(rows[at]), some)
+        name: StoredCase(standing_in(rows[at]), some, work[at])
         for name, at in leading.items()
         if at in rows and (some := members[at, False] or members[at, True])
     }
@@ -122,9 +147,8 @@ def stored_cases(connection: sql.Connection, ids: Collection[str]) -> dict[str, 
 def page_of_cases(
     connection: sql.Connection, conditions: Sequence[Any], limit: int, offset: int
 ) -> tuple[list[StoredCase], int]:
-    order = _case.is_demo, _case.notify.desc(), _case.severity.desc(), _case.id
     query = sql.select(_case.id).where(IS_LISTED, *conditions)
-    ids = connection.scalars(query.order_by(*order).limit(limit).offset(offset)).all()
+    ids = connection.scalars(query.order_by(*WORST_FIRST).limit(limit).offset(offset)).all()
     total = connection.execute(sql.select(sql.func.count()).select_from(query.subquery())).scalar_one()
     found = stored_cases(connection, ids)
     return [found[each] for each in ids if each in found], total
@@ -142,5 +166,5 @@ def _last_heir(book: Casebook, standing: Standing) -> str:
     return standing.id
 
 
-def _standing(row: Row) -> Standing:
+def standing_in(row: Row) -> Standing:
     return Standing(**{field: getattr(row, field) for field in Standing.__struct_fields__})

@@ -19,7 +19,7 @@ from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BY_NAME
 from oddflow.hunting.hunter import Report
 from oddflow.identity.machines import machine_of
-from oddflow.store import outbox
+from oddflow.store import case_history, outbox
 from oddflow.store.cases import book_for, put_book, put_ties, stored_leads
 from oddflow.store.rows import Row, StoredIncident, report_in, rows_with, stored_groups, upsert, with_bodies
 from oddflow.store.search import label_candidates, spaced
@@ -160,11 +160,13 @@ class IncidentWriter:
     def _replace(self, replaced: Mapping[str, str | None], book: Casebook) -> dict[str, str | None]:
         """Their ids go on resolving.
 
-        One that was ruled, or that people were told of, never comes to nothing.
+        One that was ruled or worked on, or that people were told of, never comes to nothing.
         """
-        gone = {}
+        gone, has_vanished = {}, None in replaced.values()
+        worked_on = set(self.connection.scalars(case_history.worked_on()) if has_vanished else ())
         for row in rows_with(self.connection, _row.id, replaced, _row.replaced_by.is_(None)):
-            if replaced[row.id] or not (row.label or (row.notify and book.standings[row.case_id].is_sent)):
+            was_told = row.notify and book.standings[row.case_id].is_sent
+            if replaced[row.id] or not (row.label or was_told or row.id in worked_on):
                 gone[row.id] = replaced[row.id]
                 change = {"replaced_by": replaced[row.id] or row.id, "notify": False}
                 self.connection.execute(incidents.update().where(_row.id == row.id).values(change))

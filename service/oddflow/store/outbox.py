@@ -14,6 +14,8 @@ import msgspec
 import sqlalchemy as sql
 
 from oddflow.data.times import DAY
+from oddflow.store import case_history
+from oddflow.store.case_history import Addition
 from oddflow.store.cases import StoredCase, stored_cases
 from oddflow.store.notes import Notes
 from oddflow.store.rows import Row, in_pieces, upsert
@@ -116,6 +118,7 @@ def hand_out(connection: sql.Connection) -> list[StoredCase]:
             standing.note_sending()
             noted = {name: getattr(standing, name) for name in ("sent", "stage", "is_sent")}
             connection.execute(cases.update().where(cases.c.id == case_id).values(noted))
+            case_history.add(connection, [Addition(case_id, "notification", f"{standing.severity:.1f}")])
     _copy(connection, [*told.values(), *(row for row in rows if row.notice)], receivers)
     settle(connection, [(row, None) for row in rows])
     return [found[row.subject] for row in told.values()]

@@ -134,6 +134,16 @@ cases = Table(
     Column("replaced_by", String(32), index=True),  # as an incident's, but never one that is replaced itself
     Column("first_seen", Double, nullable=False),
 )
+case_history = Table(
+    "oddflow_case_history",
+    TABLES,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("case_id", String(32), nullable=False, index=True),
+    Column("time", Double, nullable=False),  # by the clock
+    Column("kind", String(32), nullable=False, index=True),
+    Column("author", Text),
+    Column("text", Text),
+)
 outbox = Table(
     "oddflow_outbox",
     TABLES,

@@ -22,7 +22,7 @@ from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.notifying.alerts import labels_of
 from oddflow.runtime.notifying.notifications import CaseNews, Notice, Notification
 from oddflow.runtime.notifying.receiver import Receiver
-from oddflow.runtime.queries import Queries, described
+from oddflow.runtime.queries import Queries
 from oddflow.store import outbox
 from oddflow.store.cases import StoredCase
 from oddflow.store.outbox import RECEIVERS, Outcome, StoredReceiver
@@ -170,7 +170,7 @@ class _Courier:
         if stored is None:
             notice = msgspec.json.decode(row.notice, type=Notice)
             return Notification(notice, row.queued, self._console, labels, notice.is_over or is_outdated)
-        case = described(stored)
+        case = stored.described()
         [incident] = await self._queries.views(
             [each for each in stored.incidents if each.incident.id == case.incident]
         )
