@@ -26,7 +26,7 @@ from tests.support.following import incidents_of, judged
 from tests.support.processes import Server, eventually
 from tests.support.ways import WAYS, follow, hunted, served
 
-REAL = "trickbot", "zetaswitch", "taidoor", "zeus", "desktop", "plant", "icedid", "company"
+REAL = "trickbot", "zetaswitch", "taidoor", "zeus", "desktop", "plant", "icedid"
 DAYS, FLOWS_A_DAY = 30, 3_340_000
 
 
@@ -43,7 +43,8 @@ def every_way():
         expected = hunted(logs)
         for way in WAYS.values():
             with _scratch() as (folder, stack):
-                found = served(server := way(logs, folder, stack), expected.flows)
+                server = way(logs, folder, stack)
+                found = served(server, expected.flows)
                 server.stop()
                 if way is follow:
                     files = list(folder.glob("state/events/*/flow/*/*.parquet"))

@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks.site import DAY_END, DAY_START, REPORTING, START, compose, generated, on_top, write_zeek
 from benchmarks.site.backgrounds import HOME, HOUR
 from benchmarks.site.days import DAY, benign_day
+from benchmarks.site.scoring import notifying_cases
 from benchmarks.site.writing import append_zeek
 from oddflow.data import defaults
 from oddflow.data.incidents import Incident
@@ -46,7 +47,7 @@ def _hunt(log):
 
 def follow_killed():
     table = MarkdownTable(
-        "Background", "Flows", "Counted", "On top: `hunt`", "`--follow`", "Notified", "Twice"
+        "Background", "Flows", "Counted", "On top: `hunt`", "`--follow`", "Cases", "Never told", "Told twice"
     )
     for background in REPORTING:
         site, rng = compose(SEED, background), np.random.default_rng(SEED)
@@ -60,19 +61,16 @@ def follow_killed():
             with _following(folder, "--webhook", url) as server:
                 judged(server, len(flows))
                 time.sleep(3)
+                eventually(lambda: server.metric("notifications_waiting") == 0)
                 counted, incidents = judged(server, len(flows)), incidents_of(server)
+                sent = [alert for post in posts for alert in post["alerts"]]
+                # A case may since have been taken into another.
+                told = {server.get(f"/v1/cases/{alert['case']['id']}")["id"] for alert in sent}
             found = [
                 len(on_top(each, site.attacks).on_top) for each in (_hunt(folder / "conn.log"), incidents)
             ]
-        told = [
-            alert["labels"]["incident"]
-            for post in posts
-            for alert in post["alerts"]
-            if alert["status"] == "firing"
-        ]
-        table.add(
-            background, f"{len(flows):,}", f"{counted:,}", *found, len(set(told)), len(told) - len(set(told))
-        )
+        cases, twice = notifying_cases(incidents), len(sent) - len({alert["fingerprint"] for alert in sent})
+        table.add(background, f"{len(flows):,}", f"{counted:,}", *found, len(cases), len(cases - told), twice)
     return table
 
 
@@ -132,7 +130,7 @@ def follow_speed(days=20):
 
 def follow_month(days=30, attack_day=3, ruling_day=14):
     table = MarkdownTable(
-        *("Days", "Rulings", "Memory", "State", "Benign flows that alert", "Benign notifications a day"),
+        *("Days", "Rulings", "Memory", "State", "Benign flows that alert", "Benign cases a day"),
         *("Bundles taken; refused", "The upload's flows that alert, on the worst day"),
     )
     rng, first, last = np.random.default_rng(SEED), START + (attack_day + 0.4) * DAY, START + days * DAY
@@ -152,7 +150,7 @@ def follow_month(days=30, attack_day=3, ruling_day=14):
                 for incident in benign if number >= ruling_day else ():
                     server.label("normal", incident=incident.id)
                 week += month.live(number)
-                told |= {each.id for each in on_top(incidents_of(server, notify="true"), attacks).benign}
+                told |= notifying_cases(on_top(incidents_of(server, notify="true"), attacks).benign)
             alerted, scored, caught, taken = zip(*week, strict=True)
             table.add(
                 f"{since + 1} to {numbers.stop}",
