@@ -1,7 +1,7 @@
 """The kept events, as an analyst asks for them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ from oddflow.data.incidents import HostProfile
 from oddflow.data.times import DAY
 from oddflow.events.protocols.base import EARLY_SECONDS
 from oddflow.events.traces import Trace
-from oddflow.hunting.profiles import is_called
+from oddflow.hunting.profiles import is_called, machine_in
 from oddflow.runtime.queries import Queries
 from oddflow.store.event_counts import EventCounts, counts_over_time
 from oddflow.store.event_ends import Holders, Sides
@@ -32,7 +32,7 @@ class Scope:
 
     filters: EventFilters
     holders: Holders
-    hosts: Sequence[str] = ()  # of the incidents that were asked about
+    hosts: Collection[str] = ()  # that were asked about, as `Sides` takes them
 
 
 class Connection(EventPage, kw_only=True):
@@ -55,10 +55,11 @@ class Evidence:
         case: str | None = None,
         machine: str | None = None,
     ) -> Scope:
-        queries = self._queries
+        queries, hosts = self._queries, set[str]()
         if machine:
-            called = (each for each in profiles if is_called(each, machine))
+            called = [each for each in profiles if is_called(each, machine)]
             filters = replace(filters, stays=[stay for each in called for stay in each.addresses])
+            hosts.update(map(machine_in, called))
         found = (
             None if case is None else [each.incident for each in (await queries.find_case(case)).incidents]
         )
@@ -68,10 +69,9 @@ class Evidence:
         if found is not None:
             traces = await queries.sync.call(queries.search.traces, [each.id for each in found])
             filters = replace(filters, traces=traces)
-        machines = {each.machine for each in found or () if each.machine}
-        hosts = {stay.address for each in profiles if each.machine in machines for stay in each.addresses}
-        hosts |= {each.host for each in found or () if each.host}
-        return Scope(filters, await queries.sync.call(Holders, profiles), list(hosts))
+            known = set(map(machine_in, profiles))
+            hosts.update((each.machine if each.machine in known else each.host) or "" for each in found)
+        return Scope(filters, await queries.sync.call(Holders, profiles), hosts)
 
     async def events(self, scope: Scope, limit: int, offset: int = 0) -> EventPage:
         page = await self._read(self._search.page, scope.filters, limit, offset)

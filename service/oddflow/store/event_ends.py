@@ -1,13 +1,13 @@
 """Who is at each end of an event: which machine had the address then, and which end is the host."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from oddflow.data import addresses
-from oddflow.data.addresses import Addresses, block_of, from_texts
+from oddflow.data.addresses import Addresses, block_of, from_texts, is_address
 from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.incidents import HostProfile, Tenancy
 from oddflow.events.home import Home
@@ -65,35 +65,33 @@ class Sides:
     """The host is the end that was asked about, or else the one at home, or else the source."""
 
     def __init__(
-        self, holders: Holders, home: Home, filters: EventFilters, hosts: Sequence[str] = ()
+        self, holders: Holders, home: Home, filters: EventFilters, hosts: Collection[str] = ()
     ) -> None:
-        """`hosts` are those of the incidents that were asked about."""
+        """`hosts` are those that were asked about: the ids of machines, or else their addresses."""
         self.holders, self._home, self._filters = holders, home, filters
-        self._hosts = [*hosts, *(stay.address for stay in filters.stays or ())]
+        self._machines = [
+            at for at, each in enumerate(holders.profiles) if hosts and machine_in(each) in hosts
+        ]
+        self._addresses = list(filter(is_address, hosts))
 
-    def is_inbound(self, sources: Addresses, destinations: Addresses) -> Mask:
-        return np.asarray(self._claim(destinations) > self._claim(sources))
+    def is_inbound(self, sources: Addresses, destinations: Addresses, times: Floats) -> Mask:
+        return np.asarray(self._claim(destinations, times) > self._claim(sources, times))
 
     def is_home(self, ends: Addresses) -> Mask:
         found = self._home.holds(ends)
         return found if self._are_all_home else found | np.isin(addresses.keys(ends), self.holders.keys)
 
-    def is_proxy(self, ends: Addresses) -> Mask:
-        return addresses.among(ends, self._proxies)
-
-    @cached_property
-    def _proxies(self) -> list[str]:
-        return [each.address for each in self.holders.profiles if "proxy" in each.roles]
-
-    def _claim(self, ends: Addresses) -> Ints:
+    def _claim(self, ends: Addresses, times: Floats) -> Ints:
         """How strongly each is the host."""
         filters, claims = self._filters, self.is_home(ends).astype(np.int8)
         if filters.address:
             claims += 2 * addresses.within(ends, [block_of(filters.address)])
-        if self._hosts:
-            claims += 4 * addresses.among(ends, self._hosts)
+        if self._machines:
+            claims += 4 * np.isin(self.holders.at(ends, times), self._machines)
+        if self._addresses:
+            claims += 4 * addresses.among(ends, self._addresses)
         if filters.peer and filters.peer in filters.blocks:
-            claims -= 8 * addresses.within(ends, [block_of(filters.peer)])
+            claims -= 16 * addresses.within(ends, [block_of(filters.peer)])
         return np.asarray(claims)
 
     @cached_property

@@ -168,6 +168,7 @@ class FileColumns:
         self.types = kept_types(kind)
         self._file = parquet.ParquetFile(source, metadata=footer.metadata, pre_buffer=False)
         self._source, self._ranges, footer.metadata = source, footer.ranges, self._file.metadata
+        self._halves: dict[tuple[Any, ...], Column] = {}  # for a machine, which has had many addresses
 
     def __len__(self) -> int:
         return int(self._file.metadata.num_rows)
@@ -267,7 +268,9 @@ class FileColumns:
         if not may_fit.all():
             is_wanted &= may_fit.repeat(sizes)
         if is_unsure.any() and is_wanted.any():
-            values = values_of(self.array(name, np.flatnonzero(is_unsure).tolist()), np.uint64)
+            if (key := (name, *np.flatnonzero(is_unsure).tolist())) not in self._halves:
+                self._halves[key] = values_of(self.array(name, key[1:]), np.uint64)
+            values = self._halves[key]
             fits = values == least if least == most else (values >= least) & (values <= most)
             is_wanted[slice(None) if is_unsure.all() else is_unsure.repeat(sizes)] &= fits
 

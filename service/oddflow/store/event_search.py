@@ -264,8 +264,10 @@ def _within_stays(file: EventFile, columns: FileColumns, stays: Sequence[Tenancy
         )
         if since <= file.last and file.first < until:
             rows = np.flatnonzero(columns.touching(ipaddress.ip_network(stay.address)))
-            times = columns.columns(rows, ["start"])["start"]
-            found[rows[(times >= since) & (times < until)]] = True
+            if len(rows) and (file.first < since or until <= file.last):
+                times = columns.columns(rows, ["start"])["start"]
+                rows = rows[(times >= since) & (times < until)]
+            found[rows] = True
     return found
 
 

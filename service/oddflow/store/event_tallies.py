@@ -16,7 +16,9 @@ from oddflow.data.arrays import Column, Ints, Mask
 from oddflow.data.incidents import HostProfile, moment
 from oddflow.data.words import visible
 from oddflow.events.arrow import column_of, values_of
+from oddflow.events.home import OUTBOUND
 from oddflow.hunting.profiles import machine_in
+from oddflow.hunting.summaries.site import DIRECTION
 from oddflow.store.event_ends import NOBODY, Holders, Sides
 from oddflow.store.event_files import ENDS, EventFile, FileColumns
 from oddflow.store.event_search import EventFilters, EventSearch
@@ -32,6 +34,7 @@ _SUMS = {
     "last": "max",
     "name": "max",
 }
+_BYTES = ("src_bytes", "dst_bytes")
 _SUMMED_FROM = 8192  # rows; fewer wait for those of other files, since each sum has a fixed cost
 
 
@@ -113,14 +116,9 @@ class Tallies:
             "name" in columns.types and file.kind != "dns",
             len(rows),
         )
-        wanted = [
-            "start",
-            *ENDS,
-            *["src_bytes", "dst_bytes"] * is_flow,
-            *["onward_port"] * (file.kind == "http"),
-        ]
+        wanted = ["start", "traits", *ENDS, *_BYTES * is_flow]
         table = columns.rows(rows, wanted + ["name"] * (has_names and self._wanted != ("host",)))
-        read = dict.fromkeys(("src_bytes", "dst_bytes", "onward_port"), np.zeros(count))
+        read = dict.fromkeys(_BYTES, np.zeros(count))
         read |= {name: column_of(table[name], columns.types[name]) for name in wanted}
         read["connections"] = np.full(count, int(is_flow))
         read["name"] = (
@@ -133,12 +131,14 @@ class Tallies:
         sources, destinations, times = read["src_ip"], read["dst_ip"], read["start"]
         hosts, peers, sent, received = sources, destinations, read["src_bytes"], read["dst_bytes"]
         names = read["name"]
-        if len(inbound := np.flatnonzero(is_inbound := self._sides.is_inbound(sources, destinations))):
+        if len(inbound := np.flatnonzero(is_inbound := self._sides.is_inbound(sources, destinations, times))):
             for one, other in ((hosts, peers), (sent := sent.copy(), received := received.copy())):
                 one[inbound], other[inbound] = other[inbound], one[inbound]
             names = pc.if_else(pa.array(is_inbound), "", names)  # an event's name is its destination's
         is_named = values_of(pc.binary_length(names), np.int32) > 0
-        is_relayed = is_named & (self._sides.is_proxy(peers) | (read["onward_port"] > 0))
+        # What leaves the site by way of a home address goes through a proxy.
+        is_relayed = is_named & (read["traits"] & DIRECTION == OUTBOUND) & self._sides.is_home(peers)
+        is_direct = is_named & ~is_relayed
         sums = {
             "events": np.ones(len(times), np.int64),
             "connections": read["connections"],
@@ -158,9 +158,9 @@ class Tallies:
             if by == "peer":
                 aliases = pc.if_else(pa.array(is_relayed), names, "")
                 return halves(peers, ~is_relayed) | {"alias": aliases, "name": names}
-            return (
-                {"alias": names} if by == "name" else halves(peers, is_named & ~is_relayed) | {"name": names}
-            )
+            if by == "name":
+                return {"alias": pc.if_else(pa.array(is_direct), names, "")}
+            return halves(peers, is_direct) | {"name": names}
 
         return {by: _summed(pa.table(keys(by) | sums)) for by in self._wanted}
 

@@ -114,7 +114,7 @@ function plot(data) {
     "section.card.stack",
     h(
       "h2",
-      "Over time",
+      h("span.whole-word", "Over time"),
       h("small", `each bar is ${duration(data.step_seconds)}; drag to narrow; ${zoneName()}`),
     ),
     barChart(bars, { name: "Events over time", say: number, sayTime: at, start, end, onRange }),

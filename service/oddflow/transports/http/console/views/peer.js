@@ -44,16 +44,16 @@ export function peerView(id) {
       about(data),
       card("In the kept events", traffic ? seen(traffic) : h("p.quiet", "It is in none of them.")),
     ),
-    card("Allow it, or rule it an attack", peerRuling(peer)),
+    excerpt("Who talks to it", data.hosts, link("events", null, { peer, show: "hosts" }), (rows) =>
+      tallyTable("hosts", rows, { peer }),
+    ),
     rowExcerpt(
       "Its incidents",
       data.incidents,
       link("incidents", null, { q: peer, status: "any" }),
       incidentRow,
     ),
-    excerpt("Who talks to it", data.hosts, link("events", null, { peer, show: "hosts" }), (rows) =>
-      tallyTable("hosts", rows, { peer }),
-    ),
+    card("Allow it, or rule it an attack", peerRuling(peer)),
     excerpt(`Its ${others}`, aliases, null, (rows) => [tallyTable(others, rows, { peer }), unfold]),
     traffic &&
       h(

@@ -14,6 +14,7 @@ import { labelEntry } from "../parts/label-entry.js";
 import { peerLink } from "../parts/peer-name.js";
 import { tallyTable } from "../parts/tallies.js";
 
+const ROWS = 5; // of each list
 const HINT =
   "It takes an address with a port or not, a block, a machine, a user, a domain or a URL, defanged too, a uid, " +
   "or the id of a case, an incident, a label or a machine.";
@@ -21,7 +22,7 @@ const HINT =
 export function searchView() {
   const q = here().query.q?.trim();
   if (!q) return emptiness("Search", h("p", HINT));
-  const fetched = live(withQuery("search", { q }), { every: Infinity });
+  const fetched = live(withQuery("search", { q, limit: ROWS }), { every: Infinity });
   const { data } = fetched;
   if (!data) return h("div.sheet", placeholder(fetched, "That cannot be searched for"));
   const { text, filter, labels } = data;
@@ -37,9 +38,10 @@ export function searchView() {
         items.map((each) => labelEntry(each, true)),
       ),
     ),
+    rowExcerpt("Hosts", data.machines, list("hosts"), hostRow),
     rowExcerpt("Cases", data.cases, list("cases"), caseRow),
     rowExcerpt("Incidents", data.incidents, list("incidents"), incidentRow),
-    rowExcerpt("Hosts", data.machines, list("hosts"), hostRow) || tallies("Hosts", "hosts"),
+    data.machines.total === 0 && tallies("Hosts", "hosts"),
     tallies("Peers", "peers"),
     excerpt("Events", data.events, events(), (items) => h("div.events", eventTable(items))),
   ];
