@@ -62,12 +62,12 @@ def _logs():
 
 
 @contextmanager
-def served_office(folder):
+def served_office(folder, *options):
     logs = _logs()
     (folder / "logs").mkdir()
     for name, rows in logs.items():
         (folder / f"logs/{name}.log").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    with Server("--state", folder / "state", "--follow", folder / "logs") as server:
+    with Server("--state", folder / "state", "--follow", folder / "logs", *options) as server:
         eventually(lambda: server.get("/v1/events")["total"] == sum(map(len, logs.values())))
         eventually(lambda: server.get("/v1/incidents", behaviour="sweep")["total"] == 2)
         yield server
