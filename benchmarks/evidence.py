@@ -81,17 +81,31 @@ def event_search():
             "An address that never occurs": {"address": "192.0.2.1"},
             "A block with every host": {"address": "10.0.0.0/8"},
             "A name, 30 days": {"name": "site77.example"},
+            "A port, 30 days": {"port": 22},
+            "A host's largest, 30 days": {"address": "10.0.3.7", "order": "largest"},
+        }
+        scans, hosts, peers = (queries[each] for each in ("A scan's", "A host, 30 days", "A peer, 30 days"))
+        [flow] = server.get("/v1/events", incident=beacon.id, limit=1)["items"]
+        own = {"id": flow["id"], "address": flow["src_ip"]}
+        # Each has its path, its parameters, and the filters of the events that it reads.
+        calls = {title: ("events", query, query) for title, query in queries.items()} | {
+            "A host's counts over time": ("events/counts", hosts, hosts),
+            "A host's export": ("events/export", hosts | {"limit": 10_000}, hosts),
+            "A scan's peers": ("events/peers", scans, scans),
+            "One connection": ("events/connection", own, own),
+            "A peer's page": (f"peers/{peers['address']}", {}, peers),
+            "The search, for a host": ("search", {"q": hosts["address"]}, hosts),
         }
 
-        def seconds(query):
-            return np.median(milliseconds(lambda: server.http.get("/v1/events", params=query), 3)) / 1000
+        def seconds(path, query, _):
+            return np.median(milliseconds(lambda: server.http.get(f"/v1/{path}", params=query), 3)) / 1000
 
         eventually(lambda: server.process.cpu_percent(2) < 10, 300)  # it merges the new files first
-        alone = {title: seconds(query) for title, query in queries.items()}
+        alone = {title: seconds(*call) for title, call in calls.items()}
         with _scoring(server):
             eventually(lambda: server.get("/v1/incidents", limit=0)["total"] > len(incidents))
-            busy = {title: seconds(query) for title, query in queries.items()}
-        for title, query in queries.items():
+            busy = {title: seconds(*call) for title, call in calls.items()}
+        for title, (*_, query) in calls.items():
             total = server.get("/v1/events", limit=0, **query)["total"]
             table.add(title, f"{total:,}", f"{alone[title]:.2f}", f"{busy[title]:.2f}")
         kept = server.get("/v1/status")["events"]

@@ -16,7 +16,7 @@ from oddflow.events.protocols import PROTOCOLS
 from oddflow.events.protocols.dns import Query
 from oddflow.store import event_files, event_keeping, event_tallies
 from oddflow.store.event_counts import MOST_STEPS, counts_over_time
-from oddflow.store.event_ends import Holders, Sides
+from oddflow.store.event_ends import EventEnds, Holders
 from oddflow.store.event_search import EventFilters
 from oddflow.store.event_tallies import Tallies
 from oddflow.store.search import Search
@@ -241,7 +241,9 @@ def test_a_peer_is_the_end_that_is_not_the_host_and_bytes_are_the_hosts(kept, mo
 
     def summed(by, **filters):
         filters = EventFilters(**filters)
-        page = Tallies(kept.search, filters, Sides(Holders([]), Home(), filters), by).page(by, "bytes", 10)
+        page = Tallies(kept.search, filters, EventEnds(Holders([]), Home(), filters), by).page(
+            by, "bytes", 10
+        )
         return [(each.address, each.events, each.bytes_sent, each.bytes_received) for each in page.items]
 
     assert summed("peer") == [("2001:db8::9", 1, 1000, 2), (server, 1, 100, 2), (PEER, 2, 3, 12)]

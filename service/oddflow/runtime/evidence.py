@@ -15,7 +15,7 @@ from oddflow.events.traces import Trace
 from oddflow.hunting.profiles import is_called, machine_in
 from oddflow.runtime.queries import Queries
 from oddflow.store.event_counts import EventCounts, counts_over_time
-from oddflow.store.event_ends import Holders, Sides
+from oddflow.store.event_ends import EventEnds, Holders
 from oddflow.store.event_search import Event, EventFilters, EventPage, Selection
 from oddflow.store.event_tallies import By, Tallies
 from oddflow.store.search import Filters
@@ -27,15 +27,15 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Scope:
+class EventScope:
     """Filters with their ids looked up, and the machines by which the events are named."""
 
     filters: EventFilters
     holders: Holders
-    hosts: Collection[str] = ()  # that were asked about, as `Sides` takes them
+    hosts: Collection[str] = ()  # that were asked about, as `EventEnds` takes them
 
 
-class Connection(EventPage, kw_only=True):
+class ConnectionView(EventPage, kw_only=True):
     """Its flow and all that went on inside it, the oldest first."""
 
     query: Event | None  # the client's latest DNS query that gave the destination, within a day before
@@ -54,7 +54,7 @@ class Evidence:
         incident: str | None = None,
         case: str | None = None,
         machine: str | None = None,
-    ) -> Scope:
+    ) -> EventScope:
         queries, hosts = self._queries, set[str]()
         if machine:
             called = [each for each in profiles if is_called(each, machine)]
@@ -71,26 +71,26 @@ class Evidence:
             filters = replace(filters, traces=traces)
             known = set(map(machine_in, profiles))
             hosts.update((each.machine if each.machine in known else each.host) or "" for each in found)
-        return Scope(filters, await queries.sync.call(Holders, profiles), hosts)
+        return EventScope(filters, await queries.sync.call(Holders, profiles), hosts)
 
-    async def events(self, scope: Scope, limit: int, offset: int = 0) -> EventPage:
+    async def events(self, scope: EventScope, limit: int, offset: int = 0) -> EventPage:
         page = await self._read(self._search.page, scope.filters, limit, offset)
         scope.holders.named(page.items)
         return page
 
-    async def selection(self, scope: Scope, limit: int, offset: int) -> Selection:
+    async def selection(self, scope: EventScope, limit: int, offset: int) -> Selection:
         return await self._read(self._search.select, scope.filters, limit, offset)
 
-    async def counts(self, scope: Scope) -> EventCounts:
+    async def counts(self, scope: EventScope) -> EventCounts:
         return await self._read(counts_over_time, self._search, scope.filters)
 
-    async def tallies(self, scope: Scope, *wanted: By) -> Tallies:
-        return await self._read(Tallies, self._search, scope.filters, self.sides(scope), *wanted)
+    async def tallies(self, scope: EventScope, *wanted: By) -> Tallies:
+        return await self._read(Tallies, self._search, scope.filters, self.ends(scope), *wanted)
 
-    def sides(self, scope: Scope) -> Sides:
-        return Sides(scope.holders, self._queries.sync.store.home, scope.filters, scope.hosts)
+    def ends(self, scope: EventScope) -> EventEnds:
+        return EventEnds(scope.holders, self._queries.sync.store.home, scope.filters, scope.hosts)
 
-    async def connection(self, scope: Scope) -> Connection:
+    async def connection(self, scope: EventScope) -> ConnectionView:
         """The scope's filters name it."""
         page = await self.events(
             replace(scope, filters=replace(scope.filters, order="oldest")), CONNECTION_EVENTS
@@ -98,7 +98,7 @@ class Evidence:
         if not (page.items or page.unreadable):
             raise NotFoundError("no event with this id is kept")
         first = next((each for each in page.items if each["kind"] == "flow"), next(iter(page.items), None))
-        return Connection(
+        return ConnectionView(
             **msgspec.structs.asdict(page),
             query=first and await self._query_before(first, scope.holders),
             incidents=await self.incidents_behind(scope.filters, page.items),
@@ -133,7 +133,7 @@ class Evidence:
         answered = EventFilters(traces=[asked], answer=event["dst_ip"])
         # Many names may share the address, so the connection's own name goes first.
         for name in dict.fromkeys([event.get("name"), None]):
-            if found := (await self.events(Scope(replace(answered, name=name), holders), 1)).items:
+            if found := (await self.events(EventScope(replace(answered, name=name), holders), 1)).items:
                 return found[0]
         return None
 

@@ -13,8 +13,8 @@ from oddflow.runtime.lookups import Lookup, lookups
 from oddflow.runtime.queries import Queries
 from oddflow.runtime.settings import Settings
 from oddflow.store.event_search import EventFilters
-from oddflow.store.event_tallies import Tally, TallyPage
-from oddflow.store.named_incidents import incidents_named
+from oddflow.store.event_tallies import EventTally, TallyPage
+from oddflow.store.related import incidents_named
 from oddflow.store.search import Filters
 from oddflow.triage.views import IncidentPage
 
@@ -26,7 +26,7 @@ class PeerView(msgspec.Struct, kw_only=True):
     is_address: bool
     is_home: bool
     facts: PeerFacts
-    traffic: Tally | None  # of all its kept events
+    traffic: EventTally | None  # of all its kept events
     names: TallyPage
     addresses: TallyPage  # at which it was reached by name, and not through a proxy
     hosts: TallyPage
@@ -46,7 +46,7 @@ class Peers:
         return PeerView(
             peer=peer,
             is_address=is_one,
-            is_home=is_one and bool(self._evidence.sides(scope).is_home(from_texts([peer]))[0]),
+            is_home=is_one and bool(self._evidence.ends(scope).is_home(from_texts([peer]))[0]),
             facts=await self._queries.sync.call(
                 lambda: self._directory.facts([peer], {peer: main_name})[peer]
             ),

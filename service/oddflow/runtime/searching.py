@@ -13,12 +13,13 @@ from oddflow.data.errors import NotFoundError
 from oddflow.data.incidents import HostProfile
 from oddflow.hunting.profiles import is_called
 from oddflow.identity.machines import is_machine_id
-from oddflow.runtime.evidence import Evidence, Scope
+from oddflow.runtime.evidence import EventScope, Evidence
 from oddflow.runtime.labelling import Labelling
 from oddflow.runtime.queries import Queries, described
 from oddflow.runtime.search_text import SearchText, read_text
 from oddflow.store.event_search import EventFilters, EventPage
 from oddflow.store.event_tallies import TallyPage
+from oddflow.store.related import MOST_IDS, cases_of
 from oddflow.store.search import Filters
 from oddflow.triage.views import CasePage, HostPage, IncidentPage, LabelView
 
@@ -77,31 +78,38 @@ class Searching:
                     found.events.total, found.events.unreadable = tallies.events, tallies.unreadable
                     found.hosts, found.peers = (tallies.page(by, "events", limit) for by in ("host", "peer"))
                     break
+        queries, filters = self._queries, None
         if "id" in found.filter and found.events.total:
-            behind = await self._evidence.incidents_behind(scope.filters, found.events.items)
-            ids = list(dict.fromkeys(each.case for each in behind if each.case))
-            cases = await self._queries.sync.call(self._queries.search.cases_by_id, ids[:limit])
-            found.incidents = IncidentPage(behind[:limit], len(behind))
-            found.cases = CasePage(list(map(described, cases.values())), len(ids))
+            ids = [
+                each.id for each in await self._evidence.incidents_behind(scope.filters, found.events.items)
+            ]
+        elif "incident" in found.filter:
+            ids = [(await queries.find(asked.text.lower())).incident.id]
         else:
-            found.cases, found.incidents = await self._mentioning(asked.text, limit)
+            filters = await queries.with_wide(_incident_filters(asked.text))
+            ids = await queries.sync.call(queries.search.ids, filters)
+        found.cases, found.incidents = await self._listed(ids, filters, limit)
         return found
 
-    async def _mentioning(self, text: str, limit: int) -> tuple[CasePage, IncidentPage]:
+    async def _listed(
+        self, ids: list[str], filters: Filters | None, limit: int
+    ) -> tuple[CasePage, IncidentPage]:
+        """`filters` gave the ids of these incidents, and are applied again only if those are many."""
         call, search = self._queries.sync.call, self._queries.search
-        filters = await self._queries.with_wide(Filters(text=text, sort="severity"))
-        incidents, total = await call(search.page, filters, limit, 0)
-        cases, case_total = await call(search.cases, filters, limit, 0) if total else ([], 0)
+        if filters and len(ids) > MOST_IDS:
+            cases, total = await call(search.cases, filters, limit, 0)
+        else:
+            cases, total = await call(cases_of, self._queries.sync.store.database, ids, limit)
         return (
-            CasePage(await call(list, map(described, cases)), case_total),
-            IncidentPage(await self._queries.views(incidents), total),
+            CasePage(await call(list, map(described, cases)), total),
+            IncidentPage(await self._queries.views(await call(search.listed, ids[:limit])), len(ids)),
         )
 
-    def _readings(self, everything: Scope, asked: SearchText) -> list[tuple[Reading, str]]:
+    def _readings(self, everything: EventScope, asked: SearchText) -> list[tuple[Reading, str]]:
         """What the text may be, the likeliest first. `ann.lee` may be a user or a domain."""
         text, lower = asked.text, asked.text.lower()
         if asked.is_block:
-            is_home = self._evidence.sides(everything).is_home(from_texts([str(block_of(text)[0])]))[0]
+            is_home = self._evidence.ends(everything).is_home(from_texts([str(block_of(text)[0])]))[0]
             return [("address" if is_home else "peer", text)]
         if _OWN_ID.fullmatch(lower):
             return [("case" if lower.startswith("c") else "incident", lower)]
@@ -117,7 +125,7 @@ class Searching:
         ]
         return [(reading, value) for reading, value, is_possible in possible if is_possible]
 
-    async def _narrowed(self, everything: Scope, reading: Reading, value: str) -> Scope:
+    async def _narrowed(self, everything: EventScope, reading: Reading, value: str) -> EventScope:
         if reading in ("incident", "case", "machine"):
             return await self._evidence.scope(
                 everything.holders.profiles, everything.filters, **{reading: value}
@@ -130,3 +138,11 @@ class Searching:
         if is_machine_id(asked.text) or any(is_called(each, asked.text, in_part=True) for each in profiles):
             return await self._queries.hosts(profiles, None, asked.text, limit, 0)
         return HostPage([], 0)
+
+
+def _incident_filters(text: str) -> Filters:
+    """An id is looked up in an index, where a text is sought in every row."""
+    if is_machine_id(lower := text.lower()):
+        return Filters(machine=lower, sort="severity")
+    is_case = _OWN_ID.fullmatch(lower) and lower.startswith("c")
+    return Filters(case=lower, sort="severity") if is_case else Filters(text=text, sort="severity")

@@ -61,7 +61,7 @@ class Holders:
         return events
 
 
-class Sides:
+class EventEnds:
     """The host is the end that was asked about, or else the one at home, or else the source."""
 
     def __init__(

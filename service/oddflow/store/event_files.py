@@ -268,9 +268,10 @@ class FileColumns:
         if not may_fit.all():
             is_wanted &= may_fit.repeat(sizes)
         if is_unsure.any() and is_wanted.any():
-            if (key := (name, *np.flatnonzero(is_unsure).tolist())) not in self._halves:
-                self._halves[key] = values_of(self.array(name, key[1:]), np.uint64)
-            values = self._halves[key]
+            unsure = tuple(np.flatnonzero(is_unsure).tolist())
+            if (name, unsure) not in self._halves:
+                self._halves[name, unsure] = values_of(self.array(name, unsure), np.uint64)
+            values = self._halves[name, unsure]
             fits = values == least if least == most else (values >= least) & (values <= most)
             is_wanted[slice(None) if is_unsure.all() else is_unsure.repeat(sizes)] &= fits
 

@@ -19,7 +19,7 @@ from oddflow.events.arrow import column_of, values_of
 from oddflow.events.home import OUTBOUND
 from oddflow.hunting.profiles import machine_in
 from oddflow.hunting.summaries.site import DIRECTION
-from oddflow.store.event_ends import NOBODY, Holders, Sides
+from oddflow.store.event_ends import NOBODY, EventEnds, Holders
 from oddflow.store.event_files import ENDS, EventFile, FileColumns
 from oddflow.store.event_search import EventFilters, EventSearch
 
@@ -47,7 +47,7 @@ class _Part(NamedTuple):
     sums: dict[By, Any]
 
 
-class Tally(msgspec.Struct, kw_only=True):
+class EventTally(msgspec.Struct, kw_only=True):
     """A peer, a host or a name. Bytes are those of connections, as the hosts sent and received them."""
 
     address: str | None  # null for a peer that is known only by name
@@ -63,7 +63,7 @@ class Tally(msgspec.Struct, kw_only=True):
 
 
 class TallyPage(msgspec.Struct):
-    items: list[Tally]
+    items: list[EventTally]
     total: int
     unreadable: int = 0
 
@@ -71,8 +71,8 @@ class TallyPage(msgspec.Struct):
 class Tallies:
     """It reads the events once, as it is made. That blocks."""
 
-    def __init__(self, search: EventSearch, filters: EventFilters, sides: Sides, *wanted: By) -> None:
-        self._sides, self._wanted = sides, wanted
+    def __init__(self, search: EventSearch, filters: EventFilters, ends: EventEnds, *wanted: By) -> None:
+        self._ends, self._wanted = ends, wanted
         parts, self.unreadable = search.scan(filters, self._read)
         self.events = sum(each.events for each in parts)
         self._starts = sorted(((each.first, each.events) for each in parts), reverse=True)
@@ -101,9 +101,9 @@ class Tallies:
         rows = (
             ranked.sort_by([(key, "ascending") for key in ("rank", *_KEYS)]).slice(offset, limit).to_pylist()
         )
-        return TallyPage(_tallies(rows, self._sides.holders), len(sums), self.unreadable)
+        return TallyPage(_tallies(rows, self._ends.holders), len(sums), self.unreadable)
 
-    def whole(self) -> Tally | None:
+    def whole(self) -> EventTally | None:
         """Of all the events together. It needs the hosts."""
         if not len(sums := self._sums.get("host", ())):
             return None
@@ -131,13 +131,13 @@ class Tallies:
         sources, destinations, times = read["src_ip"], read["dst_ip"], read["start"]
         hosts, peers, sent, received = sources, destinations, read["src_bytes"], read["dst_bytes"]
         names = read["name"]
-        if len(inbound := np.flatnonzero(is_inbound := self._sides.is_inbound(sources, destinations, times))):
+        if len(inbound := np.flatnonzero(is_inbound := self._ends.is_inbound(sources, destinations, times))):
             for one, other in ((hosts, peers), (sent := sent.copy(), received := received.copy())):
                 one[inbound], other[inbound] = other[inbound], one[inbound]
             names = pc.if_else(pa.array(is_inbound), "", names)  # an event's name is its destination's
         is_named = values_of(pc.binary_length(names), np.int32) > 0
         # What leaves the site by way of a home address goes through a proxy.
-        is_relayed = is_named & (read["traits"] & DIRECTION == OUTBOUND) & self._sides.is_home(peers)
+        is_relayed = is_named & (read["traits"] & DIRECTION == OUTBOUND) & self._ends.is_home(peers)
         is_direct = is_named & ~is_relayed
         sums = {
             "events": np.ones(len(times), np.int64),
@@ -153,7 +153,7 @@ class Tallies:
 
         def keys(by: By) -> dict[str, Any]:
             if by == "host":
-                machines = self._sides.holders.at(hosts, times)
+                machines = self._ends.holders.at(hosts, times)
                 return halves(hosts, machines == NOBODY) | {"machine": machines}
             if by == "peer":
                 aliases = pc.if_else(pa.array(is_relayed), names, "")
@@ -187,7 +187,7 @@ def _merged(parts: Sequence[Any]) -> Any:
     return sums.filter(reduce(pc.or_, (pc.not_equal(sums[key], blank) for key, blank in _KEYS.items())))
 
 
-def _tallies(rows: Sequence[dict[str, Any]], holders: Holders) -> list[Tally]:
+def _tallies(rows: Sequence[dict[str, Any]], holders: Holders) -> list[EventTally]:
     ends = to_texts(np.array([(row["high"], row["low"]) for row in rows], np.uint64))
     found = []
     for row, end, holder in zip(rows, ends, holders.of(ends, [row["last"] for row in rows]), strict=True):
@@ -198,8 +198,8 @@ def _tallies(rows: Sequence[dict[str, Any]], holders: Holders) -> list[Tally]:
     return found
 
 
-def _tally(row: dict[str, Any], address: str | None, holder: HostProfile | None) -> Tally:
-    return Tally(
+def _tally(row: dict[str, Any], address: str | None, holder: HostProfile | None) -> EventTally:
+    return EventTally(
         address=address,
         name=(holder and holder.name) or visible(row.get("alias") or row["name"]) or None,
         machine=machine_in(holder) if holder else None,

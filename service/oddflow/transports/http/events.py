@@ -12,7 +12,7 @@ from pydantic import Field
 from oddflow.data.errors import RecordError
 from oddflow.events.events import KEPT_KINDS
 from oddflow.reports.event_export import as_csv, as_json_lines
-from oddflow.runtime.evidence import Connection, Scope
+from oddflow.runtime.evidence import ConnectionView, EventScope
 from oddflow.runtime.service import Service
 from oddflow.store.event_counts import EventCounts
 from oddflow.store.event_ends import NAMING_FIELDS
@@ -28,7 +28,7 @@ _EXPORTED_AT_ONCE = 5000
 _EXPORTS = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 
 
-class Matching(Span):
+class MatchingEvents(Span):
     kind: Annotated[str, one_of(KEPT_KINDS)] | None = None
     incident: Text | None = Field(None, description="Only the events behind it")
     case: Text | None = Field(None, description="Only the events behind its incidents")
@@ -55,7 +55,7 @@ class Matching(Span):
         )
 
 
-class Sorted(Matching):
+class OrderedEvents(MatchingEvents):
     order: Order = Field("newest", description="By time, by bytes or by duration")
     offset: int = Field(0, ge=0, le=MOST_OFFSET)
 
@@ -63,16 +63,16 @@ class Sorted(Matching):
         return replace(super().filters(), order=self.order)
 
 
-class EventQuery(Sorted):
+class EventQuery(OrderedEvents):
     limit: Limit = 100
 
 
-class ExportQuery(Sorted):
+class EventExportQuery(OrderedEvents):
     format: Literal["csv", "jsonl"] = "csv"
     limit: int | None = Field(None, ge=1, le=MOST_EXPORTED, description="Needed if more match than it may be")
 
 
-class TallyQuery(Matching):
+class TallyQuery(MatchingEvents):
     order: TallyOrder = Field("events", description="The most events or bytes, or by when it was seen")
     limit: Limit = 100
     offset: Offset = 0
@@ -98,7 +98,7 @@ def event_routes(service: Service) -> APIRouter:
     evidence = service.evidence
     downloads: dict[Any, Any] = {"description": "Done", "content": {media: {} for media in _EXPORTS.values()}}
 
-    async def scope_of(query: Matching) -> Scope:
+    async def scope_of(query: MatchingEvents) -> EventScope:
         filters, machine = query.filters(), query.machine and query.machine.strip()
         await service.catch_up()
         profiles = await service.flows.profiles()
@@ -118,7 +118,7 @@ def event_routes(service: Service) -> APIRouter:
         return json_response(await evidence.events(await scope_of(query), query.limit, query.offset))
 
     @router.get("/counts", responses=answers(EventCounts, 404))
-    async def count_events(query: Annotated[Matching, Query()]) -> Response:
+    async def count_events(query: Annotated[MatchingEvents, Query()]) -> Response:
         """The matching events over time."""
         return json_response(await evidence.counts(await scope_of(query)))
 
@@ -133,7 +133,7 @@ def event_routes(service: Service) -> APIRouter:
         return await tally("host", query)
 
     @router.get("/export", response_class=Response, responses=answers(EventPage, 404) | {"200": downloads})
-    async def export_events(query: Annotated[ExportQuery, Query()]) -> Response:
+    async def export_events(query: Annotated[EventExportQuery, Query()]) -> Response:
         """As CSV or JSON Lines. The headers `Oddflow-Total` and `Oddflow-Unreadable` give the counts."""
         scope = await scope_of(query)
         chosen = await evidence.selection(scope, query.limit or MOST_EXPORTED, query.offset)
@@ -156,10 +156,10 @@ def event_routes(service: Service) -> APIRouter:
         }
         return StreamingResponse(content(), headers=headers, media_type=_EXPORTS[query.format])
 
-    @router.get("/connection", responses=answers(Connection, 404))
+    @router.get("/connection", responses=answers(ConnectionView, 404))
     async def get_connection(query: Annotated[ConnectionQuery, Query()]) -> Response:
         """One connection's events, the DNS query that led to it, and the incidents that it is behind."""
-        scope = await scope_of(Matching.model_validate(query.model_dump()))
+        scope = await scope_of(MatchingEvents.model_validate(query.model_dump()))
         return json_response(await evidence.connection(scope))
 
     return router
