@@ -24,8 +24,8 @@ if __name__ == "__main__":
     ):
         trained(server)
         page.goto(server.url)
-        page.locator(".row", has_text="203.0.113.50").first.click()
-        for part in (".brief li", ".covers:has-text('It covers')"):
+        page.locator(".row").first.click()
+        for part in (".story li", ".covered"):
             page.wait_for_selector(part)
         picture = Image.open(io.BytesIO(page.screenshot()))
         picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3, dither=Image.Dither.NONE).save(
