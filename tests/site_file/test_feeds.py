@@ -53,7 +53,7 @@ def test_a_line_as_feeds_publish_it(tmp_path, line, indicator):
 
 
 def test_a_domain_holds_what_is_under_it_and_nothing_that_only_ends_alike(tmp_path):
-    feed, _ = read(tmp_path, "bad.example\n")
+    feed, _ = read(tmp_path, "# with old line ends\rbad.example\r")
     assert hits(feed, "a.b.bad.example", "notbad.example", "example") == ["bad.example", None, None]
 
 
@@ -65,10 +65,11 @@ def test_a_line_that_would_list_nothing_or_too_much_is_counted_and_named(tmp_pat
     assert feed.size == 1 and warning.startswith(f"feed.txt, line 3: '{line}'") and "1 such line" in warning
 
 
-def test_an_error_page_is_no_feed_and_an_empty_file_is_one(tmp_path):
+def test_an_error_page_is_no_feed_and_an_empty_file_is_warned_of(tmp_path):
     with pytest.raises(OddflowError, match="line 1"):
         read(tmp_path, "<html>\n<h1>Too many requests</h1>\n")
-    assert hits(read(tmp_path, "")[0], "203.0.113.9", "bad.example") == [None, None]
+    feed, warning = read(tmp_path, "")
+    assert (hits(feed, "203.0.113.9", "bad.example"), warning) == ([None, None], "feed.txt lists nothing.")
 
 
 @given(

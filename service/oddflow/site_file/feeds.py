@@ -27,9 +27,8 @@ _SHORTEST_PREFIX = 3  # as of 224.0.0.0/3; a shorter one would list most of the 
 
 
 def read_feed(path: Path) -> tuple[Feed, str | None]:
-    """With a sentence on the lines that were passed over, if any were. Raises OSError."""
-    content = path.read_bytes()
-    text = content.decode("utf-8-sig", errors="replace").lower().replace("[.]", ".")
+    """With a warning if it is empty, or if lines were passed over. Raises OSError."""
+    text = path.read_text("utf-8-sig", errors="replace").lower().replace("[.]", ".")
     bare = f"\n{text}".replace("localhost.", "localhost ")  # so that it is not plain
     for sink in ("0.0.0.0 ", "127.0.0.1 ", "127.0.0.1\t"):
         bare = bare.replace(f"\n{sink}", "\n")
@@ -51,9 +50,11 @@ def read_feed(path: Path) -> tuple[Feed, str | None]:
     singles = _ipv4_addresses(lines.filter(is_ipv4))
     starts = np.concatenate([from_packed(packed), singles])
     prefixes = np.concatenate([np.array(lengths, int), np.full(len(singles), BITS)])
-    feed = Feed(f"{zlib.crc32(content):x} {len(content)}", f"listed in {path.name}", starts, prefixes, names)
+    feed = Feed(
+        f"{zlib.crc32(text.encode()):x} {len(text)}", f"listed in {path.name}", starts, prefixes, names
+    )
     if not unread:
-        return feed, None
+        return feed, None if feed.size else f"{path.name} lists nothing."
     number, line = unread[0]
     problem = f"{path.name}, line {number}: '{visible(line[:64])}' is no address, block or domain of its own"
     if len(unread) > feed.size:
