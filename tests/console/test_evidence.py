@@ -154,7 +154,8 @@ def test_one_search_takes_every_kind_of_text(office):
             assert [each["id"] for each in found["labels"]] == [label["id"]] * (text == label["id"])
     finally:
         office.http.delete(f"/v1/feedback/{label['id']}")
-    assert column(office.get("/v1/search", q="lt-a")["machines"], "name") == ["LT-ANN"]
+    for text in ("lt-a", sweep["machine"]):
+        assert column(office.get("/v1/search", q=text)["machines"], "name") == ["LT-ANN"]
     assert office.get("/v1/search", q="10.9.0.177:80")["events"]["total"] == 0
     assert office.get("/v1/search", q="i-000000000000")["filter"] == {}
 
@@ -183,6 +184,19 @@ def test_an_incident_leads_to_its_events_their_peers_and_one_connection(office, 
     expect(page.locator(".total")).to_have_text("1 event")
     page.locator(".events td code").click()
     expect(page.locator(".card", has_text="Incidents that it is behind")).to_contain_text("Sweep")
+
+
+def test_dragging_over_the_plot_narrows_the_time_and_back_undoes_it(shop, page):
+    page.goto(f"{shop.url}/#/events")
+    expect(page.locator(".total")).to_have_text("9 events")
+    box = page.locator(".plot .u-over").bounding_box()
+    page.mouse.move(box["x"] + 0.5 * box["width"], box["y"] + 9)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.92 * box["width"], box["y"] + 9, steps=3)
+    page.mouse.up()
+    expect(page.locator(".events td code")).to_have_text(["D5"])
+    page.go_back()
+    expect(page.locator(".total")).to_have_text("9 events")
 
 
 def test_a_bad_filter_is_named_and_a_long_export_says_where_it_stops(office, page):

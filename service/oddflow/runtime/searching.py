@@ -15,13 +15,13 @@ from oddflow.hunting.profiles import is_called
 from oddflow.identity.machines import is_machine_id
 from oddflow.runtime.evidence import EventScope, Evidence
 from oddflow.runtime.labelling import Labelling
-from oddflow.runtime.queries import Queries, described
+from oddflow.runtime.queries import Queries
 from oddflow.runtime.search_text import SearchText, read_text
 from oddflow.store.event_search import EventFilters, EventPage
 from oddflow.store.event_tallies import TallyPage
-from oddflow.store.related import MOST_IDS, cases_of
+from oddflow.store.related import cases_of
 from oddflow.store.search import Filters
-from oddflow.triage.views import CasePage, HostPage, IncidentPage, LabelView
+from oddflow.triage.views import CasePage, Host, HostPage, HostRow, IncidentPage, LabelView
 
 # A filter of events.
 Reading: TypeAlias = Literal["address", "peer", "machine", "user", "id", "incident", "case"]
@@ -88,22 +88,12 @@ class Searching:
         else:
             filters = await queries.with_wide(_incident_filters(asked.text))
             ids = await queries.sync.call(queries.search.ids, filters)
-        found.cases, found.incidents = await self._listed(ids, filters, limit)
-        return found
-
-    async def _listed(
-        self, ids: list[str], filters: Filters | None, limit: int
-    ) -> tuple[CasePage, IncidentPage]:
-        """`filters` gave the ids of these incidents, and are applied again only if those are many."""
-        call, search = self._queries.sync.call, self._queries.search
-        if filters and len(ids) > MOST_IDS:
-            cases, total = await call(search.cases, filters, limit, 0)
-        else:
-            cases, total = await call(cases_of, self._queries.sync.store.database, ids, limit)
-        return (
-            CasePage(await call(list, map(described, cases)), total),
-            IncidentPage(await self._queries.views(await call(search.listed, ids[:limit])), len(ids)),
+        found.cases = CasePage(
+            *await queries.sync.call(cases_of, queries.sync.store.database, ids, filters, limit)
         )
+        worst = await queries.sync.call(queries.search.listed, ids[:limit])
+        found.incidents = IncidentPage(await queries.views(worst), len(ids))
+        return found
 
     def _readings(self, everything: EventScope, asked: SearchText) -> list[tuple[Reading, str]]:
         """What the text may be, the likeliest first. `ann.lee` may be a user or a domain."""
@@ -135,7 +125,14 @@ class Searching:
     async def _machines(self, profiles: Sequence[HostProfile], asked: SearchText, limit: int) -> HostPage:
         if asked.is_block:
             return await self._queries.hosts(profiles, asked.text, None, limit, 0)
-        if is_machine_id(asked.text) or any(is_called(each, asked.text, in_part=True) for each in profiles):
+        if is_machine_id(machine := asked.text.lower()):
+            with suppress(NotFoundError):
+                view = await self._queries.host(
+                    machine, next((each for each in profiles if each.machine == machine), None)
+                )
+                fields = {name: getattr(view, name) for name in Host.__struct_fields__}
+                return HostPage([HostRow(**fields, incidents=view.total_incidents)][:limit], 1)
+        elif any(is_called(each, asked.text, in_part=True) for each in profiles):
             return await self._queries.hosts(profiles, None, asked.text, limit, 0)
         return HostPage([], 0)
 

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import sqlalchemy as sql
 
-from oddflow.store.cases import StoredCase, page_of_cases
+from oddflow.data.cases import Case
+from oddflow.store import case_search
 from oddflow.store.database import Database
+from oddflow.store.search import Filters
 from oddflow.store.tables import cases, incidents
 
-MOST_IDS = 5000  # in one statement
+_MOST_IDS = 5000  # in one statement
 _row = incidents.c
 
 
@@ -22,8 +24,13 @@ def incidents_named(database: Database, name: str) -> list[str]:
         return list(connection.scalars(listed))
 
 
-def cases_of(database: Database, ids: Sequence[str], limit: int) -> tuple[list[StoredCase], int]:
-    """The worst, and how many there are."""
-    is_theirs = cases.c.id.in_(sql.select(_row.case_id).where(_row.id.in_(ids)))
+def cases_of(
+    database: Database, ids: Sequence[str], filters: Filters | None, limit: int
+) -> tuple[list[Case], int]:
+    """The worst, and how many there are. If the ids are many, the `filters` that gave them are used."""
+    if filters and len(ids) > _MOST_IDS:
+        conditions = case_search.conditions_of(filters, None, None)
+    else:
+        conditions = [cases.c.id.in_(sql.select(_row.case_id).where(_row.id.in_(ids)))]
     with database.transaction() as connection:
-        return page_of_cases(connection, [is_theirs], limit, 0)
+        return case_search.page(connection, conditions, limit, 0)
