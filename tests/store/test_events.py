@@ -71,7 +71,8 @@ def test_each_kind_of_event_is_kept_and_found_with_its_flow(kept, kind):
     assert (event["id"], event["dst_ip"], event["dst_port"]) == (uid, PEER, 443)
 
 
-def test_a_conversation_by_name_is_followed_across_its_addresses(kept):
+def test_a_conversation_by_name_is_followed_across_its_addresses(kept, monkeypatch):
+    monkeypatch.setattr(event_files, "_FEW_TRACES", 0)  # as for a large case
     beacons = [beacon(NOON - 36_000 + 36_000 * at, peer=f"203.0.113.{at + 1}") for at in range(2)]
     queries = [
         Query(each.flows.start[0] - 1, HOST, "10.1.0.1", "c2.example", tuple(each.peers)) for each in beacons

@@ -53,7 +53,7 @@ class Peers:
             traffic=tallies.whole(),
             names=names,
             addresses=tallies.page("address", "events", limit),
-            hosts=tallies.page("host", "events", limit),
+            hosts=tallies.page("host", "bytes", limit),
             incidents=await self._incidents(peer, limit),
             lookups=lookups(self._settings.lookup_urls, peer),
         )

@@ -44,8 +44,11 @@ export function peerView(id) {
       about(data),
       card("In the kept events", traffic ? seen(traffic) : h("p.quiet", "It is in none of them.")),
     ),
-    excerpt("Who talks to it", data.hosts, link("events", null, { peer, show: "hosts" }), (rows) =>
-      tallyTable("hosts", rows, { peer }),
+    excerpt(
+      "Who talks to it",
+      data.hosts,
+      link("events", null, { peer, show: "hosts", order: "bytes" }),
+      (rows) => tallyTable("hosts", rows, { peer }),
     ),
     rowExcerpt(
       "Its incidents",
