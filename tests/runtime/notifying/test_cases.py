@@ -30,7 +30,7 @@ def test_each_severe_case_is_told_once_across_workers_and_restarts(start):
         deliver(url, first, second)
     assert sorted(told(bodies)) == sorted([flood, *(each.id for each in beacons)])
     alert = next(alert for body in bodies for alert in body["alerts"] if alert["labels"]["incident"] == flood)
-    assert alert["generatorURL"] == f"https://oddflow.example/#/incidents/{flood}"
+    assert alert["generatorURL"] == f"https://oddflow.example/#/cases/{first.incident(flood).case}"
     assert (
         alert["annotations"]["summary"] == alert["incident"]["summary"]
         and OUTSIDER in alert["incident"]["summary"]
@@ -218,10 +218,11 @@ def test_a_service_retries_and_keeps_the_webhooks_secret(serve):
         incident = server.score_all([FLOOD] * 100)[0]["incident"]
         eventually(lambda: bodies)
         server.score(FLOOD)
+        case = server.get(f"/v1/incidents/{incident}")["case"]
         server.stop()
     [alert] = [alert for body in bodies for alert in body["alerts"]]
     assert (alert["labels"]["family"], alert["generatorURL"]) == (
         "dos",
-        f"{server.url}/#/incidents/{incident}",
+        f"{server.url}/#/cases/{case}",
     )
     assert all(line["event"] for line in json_lines(server.log)) and "secret-word" not in server.log

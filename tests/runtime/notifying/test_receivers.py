@@ -22,7 +22,7 @@ from tests.support.workers import hunted
 
 NAME = "@channel <!here> <@U123> <at>all</at> [click](https://evil.example/x) *www.evil.example*\nBcc: x"
 HOSTILE = hunted(host_name=NAME, summary=f"It calls {NAME}. " + "It goes on. " * 400)
-LINK = f"{CONSOLE}#/incidents/{HOSTILE.id}"
+LINK = f"{CONSOLE}#/cases/c-{HOSTILE.id[2:]}"
 # As each service hands them out. Nothing is sent to these.
 CHAT_URLS = {
     "slack": f"https://hooks.slack.com/services/T0000/B0000/{SECRET}",

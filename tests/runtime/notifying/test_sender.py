@@ -202,6 +202,6 @@ def test_a_service_tells_every_receiver_and_shows_no_secret(serve, stack, tmp_pa
         [f"Bearer {SECRET}", None],
         [None, f"another {SECRET}"],
     ]
-    assert [f"{server.url}/#/incidents/{incident}" in each.get_content() for each in mail.mails] == [True]
+    assert [f"{server.url}/#/cases/c-{incident[2:]}" in each.get_content() for each in mail.mails] == [True]
     state = b"".join(each.read_bytes() for each in (tmp_path / "state").glob("state.sqlite*"))
     assert SECRET not in pages + server.log + state.decode("latin-1") and json_lines(server.log)

@@ -39,5 +39,5 @@ class Notification(NamedTuple):
 
     @property
     def link(self) -> str:
-        page = "health" if isinstance(self.news, Notice) else f"incidents/{self.news.incident.id}"
+        page = "health" if isinstance(self.news, Notice) else f"cases/{self.news.case.id}"
         return f"{self.console.rstrip('/')}/#/{page}" if self.console else ""
