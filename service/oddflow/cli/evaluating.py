@@ -10,6 +10,7 @@ from oddflow.cli.options import (
     Frozen,
     LabelColumn,
     Model,
+    check_output,
     emit,
     option,
     reading,
@@ -35,6 +36,7 @@ def evaluate(
     report: Annotated[Path | None, option("report", "Also write a self-contained HTML page.")] = None,
 ) -> None:
     """Measure a model on labelled records."""
+    check_output("--report", report, filter(None, [*files, model]))
     from oddflow.engine import Engine, Policy
     from oddflow.evaluation import summary
     from oddflow.evaluation.measures import measure
@@ -65,6 +67,7 @@ def reproduce(
     seeds: Annotated[int, option("seeds", "How many runs each figure is the mean of.", min=1)] = 5,
 ) -> None:
     """Rerun the experiments of the two papers, and print the results beside theirs."""
+    check_output("--out", out, is_folder=True)
     from oddflow.evaluation.papers.page import reproduce
 
     emit(reproduce(data, out, seeds, tell).encode())

@@ -8,7 +8,18 @@ import typer
 
 from oddflow.cli import notifying
 from oddflow.cli.notifying import Notify, WebhookHeaders, Webhooks
-from oddflow.cli.options import Home, IncidentsPerDay, Mmdb, Site, emit, option, progress, reading, tell
+from oddflow.cli.options import (
+    Home,
+    IncidentsPerDay,
+    Mmdb,
+    Site,
+    check_output,
+    emit,
+    option,
+    progress,
+    reading,
+    tell,
+)
 from oddflow.data import defaults
 from oddflow.data.errors import OddflowError
 
@@ -42,8 +53,7 @@ def hunt(
         raise OddflowError("give --json or --csv, not both")
     if bool(files or baseline) == demo or (baseline and not files):
         raise OddflowError("give the logs to hunt in, or --demo alone")
-    if report and (report.is_dir() or not report.parent.is_dir()):
-        raise OddflowError(f"--report {report}: expected a file in a folder that exists")
+    check_output("--report", report, filter(None, [*(files or ()), *(baseline or ()), site, model]))
     receivers = notifying.receivers_of(webhook, webhook_header, notify)
     from oddflow.pipeline.hunt import hunt_through, pipeline_for
 

@@ -1,7 +1,7 @@
 """Options and messages that several commands share."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -57,6 +57,19 @@ def token_from(token: str | None, file: Path | None) -> str | None:
     if file and not (token := file.read_text().strip()):
         raise OddflowError(f"{file} holds no token")
     return token
+
+
+def check_output(name: str, out: Path | None, others: Iterable[Path] = (), is_folder: bool = False) -> None:
+    """Before the work, so that none is lost. `others` are files that it must not overwrite."""
+    if out is None:
+        return
+    if is_folder:
+        if not next(each for each in (out, *out.absolute().parents) if each.exists()).is_dir():
+            raise OddflowError(f"{name} {out}: expected a folder")
+    elif out.is_dir() or not out.parent.is_dir():
+        raise OddflowError(f"{name} {out}: expected a file in a folder that exists")
+    if any(file == out or (out.exists() and file.exists() and file.samefile(out)) for file in others):
+        raise OddflowError(f"{name} {out} is one of the input files, or is named twice")
 
 
 def tell(message: str) -> None:
