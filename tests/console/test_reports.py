@@ -1,9 +1,12 @@
-"""The pages that `hunt --report` and `evaluate --report` write."""
+"""The pages that `hunt --report`, `evaluate --report` and `report` write, and the weekly report's view."""
 
+import pytest
 from playwright.sync_api import expect
 
 from oddflow.cases.book import Standing
 from oddflow.cases.describing import case_of
+from oddflow.cli.options import check_output
+from oddflow.data.errors import OddflowError
 from oddflow.data.incidents import Evidence, Incident, Technique, Timeline, moment
 from oddflow.pipeline.hunt import Hunted
 from oddflow.reports.page import MOST_INCIDENTS, write_report
@@ -85,3 +88,50 @@ def test_an_evaluation_is_self_contained_and_fits_a_phone(tmp_path, new_page):
     expect(page.locator("svg")).to_have_count(3)
     expect(page.get_by_text(MARKUP)).to_be_visible()
     assert fits_the_screen(page)
+
+
+def test_an_output_path_is_checked_before_any_work(tmp_path):
+    (file := tmp_path / "records.csv").touch()
+    assert "expected a file" in oddflow("evaluate", file, "--report", ".", status=1).stderr
+    check_output("--out", tmp_path / "new/folder", is_folder=True)
+    for arguments, message in (
+        ((tmp_path / "absent/page.html",), "in a folder that exists"),
+        ((file, [tmp_path / "../" / tmp_path.name / file.name]), "is one of the input files"),
+        ((file / "folder", (), True), "expected a folder"),
+    ):
+        with pytest.raises(OddflowError, match=message):
+            check_output("--out", *arguments)
+
+
+def test_the_week_is_the_traffics_own_and_has_its_gaps(office):
+    report = office.get("/v1/report")
+    assert (report["since"], report["until"]) == ("2026-01-09T00:00:00Z", "2026-01-16T00:00:00Z")
+    assert report["gaps"] == [{"since": "2026-01-15T04:05:00Z", "until": "2026-01-15T05:00:00Z"}]
+    assert list(report["absent_logs"]) == ["dns"]
+    later = office.get("/v1/report", until="2026-01-15T04:50:00Z", days=1)
+    assert later["gaps"][0]["until"] == later["until"] and not later["is_latest"]
+    assert office.get("/v1/report", until="2026-02-01T00:00:00Z")["flows_since"] is None
+    for field, value in (("days", 0), ("until", "0001-01-01T00:00:00Z"), ("format", "pdf")):
+        assert office.http.get("/v1/report", params={field: value}).json()["field"] == field
+
+
+def test_the_console_and_the_command_give_the_same_weekly_report(office, new_page, tmp_path):
+    page = new_page(viewport=PHONE)
+    page.goto(f"{office.url}/#/report")
+    expect(page.locator(".report")).to_contain_text("No flow for 55 min")
+    expect(page.locator(".outcomes a")).to_have_text(
+        [each["title"] for each in office.get("/v1/report")["cases"]]
+    )
+    assert fits_the_screen(page)
+    page.get_by_role("link", name="Earlier").click()
+    expect(page.locator(".report")).to_contain_text("No case notified.")
+    page.get_by_role("link", name="Later").click()
+    expect(page.locator("h1")).to_contain_text("9 Jan 2026 to 15 Jan 2026")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+
+    oddflow("report", "--url", office.url, "--until", "2026-01-16", "--out", tmp_path / "week.html")
+    assert (tmp_path / "week.html").read_bytes() == download.value.path().read_bytes()
+    page.goto((tmp_path / "week.html").as_uri())
+    expect(page.locator("#gaps")).to_contain_text("No flow for 55 minutes, from 2026-01-15 04:05")
+    assert page.locator("img, script").count() == 0 and fits_the_screen(page)

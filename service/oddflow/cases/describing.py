@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from oddflow.cases.book import Standing
-from oddflow.data.cases import TELLING, Case, CaseHost, Tactic
+from oddflow.data.cases import TELLING, Case, CaseHost, HistoryEntry, Tactic
 from oddflow.data.incidents import Incident, moment
 from oddflow.data.words import count, listed
 from oddflow.hunting.behaviours import behaviour_of
@@ -66,6 +66,23 @@ def case_of(standing: Standing, incidents: Sequence[Incident], whole: Extent | N
         incident=worst.id,
         incident_count=whole.incidents,
     )
+
+
+def in_words(entry: HistoryEntry) -> str:
+    who, ruling = entry.author or "Somebody", "an attack" if entry.ruling == "attack" else "normal"
+    what = f"incident {entry.incident}" if entry.incident else "the case"
+    assigned = "took it" if entry.text == entry.author else f"assigned it to {entry.text or 'nobody'}"
+    return {
+        "note": f"{who} wrote:",
+        "assignment": f"{who} {assigned}.",
+        "investigation-started": f"{who} started investigating.",
+        "investigation-ended": f"{who} stopped investigating.",
+        "notification": f"It notified, at severity {entry.text}.",
+        "merge": f"The case {entry.text} joined it.",
+        "ruling": f"{who} ruled {what} {ruling}{':' if entry.text else '.'}",
+        "ruling-undone": f"The ruling of {what} as {ruling} was undone.",
+        "removal": f"Its earlier incidents were removed, past their retention; {entry.text}.",
+    }[entry.kind]
 
 
 def _title(worst: Incident, hosts: Sequence[CaseHost], number: int, tactics: Sequence[Tactic]) -> str:

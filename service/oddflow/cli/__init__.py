@@ -14,6 +14,7 @@ from oddflow.cli import (
     hunting,
     models,
     notifying,
+    reporting,
     scoring,
     sending,
     serving,
@@ -35,6 +36,7 @@ app = typer.Typer(
 for command in (
     hunting.hunt,
     serving.serve,
+    reporting.report,
     training.train,
     scoring.score,
     evaluating.evaluate,

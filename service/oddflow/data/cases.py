@@ -86,3 +86,4 @@ class HistoryEntry(msgspec.Struct, frozen=True, gc=False):
     ruling: Ruling | None = None
     feedback: str | None = None  # the ruling's label
     incident: str | None = None  # that the ruling was given on; null for a whole case
+    summary: str = ""  # all but a note, as a sentence

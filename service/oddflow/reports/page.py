@@ -1,20 +1,25 @@
-"""A hunt as one self-contained HTML page: cases ranked, and each incident with a picture of its timing."""
+"""Self-contained HTML pages: of a hunt, of one case, and of a week. `page.html` has what they share."""
 
 import datetime
 import math
+from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 
 from oddflow.data import words
+from oddflow.data.cases import Case, HistoryEntry
 from oddflow.data.files import write_atomically
-from oddflow.data.incidents import Timeline
+from oddflow.data.incidents import Incident, Timeline
+from oddflow.data.weekly import WeeklyReport
 from oddflow.pipeline.hunt import Hunted
 
 MOST_INCIDENTS, MOST_OF_CASE, MOST_OF_QUIET_CASE = 300, 30, 3
 MOST_NOTES = 50
 MOST_BARS = 120
+MOST_SAMPLED, MOST_EVENTS = 20, 5  # incidents of an exported case, and events of each
 
 
 class Bars(NamedTuple):
@@ -35,16 +40,8 @@ def write_report(path: Path, outcome: Hunted, title: str) -> None:
         ]
         if (room := room - len(chosen)) >= 0:
             shown.append((case, sorted(chosen, key=lambda each: each.first_seen)))
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("oddflow", "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: words.visible(value) if type(value) is str else value,
-    )
-    environment.filters.update(bars=_bars, duration=words.duration, size=words.size, utc=_utc)
-    page = environment.get_template("reports/page.html").render(
-        count=words.count,
+    page = _render(
+        "hunt",
         title=title,
         notes=outcome.notes[:MOST_NOTES],
         notes_left_out=len(outcome.notes[MOST_NOTES:]),
@@ -54,9 +51,43 @@ def write_report(path: Path, outcome: Hunted, title: str) -> None:
         left_out=outcome.cases[len(shown) :],
         start=min((case.first_seen for case, _ in shown), default=None),
         end=max((case.last_seen for case, _ in shown), default=None),
-        width=MOST_BARS,
     )
-    write_atomically(path, page.encode(errors="replace"))
+    write_atomically(path, page)
+
+
+def of_case(
+    case: Case, incidents: Sequence[Incident], history: Sequence[HistoryEntry], samples: Mapping[str, Any]
+) -> bytes:
+    """`samples` has a page of events for some of the incidents."""
+    now = datetime.datetime.now(datetime.UTC)
+    return _render(
+        "case", title=case.title, case=case, incidents=incidents, history=history, samples=samples, now=now
+    )
+
+
+def of_week(report: WeeklyReport) -> bytes:
+    last_day = report.until - datetime.timedelta(seconds=1)
+    return _render("week", title=f"{_utc(report.since)[:10]} to {_utc(last_day)[:10]}", report=report)
+
+
+def _render(name: str, **values: Any) -> bytes:
+    template = _environment().get_template(f"reports/{name}.html")
+    return template.render(count=words.count, width=MOST_BARS, **values).encode(errors="replace")
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("oddflow", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: words.visible(value) if type(value) is str else value,
+    )
+    environment.filters.update(
+        bars=_bars, duration=words.duration, size=words.size, utc=_utc, number="{:,}".format
+    )
+    return environment
 
 
 def _bars(timeline: Timeline) -> Bars:

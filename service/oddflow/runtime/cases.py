@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from oddflow.cases.describing import in_words
 from oddflow.data.cases import Case, HistoryEntry
 from oddflow.data.incidents import moment
 from oddflow.runtime.queries import Queries
@@ -49,10 +50,11 @@ class Cases:
         case, worst, history, labels = await self._read(case_search.whole, case_id, most)
         worst.sort(key=lambda each: (each.incident.first_seen, each.incident.id))
         history += _rulings_on(labels, self._queries.engine().triage.rulings)
+        history.sort(key=lambda each: each.time)
         return CaseView(
             **msgspec.structs.asdict(case),
             incidents=await self._queries.views(worst),
-            history=sorted(history, key=lambda each: each.time),
+            history=[msgspec.structs.replace(each, summary=in_words(each)) for each in history],
         )
 
     async def work(self, case_id: str, author: str, note: str | None, changes: Mapping[str, Any]) -> CaseView:
