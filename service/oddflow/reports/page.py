@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,8 @@ MOST_INCIDENTS, MOST_OF_CASE, MOST_OF_QUIET_CASE = 300, 30, 3
 MOST_NOTES = 50
 MOST_BARS = 120
 MOST_SAMPLED, MOST_EVENTS = 20, 5  # incidents of an exported case, and events of each
+_BREAKABLE = re.compile(r"(\d{4}-\d\d-\d\d(?: \d\d:\d\d)?|:\d{1,5}\b)")  # a time, or a port
+_NEXT_STEP = re.compile(r"(?<=\.) (?=From \d{4}-|The case has )")
 
 
 class Bars(NamedTuple):
@@ -85,7 +88,13 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: words.visible(value) if type(value) is str else value,
     )
     environment.filters.update(
-        bars=_bars, duration=words.duration, size=words.size, utc=_utc, number="{:,}".format
+        bars=_bars,
+        duration=words.duration,
+        size=words.size,
+        utc=_utc,
+        number="{:,}".format,
+        pieces=_BREAKABLE.split,
+        steps=_NEXT_STEP.split,
     )
     return environment
 

@@ -16,7 +16,7 @@ from oddflow.pipeline.gaps import absent_logs
 from oddflow.runtime.flows.status import FlowsView
 from oddflow.runtime.monitoring.notified import end_of_today
 from oddflow.runtime.service import Service
-from oddflow.store.gaps import SHORTEST_GAP, Seen, seen_between
+from oddflow.store.gaps import SHORTEST_GAP, SeenFlows, seen_between
 from oddflow.store.weekly import Ending, Week, week_between
 from oddflow.triage.labels import Label, about_label
 from oddflow.triage.triage import RETENTION_SECONDS
@@ -33,12 +33,12 @@ async def weekly_report(service: Service, until: float | None, days: int) -> Wee
     end = until or end_of_today(stored)
     since = end - days * DAY
 
-    def read() -> tuple[Week, Seen]:
+    def read() -> tuple[Week, SeenFlows]:
         with service.sync.store.database.transaction() as connection:
             week = week_between(connection, since, end, MOST_CASES)
             reached = min(end, stored.clock or end)
             if reached <= since:
-                return week, Seen(None, [], Counter(), 0)
+                return week, SeenFlows(None, [], Counter(), 0)
             return week, seen_between(connection, service.flows.folder, since, reached)
 
     week, seen = await service.sync.call(read)
@@ -125,7 +125,7 @@ def _commonest(reasons: Counter[str]) -> dict[str, int]:
     return dict(ranked)
 
 
-def _about_input(seen: Seen, flows: FlowsView, since: float, is_latest: bool) -> list[str]:
+def _about_input(seen: SeenFlows, flows: FlowsView, since: float, is_latest: bool) -> list[str]:
     notes = [f"{each.path}: {each.problem}." for each in flows.followed if each.problem and is_latest]
     if is_latest and flows.received and (silence := time.time() - flows.received.timestamp()) > SHORTEST_GAP:
         notes.append(f"No input has come for {duration(silence)}.")

@@ -23,7 +23,7 @@ _IS_MEMBER = _row.replaced_by.is_(None)
 _COUNT = sql.func.count()
 
 
-class WholeCase(NamedTuple):
+class ShownCase(NamedTuple):
     case: Case
     worst: list[StoredIncident]
     history: list[HistoryEntry]
@@ -71,7 +71,7 @@ def resolve(connection: sql.Connection, case_id: str) -> str:
     raise NotFoundError("no such case")
 
 
-def whole(connection: sql.Connection, case_id: str, most: int) -> WholeCase:
+def whole(connection: sql.Connection, case_id: str, most: int) -> ShownCase:
     """With its `most` worst incidents."""
     present = resolve(connection, case_id)
     if not (found := described(connection, [present])):
@@ -81,11 +81,11 @@ def whole(connection: sql.Connection, case_id: str, most: int) -> WholeCase:
     rows = connection.execute(own.where(_IS_MEMBER)).all() or connection.execute(own).all()
     family = sql.select(_case.id).where((_case.id == present) | (_case.replaced_by == present))
     labels = connection.execute(sql.select(_row.id, _row.label).where(_row.case_id.in_(family)))
-    return WholeCase(
+    return ShownCase(
         found[0],
         with_bodies(connection, rows),
         case_history.entries_of(connection, present),
-        {name: label for name, label in labels},  # noqa: C416
+        dict(labels.tuples().all()),
     )
 
 

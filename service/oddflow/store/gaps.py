@@ -19,14 +19,14 @@ Span = tuple[float, float]
 _file = event_files.c
 
 
-class Seen(NamedTuple):
+class SeenFlows(NamedTuple):
     since: float | None  # from when flows are kept
     gaps: list[Span]
     kinds: Counter[str]  # of the events in files that reach into the span
     unreadable: int  # files
 
 
-def seen_between(connection: sql.Connection, folder: EventFolder, since: float, until: float) -> Seen:
+def seen_between(connection: sql.Connection, folder: EventFolder, since: float, until: float) -> SeenFlows:
     is_near = ~_file.is_pinned, _file.last >= since - _LONGEST_GAP, _file.first < until
     spans, kinds, unreadable = list[Span](), Counter[str](), 0
     for file in files_where(connection, *is_near):
@@ -40,13 +40,13 @@ def seen_between(connection: sql.Connection, folder: EventFolder, since: float, 
                 unreadable += 1
             spans += within
     if not spans:
-        return Seen(None, [], kinds, unreadable)
+        return SeenFlows(None, [], kinds, unreadable)
     gaps, reached = [], (began := max(min(spans)[0], since))
     for first, last in [*sorted(spans), (until, until)]:
         if min(first, until) - reached >= SHORTEST_GAP:
             gaps.append((reached, min(first, until)))
         reached = max(reached, last)
-    return Seen(began, gaps, kinds, unreadable)
+    return SeenFlows(began, gaps, kinds, unreadable)
 
 
 @lru_cache(maxsize=8192)  # a file never changes

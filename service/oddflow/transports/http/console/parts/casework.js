@@ -58,7 +58,11 @@ async function assign(view, name) {
 }
 
 const button = (view, text, action, props) =>
-  h("button", { type: "button", disabled: stateOf(view).isSaving, onclick: singleClick(action), ...props }, text);
+  h(
+    "button",
+    { type: "button", disabled: stateOf(view).isSaving, onclick: singleClick(action), ...props },
+    text,
+  );
 
 const nameField = (label, value, oninput) =>
   h("input", {

@@ -26,7 +26,7 @@ export function reportView() {
       "What was quieted or skipped",
       tally("Quieted by the site file", "Incidents", report.quieted_by_site_file),
       tally("Quieted by labels", "Incidents", report.quieted_by_labels),
-      tally("Skipped, since the service first ran", "Events", report.skipped),
+      tally("Skipped, since the service first ran", "Number", report.skipped),
     ),
     card(
       "What this leaves out",
@@ -64,9 +64,7 @@ const figures = ({ total, attack, normal, open, median_decision_seconds: wait })
   );
 
 const cases = (reported) =>
-  reported.length
-    ? h("ol.outcomes", reported.map(outcome))
-    : h("p.quiet", "No case notified.");
+  reported.length ? h("ol.outcomes", reported.map(outcome)) : h("p.quiet", "No case notified.");
 
 const outcome = (each) =>
   h(
@@ -85,19 +83,19 @@ const outcome = (each) =>
     ),
   );
 
-function budget({ budget, days }) {
+function budget({ budget, days, since: start, until: end }) {
   const bars = days.map(({ start, notified, unconfirmed }) => ({
     value: unconfirmed,
     whole: notified,
     title: `${utcDay(start)}: ${count(notified, "case")}, ${number(unconfirmed)} not ruled an attack`,
   }));
-  const [start, end] = [days[0].start, days.at(-1).start];
+  const over = days.filter((day) => day.unconfirmed > budget).length;
   return [
     barChart(bars, { name: "Notifying cases each day", say: number, budget, start, end, sayTime: utcDay }),
     h(
       "small",
-      `The budget of ${count(budget, "benign case")} a day was exceeded on `,
-      `${count(days.filter((day) => day.unconfirmed > budget).length, "day")}. `,
+      `The budget of ${count(budget, "benign case")} a day was `,
+      over ? `exceeded on ${count(over, "day")}. ` : "kept. ",
       "A case counts on the day that it began, unless it is ruled an attack, which turns it pale.",
     ),
   ];
@@ -112,7 +110,9 @@ const missed = ({ gaps, flows_since: isKnown, absent_logs: absent }) => [
       `from ${span(since, until)} ${zone(until)}.`,
     ),
   ),
-  Object.entries(absent).map(([kind, helps]) => h("p", h("b", `No ${kind} events. `), `They would show ${helps}.`)),
+  Object.entries(absent).map(([kind, helps]) =>
+    h("p", h("b", `No ${kind} events. `), `They would show ${helps}.`),
+  ),
 ];
 
 function tally(heading, unit, reasons) {
