@@ -13,7 +13,7 @@ from oddflow.data.times import DAY
 from oddflow.data.weekly import BudgetDay, CaseCounts, Gap, ReportedCase, WeeklyReport
 from oddflow.data.words import count, duration
 from oddflow.pipeline.gaps import absent_logs
-from oddflow.runtime.flows.status import FlowsView
+from oddflow.runtime.flows.status import FlowsView, StoredStatus
 from oddflow.runtime.monitoring.notified import end_of_today
 from oddflow.runtime.service import Service
 from oddflow.store.gaps import SHORTEST_GAP, SeenFlows, seen_between
@@ -29,12 +29,14 @@ Labels = Mapping[str, Label]
 async def weekly_report(service: Service, until: float | None, days: int) -> WeeklyReport:
     """With no `until`, it ends with the traffic's latest day."""
     await service.catch_up()
-    stored, flows = service.flows.stored, service.flows.view()
+    database = service.sync.store.database
+    stored = await service.sync.call(StoredStatus.read, database, service.settings)  # a worker's copy lags
+    flows = stored.view(service.flows.gathering.lost)
     end = until or end_of_today(stored)
     since = end - days * DAY
 
     def read() -> tuple[Week, SeenFlows]:
-        with service.sync.store.database.transaction() as connection:
+        with database.transaction() as connection:
             week = week_between(connection, since, end, MOST_CASES)
             reached = min(end, stored.clock or end)
             if reached <= since:

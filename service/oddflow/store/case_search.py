@@ -85,7 +85,7 @@ def whole(connection: sql.Connection, case_id: str, most: int) -> ShownCase:
         found[0],
         with_bodies(connection, rows),
         case_history.entries_of(connection, present),
-        dict(labels.tuples().all()),
+        {row.id: row.label for row in labels},
     )
 
 
