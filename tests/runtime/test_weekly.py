@@ -9,6 +9,7 @@ import pytest
 from oddflow.data.incidents import moment
 from oddflow.reports import page
 from oddflow.runtime import weekly
+from oddflow.runtime.flows.status import StoredStatus
 from oddflow.runtime.labelling import WholeCase
 from oddflow.runtime.settings import Settings
 from oddflow.store import outbox
@@ -20,7 +21,9 @@ from tests.support.workers import START, hunted
 
 
 def report_of(worker, until=START + 7 * DAY):
-    flows = SimpleNamespace(gathering=SimpleNamespace(lost=Counter(bad=7)), folder=None)
+    flows = SimpleNamespace(
+        stored=StoredStatus(), gathering=SimpleNamespace(lost=Counter(bad=7)), folder=None
+    )
     service = SimpleNamespace(
         catch_up=worker.exchange, sync=worker.sync, engine=worker.engine, settings=Settings(None), flows=flows
     )

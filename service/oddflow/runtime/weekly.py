@@ -4,6 +4,7 @@ import statistics
 import time
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 import msgspec
 
@@ -17,6 +18,7 @@ from oddflow.runtime.flows.status import FlowsView, StoredStatus
 from oddflow.runtime.monitoring.notified import end_of_today
 from oddflow.runtime.service import Service
 from oddflow.store.gaps import SHORTEST_GAP, SeenFlows, seen_between
+from oddflow.store.journal import PROGRESS
 from oddflow.store.weekly import Ending, Week, week_between
 from oddflow.triage.labels import Label, about_label
 from oddflow.triage.triage import RETENTION_SECONDS
@@ -30,7 +32,13 @@ async def weekly_report(service: Service, until: float | None, days: int) -> Wee
     """With no `until`, it ends with the traffic's latest day."""
     await service.catch_up()
     database = service.sync.store.database
-    stored = await service.sync.call(StoredStatus.read, database, service.settings)  # a worker's copy lags
+
+    def status() -> StoredStatus:
+        """The worker's copy lags by a moment, in which an old log may move the clock by days."""
+        with database.transaction() as connection:
+            return replace(service.flows.stored, progress=PROGRESS.all(connection))
+
+    stored = await service.sync.call(status)
     flows = stored.view(service.flows.gathering.lost)
     end = until or end_of_today(stored)
     since = end - days * DAY
