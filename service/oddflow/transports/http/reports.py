@@ -46,12 +46,10 @@ def report_routes(service: Service) -> APIRouter:
         """One self-contained page: its story, machines, evidence and history, and a sample of its events."""
         case = await service.cases.case(case_id, page.MOST_INCIDENTS)
         worst_first = sorted(case.incidents, key=lambda each: (not each.notify, -each.severity))
-        samples = {
-            each.id: await service.evidence.events(
-                EventFilters(oldest_first=True), each.id, None, page.MOST_EVENTS, 0
-            )
-            for each in worst_first[: page.MOST_SAMPLED]
-        }
+        profiles, samples = await service.flows.profiles(), {}
+        for each in worst_first[: page.MOST_SAMPLED]:
+            scope = await service.evidence.scope(profiles, EventFilters(order="oldest"), incident=each.id)
+            samples[each.id] = await service.evidence.events(scope, page.MOST_EVENTS)
         content = await asyncio.to_thread(page.of_case, case, case.incidents, case.history, samples)
         return _download(content, f"case-{case.id}")
 
