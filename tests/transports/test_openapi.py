@@ -1,11 +1,9 @@
-import os
 import subprocess
 
 from tests.support.processes import program
 from tests.support.traffic import traffic
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-NDJSON_IS_TEXT = 'import schemathesis; schemathesis.serializer.alias("application/x-ndjson", "text/plain")'
 
 
 def test_generated_requests_meet_no_500_and_no_mismatch_with_the_schema(serve, tmp_path):
@@ -29,8 +27,6 @@ def test_generated_requests_meet_no_500_and_no_mismatch_with_the_schema(serve, t
         "--suppress-health-check",
         "all",
     ]
-    (tmp_path / "hooks.py").write_text(NDJSON_IS_TEXT)
-    environment = {**os.environ, "SCHEMATHESIS_HOOKS": "hooks"}
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:]
     assert server.metric("rejected_total", reason="invalid") > 100 and "Traceback" not in server.log

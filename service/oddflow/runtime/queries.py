@@ -26,16 +26,10 @@ from oddflow.store.rows import StoredIncident
 from oddflow.store.search import Filters, IncidentTotals, Search
 from oddflow.triage.findings import incident_of_group
 from oddflow.triage.groups import GroupUpdate
+from oddflow.triage.hosts import HostPage, HostRow, HostView
 from oddflow.triage.labels import span
 from oddflow.triage.rulings import status_under
-from oddflow.triage.views import (
-    HostPage,
-    HostRow,
-    HostView,
-    IncidentPage,
-    IncidentView,
-    incident_view,
-)
+from oddflow.triage.views import IncidentPage, IncidentView, incident_view
 
 HOST_INCIDENTS = 100
 _VIEWS_AT_ONCE = 50  # between which scoring goes on
@@ -104,15 +98,20 @@ class Queries:
     async def hosts(
         self, profiles: Sequence[HostProfile], block: str | None, text: str | None, limit: int, offset: int
     ) -> HostPage:
-        """`text` is what an incident can be found by, or what a machine can."""
-        low, high = span(block or "::/0")
+        """`text` is what a machine can be found by, or one of its incidents.
+
+        An address or a block finds the machines that have had it. If none has, it finds those that met it.
+        """
         known = {machine_in(each): each for each in profiles}
-        matching = (
-            machine
-            for machine, each in known.items()
-            if low <= pack(each.address) <= high and (not text or is_called(each, text, in_part=True))
-        )
-        machines = list(dict.fromkeys([*await self.sync.call(self.search.hosts, block, text), *matching]))
+        matching, holders = _held_by(profiles, block) if block else profiles, set[str]()
+        if text and _is_block(text):
+            matching = _held_by(matching, text, ever=True)
+            holders = {*map(machine_in, matching), *await self.sync.call(self.search.hosts, text, None)}
+        elif text:
+            matching = [each for each in matching if is_called(each, text, in_part=True)]
+        ranked = await self.sync.call(self.search.hosts, block, None if holders else text)
+        ranked = [each for each in ranked if each in holders] if holders else ranked
+        machines = list(dict.fromkeys([*ranked, *map(machine_in, matching)]))
         rows = await self._host_rows(shown := machines[offset : offset + limit], known)
         return HostPage([rows[machine] for machine in shown if machine in rows], len(machines))
 
@@ -120,9 +119,11 @@ class Queries:
         row = (await self._host_rows([machine], {machine: profile} if profile else {})).get(machine)
         if row is None:
             raise NotFoundError("no traffic of this host has been seen")
-        found, _ = await self.sync.call(
-            self.search.page, Filters(machine=machine, sort="severity"), HOST_INCIDENTS, 0
-        )
+        found: list[StoredIncident] = []
+        for notify in (True, False):  # so that one that notifies never makes way for one that does not
+            filters = Filters(machine=machine, notify=notify, sort="severity")
+            found += (await self.sync.call(self.search.page, filters, HOST_INCIDENTS, 0))[0]
+        found.sort(key=lambda each: -each.incident.severity)
         fields: dict[str, Any] = msgspec.structs.asdict(row) | {"incidents": await self.views(found)}
         return HostView(**fields, total_incidents=row.incidents, profile=profile)
 
@@ -174,11 +175,9 @@ class Queries:
         """An incident lists only its main peers. Its events know the rest."""
         wide = {}
         for text in filter(None, {filters.address, filters.text}):
-            with suppress(ValueError):
-                span(text)
-                if traces := await self.sync.call(self.search.wide_traces):
-                    async with self.searching:
-                        wide[text] = await self.sync.call(self.event_search.incidents_with, text, traces)
+            if _is_block(text) and (traces := await self.sync.call(self.search.wide_traces)):
+                async with self.searching:
+                    wide[text] = await self.sync.call(self.event_search.incidents_with, text, traces)
         return replace(filters, wide=wide)
 
     def _views(self, found: Sequence[StoredIncident]) -> list[IncidentView]:
@@ -234,6 +233,24 @@ class Queries:
                 known.addresses,
             )
         return rows
+
+
+def _is_block(text: str) -> bool:
+    """Or an address."""
+    with suppress(ValueError):
+        return bool(span(text))
+    return False
+
+
+def _held_by(profiles: Sequence[HostProfile], block: str, ever: bool = False) -> list[HostProfile]:
+    """Those whose latest address is in the block, or that have `ever` had one there."""
+    low, high = span(block)
+    return [
+        each
+        for each in profiles
+        if low <= pack(each.address) <= high
+        or (ever and any(low <= pack(stay.address) <= high for stay in each.addresses))
+    ]
 
 
 def described(found: StoredCase) -> Case:

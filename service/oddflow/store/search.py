@@ -9,7 +9,7 @@ import msgspec
 import sqlalchemy as sql
 
 from oddflow.data.addresses import spell
-from oddflow.data.incidents import Behaviour, Incident, Status, moment
+from oddflow.data.incidents import Behaviour, Direction, Incident, Status, moment
 from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BY_NAME
 from oddflow.store.cases import IS_LISTED as CASE_IS_LISTED
@@ -24,10 +24,10 @@ from oddflow.store.rows import (
     traces_where,
     with_bodies,
 )
-from oddflow.store.tables import cases, further_addresses, incidents, labels
+from oddflow.store.tables import bodies, cases, further_addresses, incidents, labels
 from oddflow.triage.groups import GroupUpdate
+from oddflow.triage.hosts import HostRow
 from oddflow.triage.labels import Label, is_block, span
-from oddflow.triage.views import HostRow
 
 Sort: TypeAlias = Literal["first_seen", "last_seen", "severity", "records"]
 
@@ -59,6 +59,15 @@ class Filters:
     sort: Sort = "first_seen"
     # For `address` and `text`: the incidents that only their events show to involve it.
     wide: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+
+class _Way(msgspec.Struct):
+    """Of an incident's body."""
+
+    direction: Direction | None = None
+
+
+_way = msgspec.json.Decoder(_Way).decode
 
 
 class IncidentTotals(NamedTuple):
@@ -179,31 +188,13 @@ class Search:
 
     def host_rows(self, machines: Collection[str]) -> dict[str, tuple[HostRow, str | None]]:
         """Of those that have an incident: its row, still without a summary, and its worst incident."""
-        columns = _row.machine, _row.host, _row.status, _row.behaviours
-        is_chosen = _row.machine.in_(machines) & _IS_LISTED
-        totals = sql.select(*columns, _COUNT, sql.func.max(_row.severity), sql.func.max(_row.last_seen))
-        hosts: dict[str, HostRow] = {}
+        columns = _row.id, _row.machine, _row.host, _row.status, _row.behaviours, _row.severity, _row.notify
+        query = sql.select(*columns, _row.last_seen, bodies.c.body).join(bodies, bodies.c.id == _row.id)
+        found: dict[str, list[Row]] = {}
         with self._database.transaction() as connection:
-            kinds = connection.execute(totals.where(is_chosen).group_by(*columns)).all()
-            for machine, packed, status, shown, number, severity, last in sorted(
-                kinds, key=lambda kind: -kind[5]
-            ):
-                host = hosts.setdefault(machine, HostRow(address="", machine=machine, last_seen=moment(last)))
-                if moment(last) >= host.last_seen:
-                    host.address, host.last_seen = spell(packed), moment(last)
-                host.incidents += number
-                host.open_incidents += number * (status == "open")
-                if status != "normal":
-                    host.severity = max(host.severity, severity)
-                    host.behaviours = list(dict.fromkeys(host.behaviours + shown.split()))
-            worst = sql.select(_row.machine, _row.id, _row.severity).where(is_chosen, _row.status != "normal")
-            worst = worst.where(_row.severity.in_({host.severity for host in hosts.values()}))
-            worst_of = {
-                machine: incident
-                for machine, incident, severity in connection.execute(worst)
-                if machine in hosts and severity == hosts[machine].severity
-            }
-        return {machine: (host, worst_of.get(machine)) for machine, host in hosts.items()}
+            for row in connection.execute(query.where(_row.machine.in_(machines), _IS_LISTED)).all():
+                found.setdefault(row.machine, []).append(row)
+            return {machine: _host_row(rows) for machine, rows in found.items()}
 
     def label_effects(self, ids: Collection[str]) -> dict[str, tuple[int, int]]:
         """For each label, the verdicts that it overturned and the incidents that it rules."""
@@ -245,6 +236,28 @@ class Search:
         with self._database.transaction() as connection:
             latest = connection.execute(query.group_by("date").order_by(day.desc()).limit(days)).all()
         return [(float(at) * _DAY, notified, others) for at, notified, others in reversed(latest)]
+
+
+def _host_row(rows: Sequence[Row]) -> tuple[HostRow, str | None]:
+    def behaviours(some: Iterable[Row]) -> list[Behaviour]:
+        return list(dict.fromkeys(name for row in some for name in row.behaviours.split()))
+
+    latest = max(rows, key=lambda row: row.last_seen)
+    counted = sorted((row for row in rows if row.status != "normal"), key=lambda row: (-row.severity, row.id))
+    inbound = {row.id for row in counted if _way(row.body).direction == "inbound"}
+    host = HostRow(
+        address=spell(latest.host),
+        machine=latest.machine,
+        severity=counted[0].severity if counted else 0.0,
+        notify=any(row.notify for row in counted),
+        incidents=len(rows),
+        open_incidents=sum(row.status == "open" for row in rows),
+        behaviours=behaviours(counted),
+        does=behaviours(row for row in counted if row.id not in inbound),
+        suffers=behaviours(row for row in counted if row.id in inbound),
+        last_seen=moment(latest.last_seen),
+    )
+    return host, counted[0].id if counted else None
 
 
 def label_candidates(

@@ -12,7 +12,7 @@ from oddflow.data.addresses import is_address
 from oddflow.data.cases import Case
 from oddflow.data.context import address_fields
 from oddflow.data.examples import Example
-from oddflow.data.incidents import Behaviour, HostProfile, Incident, Tenancy, moment
+from oddflow.data.incidents import Behaviour, Incident, moment
 from oddflow.data.verdicts import Explanation, Reason, Ruling
 from oddflow.triage.findings import SHOWN
 from oddflow.triage.groups import GroupUpdate, Kind
@@ -90,32 +90,6 @@ class IncidentView(Incident, kw_only=True):
     rulings: Sequence[LabelView] = ()
 
 
-class Host(msgspec.Struct, kw_only=True):
-    """`severity` and `summary` are those of its worst incident that is not ruled normal."""
-
-    address: str  # its latest
-    machine: str
-    name: str | None = None
-    users: list[str] = []
-    roles: list[str] = []
-    addresses: list[Tenancy] = []
-    severity: float = 0.0
-    open_incidents: int = 0
-    behaviours: list[Behaviour] = []
-    last_seen: datetime.datetime
-    summary: str | None = None
-
-
-class HostRow(Host, kw_only=True):
-    incidents: int = 0
-
-
-class HostView(Host, kw_only=True):
-    incidents: list[IncidentView]
-    total_incidents: int
-    profile: HostProfile | None
-
-
 class IncidentPage(msgspec.Struct):
     items: list[IncidentView]
     total: int
@@ -127,11 +101,6 @@ class CaseView(Case, kw_only=True):
 
 class CasePage(msgspec.Struct):
     items: list[Case]
-    total: int
-
-
-class HostPage(msgspec.Struct):
-    items: list[HostRow]
     total: int
 
 

@@ -72,12 +72,15 @@ class Models:
                 if not self._sync.failing and (bundle := await self._sync.call(self._chosen)):
                     await self._serve(bundle)
 
-    async def reload(self) -> None:
+    async def reload(self, dry_run: bool = False) -> None:
         """Raises, and leaves the old model serving, if the configured bundle is unusable."""
         if not self._settings.model:
             raise OddflowError("this service trains its own bundles, and was given no --model to reload")
         async with self._changing:
             bundle = await asyncio.to_thread(Bundle.load, self._settings.model)
+            if dry_run:
+                await asyncio.to_thread(self._check, bundle)
+                return
             await self._serve(bundle)
             self._given = bundle
             with suppress(StorageError):
@@ -85,13 +88,14 @@ class Models:
             if self._settings.shared_folder and self._settings.given_bundle:
                 bundle.save(self._settings.given_bundle)
 
-    async def roll_back(self, model: str | None) -> None:
+    async def roll_back(self, model: str | None, dry_run: bool = False) -> None:
         """To any kept bundle, or else to the one before."""
         async with self._changing:
             bundle = await self.fetch(model or await self.earlier())
             await asyncio.to_thread(self._check, bundle)
-            await self._choose(bundle)
-            await self._serve(bundle)
+            if not dry_run:
+                await self._choose(bundle)
+                await self._serve(bundle)
 
     async def offer(self, bundle: Bundle | None, accepted: bool, reason: str, beside: Write) -> None:
         """Keep what a training gave, and serve it if it was accepted."""
@@ -111,14 +115,15 @@ class Models:
             else:
                 await self._write(keep)
 
-    async def ask_for_training(self) -> None:
+    async def ask_for_training(self, dry_run: bool = False) -> None:
         if not self._settings.learn:
             raise OddflowError("this service does not train its own bundles; start it with --learn")
         if not (
             await self._read(lambda connection: PROGRESS.get(connection, "main")) or Progress()
         ).history_hours:
             raise OddflowError("there is no traffic to train on yet")
-        await self._write(lambda connection: change_schedule(connection, asked=True))
+        if not dry_run:
+            await self._write(lambda connection: change_schedule(connection, asked=True))
 
     async def kept(self) -> list[Kept]:
         return await self._read(bundles.kept)

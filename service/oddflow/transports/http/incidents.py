@@ -20,8 +20,9 @@ from oddflow.store.search import Filters, Sort
 from oddflow.transports.http.openapi import answers
 from oddflow.transports.http.parameters import Limit, Offset, Parameters, Span, Text, one_of, refuse_repeats
 from oddflow.transports.http.wire import json_response
+from oddflow.triage.hosts import HostPage, HostView
 from oddflow.triage.labels import block
-from oddflow.triage.views import HostPage, HostView, IncidentPage, IncidentView
+from oddflow.triage.views import IncidentPage, IncidentView
 
 _SEARCHED = "An address, a block, an id, or part of the name of a peer, a machine or a user"
 _EXPORTS = {"csv": ("text/csv", "csv"), "ecs": ("application/x-ndjson", "ndjson")}

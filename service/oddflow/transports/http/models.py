@@ -14,6 +14,7 @@ from oddflow.runtime.learning.sample import Material
 from oddflow.runtime.service import Service
 from oddflow.transports.http.openapi import ROLLBACK_BODY, answers
 from oddflow.transports.http.overview import KeptPage, KeptView, ModelView, model_view
+from oddflow.transports.http.parameters import DryRun
 from oddflow.transports.http.wire import json_response
 
 ModelId = Annotated[str | None, Query(max_length=32)]
@@ -34,25 +35,25 @@ def model_routes(service: Service) -> APIRouter:
         return json_response(model_view(service))
 
     @router.post("/model/reload", responses=answers(ModelView))
-    async def reload_model() -> Response:
+    async def reload_model(dry_run: DryRun = False) -> Response:
         """Swap in the bundle at the configured path. If that is unusable, the old one goes on serving."""
-        await models.reload()
+        await models.reload(dry_run)
         return await get_model()
 
     @router.post("/model/rollback", responses=answers(ModelView, 404), openapi_extra=ROLLBACK_BODY)
-    async def roll_back(request: Request) -> Response:
+    async def roll_back(request: Request, dry_run: DryRun = False) -> Response:
         """Serve the bundle before the one in force, or any kept one. The choice outlives a restart."""
         try:
             wanted = msgspec.json.decode(await request.body() or b"{}", type=_Rollback)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise RecordError('send {"to": "a kept bundle\'s id"}, or no body', "to") from None
-        await models.roll_back(wanted.to)
+        await models.roll_back(wanted.to, dry_run)
         return await get_model()
 
     @router.post("/model/retrain", responses=answers(ModelView))
-    async def retrain() -> Response:
+    async def retrain(dry_run: DryRun = False) -> Response:
         """Start a training now. Its bundle takes over only if it passes the usual checks."""
-        await models.ask_for_training()
+        await models.ask_for_training(dry_run)
         return await get_model()
 
     @router.get("/models", responses=answers(KeptPage))

@@ -15,7 +15,8 @@ from oddflow.model.comparison import Comparison
 from oddflow.runtime.flows.posted import Receipt
 from oddflow.transports.http.feedback import Conflict, Feedback
 from oddflow.transports.http.overview import HistoryView, KeptPage, ModelView, StatusView
-from oddflow.triage.views import HostPage, HostView, IncidentPage, LabelPage, Preview
+from oddflow.triage.hosts import HostPage, HostView
+from oddflow.triage.views import IncidentPage, LabelPage, Preview
 from oddflow.version import __version__
 
 _STRUCTS = (
@@ -54,6 +55,12 @@ def _as_json(schema: dict[str, Any], **more: Any) -> dict[str, Any]:
     return {"application/json": {"schema": schema, **more}}
 
 
+def _as_lines(example: dict[str, Any]) -> dict[str, Any]:
+    """Swagger UI wraps the example of any type with "json" in its name in one JSON string."""
+    schema = {**_TEXT, "description": "JSON Lines, which may also be sent as application/x-ndjson"}
+    return {"text/plain": {"schema": schema, "example": to_json_lines([example]).decode()}}
+
+
 def answers(kind: type, *other_refusals: int) -> dict[int | str, dict[str, Any]]:
     refusals = _REFUSALS | {status: _OTHER_REFUSALS[status] for status in other_refusals}
     return {
@@ -87,7 +94,7 @@ FLOWS_BODY = {
         "required": True,
         "content": {
             **_as_json({"type": "array", "items": {"type": "object"}}, example=[_ZEEK_LINE]),
-            "application/x-ndjson": {"schema": {**_TEXT, "example": to_json_lines([_ZEEK_LINE]).decode()}},
+            **_as_lines(_ZEEK_LINE),
         },
     }
 }
@@ -96,12 +103,18 @@ FLOWS_BODY = {
 def document(app: FastAPI, bundle: Bundle) -> dict[str, Any]:
     summary = "A streaming network anomaly detector that keeps a false-alarm budget"
     spec = get_openapi(title=app.title, version=__version__, summary=summary, routes=app.routes)
-    example: dict[str, Any] = bundle.schema.example
+    # No example may change the real site: records are demo traffic, and other calls are dry runs.
+    example: dict[str, Any] = bundle.schema.example | {"synthetic": True}
     if not bundle.accepts(bundle.schema.default_source):
         example["source"] = bundle.provenance.source
     spec["paths"] = _scoring_paths(bundle, example) | spec["paths"]
-    feedback = spec["paths"]["/v1/feedback"]["post"]["requestBody"]["content"]["application/json"]
-    feedback["example"] = {"record": example, "label": "normal"}
+    for path, body in (
+        ("/v1/feedback", label := {"record": example, "label": "normal"}),
+        ("/v1/feedback/preview", label),
+        ("/v1/model/rollback", {"to": bundle.id}),
+    ):
+        spec["paths"][path]["post"]["requestBody"]["content"]["application/json"]["example"] = body
+    spec["paths"]["/v1/models/compare"]["get"]["parameters"][0]["example"] = bundle.id
     structs = record_type(bundle.schema), *_STRUCTS
     spec["components"] = {
         "schemas": msgspec.json.schema_components(structs, ref_template="#/components/schemas/{name}")[1],
@@ -133,7 +146,7 @@ def _scoring_paths(bundle: Bundle, example: dict[str, Any]) -> dict[str, Any]:
     csv.writer(table).writerows([example, example.values()])
     many = {
         **_as_json({"type": "array", "items": record}, example=[example]),
-        "application/x-ndjson": {"schema": {**_TEXT, "example": to_json_lines([example]).decode()}},
+        **_as_lines(example),
         "text/csv": {"schema": _TEXT, "example": table.getvalue()},
     }
     in_order = {

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from fastapi import Request
+from fastapi import Query, Request
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, GetPydanticSchema
 from pydantic_core import core_schema
 
@@ -21,6 +21,13 @@ Offset = Annotated[int, Field(ge=0, le=2**31)]
 
 # PostgreSQL refuses a NUL.
 Text = Annotated[str, Field(max_length=256), AfterValidator(lambda text: text.replace("\0", "\ufffd"))]
+
+
+# Its example makes "Try it out" at `/docs` harmless.
+DryRun = Annotated[
+    bool,
+    Query(description="Only check the call, and change nothing", openapi_examples={"check": {"value": True}}),
+]
 
 
 class Parameters(BaseModel):
