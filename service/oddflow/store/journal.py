@@ -8,7 +8,7 @@ import struct
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Self
 
@@ -19,6 +19,7 @@ from sqlalchemy import LargeBinary
 from oddflow.data.errors import BusyError, RecordError
 from oddflow.data.incidents import HostProfile
 from oddflow.data.times import DAY
+from oddflow.data.words import shortened
 from oddflow.events.events import Events
 from oddflow.store.notes import Notes
 from oddflow.store.tables import entries, requests, snapshot_parts
@@ -26,6 +27,7 @@ from oddflow.store.tables import entries, requests, snapshot_parts
 PART_BYTES = 4 << 20  # of a snapshot in one transaction, so that other writers never wait long
 READ_ROWS = 20_000
 MOST_REASONS = 64
+MOST_CAUSES, CAUSE_LENGTH = 10, 600
 KEY_SECONDS = 7 * DAY  # for which a repeated request is known
 _TIME = struct.Struct("<d")
 
@@ -130,7 +132,15 @@ AWAITED = Notes("awaited", Settled)  # by a process that is not the owner
 DAMAGED = Notes("damaged", bytes)  # entries that were set aside
 POSITIONS = Notes("position", bytes)  # of each source, after the last entry that came from it
 SENT_RECORDS = Notes("sent records", bool)  # whether a real record has ever come to be scored
+CAUSES = Notes("causes", list[str])  # why the latest rows and files were left out, the oldest first
 _SNAPSHOTS = Notes("snapshot", _Snapshot)
+
+
+def note_causes(connection: sql.Connection, causes: Iterable[str]) -> None:
+    """The caller holds the write lock. A file's name need not be UTF-8."""
+    if new := [shortened(each.encode(errors="backslashreplace").decode(), CAUSE_LENGTH) for each in causes]:
+        known = [each for each in CAUSES.get(connection, "") or () if each not in new]
+        CAUSES.put(connection, "", [*known, *new][-MOST_CAUSES:])
 
 
 class Journal:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -18,18 +18,23 @@ from oddflow.runtime.background import AFTER_FAULT_SECONDS, as_owner, rest
 from oddflow.runtime.flows.posted import BAD_ROWS
 from oddflow.sources.following import Follower
 from oddflow.store.backlogs import note_backlog
-from oddflow.store.journal import POSITIONS
+from oddflow.store.journal import MOST_CAUSES, POSITIONS, note_causes
 from oddflow.store.lease import Lease
 from oddflow.store.notes import Notes
 from oddflow.store.store import Store
 
 POLL_SECONDS = 0.25
+NO_LOG = "There is no sensor's log there yet."
+NO_EVENT = "Nothing that was read there is a sensor's event."
 
 
 class Followed(msgspec.Struct):
+    """A folder `is_awaited` while it is empty and has never given anything, as before a sensor starts."""
+
     path: str
     behind_bytes: int = 0
     problem: str | None = None
+    is_awaited: bool = False
 
 
 FOLLOWED = Notes("followed", Followed)
@@ -44,6 +49,8 @@ class Following:
         self._path, self._put, self._stopping = path, put, stopping
         self._name = name_of(path)
         self._lease = Lease(store, f"following {self._name}")
+        self._causes = deque[str](maxlen=MOST_CAUSES)  # that are not stored yet
+        self._was_heard = self._has_skipped = False
 
     async def run(self) -> None:
         await as_owner(self._lease, self._follow, self._stopping)
@@ -62,7 +69,7 @@ class Following:
                     await rest(AFTER_FAULT_SECONDS, self._stopping)
                     return
                 skipped = _skipped_by(follower)
-                if events is not None or state != shown or skipped != counted:
+                if events is not None or state != shown or skipped != counted or self._causes:
                     await self._store(events or Events(), skipped - counted, state, follower)
                     shown, counted = state, skipped
                 if events is None:
@@ -75,6 +82,7 @@ class Following:
 
         def note(connection: sql.Connection) -> None:
             FOLLOWED.put(connection, self._name, state)
+            note_causes(connection, self._causes)
             if events or events.is_last:
                 HEARD.put(connection, self._name, time.time())
             note_backlog(connection, self._name, bool(follower and follower.is_catching_up))
@@ -82,20 +90,33 @@ class Following:
                 POSITIONS.put(connection, self._name, position)
 
         await self._put(events, skipped, self._lease, note)
+        self._causes.clear()
 
     def _resume(self) -> Follower:
         with self._lease.reading() as connection:
-            positions = POSITIONS.all(connection)
+            positions, before = POSITIONS.all(connection), FOLLOWED.get(connection, self._name)
+            self._was_heard = HEARD.get(connection, self._name) is not None
+        self._has_skipped = bool(before and before.problem == NO_EVENT)
         own = positions.pop(self._name, None)
         others = [
             each for name, each in positions.items() if Path(name).is_absolute()
         ]  # the rest are a broker's
-        return Follower(self._path, own, _tell, others=others)
+        return Follower(self._path, own, self._tell, others=others)
 
     def _read(self, follower: Follower) -> tuple[Events | None, Followed]:
         events = follower.read()
-        problem = None if events is not None or follower.has_files else "There is no sensor's log there yet."
-        return events, Followed(self._name, follower.behind, problem)
+        self._was_heard |= bool(events)
+        self._has_skipped |= bool(_skipped_by(follower))
+        state = Followed(self._name, follower.behind)
+        if events is None and not follower.has_files:
+            state.problem, state.is_awaited = NO_LOG, not self._was_heard and _is_empty_folder(self._path)
+        elif self._has_skipped and not self._was_heard:
+            state.problem = NO_EVENT
+        return events, state
+
+    def _tell(self, message: str) -> None:
+        log.warning("while following", cause=message)
+        self._causes.append(message)
 
 
 def name_of(path: Path) -> str:
@@ -107,5 +128,8 @@ def _skipped_by(follower: Follower) -> Counter[str]:
     return follower.skipped + Counter({BAD_ROWS: follower.bad_rows})
 
 
-def _tell(message: str) -> None:
-    log.warning("while following", cause=message)
+def _is_empty_folder(path: Path) -> bool:
+    """Of files. One that cannot be listed is not known to be."""
+    return (
+        os.access(path, os.R_OK | os.X_OK) and path.is_dir() and not any(map(Path.is_file, path.rglob("*")))
+    )

@@ -5,7 +5,7 @@ Any worker may be the one that judges the journal or follows a log. Nothing here
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import sqlalchemy as sql
@@ -38,6 +38,7 @@ from oddflow.store.journal import (
     Mark,
     Progress,
     Settled,
+    note_causes,
 )
 from oddflow.store.lease import Lease
 from oddflow.store.store import Store
@@ -98,7 +99,12 @@ class FlowIntake:
         return self.gathering.has_real or self.stored.was_sent_records or not has_flows
 
     async def post(
-        self, events: Events, skipped: Mapping[str, int], key: bytes, is_catching_up: bool | None
+        self,
+        events: Events,
+        skipped: Mapping[str, int],
+        key: bytes,
+        is_catching_up: bool | None,
+        causes: Sequence[str] = (),
     ) -> bool:
         """On disk when it returns. False if a request with this key was taken before.
 
@@ -108,6 +114,7 @@ class FlowIntake:
         def is_new(connection: sql.Connection) -> bool:
             if is_catching_up is not None:
                 note_backlog(connection, "watch", is_catching_up)
+            note_causes(connection, causes)
             return not (events and self._journal.is_repeat(connection, key))
 
         mark = await self._append(events, skipped, MOST_POSTED, self._sync.store, is_new)
@@ -165,11 +172,12 @@ class FlowIntake:
 
     async def profiles(self) -> list[HostProfile]:
         """Those of other processes are up to a few seconds old."""
+        own = await self._owner.profiles() if self._owner else None
+        if own is not None and self.stored.progress.keys() <= {self._journal.pipeline}:
+            return sorted(own, key=lambda each: each.last_seen)
         if time.monotonic() - self._profiles[0] > PROFILE_SECONDS:
             self._profiles = time.monotonic(), await self._sync.call(self._stored_profiles)
-        by_pipeline = dict(self._profiles[1])
-        if self._owner and (own := await self._owner.profiles()) is not None:
-            by_pipeline[self._journal.pipeline] = own
+        by_pipeline = self._profiles[1] | ({} if own is None else {self._journal.pipeline: own})
         oldest_first = sorted(
             (each for some in by_pipeline.values() for each in some), key=lambda p: p.last_seen
         )

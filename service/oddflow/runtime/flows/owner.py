@@ -61,7 +61,7 @@ from oddflow.triage.rulings import Rulings
 POLL_SECONDS = 0.1  # for what other processes have stored
 # Events are held for their order until none has come for so long, or for the longest if more keep coming.
 PAUSE_SECONDS, LONGEST_HOLD_SECONDS = 1.0, 15.0
-QUICK_SECONDS = 0.05
+FEW_HOSTS, QUICK_SECONDS = 100, 0.05  # within either, profiles are made afresh for each request
 MOST_UNSTORED_ROWS = 200_000
 # A restart repeats the work since the last snapshot: a few seconds of it, or twenty times a snapshot's cost.
 LEAST_WORK_SECONDS, WORK_MULTIPLE = 5.0, 20
@@ -98,8 +98,9 @@ class Owner:
         self._failed = Counter[str]()
         self._mark = self._stored = Mark()  # how far it has read, and how far that is stored
         self._place = Place()  # of the step at hand
-        self._is_dirty = self._is_unsaved = self._is_unprofiled = False  # since each of these was stored
-        self._is_untended = True
+        self._is_dirty = self._is_unsaved = False  # since each of these was stored
+        self._is_untended = self._is_unprofiled = True
+        self._profiles: list[HostProfile] | None = None  # as last stored
         self._keeper = EventKeeper(folder, settings.pipeline, lease.reading, lease.writing)
         self._unstored = Changes([], {}, {})
         self._revision, self._has_alerts = (
@@ -141,11 +142,14 @@ class Owner:
             await self._publication.wait()
 
     async def profiles(self, address: str | None = None) -> list[HostProfile] | None:
-        """None while it reads again what it knew before a restart, and for all the hosts of a large site."""
+        """None while it reads again what it knew before a restart. A large site's are as last stored."""
+        is_quick = self._profiles is not None and (
+            len(self._profiles) <= FEW_HOSTS or self._profiling.cost <= QUICK_SECONDS
+        )
+        if not (address or (self._is_unprofiled and is_quick)):
+            return self._profiles
         async with self._turn:
-            if self._is_replaying or (not address and self._profiling.cost > QUICK_SECONDS):
-                return None
-            return await asyncio.to_thread(self._pipeline.profiles, address)
+            return None if self._is_replaying else await asyncio.to_thread(self._pipeline.profiles, address)
 
     @property
     def _is_replaying(self) -> bool:
@@ -183,7 +187,7 @@ class Owner:
             await self._call(self._store_progress)
         if self._is_untended and not (self._is_dirty or self._tending.wait or self._look_back):
             await self._call(self._tend_events)
-        if self._is_unprofiled and not self._profiling.wait:
+        if self._is_unprofiled and (self._profiles is None or not self._profiling.wait):
             await self._call(self._store_profiles)
         if self._learner and not (self._is_dirty and is_idle):
             await self._learn(self._learner)
@@ -413,7 +417,7 @@ class Owner:
             profiles = self._pipeline.profiles()
             with self._lease.writing() as connection:
                 PROFILES.put(connection, self._journal.pipeline, profiles)
-        self._is_unprofiled = False
+        self._profiles, self._is_unprofiled = profiles, False
 
     def _store_snapshot(self) -> None:
         """Not while events wait for their files, since the journal is then their only copy."""

@@ -20,7 +20,7 @@ from oddflow.runtime.settings import Settings
 from oddflow.site_file.entries import Entries
 from oddflow.store.cases import earlier_cases
 from oddflow.store.database import Database
-from oddflow.store.journal import ARRIVALS, PROGRESS, SENT_RECORDS, Arrivals, Progress
+from oddflow.store.journal import ARRIVALS, CAUSES, PROGRESS, SENT_RECORDS, Arrivals, Progress
 from oddflow.store.site import SITE_STATES, SiteState
 from oddflow.store.tables import event_files
 
@@ -55,6 +55,7 @@ class FlowsView(msgspec.Struct):
     followed: list[Followed]
     problem: str | None  # why what came says nothing of the site
     absent_logs: dict[str, str]  # the kinds of event that would help, each with what it would show
+    causes: list[str]  # of the latest rows and files that were skipped, with file and line; the newest first
 
 
 class SiteView(msgspec.Struct):
@@ -77,6 +78,7 @@ class StoredStatus:
     threshold: float = budget.USUAL_THRESHOLD
     site: SiteState = field(default_factory=SiteState)
     was_sent_records: bool = False
+    causes: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, database: Database, settings: Settings) -> Self:
@@ -91,7 +93,7 @@ class StoredStatus:
             )
             earlier = earlier_cases(connection, per_day, busiest.day)
             sites = SITE_STATES.all(connection).values()
-            was_sent_records = bool(SENT_RECORDS.all(connection))
+            was_sent_records, causes = bool(SENT_RECORDS.all(connection)), CAUSES.get(connection, "") or []
         return cls(
             arrivals,
             progress,
@@ -100,6 +102,7 @@ class StoredStatus:
             budget.threshold(per_day, busiest.day, busiest.hosts, earlier.values()),
             max(sites, key=lambda each: (bool(each.problem), each.entries != Entries()), default=SiteState()),
             was_sent_records,
+            causes,
         )
 
     @property
@@ -145,6 +148,7 @@ class StoredStatus:
             if is_flowless
             else next((each.home.problem for each in judged if each.home.problem), None),
             absent_logs(kinds) if flows else {},
+            self.causes[::-1],
         )
 
 

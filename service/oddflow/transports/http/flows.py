@@ -16,6 +16,7 @@ from oddflow.events.events import Events
 from oddflow.runtime.flows.posted import BAD_ROWS, Receipt, read_lines
 from oddflow.runtime.service import Service
 from oddflow.transports.http.openapi import FLOWS_BODY, answers
+from oddflow.transports.http.parameters import DryRun
 from oddflow.transports.http.scoring import MAX_BATCH_BYTES
 from oddflow.transports.http.wire import json_response
 
@@ -32,7 +33,7 @@ def flow_routes(service: Service) -> APIRouter:
     router, turns = APIRouter(prefix="/v1", tags=["flows"]), asyncio.Semaphore(READING_AT_ONCE)
 
     @router.post("/flows", responses=answers(Receipt, 429), openapi_extra=FLOWS_BODY)
-    async def post_flows(request: Request) -> Response:
+    async def post_flows(request: Request, dry_run: DryRun = False) -> Response:
         """Zeek, Suricata or ECS lines, or an array; gzip, zstd and deflate too.
 
         Once this answers, they will be judged, once.
@@ -50,10 +51,13 @@ def flow_routes(service: Service) -> APIRouter:
 
         async with turns:
             events, receipt, key = await asyncio.to_thread(read)
-            skipped = Counter(receipt.skipped) + Counter({BAD_ROWS: receipt.bad_rows})
-            is_catching_up = "backlog" in request.query_params if is_shipped else None
-            receipt.repeated = not await service.flows.post(events, skipped, key, is_catching_up)
-        service.counters.rejected("invalid", receipt.bad_rows)
+            if not dry_run:
+                skipped = Counter(receipt.skipped) + Counter({BAD_ROWS: receipt.bad_rows})
+                is_catching_up = "backlog" in request.query_params if is_shipped else None
+                sender = f"A request from {request.client.host}" if request.client else "A request"
+                causes = [f"{sender}: line {each.line}: {each.error}" for each in receipt.errors]
+                receipt.repeated = not await service.flows.post(events, skipped, key, is_catching_up, causes)
+                service.counters.rejected("invalid", receipt.bad_rows)
         if receipt.errors and not events and not receipt.skipped:
             return json_response(receipt.errors[0], 422)
         return json_response(receipt)
