@@ -52,9 +52,8 @@ def real_site(server):
 
 
 def given(parameter):
-    """Swagger UI's rule: the first example, else the default, else nothing."""
-    schema, examples = parameter["schema"], [each["value"] for each in parameter.get("examples", {}).values()]
-    values = *examples, parameter.get("example"), schema.get("example"), schema.get("default")
+    """Swagger UI's rule: the example, else the default, else nothing."""
+    values = parameter.get("example"), *map(parameter["schema"].get, ("example", "default"))
     return next((each for each in values if each is not None), None)
 
 

@@ -59,6 +59,10 @@ def batch_of_columns(numbers: Floats, nulls: int | None, texts: Mapping[str, Any
         batch.ids = _texts(texts["id"], MAX_ID_LENGTH)
     if "label" in texts:
         batch.labels = _texts(texts["label"], MAX_NAME_LENGTH)
+    if "synthetic" in texts:
+        batch.synthetic = [
+            str(each).lower() == "true" for each in _texts(texts["synthetic"], MAX_NAME_LENGTH)
+        ]
     if "source" in texts:
         batch.sources = [name or schema.default_source for name in _texts(texts["source"], MAX_NAME_LENGTH)]
         if not set(batch.sources) <= set(ORIGIN_OF):

@@ -196,6 +196,8 @@ def _positions(layout: Layout, schema: Schema) -> Mapping[str, int]:
     if lacking := absent(positions, schema):
         is_another = schema.origin != "table" and len(lacking) > len(schema.names) // 4
         raise OddflowError(f"{where} lacks {', '.join(lacking)}" + f". {_ANY_TABLE}" * is_another)
+    if "synthetic" in layout.names and (at := layout.names.index("synthetic")) not in positions.values():
+        return {**positions, "synthetic": at}
     return positions
 
 

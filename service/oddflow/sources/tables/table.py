@@ -101,5 +101,7 @@ class TableReader:
         if len(cells) < width or any(cells[width:]):
             cut_at = next((name for name, at in self.layout.positions.items() if at == len(cells)), None)
             raise RecordError(f"the row has {len(cells)} columns, expected {width}", cut_at)
-        fields = {name: cells[at] for name, at in self.layout.positions.items()}
+        fields: dict[str, str | bool] = {name: cells[at] for name, at in self.layout.positions.items()}
+        if "synthetic" in fields:
+            fields["synthetic"] = str(fields["synthetic"]).lower() == "true"
         return interpret(fields, schema, self.decimal_mark)

@@ -26,7 +26,7 @@ Text = Annotated[str, Field(max_length=256), AfterValidator(lambda text: text.re
 # Its example makes "Try it out" at `/docs` harmless.
 DryRun = Annotated[
     bool,
-    Query(description="Only check the call, and change nothing", openapi_examples={"check": {"value": True}}),
+    Query(description="Only check the call, and change nothing", json_schema_extra={"example": True}),
 ]
 
 
