@@ -52,6 +52,7 @@ class Filters:
     address: str | None = None  # or a block
     host: str | None = None
     machine: str | None = None
+    besides: str | None = None  # a machine, whose own are left out
     case: str | None = None
     text: str | None = None  # an address, a block, an id, or part of a name
     since: float | None = None
@@ -323,6 +324,8 @@ def _conditions(filters: Filters) -> list[Any]:
         conditions.append(_row.host.between(*span(filters.host)))
     if filters.machine:
         conditions.append(_row.machine == filters.machine)
+    if filters.besides:
+        conditions.append(_row.machine.is_distinct_from(filters.besides))
     if filters.case:
         conditions.append(_row.case_id == present_id(filters.case))
     if filters.text:

@@ -37,6 +37,7 @@ class Matching(Span):
     address: Text | None = Field(None, description="An address or a CIDR block, as host or peer")
     host: Text | None = Field(None, description="The same, as host only")
     machine: Text | None = Field(None, description="The host's id")
+    besides: Text | None = Field(None, description="A host's id, whose own are left out")
     q: Text | None = Field(None, description=_SEARCHED)
 
     def filters(self) -> Filters:
@@ -51,6 +52,7 @@ class Matching(Span):
             address=address,
             host=self.host and block(self.host, "host"),
             machine=self.machine,
+            besides=self.besides,
             text=text,
             since=since,
             until=until,

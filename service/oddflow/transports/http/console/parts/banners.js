@@ -6,8 +6,8 @@ import { live } from "../core/live.js";
 import { sentence } from "../core/words.js";
 
 // One line each, so that a change of words moves nothing.
-const banner = (tone, title, text) =>
-  h("a.banner", { key: title, class: tone, href: link("health"), title: text }, h("b", title), " ", text);
+const banner = (tone, title, text, href = link("health")) =>
+  h("a.banner", { key: title, class: tone, href, title: text }, h("b", title), " ", text);
 
 export function banners(status) {
   const learning = !status.model && live("model").data?.learning;
@@ -24,7 +24,7 @@ export function banners(status) {
         "Notifications are not getting through.",
         failing.map((each) => `${each.name}: ${each.problem}.`).join(" "),
       ),
-    learning && banner("note", "No model yet.", learning.summary),
+    learning && banner("note", "No model yet.", learning.summary, link("health", null, { show: "model" })),
     status.synthetic && banner("calm", "Demo.", "Only made-up traffic has been scored so far."),
   ];
 }

@@ -1,19 +1,20 @@
 // A host in a list.
 
 import { h } from "../core/dom.js";
-import { live } from "../core/live.js";
-import { moment, rezoned } from "../core/times.js";
-import { named, number } from "../core/words.js";
+import { moment, rezoned, zoned } from "../core/times.js";
+import { listed, named, number } from "../core/words.js";
 import { severityBadge, toneOf } from "./basics.js";
 import { hostName, hostPage } from "./host-name.js";
 
-export function hostBadge({ severity }) {
-  const threshold = live("status").data?.incident_threshold ?? Infinity;
-  return severityBadge(severity, toneOf(severity, severity >= threshold));
-}
+export const hostBadge = ({ severity, notify }) => severityBadge(severity, toneOf(severity, notify));
+
+const doings = ({ does, suffers }) =>
+  [listed(does.map(named)), suffers.length > 0 && `Done to it: ${listed(suffers.map(named))}`]
+    .filter(Boolean)
+    .join(". ");
 
 export function hostRow(host) {
-  const { machine, behaviours, open_incidents: open, last_seen: last } = host;
+  const { machine, open_incidents: open, last_seen: last } = host;
   return h(
     "li",
     { key: machine, "data-id": machine },
@@ -21,8 +22,8 @@ export function hostRow(host) {
       "a.row",
       { href: hostPage(host), draggable: "false" },
       hostBadge(host),
-      h("span.title", h("b", hostName(host)), h("span.parties", behaviours.map(named).join(", "))),
-      h("small.when", last && moment(last)),
+      h("span.title", h("b", hostName(host)), h("span.parties", doings(host))),
+      h("small.when", { title: zoned(last) }, moment(last)),
       h("span.sentence", rezoned(host.summary ?? "Nothing stands out.")),
       h("small.spark", open > 0 && `${number(open)} open`),
     ),

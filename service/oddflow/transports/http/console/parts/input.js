@@ -9,11 +9,11 @@ const BEHIND_BYTES = 5e6;
 
 export function inputState({ flows, last_input: last }) {
   const behind = flows.followed.reduce((sum, each) => sum + each.behind_bytes, 0);
-  const problem = flows.followed.find((each) => each.problem)?.problem ?? flows.problem;
+  const problem = flows.followed.find((each) => each.problem && !each.is_awaited)?.problem ?? flows.problem;
   if (problem) return { tone: "bad", text: "Input has a problem", word: "Problem", note: problem };
   if (behind > BEHIND_BYTES)
     return { tone: "note", text: "Catching up", word: "Catching up", note: `${bytes(behind)} of log to go` };
-  if (!last) return { tone: "calm", text: "No input yet", word: "None yet", note: "nothing has been sent" };
+  if (!last) return { tone: "calm", text: "No input yet", word: "None yet", note: "nothing has come" };
   const note = flows.latest ? `traffic up to ${zoned(flows.latest)}` : `the last record came ${ago(last)}`;
   if (secondsSince(last) < SILENT_SECONDS)
     return { tone: "good", text: "Input is flowing", word: "Flowing", note };

@@ -1,9 +1,10 @@
 // Incidents as stretches on one axis of time.
 
 import { h } from "../core/dom.js";
-import { span } from "../core/times.js";
-import { canvas, timeAxis } from "./charts.js";
+import { zoned } from "../core/times.js";
+import { canvas } from "./charts.js";
 import { headline, incidentTone } from "./incident-row.js";
+import { period } from "./period.js";
 
 const LEAST_WIDTH = 1.2;
 
@@ -19,7 +20,7 @@ export function lanes(rows) {
     const tone = incidentTone(incident);
     const height = tone === "calm" ? 30 : 100;
     const shape = { x: x(first), width: x(last) - x(first) + LEAST_WIDTH, y: (100 - height) / 2, height };
-    return h("rect", { ...shape, class: tone }, h("title", `${headline(incident)}, ${span(first, last)}`));
+    return h("rect", { ...shape, class: tone }, h("title", `${headline(incident)}, ${period(first, last)}`));
   };
   return h(
     "div.lanes",
@@ -31,6 +32,6 @@ export function lanes(rows) {
         canvas("lane", "When it happened", incidents.toReversed().map(stretch)),
       ),
     ),
-    timeAxis(start, end),
+    h("small.axis.line.spread", h("time", zoned(start)), h("time", zoned(end))),
   );
 }

@@ -6,7 +6,7 @@ import { call } from "../core/api.js";
 import { h, singleClick } from "../core/dom.js";
 import { live, refresh } from "../core/live.js";
 import { confirmBriefly, tell } from "../core/notices.js";
-import { moment } from "../core/times.js";
+import { zoned } from "../core/times.js";
 import { count, number, percent, sentence } from "../core/words.js";
 import { facts, placeholder, section, table, tag } from "./basics.js";
 
@@ -18,6 +18,18 @@ export function modelCard() {
     model
       ? [section("Model", loaded(model), model.learning && learning(model.learning)), kept(model)]
       : placeholder(fetched),
+  );
+}
+
+/** For a page that has the card folded away. */
+export function failedTraining() {
+  const attempt = live("model").data?.learning?.last_attempt;
+  return (
+    attempt?.accepted === false &&
+    h(
+      "p.callout.warn",
+      `The training of ${zoned(attempt.time)} gave no model that could serve. ${attempt.reason}`,
+    )
   );
 }
 
@@ -49,7 +61,7 @@ function learning({ summary, hours_seen: seen, hours_left: left, training, last_
         training ? "Training…" : "Train now",
       ),
     ),
-    attempt && h("small", `Last training, ${moment(attempt.time)}: ${attempt.reason}`),
+    attempt && h("small", `Last training, ${zoned(attempt.time)}: ${attempt.reason}`),
   ];
 }
 
@@ -69,7 +81,7 @@ function kept(model) {
             h(
               "div.title",
               h("code", bundle.id),
-              h("small", `${moment(bundle.kept)}, ${count(bundle.rows, "row")}`),
+              h("small", `${zoned(bundle.kept)}, ${count(bundle.rows, "row")}`),
               bundle.in_force ? tag("In force", "good") : bundle.refused && tag("Refused", "warn"),
             ),
             !bundle.in_force &&

@@ -3,12 +3,12 @@
 import { filter, here } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
-import { ago, DAY_MS, moment, utcDay, zoned } from "../core/times.js";
+import { ago, DAY_MS, utcDay, zoned } from "../core/times.js";
 import { bytes, capitalised, count, duration, named, number, percent, sentence } from "../core/words.js";
 import { card, choice, facts, figure, placeholder, table, tag } from "../parts/basics.js";
 import { bandChart, barChart } from "../parts/charts.js";
 import { followedLog, inputFigure } from "../parts/input.js";
-import { modelCard } from "../parts/model-card.js";
+import { failedTraining, modelCard } from "../parts/model-card.js";
 import { featureName } from "../parts/record.js";
 import { siteCard } from "../parts/site-card.js";
 
@@ -21,29 +21,36 @@ const RANGES = [
 const NO_HISTORY = { steps: [], days: [] }; // the rest is worth seeing while the database is down
 
 export function healthView() {
-  const hours = here().query.hours ?? "";
+  const { hours = "", show } = here().query;
   const [status, history] = [
     live("status"),
     live(`status/history?hours=${encodeURIComponent(hours || 24)}`, { every: 5000 }),
   ];
   if (!status.data) return placeholder(status);
+  const drawn = (part) => part(status.data, history.data ?? NO_HISTORY);
+  const records = () => h("div.cards", drawn(recordBudget), h("div.stack", drawn(drift), modelCard()));
+  const { scores_records: isInFront } = status.data;
   return h(
-    "div.sheet.stack",
+    "div.sheet.stack.health",
     h(
       "header.line.spread",
       h("h1", "Health"),
       choice("Range", hours, RANGES, (value) => filter({ hours: value })),
     ),
     history.error && placeholder(history),
+    isInFront ? records() : failedTraining(),
     h(
       "div.cards",
-      [caseBudget, recordBudget, input].map((part) => part(status.data, history.data ?? NO_HISTORY)),
-      h(
-        "div.stack",
-        [notifications, siteCard, keptEvents, drift].map((part) => part(status.data)),
-        modelCard(),
-      ),
+      h("div.stack", [caseBudget, input].map(drawn)),
+      h("div.stack", [notifications, siteCard, keptEvents].map(drawn)),
     ),
+    !isInFront &&
+      h(
+        "details.folded",
+        { open: show === "model", ontoggle: ({ target }) => filter({ show: target.open && "model" }) },
+        h("summary", "The model of odd connections, its false-positive budget and drift"),
+        show === "model" && records(),
+      ),
   );
 }
 
@@ -129,6 +136,12 @@ function rateTone({ value, lower, upper }, budget) {
   return value > budget ? "warn" : upper <= 2 * budget && "good";
 }
 
+// Rates describe one model, and so start afresh with each.
+function unscored({ model, last_input: last }) {
+  if (!model) return "there is no model yet";
+  return last ? "counted afresh since this model took over" : "nothing scored yet";
+}
+
 function recordBudget(status, history) {
   const {
     false_positive_rate: rate,
@@ -139,9 +152,7 @@ function recordBudget(status, history) {
   } = status;
   const between = ({ lower, upper }) => `95% interval ${percent(lower)} to ${percent(upper)}`;
   const steps = history.steps.map(({ start, false_positive_rate: value, ...band }) =>
-    value === null
-      ? null
-      : { ...band, value, title: `${moment(start)}: ${percent(value)}, ${between(band)}` },
+    value === null ? null : { ...band, value, title: `${zoned(start)}: ${percent(value)}, ${between(band)}` },
   );
   return card(
     "False-positive budget",
@@ -161,7 +172,7 @@ function recordBudget(status, history) {
       figure(
         "Alert rate",
         percent(alerts.value),
-        alerts.total ? `of the last ${count(alerts.total, "record")}` : "nothing scored yet",
+        alerts.total ? `of the last ${count(alerts.total, "record")}` : unscored(status),
       ),
     ),
     steps.length > 0 &&
@@ -180,7 +191,7 @@ function input(status, history) {
   const { flows, last_input: last } = status;
   const bars = history.steps.map(({ start, flows: judged, records, alerts }) => ({
     value: Math.max(judged, records), // one connection is often both
-    title: `${moment(start)}: ${count(judged, "flow")} judged, ${count(records, "record")} scored, ${count(alerts, "alert")}`,
+    title: `${zoned(start)}: ${count(judged, "flow")} judged, ${count(records, "record")} scored, ${count(alerts, "alert")}`,
   }));
   const [skipped, absent] = [flows.skipped, flows.absent_logs].map(Object.entries);
   return card(
@@ -220,6 +231,14 @@ function input(status, history) {
         ["Left out", "Count#"],
         skipped.map(([reason, times]) => [capitalised(reason), number(times)]),
       ),
+    flows.causes.length > 0 && [
+      h("h3", "Why, the latest first"),
+      h(
+        "ol.causes",
+        flows.causes.map((each) => h("li", each)),
+      ),
+      h("small", "Up to ten are kept. The service’s log has all those of the logs that it follows."),
+    ],
     absent.length > 0 && [
       h("h3", "Logs that would help"),
       h("small", "None of these has come. Detection works without them, and each would show more:"),

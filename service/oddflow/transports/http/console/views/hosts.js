@@ -10,12 +10,9 @@ import { hostRow } from "../parts/host-row.js";
 
 const list = new SteadyList((host) => host.machine);
 
-// As `q`, an address would also find the hosts that talked to it, and a block only those with incidents.
-const ADDRESS = /^(\d+\.){3}\d+$|::|\//;
-
 export function hostsView() {
   const text = here().query.q?.trim();
-  const listing = live(withQuery("hosts", { [ADDRESS.test(text) ? "address" : "q"]: text, ...paging() }));
+  const listing = live(withQuery("hosts", { q: text, ...paging() }));
   list.follow(listing);
   return h(
     "section.listing.alone",
@@ -29,9 +26,7 @@ export function hostsView() {
       "div.steady",
       { key: listing.path },
       h("ol.rows", list.items.map(hostRow)),
-      !listing.data
-        ? placeholder(listing, "That is not an address or a block yet")
-        : !list.items.length && empty(text),
+      !listing.data ? placeholder(listing) : !list.items.length && empty(text),
     ),
     pager(listing.data?.total),
   );
