@@ -1,4 +1,4 @@
-"""The console's calls on a state of 100,000 incidents, and what they do to scoring."""
+"""The console's calls on a state of 100,000 incidents and 5,000 hosts, and what they do to scoring."""
 
 import os
 import random
@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 import httpx
@@ -15,30 +16,49 @@ from oddflow.data import defaults
 from oddflow.data.incidents import Evidence, Timeline, moment
 from oddflow.evaluation import datasets
 from oddflow.evaluation.markdown import MarkdownTable
+from oddflow.identity.machines import machine_id, own_key
 from oddflow.model.bundle import Bundle
-from tests.support.processes import Server, oddflow
+from tests.support.following import judged
+from tests.support.processes import Server, eventually, oddflow
 from tests.support.systems import Postgres
-from tests.support.traffic import FLOOD, WEB
+from tests.support.traffic import FLOOD, WEB, ZEEK_HEADER
 from tests.support.workers import START, Worker, hunted, sent
 
 INCIDENTS, GROUPS, HOSTS = 100_000, 20_000, 5_000
 DAYS = 30
+HABITS = (53, 88, 123, 135, 389, 443, 445, 8080)  # the ports that every host uses
+HOST = "10.0.3.7"
+MACHINE = machine_id(own_key(HOST))
 CALLS = {
+    "Cases that need attention": "/v1/cases?status=open&notify=true&limit=50",
+    "Cases of any status": "/v1/cases?limit=50",
     "Open incidents by severity": "/v1/incidents?status=open&sort=severity&limit=50",
+    "Open incidents from severity 7": "/v1/incidents?status=open&sort=severity&min_severity=7&limit=50",
     "Newest incidents": "/v1/incidents?limit=50",
     "Page 1,000": "/v1/incidents?status=open&sort=severity&limit=50&offset=50000",
     "One behaviour, the last two days": "/v1/incidents?behaviour=sweep&since=2024-01-29T00:00:00Z&limit=50",
-    "Search for an address": "/v1/incidents?q=10.0.3.7&sort=severity&limit=50",
+    "Search for an address": f"/v1/incidents?q={HOST}&sort=severity&limit=50",
     "Search for a block with every host": "/v1/incidents?q=10.0.0.0/8&sort=severity&limit=50",
     "Search for a name": "/v1/incidents?q=host77.example&sort=severity&limit=50",
     "One incident": f"/v1/incidents/{hunted(7).id}",
     "Hosts": "/v1/hosts?limit=50",
-    "One host": "/v1/hosts/10.0.3.7",
+    "Hosts in a block": "/v1/hosts?q=10.0.0.0/8&limit=50",
+    "Hosts by a name": "/v1/hosts?q=host77.example&limit=50",
+    "One host": f"/v1/hosts/{MACHINE}",
+    "Its cases": f"/v1/cases?machine={MACHINE}&limit=5",
+    "Others' incidents with it": f"/v1/incidents?address={HOST}&besides={MACHINE}&sort=severity&limit=10",
+    "Its events": f"/v1/events?machine={MACHINE}&limit=10",
     "Review queue": "/v1/review",
     "Labels": "/v1/feedback?limit=50",
     "Status": "/v1/status",
     "Health, 30 days": "/v1/status/history?hours=720",
+    "Suggested entries": "/v1/site/suggestions",
+    "The model": "/v1/model",
 }
+
+
+def address(number):
+    return "10.0.{}.{}".format(*divmod(number, 250))
 
 
 def fill(state):
@@ -46,7 +66,7 @@ def fill(state):
     worker, draw = Worker(Bundle.load(defaults.shipped_bundle()), state, notifies=False), random.Random(0)
 
     def host():
-        return "10.0.{}.{}".format(*divmod(draw.randrange(HOSTS), 250))
+        return address(draw.randrange(HOSTS))
 
     def peer():
         return f"100.{draw.randrange(64, 128)}.{draw.randrange(256)}.{draw.randrange(256)}"
@@ -82,6 +102,20 @@ def fill(state):
         worker.rule(hunted(number).id, "normal")
     assert sum(worker.queries.search.totals().by_status.values()) >= 0.99 * INCIDENTS
     worker.database.close()
+
+
+def meet_hosts(server):
+    """Each host uses each service twice, two hours apart, and so has a profile with habits."""
+    for start in (START + DAYS * 86400, START + DAYS * 86400 + 7200):
+        rows = (
+            f"{start + at / 20}\tC{start}-{at}\t{address(host)}\t50000\t10.1.0.{port % 250}\t{port}"
+            "\ttcp\t1\t900\t4000\tSF\t-\n"
+            for at, (host, port) in enumerate(product(range(HOSTS), HABITS))
+        )
+        server.http.post("/v1/flows", content=ZEEK_HEADER + "".join(rows)).raise_for_status()
+    judged(server, 2 * HOSTS * len(HABITS))
+    eventually(lambda: server.get("/v1/hosts", q="10.1.0.0/24")["total"] == len(HABITS), 300)
+    assert len(server.get(f"/v1/hosts/{HOST}")["profile"]["uses"]) == len(HABITS)
 
 
 def milliseconds(call, repeats=7):
@@ -132,6 +166,7 @@ def incident_search():
         ):
             fill(state)
             with Server("--state", state) as server:
+                meet_hosts(server)
                 columns.append(measure(server))
     table = MarkdownTable("Call", "SQLite, ms", "PostgreSQL, ms")
     for name in columns[0]:
@@ -150,7 +185,7 @@ def ruling_speed():
     )
     with tempfile.TemporaryDirectory() as state:
         worker = Worker(Bundle.load(defaults.shipped_bundle()), state, notifies=False)
-        hosts = ["10.0.{}.{}".format(*divmod(at, 250)) for at in range(4000)]
+        hosts = list(map(address, range(4000)))
         worker.hunt(
             *(
                 hunted(at, host=host, peers=[f"100.64.0.{at % 20}"], severity=5.0)
