@@ -1,10 +1,12 @@
 """The console's calls on a state of 100,000 incidents and 5,000 hosts, and what they do to scoring."""
 
+import multiprocessing
 import os
 import random
 import tempfile
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
@@ -98,7 +100,7 @@ def fill(state):
     for first in range(0, GROUPS, 5000):
         times = range(first, first + 5000)
         worker.judge([sent(FLOOD, host(), peer(), time=START - 25_000 * (GROUPS - at)) for at in times])
-    for number in range(100):
+    for number in range(50):
         worker.rule(hunted(number).id, "normal")
     assert sum(worker.queries.search.totals().by_status.values()) >= 0.99 * INCIDENTS
     worker.database.close()
@@ -118,7 +120,7 @@ def meet_hosts(server):
     assert len(server.get(f"/v1/hosts/{HOST}")["profile"]["uses"]) == len(HABITS)
 
 
-def milliseconds(call, repeats=7):
+def milliseconds(call, repeats=5):
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
@@ -160,11 +162,10 @@ def measure(server):
 def incident_search():
     columns = []
     with ExitStack() as stack:
-        for state in (
-            stack.enter_context(tempfile.TemporaryDirectory()),
-            stack.enter_context(Postgres()).url,
-        ):
-            fill(state)
+        states = stack.enter_context(tempfile.TemporaryDirectory()), stack.enter_context(Postgres()).url
+        with ProcessPoolExecutor(len(states), multiprocessing.get_context("spawn")) as pool:
+            list(pool.map(fill, states))
+        for state in states:
             with Server("--state", state) as server:
                 meet_hosts(server)
                 columns.append(measure(server))

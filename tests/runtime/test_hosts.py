@@ -36,6 +36,17 @@ def test_a_block_finds_its_hosts_and_an_outside_address_those_that_met_it(worker
     assert listed(worker, "10.0.0.0/8", limit=1).total == 3
 
 
+def test_a_search_ranks_hosts_by_all_their_incidents_as_their_rows_show(worker):
+    named = {"names": {OUTSIDER: "shop.example"}}
+    worker.hunt(hunted(1, severity=4.0, **named), hunted(2, host=SERVER, severity=5.0, **named))
+    worker.hunt(hunted(3, severity=9.0, peers=["192.0.2.1"]))
+    assert [(each.address, each.severity) for each in listed(worker, "shop").items] == [
+        (HOST, 9),
+        (SERVER, 5),
+    ]
+    assert worker.ids(address=OUTSIDER, besides=machine_of(hunted(1))) == [hunted(2).id]
+
+
 def test_what_a_host_did_is_apart_from_what_was_done_to_it(worker):
     guessed = hunted(1, host=SERVER, behaviours=["guessing"], direction="inbound", severity=9.0)
     worker.hunt(guessed, hunted(2, host=SERVER, severity=5.0))

@@ -129,16 +129,9 @@ class Queries:
 
     async def suggestions(self) -> list[Suggestion]:
         """From the latest incidents of each kind that an entry could excuse."""
-
-        def find() -> list[Suggestion]:
-            kinds = (Filters(behaviour=each, quieted=False, sort="last_seen") for each in SUGGESTIVE)
-            pages = (
-                self.search.page(each, _SUGGESTED_FROM, 0)[0] for each in (*kinds, Filters(status="attack"))
-            )
-            return suggestions({each.id: each for page in pages for each in _as_ruled(page)}.values())
-
         await self.catch_up()
-        return await self.sync.call(find)
+        found = await self.sync.call(self.search.latest, SUGGESTIVE, _SUGGESTED_FROM)
+        return await asyncio.to_thread(lambda: suggestions(_as_ruled(found)))
 
     async def totals(self) -> IncidentTotals:
         """Metrics must answer whatever the database does, so these may be the last that were read."""
@@ -173,9 +166,9 @@ class Queries:
 
     async def with_wide(self, filters: Filters) -> Filters:
         """An incident lists only its main peers. Its events know the rest."""
-        wide = {}
+        wide, times = {}, (filters.since, filters.until)
         for text in filter(None, {filters.address, filters.text}):
-            if _is_block(text) and (traces := await self.sync.call(self.search.wide_traces)):
+            if _is_block(text) and (traces := await self.sync.call(self.search.wide_traces, *times)):
                 async with self.searching:
                     wide[text] = await self.sync.call(self.event_search.incidents_with, text, traces)
         return replace(filters, wide=wide)

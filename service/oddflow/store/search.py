@@ -139,9 +139,22 @@ class Search:
             found = (traces_where(connection, _row.id.in_(piece)) for piece in in_pieces(incident_ids))
             return [trace for some in found for traces in some.values() for trace in traces]
 
-    def wide_traces(self) -> dict[str, list[Trace]]:
+    def wide_traces(self, since: float | None = None, until: float | None = None) -> dict[str, list[Trace]]:
         with self._database.transaction() as connection:
-            return traces_where(connection, _row.is_wide)
+            return traces_where(connection, _row.is_wide, *_conditions(Filters(since=since, until=until)))
+
+    def latest(self, behaviours: Sequence[Behaviour], limit: int) -> list[StoredIncident]:
+        """So many of each behaviour that are not quieted, and so many that are ruled attacks. In one scan."""
+        shows = sql.or_(*(_row.behaviours.contains(spaced([each])) for each in behaviours))
+        query = sql.select(_row.id, _row.behaviours, _row.status, _row.quieted).where(
+            _IS_LISTED, (_row.status == "attack") | (~_row.quieted & shows)
+        )
+        found: dict[str, list[str]] = {each: [] for each in (*behaviours, "attack")}
+        with self._database.transaction() as connection:
+            for key, shown, status, is_quieted in connection.execute(query.order_by(_row.last_seen.desc())):
+                for kind in found.keys() & {status, *(() if is_quieted else shown.split())}:
+                    found[kind].append(key)
+        return self.listed(list(dict.fromkeys(key for some in found.values() for key in some[:limit])))
 
     def suspects(self) -> list[tuple[Incident, list[Trace]]]:
         """The incidents that notified and are not ruled normal, and those ruled attacks."""
@@ -183,7 +196,10 @@ class Search:
         """Every home machine that has such an incident: by its worst one, and then by all of them."""
         severity = sql.case((_row.status == "normal", 0.0), else_=_row.severity)
         worst_first = sql.func.max(severity).desc(), sql.func.sum(severity).desc(), _row.machine
-        query = sql.select(_row.machine).where(_row.at_home, *_conditions(Filters(host=block, text=text)))
+        query = sql.select(_row.machine).where(_row.at_home, _IS_LISTED)
+        if block or text:  # apart, so that the ranking needs only its index
+            chosen = sql.select(_row.machine).where(*_conditions(Filters(host=block, text=text)))
+            query = query.where(_row.machine.in_(chosen.correlate(None)))
         with self._database.transaction() as connection:
             return list(connection.scalars(query.group_by(_row.machine).order_by(*worst_first)))
 
@@ -321,7 +337,9 @@ def _conditions(filters: Filters) -> list[Any]:
     if filters.address:
         conditions.append(_involves(filters.address) | _row.id.in_(filters.wide.get(filters.address, ())))
     if filters.host:
-        conditions.append(_row.host.between(*span(filters.host)))
+        # The function keeps a large block away from the index.
+        host = _row.host if _is_small(filters.host) else sql.func.coalesce(_row.host, b"")
+        conditions.append(host.between(*span(filters.host)))
     if filters.machine:
         conditions.append(_row.machine == filters.machine)
     if filters.besides:
