@@ -114,10 +114,10 @@ def _evidence(ranked: Sequence[Finding]) -> list[Evidence]:
 def _summary(ranked: Sequence[Finding], evidence: Sequence[Evidence]) -> str:
     main, first = ranked[0], evidence[0]
     sentences = [first.sentence]
-    if also := list(
-        dict.fromkeys(behaviour_of(each).does for each in evidence if each.behaviour != first.behaviour)
-    ):
-        sentences.append(f"It also {' and '.join(also)}.")
+    is_victim = main.direction == "inbound"
+    others = (behaviour_of(each) for each in evidence if each.behaviour != first.behaviour)
+    if also := list(dict.fromkeys((is_victim and each.suffers) or each.does for each in others)):
+        sentences.append(f"{'The host' if is_victim else 'It'} also {' and '.join(also)}.")
     records = sum(finding.records for finding in _counted(ranked))
     if records > main.records:
         last = moment(max(finding.end for finding in ranked))

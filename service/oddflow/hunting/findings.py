@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints
-from oddflow.data.cases import MOVES
+from oddflow.data.cases import MOVES, TELLING, TELLING_BY_TIMING
 from oddflow.data.incidents import MOST_SEVERITY, Direction, Evidence
 from oddflow.data.words import visible
 from oddflow.events.flows import ICMP, PROTOCOL_NAMES
@@ -81,6 +81,10 @@ class Finding(msgspec.Struct, gc=False, kw_only=True):
     @property
     def severity(self) -> float:
         return self.evidence[0].severity
+
+    @property
+    def is_telling(self) -> bool:
+        return self.severity >= (TELLING_BY_TIMING if self.is_only_timing else TELLING)
 
     @property
     def is_about_queries(self) -> bool:

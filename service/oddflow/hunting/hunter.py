@@ -320,7 +320,11 @@ class Hunter:
     def _settle(self, name: str, findings: list[Finding]) -> None:
         if findings:
             table, keys = self.site.activities[name], [int(each.key.split()[1], 16) for each in findings]
-            table.rows["was_reported"][table.locate(np.array(keys, np.uint64))] = True
+            rows, at = table.rows, table.locate(np.array(keys, np.uint64))
+            rows["was_reported"][at] = True
+            # In its first stretch, a row that looked telling may yet turn out to be an everyday one.
+            stays = rows["was_telling"][at] & (rows["past_records"][at] > 0)
+            rows["was_telling"][at] = stays | np.array([each.is_telling for each in findings])
             self.add(findings)
         if surplus := self.tracker.surplus():
             self._dropped[INCIDENTS_DROPPED] += len(surplus)

@@ -1,6 +1,6 @@
 """What home hosts usually do, read from the summaries."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,11 @@ import numpy as np
 from oddflow.data.addresses import to_texts
 from oddflow.data.arrays import Mask
 from oddflow.data.incidents import Habit, HostProfile, moment
-from oddflow.data.keyed import Rows
-from oddflow.events.flows import PROTOCOL_NAMES
-from oddflow.events.home import INBOUND
-from oddflow.hunting.summaries.site import Site
+from oddflow.data.keyed import Rows, key_of
+from oddflow.data.times import DAY, HOUR
+from oddflow.events.flows import PROTOCOL_NAMES, TCP
+from oddflow.events.home import INBOUND, OUTBOUND
+from oddflow.hunting.summaries.site import Site, fan_keys, port_codes
 from oddflow.identity.machines import Machines, is_machine_id, key_of_id, machine_id, own_key
 
 MOST_HABITS = 10
@@ -24,10 +25,6 @@ class _Use(NamedTuple):
     earliest: float
     latest: float
     lifetime: list[float]
-    protocol: int
-    port: int
-    members: int
-    past_members: float
 
 
 def profiles(site: Site, address: str | None = None) -> list[HostProfile]:
@@ -39,7 +36,11 @@ def profiles(site: Site, address: str | None = None) -> list[HostProfile]:
     uses = _by_machine(fans, ("source", "src_ip"), fans["direction"] != INBOUND, wanted)
     has_answered = services["lifetime"][:, 2] > 0
     serves = _by_machine(services, ("destination", "dst_ip"), has_answered, wanted)
-    found = (_profile(site.machines, key, uses.get(key, []), serves.get(key, [])) for key in uses | serves)
+    used, served = _usual(site, wanted)
+    found = (
+        _profile(site.machines, key, uses.get(key, []), serves.get(key, []), used[key], served[key])
+        for key in uses | serves
+    )
     return sorted(found, key=lambda each: each.address)
 
 
@@ -52,7 +53,9 @@ def _by_machine(rows: Rows, end: tuple[str, str], chosen: Mask, wanted: int | No
     return found
 
 
-def _profile(machines: Machines, key: int, uses: list[_Use], serves: list[_Use]) -> HostProfile:
+def _profile(
+    machines: Machines, key: int, uses: list[_Use], serves: list[_Use], used: list[Habit], served: list[Habit]
+) -> HostProfile:
     both = uses + serves
     machine, address = machines[key], max(both, key=lambda each: each.latest).address
     return HostProfile(
@@ -62,8 +65,8 @@ def _profile(machines: Machines, key: int, uses: list[_Use], serves: list[_Use])
         int(sum(each.lifetime[0] for each in both)),
         sum(each.lifetime[1] for each in uses) + sum(each.lifetime[2] for each in serves),
         sum(each.lifetime[2] for each in uses) + sum(each.lifetime[1] for each in serves),
-        _habits(uses),
-        _habits(serves),
+        used[:MOST_HABITS],
+        served[:MOST_HABITS],
         machine_id(key),
         machine.mac,
         machine.name,
@@ -73,15 +76,46 @@ def _profile(machines: Machines, key: int, uses: list[_Use], serves: list[_Use])
     )
 
 
-def _habits(uses: list[_Use]) -> list[Habit]:
-    connections, peers = Counter[tuple[int, int]](), Counter[tuple[int, int]]()
-    for each in uses:
-        connections[each.protocol, each.port] += int(each.lifetime[0])
-        peers[each.protocol, each.port] += round(max(each.members, each.past_members))
-    return [
-        Habit(PROTOCOL_NAMES.get(protocol, "other"), port, total, peers[protocol, port])
-        for (protocol, port), total in connections.most_common(MOST_HABITS)
-    ]
+def _usual(site: Site, wanted: int | None) -> tuple[dict[int, list[Habit]], dict[int, list[Habit]]]:
+    """What each machine uses, and what it serves.
+
+    A conversation counts if it went on for an hour and was in no telling finding. So a scan or a push to many
+    hosts does not, even before it is found. On a port that its host has sprayed, it must go on for a day.
+    A visitor from outside need not come back.
+    """
+    talks = site.conversations.rows
+    sent, received, direction = talks["lifetime"][:, 1], talks["lifetime"][:, 2], talks["direction"]
+    sprays = np.concatenate([each.rows["key"][each.rows["was_telling"]] for each in (site.fans, site.logins)])
+    fans = fan_keys(talks["source"], port_codes(talks["port"], talks["protocol"]), direction, False)
+    least = np.where(np.isin(fans, sprays), DAY, HOUR * (direction != INBOUND))
+    is_regular = talks["latest"] - talks["earliest"] >= least
+    is_usual = is_regular & ~talks["was_telling"]
+    is_used = (direction != INBOUND) & ((talks["protocol"] != TCP) | (sent + received > 0))
+    is_served = (direction != OUTBOUND) & (received > 0)
+    return (
+        _habits(talks, "source", is_usual & is_used, wanted),
+        _habits(talks, "destination", is_usual & is_served, wanted),
+    )
+
+
+def _habits(talks: Rows, end: str, chosen: Mask, wanted: int | None) -> dict[int, list[Habit]]:
+    """By machine, the busiest first."""
+    at, found = (
+        np.flatnonzero(chosen if wanted is None else chosen & (talks[end] == wanted)),
+        defaultdict(list),
+    )
+    services = [talks[field][at] for field in (end, "protocol", "port")]
+    _, firsts, service_of = np.unique(key_of(*services), return_index=True, return_inverse=True)
+    connections = np.bincount(service_of, talks["lifetime"][at, 0]).astype(int)
+    # A resolver's long queries are a second conversation with it.
+    peers = np.bincount(service_of, ~talks["has_long_queries"][at]).clip(1).astype(int)
+    columns, order = (
+        (*(each[firsts] for each in services), connections, peers),
+        np.lexsort((firsts, -connections)),
+    )
+    for machine, protocol, *rest in zip(*(each[order].tolist() for each in columns), strict=True):
+        found[machine].append(Habit(PROTOCOL_NAMES.get(protocol, "other"), *rest))
+    return found
 
 
 def machine_in(profile: HostProfile) -> str:

@@ -14,6 +14,7 @@ from oddflow.data.times import DAY, HOUR
 from oddflow.events.flows import UDP
 from oddflow.events.home import INBOUND, INTERNAL
 from oddflow.features.ports import HOUSEKEEPING_PORTS, MAIL_PORTS, POLLED_PORTS
+from oddflow.hunting.summaries.activities import SPREAD
 from oddflow.hunting.summaries.site import Site
 from oddflow.hunting.summaries.usage import Familiarity
 
@@ -118,6 +119,13 @@ class BySize(Behaviour):
     def began(self, row: Any) -> float:
         is_telling = 50 * row["largest"] >= row["src_bytes"] + row["dst_bytes"]
         return float(row["largest_at" if is_telling and row["largest_at"] else "first"])
+
+
+class ByMembers(Behaviour):
+    """One that is shown by many peers or ports, and so begins with the first few that came together."""
+
+    def began(self, row: Any) -> float:
+        return float(row["spread_at"]) if row["spread"] >= SPREAD else super().began(row)
 
 
 def ramp(values: Any, low: float, high: float) -> Floats:

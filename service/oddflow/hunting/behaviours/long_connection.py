@@ -1,5 +1,7 @@
 """A connection that stays open for hours, or to an unexplained peer for most of a short log."""
 
+from typing import Any
+
 import numpy as np
 
 from oddflow.data.arrays import Mask
@@ -53,6 +55,9 @@ class LongConnection(Behaviour):
             "began amid browsing": log_ramp(rows["company"], 3, 15),
         }
         return (rate <= MOST_BYTES_A_SECOND) & ((rows["longest"] >= HOUR) | (share > 0)), terms
+
+    def began(self, row: Any) -> float:
+        return float(row["longest_at"] or row["first"])
 
     def describe(self, subject: Subjects) -> str:
         said = Phrases(subject)

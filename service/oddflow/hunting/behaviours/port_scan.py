@@ -10,7 +10,7 @@ from oddflow.events.flows import PROTOCOL_NAMES, TCP
 from oddflow.events.home import INBOUND, INTERNAL
 from oddflow.hunting.behaviours.background_scanning import OPEN_SOURCES
 from oddflow.hunting.behaviours.base import (
-    Behaviour,
+    ByMembers,
     Subjects,
     Terms,
     against_past,
@@ -21,7 +21,7 @@ from oddflow.hunting.behaviours.phrases import Phrases
 LEAST_PORTS = 15
 
 
-class PortScan(Behaviour):
+class PortScan(ByMembers):
     """Its weakness: a few chosen ports are too few to tell from a program that looks for its server."""
 
     name = "port-scan"

@@ -8,7 +8,7 @@ from oddflow.data.keyed import Rows
 from oddflow.events.home import INBOUND, INTERNAL
 from oddflow.features.ports import LOGIN_PORTS, PLAIN_LOGIN_PORTS, WEB_PORTS
 from oddflow.hunting.behaviours.base import (
-    Behaviour,
+    ByMembers,
     Subjects,
     Terms,
     against_past,
@@ -24,7 +24,7 @@ GREETING_BYTES = 150
 LEAST_SHARE = 0.4  # of the host's peers on that port; a browser finds a few dead servers too
 
 
-class Sweep(Behaviour):
+class Sweep(ByMembers):
     """Counts the addresses that gave no answer, or were sent nothing, however slowly they were tried.
 
     Its weakness: file sharing tries many dead peers too.

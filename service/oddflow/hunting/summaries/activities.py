@@ -24,6 +24,7 @@ LONGEST_FLOW = 365 * DAY  # a sensor that says more is wrong
 PAST_KEPT = 0.9  # of the usual amounts, from one stretch to the next
 CHECKED_GROWTH = 1.25
 RUN_PAUSE = 600  # seconds
+SPREAD = 8  # members that come within that time, and so mark where a scan began
 AMOUNTS = ("records", "members", "src_bytes", "dst_bytes", "peak")  # each has a `past_` twin
 
 _IDENTITY = [
@@ -39,6 +40,7 @@ _HISTORY = [
     *((f"past_{name}", "f4") for name in AMOUNTS),
     ("crowd", "f4"),  # among how many like it the latest flow was sent
     ("was_reported", "?"),
+    ("was_telling", "?"),  # as no everyday finding
     ("earliest", "f8"),
     ("latest", "f8"),  # start of any flow
     ("previous", "f8"),  # the same, unless that one was far ahead of those after it
@@ -67,7 +69,10 @@ STRETCH = [
     ("run_at", "f8"),
     ("rush", "u4"),  # the longest such run
     ("rush_at", "f8"),
+    ("spread", "u1"),  # members since `spread_at`; it stops at `SPREAD`, or once the row has twice as many
+    ("spread_at", "f8"),
     ("longest", "f4"),  # seconds
+    ("longest_at", "f8"),  # the start of the first flow that was about as long
     ("offered", "u4"),
     ("changed", "?"),  # since it was last judged for good
     ("checked", "f4"),  # its size at the last check
@@ -208,6 +213,10 @@ def _add(
             is_member = member_seen[index] < row.opened or not row.records
             row.members += is_member
             row.new_members += member_seen[index] == -np.inf
+        if is_member and row.spread < SPREAD and row.members <= 2 * SPREAD:
+            if not row.spread or start - row.spread_at > RUN_PAUSE:
+                row.spread, row.spread_at = 0, start
+            row.spread += 1
         sent = src_bytes[flow] if src_bytes[flow] > 0 else 0.0
         received = dst_bytes[flow] if dst_bytes[flow] > 0 else 0.0
         row.records += 1
@@ -232,6 +241,8 @@ def _add(
             row.largest, row.samples[LARGEST], is_sampled[flow] = sent + received, samples[flow], True
             row.largest_at = start
         if not len(member_seen) and durations[flow] > row.longest:
+            if durations[flow] > 1.25 * row.longest:
+                row.longest_at = start
             row.longest, row.samples[LONGEST], is_sampled[flow] = durations[flow], samples[flow], True
         records[index], members[index] = row.records, row.members
         in_minute[index] = max(row.in_minute, row.in_minute_before)
