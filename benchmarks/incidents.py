@@ -18,13 +18,14 @@ from oddflow.data import defaults
 from oddflow.data.incidents import Evidence, Timeline, moment
 from oddflow.evaluation import datasets
 from oddflow.evaluation.markdown import MarkdownTable
+from oddflow.events.traces import Trace
 from oddflow.identity.machines import machine_id, own_key
 from oddflow.model.bundle import Bundle
 from tests.support.following import judged
 from tests.support.processes import Server, eventually, oddflow
 from tests.support.systems import Postgres
 from tests.support.traffic import FLOOD, WEB, ZEEK_HEADER
-from tests.support.workers import START, Worker, hunted, sent
+from tests.support.workers import START, Worker, hunted, report_of, sent
 
 INCIDENTS, GROUPS, HOSTS = 100_000, 20_000, 5_000
 DAYS = 30
@@ -63,6 +64,14 @@ def address(number):
     return "10.0.{}.{}".format(*divmod(number, 250))
 
 
+def traced(incident):
+    """With the trace by which its events would be found."""
+    equal = {"src_ip": incident.host, "dst_port": 443, "protocol": 6}
+    equal |= {"name": incident.names[incident.peers[0]]} if len(incident.peers) == 1 else {}
+    trace = Trace("flow", incident.first_seen.timestamp(), incident.last_seen.timestamp(), equal)
+    return report_of(incident)._replace(traces=[trace])
+
+
 def fill(state):
     """Made-up incidents of both producers. A tenth are sweeps, with ten peers each."""
     worker, draw = Worker(Bundle.load(defaults.shipped_bundle()), state, notifies=False), random.Random(0)
@@ -96,7 +105,9 @@ def fill(state):
         )
 
     for first in range(0, INCIDENTS - GROUPS, 10_000):
-        worker.hunt(*map(incident, range(first, first + 10_000)))
+        reports = [traced(incident(number)) for number in range(first, first + 10_000)]
+        with worker.store.writing() as connection:
+            worker.store.put_incidents(connection, reports, {})
     for first in range(0, GROUPS, 5000):
         times = range(first, first + 5000)
         worker.judge([sent(FLOOD, host(), peer(), time=START - 25_000 * (GROUPS - at)) for at in times])

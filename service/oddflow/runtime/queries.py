@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from oddflow.cases.describing import case_of
-from oddflow.data.addresses import pack
+from oddflow.data.addresses import pack, spell
 from oddflow.data.cases import Case
 from oddflow.data.errors import NotFoundError, StorageError
 from oddflow.data.incidents import HostProfile, Incident
@@ -106,7 +106,7 @@ class Queries:
         matching, holders = _held_by(profiles, block) if block else profiles, set[str]()
         if text and _is_block(text):
             matching = _held_by(matching, text, ever=True)
-            holders = {*map(machine_in, matching), *await self.sync.call(self.search.hosts, text, None)}
+            holders = {*map(machine_in, matching), *await self.sync.call(self.search.machines_in, text)}
         elif text:
             matching = [each for each in matching if is_called(each, text, in_part=True)]
         ranked = await self.sync.call(self.search.hosts, block, None if holders else text)
@@ -166,9 +166,12 @@ class Queries:
 
     async def with_wide(self, filters: Filters) -> Filters:
         """An incident lists only its main peers. Its events know the rest."""
-        wide, times = {}, (filters.since, filters.until)
-        for text in filter(None, {filters.address, filters.text}):
-            if _is_block(text) and (traces := await self.sync.call(self.search.wide_traces, *times)):
+        wide = {}
+        for text in filter(_is_block, {filters.address or "", filters.text or ""}):
+            # For a host's page: other machines' incidents with one peer do not hide a home address.
+            low, high = span(text)
+            of_many = bool(filters.besides) and low == high and self.sync.store.home.holds_one(spell(low), {})
+            if traces := await self.sync.call(self.search.wide_traces, text, filters, of_many):
                 async with self.searching:
                     wide[text] = await self.sync.call(self.event_search.incidents_with, text, traces)
         return replace(filters, wide=wide)

@@ -139,9 +139,25 @@ class Search:
             found = (traces_where(connection, _row.id.in_(piece)) for piece in in_pieces(incident_ids))
             return [trace for some in found for traces in some.values() for trace in traces]
 
-    def wide_traces(self, since: float | None = None, until: float | None = None) -> dict[str, list[Trace]]:
+    def wide_traces(
+        self, block: str | None = None, filters: Filters | None = None, of_many: bool = False
+    ) -> dict[str, list[Trace]]:
+        """In the filters' span of time, but for those whose host is in the block, which match already.
+
+        `of_many` leaves out the incidents that have one peer.
+        """
+        conditions = _conditions(Filters(since=filters.since, until=filters.until) if filters else Filters())
+        conditions += [_row.host.is_(None) | ~_row.host.between(*span(block))] if block else []
+        conditions += [_row.peer.is_(None)] if of_many else []
         with self._database.transaction() as connection:
-            return traces_where(connection, _row.is_wide, *_conditions(Filters(since=since, until=until)))
+            return traces_where(connection, _row.is_wide, *conditions)
+
+    def machines_in(self, block: str) -> set[str]:
+        """Those that had an incident at such an address."""
+        machine = sql.func.coalesce(_row.machine, "")  # keeps it from walking the index
+        query = sql.select(machine).distinct().where(_row.at_home, *_conditions(Filters(host=block)))
+        with self._database.transaction() as connection:
+            return set(connection.scalars(query))
 
     def latest(self, behaviours: Sequence[Behaviour], limit: int) -> list[StoredIncident]:
         """So many of each behaviour that are not quieted, and so many that are ruled attacks. In one scan."""
@@ -207,7 +223,7 @@ class Search:
         """Of those that have an incident: its row, still without a summary, and its worst incident."""
         columns = _row.id, _row.machine, _row.host, _row.status, _row.behaviours, _row.severity, _row.notify
         query = sql.select(*columns, _row.last_seen, bodies.c.body).join(bodies, bodies.c.id == _row.id)
-        found: dict[str, list[Row]] = {}
+        found: dict[str, list[Any]] = {}
         with self._database.transaction() as connection:
             for row in connection.execute(query.where(_row.machine.in_(machines), _IS_LISTED)).all():
                 found.setdefault(row.machine, []).append(row)
