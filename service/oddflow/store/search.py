@@ -9,7 +9,7 @@ import msgspec
 import sqlalchemy as sql
 
 from oddflow.data.addresses import spell
-from oddflow.data.incidents import Behaviour, Incident, Status, moment
+from oddflow.data.incidents import Behaviour, Direction, Incident, Status, moment
 from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BY_NAME
 from oddflow.store.cases import IS_LISTED as CASE_IS_LISTED
@@ -24,10 +24,10 @@ from oddflow.store.rows import (
     traces_where,
     with_bodies,
 )
-from oddflow.store.tables import cases, further_addresses, incidents, labels
+from oddflow.store.tables import bodies, cases, further_addresses, incidents, labels
 from oddflow.triage.groups import GroupUpdate
+from oddflow.triage.hosts import HostRow
 from oddflow.triage.labels import Label, is_block, span
-from oddflow.triage.views import HostRow
 
 Sort: TypeAlias = Literal["first_seen", "last_seen", "severity", "records"]
 
@@ -52,6 +52,7 @@ class Filters:
     address: str | None = None  # or a block
     host: str | None = None
     machine: str | None = None
+    besides: str | None = None  # a machine, whose own are left out
     case: str | None = None
     text: str | None = None  # an address, a block, an id, or part of a name
     since: float | None = None
@@ -59,6 +60,15 @@ class Filters:
     sort: Sort = "first_seen"
     # For `address` and `text`: the incidents that only their events show to involve it.
     wide: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+
+class _Way(msgspec.Struct):
+    """Of an incident's body."""
+
+    direction: Direction | None = None
+
+
+_way = msgspec.json.Decoder(_Way).decode
 
 
 class IncidentTotals(NamedTuple):
@@ -129,9 +139,38 @@ class Search:
             found = (traces_where(connection, _row.id.in_(piece)) for piece in in_pieces(incident_ids))
             return [trace for some in found for traces in some.values() for trace in traces]
 
-    def wide_traces(self) -> dict[str, list[Trace]]:
+    def wide_traces(
+        self, block: str | None = None, filters: Filters | None = None, of_many: bool = False
+    ) -> dict[str, list[Trace]]:
+        """In the filters' span of time, but for those whose host is in the block, which match already.
+
+        `of_many` leaves out the incidents that have one peer.
+        """
+        conditions = _conditions(Filters(since=filters.since, until=filters.until) if filters else Filters())
+        conditions += [_row.host.is_(None) | ~_row.host.between(*span(block))] if block else []
+        conditions += [_row.peer.is_(None)] if of_many else []
         with self._database.transaction() as connection:
-            return traces_where(connection, _row.is_wide)
+            return traces_where(connection, _row.is_wide, *conditions)
+
+    def machines_in(self, block: str) -> set[str]:
+        """Those that had an incident at such an address."""
+        machine = sql.func.coalesce(_row.machine, "")  # keeps it from walking the index
+        query = sql.select(machine).distinct().where(_row.at_home, *_conditions(Filters(host=block)))
+        with self._database.transaction() as connection:
+            return set(connection.scalars(query))
+
+    def latest(self, behaviours: Sequence[Behaviour], limit: int) -> list[StoredIncident]:
+        """So many of each behaviour that are not quieted, and so many that are ruled attacks. In one scan."""
+        shows = sql.or_(*(_row.behaviours.contains(spaced([each])) for each in behaviours))
+        query = sql.select(_row.id, _row.behaviours, _row.status, _row.quieted).where(
+            _IS_LISTED, (_row.status == "attack") | (~_row.quieted & shows)
+        )
+        found: dict[str, list[str]] = {each: [] for each in (*behaviours, "attack")}
+        with self._database.transaction() as connection:
+            for key, shown, status, is_quieted in connection.execute(query.order_by(_row.last_seen.desc())):
+                for kind in found.keys() & {status, *(() if is_quieted else shown.split())}:
+                    found[kind].append(key)
+        return self.listed(list(dict.fromkeys(key for some in found.values() for key in some[:limit])))
 
     def suspects(self) -> list[tuple[Incident, list[Trace]]]:
         """The incidents that notified and are not ruled normal, and those ruled attacks."""
@@ -173,37 +212,22 @@ class Search:
         """Every home machine that has such an incident: by its worst one, and then by all of them."""
         severity = sql.case((_row.status == "normal", 0.0), else_=_row.severity)
         worst_first = sql.func.max(severity).desc(), sql.func.sum(severity).desc(), _row.machine
-        query = sql.select(_row.machine).where(_row.at_home, *_conditions(Filters(host=block, text=text)))
+        query = sql.select(_row.machine).where(_row.at_home, _IS_LISTED)
+        if block or text:  # apart, so that the ranking needs only its index
+            chosen = sql.select(_row.machine).where(*_conditions(Filters(host=block, text=text)))
+            query = query.where(_row.machine.in_(chosen.correlate(None)))
         with self._database.transaction() as connection:
             return list(connection.scalars(query.group_by(_row.machine).order_by(*worst_first)))
 
     def host_rows(self, machines: Collection[str]) -> dict[str, tuple[HostRow, str | None]]:
         """Of those that have an incident: its row, still without a summary, and its worst incident."""
-        columns = _row.machine, _row.host, _row.status, _row.behaviours
-        is_chosen = _row.machine.in_(machines) & _IS_LISTED
-        totals = sql.select(*columns, _COUNT, sql.func.max(_row.severity), sql.func.max(_row.last_seen))
-        hosts: dict[str, HostRow] = {}
+        columns = _row.id, _row.machine, _row.host, _row.status, _row.behaviours, _row.severity, _row.notify
+        query = sql.select(*columns, _row.last_seen, bodies.c.body).join(bodies, bodies.c.id == _row.id)
+        found: dict[str, list[Any]] = {}
         with self._database.transaction() as connection:
-            kinds = connection.execute(totals.where(is_chosen).group_by(*columns)).all()
-            for machine, packed, status, shown, number, severity, last in sorted(
-                kinds, key=lambda kind: -kind[5]
-            ):
-                host = hosts.setdefault(machine, HostRow(address="", machine=machine, last_seen=moment(last)))
-                if moment(last) >= host.last_seen:
-                    host.address, host.last_seen = spell(packed), moment(last)
-                host.incidents += number
-                host.open_incidents += number * (status == "open")
-                if status != "normal":
-                    host.severity = max(host.severity, severity)
-                    host.behaviours = list(dict.fromkeys(host.behaviours + shown.split()))
-            worst = sql.select(_row.machine, _row.id, _row.severity).where(is_chosen, _row.status != "normal")
-            worst = worst.where(_row.severity.in_({host.severity for host in hosts.values()}))
-            worst_of = {
-                machine: incident
-                for machine, incident, severity in connection.execute(worst)
-                if machine in hosts and severity == hosts[machine].severity
-            }
-        return {machine: (host, worst_of.get(machine)) for machine, host in hosts.items()}
+            for row in connection.execute(query.where(_row.machine.in_(machines), _IS_LISTED)).all():
+                found.setdefault(row.machine, []).append(row)
+            return {machine: _host_row(rows) for machine, rows in found.items()}
 
     def label_effects(self, ids: Collection[str]) -> dict[str, tuple[int, int]]:
         """For each label, the verdicts that it overturned and the incidents that it rules."""
@@ -245,6 +269,28 @@ class Search:
         with self._database.transaction() as connection:
             latest = connection.execute(query.group_by("date").order_by(day.desc()).limit(days)).all()
         return [(float(at) * _DAY, notified, others) for at, notified, others in reversed(latest)]
+
+
+def _host_row(rows: Sequence[Row]) -> tuple[HostRow, str | None]:
+    def behaviours(some: Iterable[Row]) -> list[Behaviour]:
+        return list(dict.fromkeys(name for row in some for name in row.behaviours.split()))
+
+    latest = max(rows, key=lambda row: row.last_seen)
+    counted = sorted((row for row in rows if row.status != "normal"), key=lambda row: (-row.severity, row.id))
+    inbound = {row.id for row in counted if _way(row.body).direction == "inbound"}
+    host = HostRow(
+        address=spell(latest.host),
+        machine=latest.machine,
+        severity=counted[0].severity if counted else 0.0,
+        notify=any(row.notify for row in counted),
+        incidents=len(rows),
+        open_incidents=sum(row.status == "open" for row in rows),
+        behaviours=behaviours(counted),
+        does=behaviours(row for row in counted if row.id not in inbound),
+        suffers=behaviours(row for row in counted if row.id in inbound),
+        last_seen=moment(latest.last_seen),
+    )
+    return host, counted[0].id if counted else None
 
 
 def label_candidates(
@@ -307,9 +353,13 @@ def _conditions(filters: Filters) -> list[Any]:
     if filters.address:
         conditions.append(_involves(filters.address) | _row.id.in_(filters.wide.get(filters.address, ())))
     if filters.host:
-        conditions.append(_row.host.between(*span(filters.host)))
+        # The function keeps a large block away from the index.
+        host = _row.host if _is_small(filters.host) else sql.func.coalesce(_row.host, b"")
+        conditions.append(host.between(*span(filters.host)))
     if filters.machine:
         conditions.append(_row.machine == filters.machine)
+    if filters.besides:
+        conditions.append(_row.machine.is_distinct_from(filters.besides))
     if filters.case:
         conditions.append(_row.case_id == present_id(filters.case))
     if filters.text:

@@ -20,8 +20,9 @@ from oddflow.store.search import Filters, Sort
 from oddflow.transports.http.openapi import answers
 from oddflow.transports.http.parameters import Limit, Offset, Parameters, Span, Text, one_of, refuse_repeats
 from oddflow.transports.http.wire import json_response
+from oddflow.triage.hosts import HostPage, HostView
 from oddflow.triage.labels import block
-from oddflow.triage.views import HostPage, HostView, IncidentPage, IncidentView
+from oddflow.triage.views import IncidentPage, IncidentView
 
 _SEARCHED = "An address, a block, an id, or part of the name of a peer, a machine or a user"
 _EXPORTS = {"csv": ("text/csv", "csv"), "ecs": ("application/x-ndjson", "ndjson")}
@@ -36,6 +37,7 @@ class Matching(Span):
     address: Text | None = Field(None, description="An address or a CIDR block, as host or peer")
     host: Text | None = Field(None, description="The same, as host only")
     machine: Text | None = Field(None, description="The host's id")
+    besides: Text | None = Field(None, description="A host's id, whose own are left out")
     q: Text | None = Field(None, description=_SEARCHED)
 
     def filters(self) -> Filters:
@@ -50,6 +52,7 @@ class Matching(Span):
             address=address,
             host=self.host and block(self.host, "host"),
             machine=self.machine,
+            besides=self.besides,
             text=text,
             since=since,
             until=until,
