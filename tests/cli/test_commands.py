@@ -58,7 +58,7 @@ def test_mistakes_get_one_clear_line(records_file, tmp_path):
         (["score", tmp_path / "absent.csv"], "absent.csv: No such file"),
         (["score", records_file, "--budget", 2], "between 0 and 1"),
         (["score", records_file, "--model", records_file], "not an oddflow bundle"),
-        (["train", records_file, "--out", records_file], "one of the training files"),
+        (["train", records_file, "--out", records_file], "one of the input files"),
         (["serve", "--port", 0, "--state", "mysql://host/db"], "postgresql://"),
     ):
         [line] = oddflow(*arguments, status=1).stderr.splitlines()

@@ -12,13 +12,13 @@ from oddflow.cli.options import (
     IgnoredColumns,
     LabelColumn,
     Table,
+    check_output,
     option,
     progress,
     reading_to_train,
     tell,
 )
 from oddflow.data import defaults
-from oddflow.data.errors import OddflowError
 
 if TYPE_CHECKING:
     from oddflow.data.batch import Batch
@@ -68,9 +68,9 @@ def train(
     from oddflow.model.training.sample import Sample
     from oddflow.sources.labels import checking_labels
 
-    _check_destination("--out", out, [*files, *filter(None, [rulings])])
+    check_output("--out", out, [*files, *filter(None, [rulings])])
     if suspects:
-        _check_destination("--suspects", suspects, [*files, out])
+        check_output("--suspects", suspects, [*files, out])
     ruled = labelled_rows(rulings) if rulings else []
     options, examples = Options(seed, clusters, width, normal_percent, start), _stored_examples(feedback)
     plan = trainer.Plan(
@@ -107,13 +107,6 @@ def fetch_data(
     from oddflow.sources.download import fetch
 
     fetch(data, mirror, tell)
-
-
-def _check_destination(name: str, out: Path, others: list[Path]) -> None:
-    if out.is_dir() or not out.parent.is_dir():
-        raise OddflowError(f"{name} {out}: expected a file in a folder that exists")
-    if any(file == out or (out.exists() and file.exists() and file.samefile(out)) for file in others):
-        raise OddflowError(f"{name} {out} is one of the training files, or is named twice")
 
 
 def _stored_examples(state: str | None) -> list["Record"]:

@@ -10,16 +10,14 @@ from typing import Any
 
 import msgspec
 
-from oddflow.cases.describing import case_of
 from oddflow.data.addresses import pack, spell
-from oddflow.data.cases import Case
 from oddflow.data.errors import NotFoundError, StorageError
-from oddflow.data.incidents import HostProfile, Incident
+from oddflow.data.incidents import HostProfile
 from oddflow.engine import Engine
 from oddflow.hunting.profiles import is_called, machine_in
 from oddflow.runtime.sync import StateSync
 from oddflow.site_file.suggesting import SUGGESTIVE, Suggestion, suggestions
-from oddflow.store.cases import StoredCase
+from oddflow.store.cases import StoredCase, as_ruled
 from oddflow.store.event_files import EventFolder
 from oddflow.store.event_search import EventSearch
 from oddflow.store.rows import StoredIncident
@@ -131,7 +129,7 @@ class Queries:
         """From the latest incidents of each kind that an entry could excuse."""
         await self.catch_up()
         found = await self.sync.call(self.search.latest, SUGGESTIVE, _SUGGESTED_FROM)
-        return await asyncio.to_thread(lambda: suggestions(_as_ruled(found)))
+        return await asyncio.to_thread(lambda: suggestions(as_ruled(found)))
 
     async def totals(self) -> IncidentTotals:
         """Metrics must answer whatever the database does, so these may be the last that were read."""
@@ -246,16 +244,4 @@ def _held_by(profiles: Sequence[HostProfile], block: str, ever: bool = False) ->
         for each in profiles
         if low <= pack(each.address) <= high
         or (ever and any(low <= pack(stay.address) <= high for stay in each.addresses))
-    ]
-
-
-def described(found: StoredCase) -> Case:
-    return case_of(found.standing, _as_ruled(found.incidents))
-
-
-def _as_ruled(found: Sequence[StoredIncident]) -> list[Incident]:
-    return [
-        msgspec.structs.replace(each, status=row.status, notify=row.notify, machine=row.machine)
-        for each, _, row in found
-        if row
     ]

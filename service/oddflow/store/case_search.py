@@ -12,7 +12,7 @@ from oddflow.data.errors import NotFoundError
 from oddflow.store import case_history
 from oddflow.store.cases import IS_LISTED, WORST_FIRST, StoredCase, present_id, standing_in, stored_cases
 from oddflow.store.rows import StoredIncident, in_pieces, rows_with, with_bodies
-from oddflow.store.search import Filters, _conditions
+from oddflow.store.search import Filters, incident_conditions
 from oddflow.store.tables import cases, incidents
 
 LARGE_CASE = 200  # incidents
@@ -36,7 +36,7 @@ def conditions_of(filters: Filters, assignee: str | None, investigating: bool | 
     conditions = [_case[name] == value for name, value in own.items() if value is not None]
     if filters.min_severity:
         conditions.append(_case.severity >= filters.min_severity)
-    if len(others := _conditions(replace(filters, status=None, notify=None, min_severity=None))) > 1:
+    if len(others := incident_conditions(replace(filters, status=None, notify=None, min_severity=None))) > 1:
         conditions.append(_case.id.in_(sql.select(_row.case_id).where(*others)))
     if assignee is not None:
         conditions.append(case_history.is_assigned(assignee))

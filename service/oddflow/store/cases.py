@@ -144,16 +144,6 @@ def stored_cases(connection: sql.Connection, ids: Collection[str]) -> dict[str, 
     }
 
 
-def page_of_cases(
-    connection: sql.Connection, conditions: Sequence[Any], limit: int, offset: int
-) -> tuple[list[StoredCase], int]:
-    query = sql.select(_case.id).where(IS_LISTED, *conditions)
-    ids = connection.scalars(query.order_by(*WORST_FIRST).limit(limit).offset(offset)).all()
-    total = connection.execute(sql.select(sql.func.count()).select_from(query.subquery())).scalar_one()
-    found = stored_cases(connection, ids)
-    return [found[each] for each in ids if each in found], total
-
-
 def _ties_of(lead: Lead) -> set[int]:
     """All by which `joining` may link it to another."""
     shared = (lead.machine, lead.likeness, *lead.rare_peers, *lead.moves) if lead.is_telling else ()

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import msgspec
@@ -13,7 +13,7 @@ from oddflow.data.incidents import Behaviour, Direction, Incident, Status, momen
 from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BY_NAME
 from oddflow.store.cases import IS_LISTED as CASE_IS_LISTED
-from oddflow.store.cases import StoredCase, page_of_cases, present_id, stored_cases
+from oddflow.store.cases import StoredCase, present_id, stored_cases
 from oddflow.store.database import Database
 from oddflow.store.rows import (
     Row,
@@ -89,7 +89,9 @@ class Search:
             ids = connection.scalars(_ordered(filters).limit(limit).offset(offset)).all() if limit else []
             total = offset + len(ids)
             if not 0 < len(ids) < limit:
-                total = connection.execute(sql.select(_COUNT).where(*_conditions(filters))).scalar_one()
+                total = connection.execute(
+                    sql.select(_COUNT).where(*incident_conditions(filters))
+                ).scalar_one()
         return self.listed(ids), total
 
     def ids(self, filters: Filters) -> list[str]:
@@ -114,22 +116,6 @@ class Search:
                 incident_id = successor
             return next(iter(with_bodies(connection, rows)), total)
 
-    def cases(self, filters: Filters, limit: int, offset: int) -> tuple[list[StoredCase], int]:
-        """Status, `notify` and severity are the case's own.
-
-        It passes the other filters if one of its incidents does.
-        """
-        conditions = [
-            cases.c[name] == value
-            for name in ("status", "notify")
-            if (value := getattr(filters, name)) is not None
-        ]
-        conditions += [cases.c.severity >= filters.min_severity] if filters.min_severity else []
-        if others := _conditions(replace(filters, status=None, notify=None, min_severity=None))[1:]:
-            conditions.append(cases.c.id.in_(sql.select(_row.case_id).where(_IS_LISTED, *others)))
-        with self._database.transaction() as connection:
-            return page_of_cases(connection, conditions, limit, offset)
-
     def cases_by_id(self, ids: Collection[str]) -> dict[str, StoredCase]:
         with self._database.transaction() as connection:
             return stored_cases(connection, ids)
@@ -146,7 +132,9 @@ class Search:
 
         `of_many` leaves out the incidents that have one peer.
         """
-        conditions = _conditions(Filters(since=filters.since, until=filters.until) if filters else Filters())
+        conditions = incident_conditions(
+            Filters(since=filters.since, until=filters.until) if filters else Filters()
+        )
         conditions += [_row.host.is_(None) | ~_row.host.between(*span(block))] if block else []
         conditions += [_row.peer.is_(None)] if of_many else []
         with self._database.transaction() as connection:
@@ -155,7 +143,7 @@ class Search:
     def machines_in(self, block: str) -> set[str]:
         """Those that had an incident at such an address."""
         machine = sql.func.coalesce(_row.machine, "")  # keeps it from walking the index
-        query = sql.select(machine).distinct().where(_row.at_home, *_conditions(Filters(host=block)))
+        query = sql.select(machine).distinct().where(_row.at_home, *incident_conditions(Filters(host=block)))
         with self._database.transaction() as connection:
             return set(connection.scalars(query))
 
@@ -214,7 +202,7 @@ class Search:
         worst_first = sql.func.max(severity).desc(), sql.func.sum(severity).desc(), _row.machine
         query = sql.select(_row.machine).where(_row.at_home, _IS_LISTED)
         if block or text:  # apart, so that the ranking needs only its index
-            chosen = sql.select(_row.machine).where(*_conditions(Filters(host=block, text=text)))
+            chosen = sql.select(_row.machine).where(*incident_conditions(Filters(host=block, text=text)))
             query = query.where(_row.machine.in_(chosen.correlate(None)))
         with self._database.transaction() as connection:
             return list(connection.scalars(query.group_by(_row.machine).order_by(*worst_first)))
@@ -335,10 +323,10 @@ def _ordered(filters: Filters) -> sql.Select[Any]:
     order: list[Any] = [_row[filters.sort].desc(), _row.id.desc()]
     if filters.sort == "severity":
         order.insert(0, _row.synthetic)
-    return sql.select(_row.id).where(*_conditions(filters)).order_by(*order)
+    return sql.select(_row.id).where(*incident_conditions(filters)).order_by(*order)
 
 
-def _conditions(filters: Filters) -> list[Any]:
+def incident_conditions(filters: Filters) -> list[Any]:
     conditions: list[Any] = [_IS_LISTED]
     if filters.status:
         conditions.append(_row.status == filters.status)

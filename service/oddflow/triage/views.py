@@ -96,10 +96,6 @@ class IncidentPage(msgspec.Struct):
     total: int
 
 
-class CaseView(Case, kw_only=True):
-    incidents: list[IncidentView]  # in order of time
-
-
 class CasePage(msgspec.Struct):
     items: list[Case]
     total: int

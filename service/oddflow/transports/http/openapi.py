@@ -11,30 +11,10 @@ from fastapi.openapi.utils import get_openapi
 from oddflow.data.records import record_type, to_json_lines
 from oddflow.data.verdicts import Rejection, Verdict
 from oddflow.model.bundle import Bundle
-from oddflow.model.comparison import Comparison
-from oddflow.runtime.flows.posted import Receipt
-from oddflow.transports.http.feedback import Conflict, Feedback
-from oddflow.transports.http.overview import HistoryView, KeptPage, ModelView, StatusView
-from oddflow.triage.hosts import HostPage, HostView
-from oddflow.triage.views import IncidentPage, LabelPage, Preview
+from oddflow.transports.http.feedback import Feedback
 from oddflow.version import __version__
 
-_STRUCTS = (
-    Verdict,
-    Rejection,
-    IncidentPage,
-    HostPage,
-    HostView,
-    LabelPage,
-    Preview,
-    Conflict,
-    ModelView,
-    StatusView,
-    HistoryView,
-    Receipt,
-    KeptPage,
-    Comparison,
-)
+_STRUCTS: dict[type, None] = {}  # all that are referred to
 _REFUSALS = {
     401: "A token is needed",
     403: "This token, Host or Origin may not make this call",
@@ -48,6 +28,7 @@ _TEXT = {"type": "string"}
 
 
 def _reference(kind: type) -> dict[str, str]:
+    _STRUCTS[kind] = None
     return {"$ref": f"#/components/schemas/{kind.__name__}"}
 
 

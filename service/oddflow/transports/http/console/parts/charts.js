@@ -7,6 +7,7 @@ import { Component, createElement } from "../vendor/preact.js";
 
 const SPARK_BARS = 24;
 const HEIGHT = 130;
+const LABEL_ROOM = 150; // for a time and the scale beside the chart
 const FONT = "11px Inter, system-ui, sans-serif";
 const isDark = matchMedia("(prefers-color-scheme: dark)");
 
@@ -100,7 +101,10 @@ class Plot extends Component {
           space: 125,
           grid: { show: false },
           incrs: [1, 2, 3, 4, 6, 8, 12, 16, 24, 48, 96, 192, 384],
-          values: (_, places) => places.map((each) => (each < titles.length ? sayTime(timeAt(each)) : "")),
+          values: (chart, places) =>
+            places.map((each) =>
+              width - chart.valToPos(each, "x") > LABEL_ROOM ? sayTime(timeAt(each)) : "",
+            ),
           align: 1,
         },
         { ...axis, size: 52, grid: { stroke: line, width: 1 }, values: (_, values) => values.map(say) },
@@ -130,11 +134,13 @@ const between = (floors) => ({
  */
 export function barChart(bars, options) {
   const [values, wholes] = [bars.map(({ value }) => value), bars.map(({ value, whole }) => whole ?? value)];
+  const top = 1.1 * Math.max(1, options.budget ?? 0, ...wholes);
+  const visible = (value) => value && Math.max(value, top / 40);
   return createElement(Plot, {
     ...options,
-    top: 1.1 * Math.max(1, options.budget ?? 0, ...wholes),
+    top,
     titles: bars.map(({ title }) => title),
-    layers: [{ values: wholes, isPale: true }, { values }],
+    layers: [{ values: wholes.map(visible), isPale: true }, { values: values.map(visible) }],
   });
 }
 

@@ -3,9 +3,9 @@
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { span, zone } from "../core/times.js";
-import { bytes, count, duration, listed, number } from "../core/words.js";
+import { bytes, count, duration, number } from "../core/words.js";
 import { facts } from "./basics.js";
-import { peerLink } from "./peer-name.js";
+import { peerFacts, peerLink } from "./peer-name.js";
 
 const TOP_ADDRESSES = 5;
 const DIRECTIONS = {
@@ -13,9 +13,6 @@ const DIRECTIONS = {
   inbound: "From the outside to the host",
   internal: "Within the site",
 };
-
-const POPULARITY = { popular: "a popular domain", known: "a known domain", obscure: "an obscure domain" };
-const HOSTING = { shared: "on shared hosting", "dynamic-dns": "on dynamic DNS" };
 
 export function particulars(incident) {
   const { host, peers, ports, addresses } = incident;
@@ -53,17 +50,6 @@ function peerList({ id, peers, peer_count: total, names, direction, peer_facts: 
   };
   return [alike.map(entry), more(peers, total, link("events", null, { incident: id, show: "peers" }))];
 }
-
-const peerFacts = ({ popularity, hosting, cloud, public_resolver: isResolver, scanner, owner, country }) =>
-  listed([
-    POPULARITY[popularity],
-    HOSTING[hosting],
-    cloud && `in the cloud of ${cloud}`,
-    isResolver && "a public resolver",
-    scanner && "a known scanner",
-    owner && `in the network of ${owner}`,
-    country,
-  ]);
 
 const portList = ({ protocol, ports, port_count: total }) =>
   h("span.line", h("span", `${protocol?.toUpperCase() ?? ""} ${ports.join(", ")}`), more(ports, total));

@@ -87,7 +87,7 @@ function caseBudget(status, { days, notified_per_day: mean }) {
         say: number,
         budget,
         start: shown[0].start,
-        end: days.at(-1).start,
+        end: +new Date(days.at(-1).start) + DAY_MS,
         sayTime: utcDay,
       }),
     h(
