@@ -21,7 +21,8 @@ from oddflow.store.event_search import EventFilters, EventPage
 from oddflow.store.event_tallies import TallyPage
 from oddflow.store.related import cases_of
 from oddflow.store.search import Filters
-from oddflow.triage.views import CasePage, Host, HostPage, HostRow, IncidentPage, LabelView
+from oddflow.triage.hosts import Host, HostPage, HostRow
+from oddflow.triage.views import CasePage, IncidentPage, LabelView
 
 # A filter of events.
 Reading: TypeAlias = Literal["address", "peer", "machine", "user", "id", "incident", "case"]
