@@ -41,10 +41,10 @@ def test_the_next_holder_of_an_address_is_another_host_whose_name_stays_text(off
     shows(page, [sweep])
 
 
-def test_the_overview_has_a_lane_for_each_machine(office, page):
+def test_the_overview_names_each_machine_once(office, page):
     page.goto(office.url)
-    expect(page.locator(".lanes a")).to_have_count(2)
-    expect(page.locator(".lanes a", has_text="LT-ANN").locator("rect")).to_have_count(2)
+    expect(page.locator("aside .brief a")).to_have_count(2)
+    expect(page.locator("aside .brief a", has_text="LT-ANN")).to_contain_text("Sweep")
     cases = office.get("/v1/status")["notifying_cases"]
     expect(page.locator("aside .figures")).to_contain_text(f"Need attention{cases} cases")
 
@@ -70,11 +70,12 @@ def test_an_address_finds_its_host_and_not_those_that_talked_to_it(office, page)
     expect(page.locator(".row b")).to_have_text([CONTROLLER])
 
 
-def test_a_peer_that_is_only_a_name_has_its_facts_and_its_incidents(office, beacon, page):
+def test_a_peer_that_is_only_a_name_has_its_facts_and_its_page(office, beacon, page):
     page.goto(f"{office.url}/#/incidents/{beacon['id']}")
     expect(page.locator(".detail .facts")).to_contain_text(f"Peer{C2}an obscure domain, on dynamic DNS")
-    page.locator(".detail .facts").get_by_role("link", name=C2).click()
-    shows(page, [beacon["id"]])
+    expect(page.locator(".detail .facts").get_by_role("link", name=C2)).to_have_attribute(
+        "href", f"#/peers/{C2}"
+    )
 
 
 def test_peers_of_which_the_same_is_known_share_a_line(office, beacon, page):
@@ -101,4 +102,4 @@ def test_an_incident_shows_its_case_and_leads_to_the_rest_of_it(office, beacon, 
     told.locator("li a").click()
     expect(page.locator(".detail h1")).to_have_text("Sweep")
     told.get_by_text("All 2 incidents").click()
-    shows(page, open_ids(office, case=case["id"]))
+    expect(page).to_have_url(f"{office.url}/#/cases/{case['id']}")

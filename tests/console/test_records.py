@@ -50,7 +50,7 @@ def test_every_incident_is_reached_in_words_and_markup_stays_text(guarded, page)
     guarded.score_all([*noise(70), BACKUP])
     incident = guarded.score(marked)["incident"]
     guarded.label("attack", incident=incident, author=MARKUP, note=MARKUP)
-    page.goto(guarded.url)
+    page.goto(f"{guarded.url}/#/incidents")
     sign_in(page)
     shows(page, open_ids(guarded, limit=50))
     page.get_by_role("button", name="Next").click()
@@ -82,7 +82,7 @@ def test_an_audit_sample_is_ruled_blind(guarded, page):
 
 def test_the_empty_page_suggests_what_works_and_its_rates_outlast_a_kill(serve, page):
     server = serve()
-    page.goto(server.url)
+    page.goto(f"{server.url}/#/incidents")
     oddflow(*shlex.split(page.locator(".command").first.inner_text())[1:])
     expect(page.locator(".row").first).to_contain_text("Demo")
 
@@ -108,7 +108,7 @@ def test_a_model_for_logs_gets_its_own_suggestion_and_can_be_rolled_back(serve, 
     model.write_bytes(site_bundle.read_bytes())
     log.write_text(zeek_log(range(600)))
     server = serve("--model", model)
-    page.goto(server.url)
+    page.goto(f"{server.url}/#/incidents")
     suggested = page.locator(".command").first.inner_text().replace("conn.log", str(log))
     oddflow(*shlex.split(suggested)[1:], "--once")
     expect(page.locator(".pulse")).to_have_text("Input is flowing")
@@ -130,7 +130,7 @@ def test_a_table_of_any_columns_is_shown_by_their_names(serve, page, tmp_path):
     table.write_text("\n".join(["Skew,Fwd Packets/s,Kind", *rows]))
     oddflow("train", table, "--table", "--out", tmp_path / "table.bundle")
     server = serve("--model", tmp_path / "table.bundle")
-    page.goto(server.url)
+    page.goto(f"{server.url}/#/incidents")
     suggested = page.locator(".command").first.inner_text().replace("flows.csv", str(table))
     table.write_text("Skew,Fwd Packets/s,Kind\n-5.25,1234567,a\n")
     oddflow(*shlex.split(suggested)[1:])
