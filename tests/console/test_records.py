@@ -100,7 +100,7 @@ def test_the_empty_page_suggests_what_works_and_its_rates_outlast_a_kill(serve, 
     expect(page.locator(".outage")).to_have_count(0)
     page.reload()
     expect(measured).to_have_text(before)
-    expect(page.locator(".level").first).to_be_attached()
+    expect(page.get_by_role("img", name="False-positive rate").locator("canvas")).to_be_attached()
 
 
 def test_a_model_for_logs_gets_its_own_suggestion_and_can_be_rolled_back(serve, page, site_bundle, tmp_path):
@@ -117,6 +117,7 @@ def test_a_model_for_logs_gets_its_own_suggestion_and_can_be_rolled_back(serve, 
     oddflow("train", log, "--out", model)
     assert server.post("/v1/model/reload")["id"] != first
     page.get_by_role("link", name="Health").click()
+    page.locator(".folded summary").click()
     page.get_by_role("button", name="Compare").click()
     expect(page.locator("table", has_text="In force")).to_contain_text("ruled attacks")
     page.get_by_role("button", name="Put this one in force").click()
