@@ -18,7 +18,7 @@ def test_what_happened_which_host_is_worst_and_what_else_it_did(site, new_page):
     page = new_page(timezone_id="Asia/Tokyo")
     page.goto(f"{site.url}/#/incidents")
     shows(page, open_ids(site))
-    expect(page.locator(".banner")).to_contain_text("Learning")
+    expect(page.locator(".banner")).to_have_count(0)  # that it has no model yet is for Health to say
 
     page.get_by_label("Time", exact=True).select_option(label="Last 12 hours")
     expect(page.locator(".rows")).to_contain_text("Upload")
@@ -135,7 +135,7 @@ def test_every_view_fits_a_phone_and_so_do_its_errors(site, new_page):
         (f"hosts/{BUSIEST}", ".events td"),
         ("review", ".empty"),
         ("labels", ".label"),
-        ("health", "progress"),
+        ("health?show=model", "progress"),
     ):
         page.goto(f"{site.url}/#/{address}")
         expect(page.locator(part).first).to_be_visible()

@@ -119,6 +119,10 @@ def test_every_target_of_a_sweep_finds_it(kept):
         kept.search.incidents_with(each, traces) == {sweep.id} for each in OTHERS
     )
     assert kept.search.incidents_with("198.51.100.10", traces) == set()
+    for target, wanted in ((OTHERS[-2], {sweep.id}), ("198.51.100.10", set())):
+        near = kept.search.addresses_with(target, 100)
+        assert Search(kept.database).wide_traces(near=near).keys() & {sweep.id} == wanted
+    assert kept.search.addresses_with(HOST, 10) is None
 
 
 def test_small_files_are_merged_and_only_their_owner_may_read_them(kept):

@@ -36,6 +36,7 @@ _PEERS_WAIT_SECONDS = 0.5
 _TOTALS_PATIENCE_SECONDS = 2
 _SEARCHES_AT_ONCE = 2  # of events
 _SUGGESTED_FROM = 1000
+_MOST_NEAR = 2000  # addresses by which the incidents to search are narrowed
 _LARGE_STATE = 10_000  # incidents
 _INCIDENT_ID, _CASE_ID = (re.compile(rf"{letter}-[0-9a-f]{{12}}") for letter in "ic")
 
@@ -169,8 +170,9 @@ class Queries:
             # For a host's page: other machines' incidents with one peer do not hide a home address.
             low, high = span(text)
             of_many = bool(filters.besides) and low == high and self.sync.store.home.holds_one(spell(low), {})
-            if traces := await self.sync.call(self.search.wide_traces, text, filters, of_many):
-                async with self.searching:
+            async with self.searching:
+                near = await self.sync.call(self.event_search.addresses_with, text, _MOST_NEAR)
+                if traces := await self.sync.call(self.search.wide_traces, text, filters, of_many, near):
                     wide[text] = await self.sync.call(self.event_search.incidents_with, text, traces)
         return replace(filters, wide=wide)
 

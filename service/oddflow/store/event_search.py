@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddflow.data.addresses import block_of, keys, to_texts
 from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.incidents import Tenancy
 from oddflow.events.arrow import column_of, values_of
@@ -19,7 +20,15 @@ from oddflow.events.events import KEPT_KINDS
 from oddflow.events.table import LAST_TIME
 from oddflow.events.traces import Trace
 from oddflow.store.database import Database
-from oddflow.store.event_files import EventFile, EventFolder, FileColumns, files_where, kept_types, traces_in
+from oddflow.store.event_files import (
+    ENDS,
+    EventFile,
+    EventFolder,
+    FileColumns,
+    files_where,
+    kept_types,
+    traces_in,
+)
 from oddflow.store.tables import event_files
 from oddflow.triage.labels import is_block
 
@@ -143,6 +152,20 @@ class EventSearch:
                     with suppress(OSError), self._folder.reading(file) as columns:
                         found |= columns.behind(near, _fitting(file, columns, filters)).keys()
                     left = {key: some for key, some in left.items() if key not in found}
+        return found
+
+    def addresses_with(self, block: str, most: int) -> set[str] | None:
+        """Both ends of the events from or to the block. None if they are more than `most`."""
+        filters, found, searched = EventFilters(address=block), set[str](), set[EventFile]()
+        for files in self._listings(filters):
+            for file in set(files) - searched:
+                searched.add(file)
+                with suppress(OSError), self._folder.reading(file) as columns:
+                    if len(rows := np.flatnonzero(columns.touching(block_of(block)))):
+                        ends = np.concatenate(list(columns.columns(rows, ENDS).values()))
+                        found.update(to_texts(ends[np.unique(keys(ends), return_index=True)[1][: most + 1]]))
+                if len(found) > most:
+                    return None
         return found
 
     def _listings(self, filters: EventFilters) -> Iterator[list[EventFile]]:

@@ -21,6 +21,7 @@ from oddflow.hunting.hunter import Report
 from oddflow.identity.machines import machine_of
 from oddflow.store import case_history, outbox
 from oddflow.store.cases import book_for, put_book, put_ties, stored_leads
+from oddflow.store.event_files import ENDS
 from oddflow.store.rows import Row, StoredIncident, report_in, rows_with, stored_groups, upsert, with_bodies
 from oddflow.store.search import label_candidates, spaced
 from oddflow.store.tables import bodies, cases, further_addresses, groups, incidents
@@ -62,7 +63,7 @@ class IncidentWriter:
         gone = self._replace(replaced, book)
         upsert(self.connection, bodies, [_body(*each) for each in reports])
         upsert(self.connection, incidents, rows, keep=["notify"])
-        self._put_addresses(found)
+        self._put_addresses(found, {each.incident.id: each.traces for each in reports})
         self.opened += len(rows) - len(before)
         put_ties(self.connection, leads)
         book.add(news, gone, is_quiet)
@@ -128,7 +129,7 @@ class IncidentWriter:
             changes = [{"key": lead.id, "lead": to_json(lead)} for lead in leads]
             self.connection.execute(bodies.update().where(bodies.c.id == sql.bindparam("key")), changes)
         upsert(self.connection, incidents, restored)
-        self._put_addresses(found)
+        self._put_addresses(found, {})
         put_ties(self.connection, leads)
         put_book(self.connection, book)
 
@@ -172,14 +173,20 @@ class IncidentWriter:
                 self.connection.execute(incidents.update().where(_row.id == row.id).values(change))
         return gone
 
-    def _put_addresses(self, found: Sequence[StoredIncident]) -> None:
+    def _put_addresses(self, found: Sequence[StoredIncident], traces: Mapping[str, Sequence[Trace]]) -> None:
         """Those beside a row's host and its one peer.
 
-        A group of records knows more than its incident lists.
+        A group of records knows more than its incident lists, and traces know its machine's earlier addresses.
         """
         wanted = set()
         for incident, total, _ in found:
             counted = [*total.tally.sources, *total.tally.destinations] if total else []
+            counted += [
+                str(each.equal[end])
+                for each in traces.get(incident.id, ())
+                for end in ENDS
+                if end in each.equal
+            ]
             in_row = {incident.host, _only_peer(incident)}
             wanted |= {
                 (incident.id, pack(each))

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import msgspec
 import sqlalchemy as sql
 
-from oddflow.data.addresses import spell
+from oddflow.data.addresses import pack, spell
 from oddflow.data.incidents import Behaviour, Direction, Incident, Status, moment
 from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BY_NAME
@@ -126,17 +126,27 @@ class Search:
             return [trace for some in found for traces in some.values() for trace in traces]
 
     def wide_traces(
-        self, block: str | None = None, filters: Filters | None = None, of_many: bool = False
+        self,
+        block: str | None = None,
+        filters: Filters | None = None,
+        of_many: bool = False,
+        near: Collection[str] | None = None,
     ) -> dict[str, list[Trace]]:
         """In the filters' span of time, but for those whose host is in the block, which match already.
 
-        `of_many` leaves out the incidents that have one peer.
+        `of_many` leaves out the incidents that have one peer, and `near` those that list none of these addresses.
         """
         conditions = incident_conditions(
             Filters(since=filters.since, until=filters.until) if filters else Filters()
         )
         conditions += [_row.host.is_(None) | ~_row.host.between(*span(block))] if block else []
         conditions += [_row.peer.is_(None)] if of_many else []
+        if near is not None:
+            packed, further, other = list(map(pack, near)), further_addresses.c, incidents.alias().c
+            listing = sql.select(further.incident).where(further.address.in_(packed))
+            conditions.append(
+                _row.id.in_(sql.union_all(listing, sql.select(other.id).where(other.host.in_(packed))))
+            )
         with self._database.transaction() as connection:
             return traces_where(connection, _row.is_wide, *conditions)
 

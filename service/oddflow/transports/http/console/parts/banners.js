@@ -10,7 +10,7 @@ const banner = (tone, title, text, href = link("health")) =>
   h("a.banner", { key: title, class: tone, href, title: text }, h("b", title), " ", text);
 
 export function banners(status) {
-  const learning = !status.model && live("model").data?.learning;
+  const learning = !status.model && status.scores_records && live("model").data?.learning;
   const failing = status.receivers.filter((each) => each.configured && each.failing_since);
   return [
     status.storage_failing &&

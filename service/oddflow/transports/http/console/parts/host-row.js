@@ -8,7 +8,7 @@ import { hostName, hostPage } from "./host-name.js";
 
 export const hostBadge = ({ severity, notify }) => severityBadge(severity, toneOf(severity, notify));
 
-const doings = ({ does, suffers }) =>
+export const doings = ({ does, suffers }) =>
   [listed(does.map(named)), suffers.length > 0 && `Done to it: ${listed(suffers.map(named))}`]
     .filter(Boolean)
     .join(". ");

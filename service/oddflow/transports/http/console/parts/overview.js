@@ -3,10 +3,10 @@
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
-import { count, named, number } from "../core/words.js";
+import { count, number } from "../core/words.js";
 import { figure, section } from "./basics.js";
 import { hostName, hostPage } from "./host-name.js";
-import { hostBadge } from "./host-row.js";
+import { doings, hostBadge } from "./host-row.js";
 import { inputFigure } from "./input.js";
 
 const HOSTS_REFRESH_MS = 10_000;
@@ -49,7 +49,7 @@ export function overview() {
                 { href: hostPage(host) },
                 hostBadge(host),
                 h("b", hostName(host)),
-                h("small.doings", host.behaviours.map(named).join(", ")),
+                h("small.doings", doings(host)),
               ),
             ),
           ),
