@@ -119,7 +119,7 @@ def test_every_target_of_a_sweep_finds_it(kept):
         kept.search.incidents_with(each, traces) == {sweep.id} for each in OTHERS
     )
     assert kept.search.incidents_with("198.51.100.10", traces) == set()
-    for target, wanted in ((OTHERS[-2], {sweep.id}), ("198.51.100.10", set())):
+    for target, wanted in ((OTHERS[-2], {sweep.id}), ("192.0.2.250", set())):
         near = kept.search.addresses_with(target, 100)
         assert Search(kept.database).wide_traces(near=near).keys() & {sweep.id} == wanted
     assert kept.search.addresses_with(HOST, 10) is None

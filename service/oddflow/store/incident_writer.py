@@ -176,7 +176,7 @@ class IncidentWriter:
     def _put_addresses(self, found: Sequence[StoredIncident], traces: Mapping[str, Sequence[Trace]]) -> None:
         """Those beside a row's host and its one peer.
 
-        A group of records knows more than its incident lists, and traces know its machine's earlier addresses.
+        A group of records knows more than its incident lists, and traces know the host's earlier addresses.
         """
         wanted = set()
         for incident, total, _ in found:

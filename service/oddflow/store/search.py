@@ -134,7 +134,7 @@ class Search:
     ) -> dict[str, list[Trace]]:
         """In the filters' span of time, but for those whose host is in the block, which match already.
 
-        `of_many` leaves out the incidents that have one peer, and `near` those that list none of these addresses.
+        `of_many` leaves out the incidents that have one peer, and `near` those without any such address.
         """
         conditions = incident_conditions(
             Filters(since=filters.since, until=filters.until) if filters else Filters()
