@@ -27,7 +27,7 @@ def test_a_link_follows_the_machine_through_its_addresses(office, beacon, new_pa
     expect(page.locator(".card", has_text="Its incidents").locator(".row")).to_have_count(2)
     expect(page.locator(".card", has_text="that involve it").locator(".row")).to_contain_text([MARKUP])
     page.get_by_label("Kind of event").select_option("kerberos")
-    expect(page.locator(".events tbody tr")).to_contain_text([f"{SECOND} →", f"{FIRST} →"])
+    expect(page.locator(".events tbody tr")).to_contain_text([f"{each} (LT-ANN) →" for each in (SECOND, FIRST)])
     expect(page.locator(".events h2 small")).to_have_text("2")
 
 

@@ -32,7 +32,7 @@ def test_what_happened_which_host_is_worst_and_what_else_it_did(site, new_page):
         expect(page.locator(".lanes")).to_contain_text(behaviour)
     expect(page.locator(".card", has_text="What it usually does")).to_contain_text("UDP 123")
 
-    page.locator(".row", has_text="Sweep").click()
+    page.locator(".row:not(.case-row)", has_text="Sweep").click()
     page.reload()
     for text in ("15 Jan 2026 23:12 GMT+9", "TCP 445", "T1046", "Many addresses", "Lateral movement"):
         expect(page.locator(".detail")).to_contain_text(text)

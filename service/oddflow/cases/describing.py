@@ -64,6 +64,7 @@ def case_of(standing: Standing, incidents: Sequence[Incident], whole: Extent | N
         first_seen=first,
         last_seen=last,
         incident=worst.id,
+        synthetic=standing.is_demo,
         incident_count=whole.incidents,
     )
 

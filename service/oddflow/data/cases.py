@@ -68,6 +68,7 @@ class Case(msgspec.Struct, kw_only=True):
     last_seen: datetime.datetime
     incident: str  # the most severe
     incident_count: int
+    synthetic: bool = False  # it is of demo traffic
     assignee: str | None = None
     investigating: bool = False  # only while it is open
 

@@ -46,6 +46,7 @@ function heading(item) {
     h(
       "div.line",
       statusTag(item) || workTag(item) || tag(item.notify ? "Open, and notifying" : "Open"),
+      item.synthetic && tag("Demo"),
       item.tactics.map((each) => tag(named(each))),
     ),
     facts([

@@ -30,6 +30,7 @@ export function caseRow(item, { href = link("cases", item.id), isCurrent, hasLef
         "small.title",
         h("span.when", { title: `${span(first, last)} ${zone(last)}` }, moment(last)),
         h("span.when", count(item.incident_count, "incident")),
+        item.synthetic && tag("Demo"),
         statusTag(item) || workTag(item),
       ),
     ),
