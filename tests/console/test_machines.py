@@ -27,7 +27,9 @@ def test_a_link_follows_the_machine_through_its_addresses(office, beacon, new_pa
     expect(page.locator(".card", has_text="Its incidents").locator(".row")).to_have_count(2)
     expect(page.locator(".card", has_text="that involve it").locator(".row")).to_contain_text([MARKUP])
     page.get_by_label("Kind of event").select_option("kerberos")
-    expect(page.locator(".events tbody tr")).to_contain_text([f"{each} (LT-ANN) →" for each in (SECOND, FIRST)])
+    expect(page.locator(".events tbody tr")).to_contain_text(
+        [f"{each} (LT-ANN) →" for each in (SECOND, FIRST)]
+    )
     expect(page.locator(".events h2 small")).to_have_text("2")
 
 
@@ -38,7 +40,7 @@ def test_the_next_holder_of_an_address_is_another_host_whose_name_stays_text(off
         page.goto(f"{office.url}/#/{address}")
         expect(page.locator("main")).to_contain_text(name)
         assert page.locator("main img").count() == 0 and fits_the_screen(page), address
-    shows(page, [sweep])
+    expect(page.locator(".card", has_text="Its incidents").locator("li")).to_have_attribute("data-id", sweep)
 
 
 def test_the_overview_names_each_machine_once(office, page):

@@ -28,7 +28,10 @@ def report_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["triage"], dependencies=[Depends(refuse_repeats)])
     a_page: dict[Any, Any] = {"200": {"description": "Done", "content": {"text/html": {}}}}
 
-    @router.get("/report", responses=answers(WeeklyReport))
+    either = answers(WeeklyReport)
+    either["200"]["content"] |= a_page["200"]["content"]
+
+    @router.get("/report", responses=either)
     async def get_report(query: Annotated[ReportQuery, Query()]) -> Response:
         """Cases and how they ended, the budget, gaps, and what was quieted or skipped."""
         until = query.until.timestamp() if query.until else None
