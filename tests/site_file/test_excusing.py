@@ -26,6 +26,7 @@ def test_roles_name_only_what_exists():
         ("Sweep", {"scanner", "monitor"}),
         ("PortScan", {"scanner"}),
         ("RemoteExecution", {"admin"}),
+        ("LateralMovement", {"admin"}),
         ("Replication", {"domain-controller"}),
         *(
             (each, set())

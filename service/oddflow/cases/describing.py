@@ -120,8 +120,10 @@ def _sentence(alike: Sequence[Incident]) -> str:
 def _doing(*alike: Incident) -> str:
     """Such as `calls at regular intervals (cdn.example)`."""
     first = alike[0]
-    peers = list(dict.fromkeys(each.names.get(peer, peer) for each in alike for peer in each.peers))
-    number = max([len(peers), *(each.peer_count for each in alike if not each.names)])
+    peers = list(
+        dict.fromkeys(each.names.get(peer, peer) for each in alike for peer in each.domains or each.peers)
+    )
+    number = max([len(peers), *(each.peer_count for each in alike if not (each.names or each.domains))])
     others = count(number, "peer") if number > 2 else listed(peers)
     behaviour = behaviour_of(first.evidence[0])
     verb = (first.direction == "inbound" and behaviour.suffers) or behaviour.does

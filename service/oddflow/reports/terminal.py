@@ -26,6 +26,8 @@ def show(outcome: Hunted) -> None:
         table.add_row(
             severity, Text.assemble((visible(case.title), "bold" * case.notify), "\n", visible(case.summary))
         )
+        if case.status == "normal" and (reason := members[case.id][0].quieted):
+            table.add_row("", Text(f"The site file quiets it. {visible(reason)}", "dim"))
         for incident in _detailed(case, members[case.id]):
             heading = f"{incident.severity:.1f} {incident.host}  {', '.join(incident.behaviours)}"
             table.add_row("", Text.assemble((heading, "underline"), "\n", (visible(incident.summary), "dim")))

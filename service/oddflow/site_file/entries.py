@@ -17,15 +17,21 @@ class Excuse(NamedTuple):
     doings: tuple[str, ...]  # behaviours, or techniques where only some of a behaviour is meant
     directions: tuple[Direction, ...] = ("internal",)
     ports: tuple[int, ...] = ()  # none: any
+    term: str | None = None  # that the evidence must have
 
 
 _SCANNING, POLLING = ("sweep", "port-scan"), ("beacon", "long-connection")
 _SESSIONS, _SPRAYING = ("lateral-movement", "many-sessions"), "T1110.003"
-_OF_PROBES = *_SESSIONS, _SPRAYING, "sensor-alert", "odd-connections", "background-scanning"
+_OF_PROBES = "many-sessions", _SPRAYING, "sensor-alert", "odd-connections", "background-scanning"
 _BROWSING = Excuse(("sweep",), ("outbound",), WEB_PORTS)
 # Inbound, the role is that of the outside peer.
 ROLES: dict[str, tuple[Excuse, ...]] = {
-    "scanner": (Excuse(_SCANNING, ("outbound",)), Excuse((*_SCANNING, *_OF_PROBES), ("internal", "inbound"))),
+    "scanner": (
+        Excuse(_SCANNING, ("outbound",)),
+        Excuse((*_SCANNING, *_OF_PROBES), ("internal", "inbound")),
+        Excuse(_SESSIONS, ports=FILE_SHARING_PORTS),
+        Excuse(_SESSIONS, term="it visits many"),
+    ),
     "backup": (Excuse(("bulk-read", "long-connection")), Excuse(_SESSIONS, ports=FILE_SHARING_PORTS)),
     "monitor": (Excuse(("sweep", "icmp-flood", *POLLING), ("internal", "inbound")),),
     "admin": (Excuse((*_SESSIONS, "remote-execution"), ("internal", "inbound")),),

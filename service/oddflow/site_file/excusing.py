@@ -102,6 +102,7 @@ def is_for(role: str, incident: Incident, evidence: Evidence) -> bool:
     return any(
         not shown.isdisjoint(each.doings)
         and incident.direction in each.directions
+        and each.term in (None, *evidence.scores)
         and (not each.ports or (has_all_ports and set(incident.ports) <= set(each.ports)))
         for each in ROLES[role]
     )
