@@ -34,6 +34,12 @@ def is_address(text: str) -> bool:
         return False
 
 
+def is_block(text: str) -> bool:
+    """Or an address. A peer may be a name instead."""
+    address, _, length = text.partition("/")
+    return is_address(address) and (length.isdecimal() or not length)
+
+
 def block_of(text: str) -> Block:
     """Or an address, as a block of one. Raises ValueError if it is neither."""
     try:

@@ -10,7 +10,8 @@ from oddflow.data.incidents import Behaviour, Direction
 from oddflow.data.words import count
 from oddflow.features.ports import DNS_PORT, FILE_SHARING_PORTS, WEB_PORTS
 
-NAME = re.compile(r"(?:\*\.)?(?:[a-z0-9_-]+\.)+[a-z][a-z0-9-]*")  # of a peer
+DOMAIN = r"(?:[a-z0-9_-]+\.)+[a-z][a-z0-9-]*"
+NAME = re.compile(rf"(?:\*\.)?{DOMAIN}")  # of a peer
 
 
 class Excuse(NamedTuple):

@@ -7,7 +7,7 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from oddflow.data.addresses import Block, block_of, is_address
+from oddflow.data.addresses import Block, block_of, is_address, is_block
 from oddflow.data.cases import TELLING, Lead
 from oddflow.data.incidents import Behaviour, Evidence, HostProfile, Incident
 from oddflow.data.words import listed
@@ -66,7 +66,7 @@ class Excuses:
         actors = incident.peers if is_inbound else [incident.host] if incident.host else []
         for host in self._hosts_at(actors[0]) if actors else ():
             if not is_inbound or _holds_peers([host.address], incident):
-                for role in (each for each in host.roles if is_for(each, incident, evidence)):
+                for role in (each for each in host.roles if _is_for(each, incident, evidence)):
                     yield f"{host.name or host.address} has the role {role}."
 
     def _allowed(self, incident: Incident, behaviour: Behaviour) -> str | None:
@@ -96,7 +96,7 @@ class Excuses:
         return [each for each in self.entries.allow if not each.host or _holds(each.host, address or "")]
 
 
-def is_for(role: str, incident: Incident, evidence: Evidence) -> bool:
+def _is_for(role: str, incident: Incident, evidence: Evidence) -> bool:
     shown = {evidence.behaviour, evidence.technique and evidence.technique.id}
     has_all_ports = 0 < len(incident.ports) >= incident.port_count
     return any(
@@ -119,10 +119,10 @@ def _is_about(allow: Allow, behaviour: Behaviour, incident: Incident) -> bool:
 def _unexcused(lead: Lead, incident: Incident) -> Lead:
     """Only the rest of its evidence counts towards a case. With none left, its status keeps it quiet."""
     rest, kinds = [each for each in incident.evidence if not each.quieted], dict[str, float]()
-    for each in (each for each in reversed(rest) if behaviour_of(each).notifies):
-        kinds[behaviour_of(each).tactic or each.behaviour] = each.severity
     if not rest:
         return replace(lead, whole=lead)
+    for each in (each for each in reversed(rest) if behaviour_of(each).notifies):
+        kinds[behaviour_of(each).tactic or each.behaviour] = each.severity
     alarm = max(kinds.values(), default=0)
     return replace(
         lead, alarm=alarm, kinds=kinds, is_telling=lead.is_telling and alarm >= TELLING, whole=lead
@@ -147,7 +147,7 @@ def _holds_peers(entries: Sequence[str], incident: Incident) -> bool:
 
 def _could_hold(entries: Sequence[str], incident: Incident) -> bool:
     """An incident of many peers lists a sample of them, so the entries must have room for the rest."""
-    if incident.peer_count <= len(incident.peers) or not all(map(_is_block, entries)):
+    if incident.peer_count <= len(incident.peers) or not all(map(is_block, entries)):
         return True
     return sum(_block(each).num_addresses for each in entries) >= incident.peer_count
 
@@ -156,7 +156,7 @@ def _holds(entries: Sequence[str], address: str, name: str = "") -> bool:
     parsed = ipaddress.ip_address(address) if is_address(address) else None
     return any(
         (parsed is not None and parsed in _block(each))
-        if _is_block(each)
+        if is_block(each)
         else name == each or (each.startswith("*.") and f".{name}".endswith(each[1:]))
         for each in entries
     )
@@ -167,10 +167,6 @@ def _in_words(allow: Allow) -> str:
     words = [f"{word}{listed(values)}" for word, values in parts if values]
     said = allow.note or " ".join(["anything"] * (not allow.behaviours) + words)
     return f"Allowed: {said.rstrip('.')}."
-
-
-def _is_block(entry: str) -> bool:
-    return is_address(entry.partition("/")[0])
 
 
 @lru_cache(maxsize=1 << 16)

@@ -14,9 +14,10 @@ from oddflow.data.errors import OddflowError
 from oddflow.data.words import count, visible
 from oddflow.identity.indicators import BITS, Feed
 from oddflow.identity.peers import own_name
+from oddflow.site_file.entries import DOMAIN
 
 _BYTE = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-_IPV4, _NAME = rf"{_BYTE}(?:\.{_BYTE}){{3}}", r"(?:[a-z0-9_-]+\.)+[a-z][a-z0-9-]*"
+_IPV4 = rf"{_BYTE}(?:\.{_BYTE}){{3}}"
 _SINKS = "0.0.0.0", "127.0.0.1", "::", "::1"  # to which a hosts file sends its names
 _OF_EVERY_HOSTS_FILE = re.compile(r"(?:localhost|local|broadcasthost|ip6-\w+)(?:\.localdomain)?|0\.0\.0\.0")
 _COMMENT = re.compile(r"^\s*(?:!|//).*|(?:^|\s)#.*|;.*")
@@ -35,12 +36,12 @@ def read_feed(path: Path) -> tuple[Feed, str | None]:
     # Nearly all lines of a large feed are plain, and those are taken at once.
     lines, bare_lines = _lines(text), _lines(bare[1:])
     is_ipv4 = pc.match_substring_regex(lines, f"^{_IPV4}$")
-    is_name = pc.match_substring_regex(bare_lines, f"^{_NAME}$")
+    is_name = pc.match_substring_regex(bare_lines, f"^{DOMAIN}$")
     names, packed, lengths, unread = bare_lines.filter(is_name).to_pylist(), [], [], []
     others = pc.indices_nonzero(pc.invert(pc.or_(is_ipv4, is_name)))
     for number, line in zip(others.to_pylist(), lines.take(others).to_pylist(), strict=True):
         for entry in _entries_in(line):
-            if re.fullmatch(_NAME, entry):
+            if re.fullmatch(DOMAIN, entry):
                 names.append(entry)
             elif block := _block(entry):
                 packed.append(block[0])
@@ -82,7 +83,7 @@ def _entries_in(line: str) -> list[str]:
                 each if each.isascii() else f"xn--{each.encode('punycode').decode()}"
                 for each in host.split(".")
             )
-        entries.append(field if url and re.fullmatch(_NAME, host) and not own_name(host) else host)
+        entries.append(field if url and re.fullmatch(DOMAIN, host) and not own_name(host) else host)
     return entries
 
 

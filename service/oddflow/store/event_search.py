@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.data.addresses import block_of, keys, to_texts
+from oddflow.data.addresses import block_of, is_block, keys, to_texts
 from oddflow.data.arrays import Floats, Ints, Mask
 from oddflow.data.incidents import Tenancy
 from oddflow.events.arrow import column_of, values_of
@@ -30,7 +30,6 @@ from oddflow.store.event_files import (
     traces_in,
 )
 from oddflow.store.tables import event_files
-from oddflow.triage.labels import is_block
 
 Order: TypeAlias = Literal["newest", "oldest", "largest", "longest"]
 Event: TypeAlias = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import msgspec
 import sqlalchemy as sql
 
-from oddflow.data.addresses import pack, spell
+from oddflow.data.addresses import is_block, pack, spell
 from oddflow.data.incidents import Behaviour, Direction, Incident, Status, moment
 from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BY_NAME
@@ -27,7 +27,7 @@ from oddflow.store.rows import (
 from oddflow.store.tables import bodies, cases, further_addresses, incidents, labels
 from oddflow.triage.groups import GroupUpdate
 from oddflow.triage.hosts import HostRow
-from oddflow.triage.labels import Label, is_block, span
+from oddflow.triage.labels import Label, span
 
 Sort: TypeAlias = Literal["first_seen", "last_seen", "severity", "records"]
 

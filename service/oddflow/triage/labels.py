@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec.structs import astuple
 
-from oddflow.data.addresses import block_of, is_address, pack
+from oddflow.data.addresses import block_of, is_address, is_block, pack
 from oddflow.data.context import Ends, ends_of, time_of
 from oddflow.data.errors import RecordError
 from oddflow.data.examples import Example, HoldsExample
@@ -100,12 +100,6 @@ def block(text: str, field: str) -> str:
         return str(block_of(text))
     except ValueError:
         raise RecordError(f"{text[:64]!r} is not an address or a CIDR block", field) from None
-
-
-def is_block(text: str) -> bool:
-    """Or an address. A peer may be a name instead."""
-    address, _, length = text.partition("/")
-    return is_address(address) and (length.isdecimal() or not length)
 
 
 def span(text: str) -> tuple[bytes, bytes]:

@@ -3,11 +3,12 @@
 from typing import Annotated, Self
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from oddflow.data.errors import RecordError
 from oddflow.runtime.cases import CaseView
 from oddflow.runtime.service import Service
+from oddflow.transports.http.bodies import validated
 from oddflow.transports.http.incidents import Matching
 from oddflow.transports.http.openapi import answers
 from oddflow.transports.http.parameters import Limit, Offset, Text, refuse_repeats
@@ -41,11 +42,7 @@ class CaseWork(BaseModel):
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
-        try:
-            work = cls.model_validate_json(body)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise RecordError(first["msg"], str(first["loc"][0])[:64] if first["loc"] else None) from None
+        work = validated(cls, body)
         if work.model_fields_set == {"author"}:
             raise RecordError("give any of `note`, `assignee` and `investigating`", "note")
         return work

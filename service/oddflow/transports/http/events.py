@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from oddflow.data.addresses import is_block
 from oddflow.data.errors import RecordError
 from oddflow.events.events import KEPT_KINDS
 from oddflow.reports.event_export import as_csv, as_json_lines
@@ -21,7 +22,7 @@ from oddflow.store.event_tallies import By, TallyOrder, TallyPage
 from oddflow.transports.http.openapi import answers
 from oddflow.transports.http.parameters import Limit, Offset, Parameters, Span, Text, one_of, refuse_repeats
 from oddflow.transports.http.wire import json_response
-from oddflow.triage.labels import block, is_block
+from oddflow.triage.labels import block
 
 MOST_OFFSET, MOST_EXPORTED = 1_000_000, 100_000
 _EXPORTED_AT_ONCE = 5000

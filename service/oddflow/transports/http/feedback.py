@@ -4,11 +4,12 @@ import time
 from typing import Any, Self
 
 import msgspec
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from oddflow.data.context import YEAR_9000
 from oddflow.data.errors import RecordError
 from oddflow.data.verdicts import Ruling
+from oddflow.transports.http.bodies import validated
 from oddflow.triage.drafting import Terms
 from oddflow.triage.labels import Widening
 from oddflow.triage.views import LabelView
@@ -50,11 +51,7 @@ class Feedback(BaseModel):
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
-        try:
-            feedback = cls.model_validate_json(body)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise RecordError(first["msg"], str(first["loc"][0])[:64] if first["loc"] else None) from None
+        feedback = validated(cls, body)
         if [feedback.incident, feedback.case, feedback.peer, feedback.record].count(None) != 3:
             raise RecordError("give one of `incident`, `case`, `peer` and `record`", "incident")
         if feedback.expires and not time.time() < feedback.expires.timestamp() < YEAR_9000:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Query, Response
 from pydantic import Field
 
-from oddflow.data.addresses import is_address, pack, spell
+from oddflow.data.addresses import is_address, is_block, pack, spell
 from oddflow.data.errors import RecordError
 from oddflow.runtime.peers import Peers, PeerView
 from oddflow.runtime.searching import Searching, SearchResults
@@ -14,7 +14,6 @@ from oddflow.transports.http.events import domain_name
 from oddflow.transports.http.openapi import answers
 from oddflow.transports.http.parameters import Limit, Parameters, Text, refuse_repeats
 from oddflow.transports.http.wire import json_response
-from oddflow.triage.labels import is_block
 
 LONGEST_SEARCH = 2048  # a pasted URL
 
