@@ -73,7 +73,10 @@ def test_it_finds_what_hunt_finds(stack, tmp_path, write, way):
     (folder := tmp_path / "logs").mkdir()
     write(folder)
     expected, server = hunted(folder), WAYS[way](folder, tmp_path, stack)
-    assert expected.notifying and served(server, expected.flows) == expected
+    found = served(server, expected.flows)
+    if "bodies" in way:  # nothing bounds a shipper's pauses, and an id comes from what was found first
+        found, expected = found.without_ids(), expected.without_ids()
+    assert expected.notifying and found == expected
     assert server.get("/v1/events", kind="flow", limit=0)["total"] == expected.flows
 
 

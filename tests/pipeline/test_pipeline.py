@@ -14,6 +14,7 @@ from oddflow.events import arrow
 from oddflow.events.events import Events
 from oddflow.events.flows import POSTED, Flow, Flows
 from oddflow.events.protocols.dns import Dns
+from oddflow.hunting.demo import demo_site
 from oddflow.hunting.hunter import Rules
 from oddflow.pipeline.pipeline import NO_CLOCK, Pipeline
 from oddflow.sources.sensors.reader import SensorReader
@@ -90,6 +91,14 @@ def test_looks_pauses_and_a_restart_change_nothing(cuts, restart):
         stored |= {each.incident.id: each.incident for each in reports}
     assert stored == {each.incident.id: each.incident for each in at_once().reports()}
     assert len(notifying(at_once())) >= 4
+
+
+@pytest.mark.parametrize("names_in_time", [0, 76, 300])
+def test_a_tunnel_is_one_incident_though_its_dns_log_lags(names_in_time):
+    site = demo_site(START)
+    names = Dns.of(sorted(site.queries))
+    pipeline = fed(Events(site.flows, names[:names_in_time]), Events(names[names_in_time:]))
+    assert [each.records for each in pipeline.incidents() if "dns-tunnel" in each.behaviours] == [908]
 
 
 @pytest.mark.parametrize("wrong", [START + 12 * YEAR, 0, START + 9 * DAY, START - 9 * DAY])

@@ -155,7 +155,7 @@ def test_a_scan_in_nfcapds_file_is_the_scanners(found):
         ("suricata/test7.*", 379, "follow"),
         ("routers/two-routers/*/*", 801, "watch"),
         ("routers/twin.filebeat-netflow.*", 801, "small bodies"),
-        ("real/trickbot/*", 13_001, "large bodies"),
+        ("real/trickbot/*", 13_001, "follow"),
     ],
 )
 def test_the_service_finds_what_hunt_finds(found, tmp_path, stack, pattern, flows, way):

@@ -21,6 +21,9 @@ class Result(NamedTuple):
         fields = "id", "host", "behaviours", "records"
         return cls(flows, sorted(tuple(map(each.get, fields)) for each in incidents if each["notify"]))
 
+    def without_ids(self):
+        return self._replace(notifying=sorted(each[1:] for each in self.notifying))
+
 
 def hunted(logs):
     done = oddflow("hunt", logs, "--json")

@@ -203,8 +203,9 @@ def _belong_together(one: Finding, other: Finding) -> bool:
             return same_way and (same_peer or is_spray or _is_one_move(one, other)) and pause <= HOUR
         case "flood":  # its heaviest sources, and the whole
             return same_way and same_port and (one.peer is None or other.peer is None) and pause <= 0
-        case "names":  # a tunnel's sizes and its names
-            return one.summary != other.summary and _are_simultaneous(one, other)
+        case "names":  # a tunnel's sizes and its names, whose logs may be out of step
+            began_together = abs(one.first - other.first) <= NEAR_SECONDS
+            return one.summary != other.summary and (began_together or _are_simultaneous(one, other))
     return False
 
 

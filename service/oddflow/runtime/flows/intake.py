@@ -12,6 +12,7 @@ import sqlalchemy as sql
 
 from oddflow.data.errors import BusyError, StorageError
 from oddflow.data.incidents import HostProfile
+from oddflow.data.times import HOUR
 from oddflow.engine import Engine
 from oddflow.events.events import Events
 from oddflow.events.home import Home
@@ -25,7 +26,7 @@ from oddflow.runtime.learning.models import Models
 from oddflow.runtime.learning.schedule import LearningView, learning_view
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
-from oddflow.store.backlogs import note_backlog
+from oddflow.store.backlogs import SHIPPER_PATIENCE_SECONDS, note_backlog
 from oddflow.store.event_files import EventFolder
 from oddflow.store.journal import (
     AWAITED,
@@ -114,6 +115,8 @@ class FlowIntake:
         def is_new(connection: sql.Connection) -> bool:
             if is_catching_up is not None:
                 note_backlog(connection, "watch", is_catching_up)
+            elif events and events.times().max() < time.time() - HOUR:
+                note_backlog(connection, "shipper", True, SHIPPER_PATIENCE_SECONDS)
             note_causes(connection, causes)
             return not (events and self._journal.is_repeat(connection, key))
 

@@ -61,6 +61,7 @@ from oddflow.triage.rulings import Rulings
 POLL_SECONDS = 0.1  # for what other processes have stored
 # Events are held for their order until none has come for so long, or for the longest if more keep coming.
 PAUSE_SECONDS, LONGEST_HOLD_SECONDS = 1.0, 15.0
+LONGEST_CATCH_UP_SECONDS = 300.0  # a sensor whose clock is behind would seem to be catching up for ever
 FEW_HOSTS, QUICK_SECONDS = 100, 0.05  # within either, profiles are made afresh for each request
 MOST_UNSTORED_ROWS = 200_000
 # A restart repeats the work since the last snapshot: a few seconds of it, or twenty times a snapshot's cost.
@@ -173,8 +174,9 @@ class Owner:
         await self._heed_user()
         pipeline, settled, now = self._pipeline, self._progress.settled, time.monotonic()
         is_awaited = not settled.covers(self._awaited) and self._awaited.entries <= self._mark.entries
-        is_due = now - self._heard >= PAUSE_SECONDS or now - self._holding_since >= LONGEST_HOLD_SECONDS
-        has_paused = is_due and not self._is_catching_up
+        held_for = now - self._holding_since
+        is_due = now - self._heard >= PAUSE_SECONDS or held_for >= LONGEST_HOLD_SECONDS
+        has_paused = held_for >= LONGEST_CATCH_UP_SECONDS if self._is_catching_up else is_due
         is_wanted = is_awaited and self._awaited.entries > settled.entries
         if (pipeline.held and (is_wanted or (is_idle and has_paused))) or (
             is_idle and pipeline.gives_up_at <= time.time()
