@@ -1,10 +1,11 @@
-"""Numba's cache of compiled code, made to work on a read-only or full disk. Numba's own raises there."""
+"""Numba's cache of compiled code, made to load quickly, and to work on a read-only or full disk."""
 
 import logging
 from functools import cache
 from typing import Any
 
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.runtime import rtsys
 
 _WRITABLE = CompileResultCacheImpl._locator_classes
 _READ_ONLY = [type(each.__name__, (each,), {"ensure_cache_path": lambda _: None}) for each in _WRITABLE]
@@ -17,9 +18,11 @@ class _CachePlaces(CompileResultCacheImpl):  # type: ignore[misc]
 class TolerantCache(FunctionCache):  # type: ignore[misc]
     _impl_class = _CachePlaces
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's own first imports its whole compiler, and SciPy. Compiled code needs only the runtime.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(*arguments)
+            return self._load_overload(signature, context)
         except OSError:
             return None
 

@@ -96,11 +96,12 @@ def cases(incidents):
     return sorted(map(sorted, members.values()))
 
 
-def test_a_listing_while_watch_catches_up_changes_nothing(serve, days, tmp_path, stack):
+def test_a_record_and_a_listing_while_watch_catches_up_change_nothing(serve, days, tmp_path, stack):
     server, logs = serve(), days[0][0].parent
 
     def pass_on_and_look(path, body):
         answer = server.http.post(path, content=body, headers={"content-type": arrow.MEDIA_TYPE})
+        server.score(sent(WEB, "10.0.99.1", "10.0.99.2", 80, time=START.timestamp() - 1e8))
         server.get("/v1/cases")
         return answer
 

@@ -26,7 +26,7 @@ from oddflow.runtime.learning.models import Models
 from oddflow.runtime.learning.schedule import LearningView, learning_view
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
-from oddflow.store.backlogs import SHIPPER_PATIENCE_SECONDS, note_backlog
+from oddflow.store.backlogs import SHIPPER, note_backlog
 from oddflow.store.event_files import EventFolder
 from oddflow.store.journal import (
     AWAITED,
@@ -116,7 +116,7 @@ class FlowIntake:
             if is_catching_up is not None:
                 note_backlog(connection, "watch", is_catching_up)
             elif events and events.times().max() < time.time() - HOUR:
-                note_backlog(connection, "shipper", True, SHIPPER_PATIENCE_SECONDS)
+                note_backlog(connection, SHIPPER, True)
             note_causes(connection, causes)
             return not (events and self._journal.is_repeat(connection, key))
 

@@ -37,15 +37,17 @@ from oddflow.runtime.learning.models import Models
 from oddflow.runtime.learning.sample import Material
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
-from oddflow.store.backlogs import has_backlog
+from oddflow.store.backlogs import SHIPPER, backlogs
 from oddflow.store.event_files import EventFolder
 from oddflow.store.event_keeping import MOST_BUFFERED, EventKeeper
 from oddflow.store.groups import has_alerts_since
 from oddflow.store.journal import (
+    ARRIVALS,
     AWAITED,
     DAMAGED,
     PROFILES,
     PROGRESS,
+    Arrivals,
     Journal,
     Mark,
     Place,
@@ -108,7 +110,7 @@ class Owner:
             0,
             False,
         )  # of the groups that it has taken; whether others have changed
-        self._awaited, self._is_catching_up = Settled(), False
+        self._awaited, self._end, self._backlogs = Settled(), Mark(), set[str]()  # as of the last read
         self._heard = self._holding_since = time.monotonic()
         self._work_seconds = 0.0
         self._publishing, self._snapshotting = Pace(0.2, 25), Pace(30, 30)
@@ -156,6 +158,16 @@ class Owner:
     def _is_replaying(self) -> bool:
         return self._mark < self._progress.mark
 
+    @property
+    def _holds_up_listings(self) -> bool:
+        """No listing waits for, or cuts short, a source that has said that more will follow."""
+        return bool(self._pipeline.held) and self._backlogs <= {SHIPPER}
+
+    @property
+    def _settling(self) -> int:
+        """How many entries the incidents would reflect if they were stored now."""
+        return self._progress.settled.entries if self._holds_up_listings else self._mark.entries
+
     def _await(self, wanted: Settled) -> None:
         self._awaited = Settled(*map(max, self._awaited, wanted))
 
@@ -172,17 +184,12 @@ class Owner:
 
     async def _do_chores(self, is_idle: bool) -> None:
         await self._heed_user()
-        pipeline, settled, now = self._pipeline, self._progress.settled, time.monotonic()
-        is_awaited = not settled.covers(self._awaited) and self._awaited.entries <= self._mark.entries
-        held_for = now - self._holding_since
-        is_due = now - self._heard >= PAUSE_SECONDS or held_for >= LONGEST_HOLD_SECONDS
-        has_paused = held_for >= LONGEST_CATCH_UP_SECONDS if self._is_catching_up else is_due
-        is_wanted = is_awaited and self._awaited.entries > settled.entries
-        if (pipeline.held and (is_wanted or (is_idle and has_paused))) or (
-            is_idle and pipeline.gives_up_at <= time.time()
-        ):
+        if self._should_pause():
             await self._call(self._pause, Place(self._mark.entries, time.time()))
             self._progress.pauses.append(self._place)
+        is_awaited = self._awaited.entries <= self._settling and not self._progress.settled.covers(
+            self._awaited
+        )
         if is_awaited or ((self._is_dirty or self._has_alerts) and not self._publishing.wait):
             await self._publish()
         elif self._mark.rows - self._stored.rows >= MOST_UNSTORED_ROWS:
@@ -197,6 +204,23 @@ class Owner:
         if self._is_unsaved and (laborious or not self._snapshotting.wait):
             await self._publish()
             await self._call(self._store_snapshot)
+
+    def _should_pause(self) -> bool:
+        """Only at the journal's end, since elsewhere the logs may be out of step."""
+        now = time.monotonic()
+        held_for, is_awaited = (
+            now - self._holding_since,
+            self._awaited.entries > self._progress.settled.entries,
+        )
+        if self._backlogs:
+            is_due = held_for >= LONGEST_CATCH_UP_SECONDS
+        else:
+            is_due = now - self._heard >= PAUSE_SECONDS or held_for >= LONGEST_HOLD_SECONDS
+        return self._mark >= self._end and (
+            (is_due and self._pipeline.held > 0)
+            or (is_awaited and self._holds_up_listings)
+            or self._pipeline.gives_up_at <= time.time()
+        )
 
     async def _heed_user(self) -> None:
         """Takes in the site file and the rulings. No event is judged between that and a look-back's start."""
@@ -268,8 +292,10 @@ class Owner:
         with self._lease.reading() as connection:
             self._await(AWAITED.get(connection, self._journal.pipeline) or Settled())
             self._has_alerts = not self._settings.partition and has_alerts_since(connection, self._revision)
-            self._is_catching_up = bool(self._pipeline.held) and has_backlog(connection)
-            return self._journal.after(connection, self._mark)
+            # In this order, the backlogs are those of the last entry found, if that is the end.
+            found, self._backlogs = self._journal.after(connection, self._mark), backlogs(connection)
+            self._end = (ARRIVALS.get(connection, self._journal.pipeline) or Arrivals()).mark
+            return found
 
     def _take(self, mark: Mark, body: bytes) -> None:
         is_new, rows = mark > self._progress.mark, mark.rows - self._mark.rows
@@ -350,9 +376,8 @@ class Owner:
             self._unstored = Changes(
                 [each for key, each in latest.items() if key not in replaced], provisional, replaced
             )
-            entries = self._progress.settled.entries if self._pipeline.held else self._mark.entries
             self._progress.provisional = provisional
-            self._store_progress(Settled(entries, self._revision))
+            self._store_progress(Settled(self._settling, self._revision))
         self._unstored, self._is_dirty, self._has_alerts = Changes([], {}, {}), False, False
 
     def _store_progress(self, settled: Settled | None = None) -> None:
