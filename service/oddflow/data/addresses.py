@@ -3,12 +3,13 @@
 import ipaddress
 import socket
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oddflow.data.arrays import Ints, Mask
+from oddflow.data.arrays import Ints, Mask, kernel
 
 Addresses: TypeAlias = NDArray[np.uint64]  # rows x 2, the high half first
 Block: TypeAlias = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -103,13 +104,34 @@ def _is(addresses: Addresses, one: NDArray[np.uint64]) -> Mask:
 
 
 def within(addresses: Addresses, blocks: Sequence[Block]) -> Mask:
-    found = np.zeros(len(addresses), bool)
-    for block in blocks:
-        high, low = from_texts([str(block.network_address)])[0]
-        high_mask, low_mask = map(np.uint64, divmod(_ALL_BITS ^ int(block.hostmask), 1 << 64))
-        matches = (addresses[:, 0] & high_mask == high) & (addresses[:, 1] & low_mask == low)
-        found |= matches if block.version == 4 else matches & ~is_ipv4(addresses)
+    found = np.empty(len(addresses), bool)
+    _within(np.require(addresses, requirements=["C", "W"]), _masks(tuple(blocks)), found)
     return found
+
+
+@lru_cache(maxsize=256)
+def _masks(blocks: tuple[Block, ...]) -> NDArray[np.uint64]:
+    """For each: the halves of its first address and of its mask, and whether it is IPv4."""
+    rows = [
+        (
+            *from_texts([str(each.network_address)])[0],
+            *divmod(_ALL_BITS ^ int(each.hostmask), 1 << 64),
+            each.version == 4,
+        )
+        for each in blocks
+    ]
+    return np.array(rows, np.uint64).reshape(-1, 5)
+
+
+@kernel
+def _within(addresses: Addresses, masks: NDArray[np.uint64], found: Mask) -> None:
+    for row in range(len(addresses)):
+        high, low, is_found = addresses[row, 0], addresses[row, 1], False
+        is_old = (high == 0) & (low >> np.uint64(32) == 0xFFFF)
+        for at in range(len(masks)):
+            matches = (high & masks[at, 2] == masks[at, 0]) & (low & masks[at, 3] == masks[at, 1])
+            is_found |= matches & ((masks[at, 4] == 1) | ~is_old)
+        found[row] = is_found
 
 
 def spell(packed: bytes) -> str:

@@ -1,6 +1,7 @@
-"""Array types, and the decorator for compiled loops over them."""
+"""Array types, a quick test for ports, and the decorator for compiled loops."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,6 +13,7 @@ from oddflow.data.caching import TolerantCache
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Column = NDArray[Any]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,4 +25,13 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-Column = NDArray[Any]
+def are_among(codes: Ints, wanted: tuple[int, ...]) -> Mask:
+    """As `np.isin`, for numbers of 16 bits, and many times as fast on short arrays."""
+    return _marks(wanted).take(codes)
+
+
+@cache
+def _marks(wanted: tuple[int, ...]) -> Mask:
+    marks = np.zeros(1 << 16, bool)
+    marks[list(wanted)] = True
+    return marks

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddflow.data.addresses import Addresses
-from oddflow.data.arrays import Ints, kernel
+from oddflow.data.arrays import Column, Ints, kernel
 
 Keys: TypeAlias = NDArray[np.uint64]
 Rows: TypeAlias = NDArray[Any]  # of a structured type
@@ -22,8 +22,8 @@ class Table:
     """Memory is claimed only as rows are used. Whoever adds rows first makes sure that there is `room`."""
 
     def __init__(self, fields: list[Any], capacity: int) -> None:
-        self._rows = np.zeros(capacity, np.dtype([("key", "u8"), *fields], align=True))
-        self._raw = self._rows.view(f"V{self._rows.itemsize}")  # whole rows copy far faster than fields
+        rows = np.zeros(capacity + 1, np.dtype([("key", "u8"), *fields], align=True))  # the last is ABSENT's
+        self._rows, self._raw = rows[:-1], rows.view(f"V{rows.itemsize}")  # whole rows copy far faster
         self._slots = np.zeros(1 << (2 * capacity - 1).bit_length(), np.int32)  # a row's index, plus one
         self.size = 0
 
@@ -40,7 +40,7 @@ class Table:
         return self._rows[name]
 
     def take(self, at: Ints) -> Rows:
-        return self._raw[at].view(self._rows.dtype)
+        return self._raw.take(at).view(self._rows.dtype)
 
     def place(self, keys: Keys) -> Ints:
         """Each key's row. A new key gets a row of zeros."""
@@ -52,17 +52,14 @@ class Table:
 
     def find(self, keys: Keys) -> Rows:
         """A copy of each key's row; zeros for a key that has none."""
-        at = self.locate(keys)
-        found = self.take(at)
-        found.view(np.uint8).reshape(len(at), found.itemsize)[at == ABSENT] = 0
-        return found
+        return self.take(self.locate(keys))
 
     def remove(self, at: Ints) -> None:
         """The other rows move up."""
         kept = np.delete(np.arange(self.size), at)
         for start in range(0, len(kept), _MOVED_AT_ONCE):
             moved = kept[start : start + _MOVED_AT_ONCE]
-            self._raw[start : start + len(moved)] = self._raw[moved]
+            self._raw[start : start + len(moved)] = self._raw.take(moved)
         self._raw[len(kept) : self.size].view(np.uint8)[:] = 0
         self._reindex(len(kept))
 
@@ -85,6 +82,16 @@ class Table:
         return at
 
 
+class Gathered(dict[str, Column]):
+    """Some rows of a table. Each field is fetched when it is first asked for, and then lies together."""
+
+    def __init__(self, table: Table, at: Ints) -> None:
+        self._table, self._at = table, at
+
+    def __missing__(self, name: str) -> Column:
+        return self.setdefault(name, self._table.column(name)[self._at])
+
+
 def rows_to_bytes(rows: Rows) -> bytes:
     """With the names and types of their fields, in NumPy's own format."""
     np.save(file := io.BytesIO(), rows, allow_pickle=False)
@@ -104,7 +111,7 @@ def key_of(first: Keys, *more: Any) -> Keys:
     """One key from a column of keys and further columns of whole numbers, or single numbers."""
     keys = np.array(first, np.uint64)
     for part in more:
-        _mix(keys, np.full(keys.shape, part, np.uint64))
+        _mix(keys, np.array(part, np.uint64, ndmin=1))
     return keys
 
 
@@ -119,8 +126,9 @@ def text_key(text: str) -> int:
 @kernel
 def _mix(keys: Keys, parts: Keys) -> None:
     """SplitMix64's finaliser, on a sum in which the order of the two matters."""
+    step = len(parts) > 1
     for index in range(len(keys)):
-        key = (keys[index] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) + parts[index]
+        key = (keys[index] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) + parts[index * step]
         key = (key ^ key >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
         key = (key ^ key >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
         keys[index] = key ^ key >> np.uint64(31)

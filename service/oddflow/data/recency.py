@@ -33,7 +33,8 @@ class Memory(Recency):
 
     def __init__(self, capacity: int, more_fields: list[Any] | None = None) -> None:
         super().__init__(capacity, more_fields)
-        self._noted, self._is_sorted = self._raw[:0], True
+        self._noted = self._raw[:0]
+        self._chronicle: Chronicle | None = None
 
     def __bool__(self) -> bool:
         return bool(self.size or len(self._noted))
@@ -42,49 +43,68 @@ class Memory(Recency):
         rows = np.zeros(len(keys), self._rows.dtype)
         for name, column in {"key": keys, "time": times, **values}.items():
             rows[name] = column
-        self._noted, self._is_sorted = np.concatenate([self._noted, rows.view(self._raw.dtype)]), False
+        self._noted, self._chronicle = np.concatenate([self._noted, rows.view(self._raw.dtype)]), None
 
     def recall(self, keys: Keys, times: Floats) -> Rows:
         """Zeros for a key of which nothing was said."""
-        found, noted = self.find(keys), self._sorted()
-        at = latest_before(noted["key"], noted["time"], keys, times)
-        found.view(self._raw.dtype)[at != ABSENT] = self._noted[at[at != ABSENT]]
-        return found
+        at = self._indexed().latest(keys, times)
+        earlier = np.flatnonzero(at == ABSENT)
+        found = (self._noted if len(self._noted) else self._raw).take(at)
+        found.put(earlier, self._raw.take(self.locate(keys[earlier])))
+        return found.view(self._rows.dtype)
 
     def commit(self) -> None:
-        keys, most = self._sorted()["key"], len(self._rows) // 2
-        for start in range(0, len(keys), most):
-            self.make_room(len(part := keys[start : start + most]))
-            self._raw[self.place(part)] = self._noted[start : start + most]
-        self._noted = self._raw[:0]
+        noted, most = self._noted.take(self._indexed().order), len(self._rows) // 2
+        for part in (noted[start : start + most] for start in range(0, len(noted), most)):
+            self.make_room(len(part))
+            self._raw.put(self.place(part.view(self._rows.dtype)["key"]), part)
+        self._noted, self._chronicle = self._raw[:0], None
 
-    def _sorted(self) -> Rows:
-        if not self._is_sorted:
-            rows = self._noted.view(self._rows.dtype)
-            self._noted, self._is_sorted = self._noted[np.lexsort((rows["time"], rows["key"]))], True
-        return self._noted.view(self._rows.dtype)
+    def _indexed(self) -> "Chronicle":
+        rows = self._noted.view(self._rows.dtype)
+        self._chronicle = self._chronicle or Chronicle(rows["key"], rows["time"])
+        return self._chronicle
 
 
-def latest_before(keys: Keys, times: Floats, wanted: Keys, wanted_times: Floats) -> Ints:
-    """Of rows sorted by key and time: the last with each wanted key up to its time, or ABSENT."""
-    at = np.full(len(wanted), ABSENT)
-    if len(keys):
-        _latest_before(keys.copy(), times.copy(), wanted.copy(), wanted_times.copy(), at)  # in one layout
-    return at
+class Chronicle:
+    """Entries that each have a key and a time. Keys spread evenly, so their first bits say where to look."""
+
+    def __init__(self, keys: Keys, times: Floats) -> None:
+        self.order, bits = np.lexsort((times, keys)), len(keys).bit_length() + 1
+        self._keys, self._times, self._shift = keys[self.order], times[self.order], np.uint64(64 - bits)
+        self._starts = np.append(
+            0, np.bincount((keys >> self._shift).astype(int), minlength=1 << bits).cumsum()
+        )
+
+    def latest(self, keys: Keys, times: Floats) -> Ints:
+        """For each key: its last entry up to its time, or ABSENT."""
+        at, entries = np.full(len(keys), ABSENT), (self._keys, self._times, self.order, self._starts)
+        _latest(*entries, self._shift, keys.copy(), times.copy(), at)  # in one layout
+        return at
 
 
 @kernel
-def _latest_before(keys: Keys, times: Floats, wanted: Keys, wanted_times: Floats, at: Ints) -> None:
+def _latest(
+    keys: Keys,
+    times: Floats,
+    order: Ints,
+    starts: Ints,
+    shift: np.uint64,
+    wanted: Keys,
+    wanted_times: Floats,
+    at: Ints,
+) -> None:
     for index, key in enumerate(wanted):
-        low, high = 0, len(keys)
+        first = low = starts[np.int64(key >> shift)]
+        high = starts[np.int64(key >> shift) + 1]
         while low < high:
             middle = (low + high) // 2
             if keys[middle] < key or (keys[middle] == key and times[middle] <= wanted_times[index]):
                 low = middle + 1
             else:
                 high = middle
-        if low and keys[low - 1] == key:
-            at[index] = low - 1
+        if low > first and keys[low - 1] == key:
+            at[index] = order[low - 1]
 
 
 @kernel

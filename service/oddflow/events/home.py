@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.data.addresses import Addresses, Block, is_ipv4, within
-from oddflow.data.arrays import Ints, Mask
+from oddflow.data.arrays import Ints, Mask, are_among
 from oddflow.data.errors import OddflowError
 from oddflow.data.incidents import Direction
 from oddflow.events.flows import HOME, ICMP, OUTSIDE, UDP, Flows
@@ -142,7 +142,7 @@ def _is_notice(flows: Flows) -> Mask:
     icmp = np.flatnonzero(is_notice)
     kind, is_old = flows.src_port[icmp], is_ipv4(flows.dst_ip[icmp])
     largest = np.where(is_old, _LARGEST_NOTICE, _LARGEST_NOTICE6) * flows.src_packets[icmp]
-    is_notice[icmp] = np.where(is_old, np.isin(kind, _NOTICES), np.isin(kind, _NOTICES6))
+    is_notice[icmp] = np.where(is_old, are_among(kind, _NOTICES), are_among(kind, _NOTICES6))
     is_notice[icmp] &= ~(flows.src_bytes[icmp] > largest)
     return is_notice
 

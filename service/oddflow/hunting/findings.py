@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from oddflow.data.arrays import Floats, Ints
 from oddflow.data.cases import MOVES, TELLING, TELLING_BY_TIMING
 from oddflow.data.incidents import MOST_SEVERITY, Direction, Evidence
+from oddflow.data.keyed import Gathered
 from oddflow.data.words import visible
 from oddflow.events.flows import ICMP, PROTOCOL_NAMES
 from oddflow.events.home import DIRECTIONS, INBOUND, INTERNAL
 from oddflow.events.traces import Trace
 from oddflow.hunting.behaviours import BEHAVIOURS
-from oddflow.hunting.behaviours.base import Behaviour, Subjects, Theme
+from oddflow.hunting.behaviours.base import Behaviour, Subjects, Theme, rows_of
 from oddflow.hunting.behaviours.beacon import Beacon, rhythm_of
 from oddflow.hunting.behaviours.peer import AGAINST_PEER, are_rare, describe_peer, peer_terms
 from oddflow.hunting.behaviours.phrases import Phrases
@@ -105,10 +106,11 @@ def find(site: Site, summary: str, at: Ints, dropped: Counter[str], least: float
     """
     findings, table = [], site.activities[summary]
     for start in range(0, len(at), _ROWS_AT_ONCE):
-        rows, shown = table.take(at[start : start + _ROWS_AT_ONCE]), defaultdict(list)
+        some, shown = at[start : start + _ROWS_AT_ONCE], defaultdict(list)
+        rows: Any = Gathered(table, some)
         for behaviour in (each for each in BEHAVIOURS if each.reads == summary):
-            if len(candidates := np.flatnonzero(behaviour.may_show(rows))):
-                for index, showing in _weigh(behaviour, Subjects(site, rows[candidates]), dropped):
+            if len(candidates := some[behaviour.may_show(rows)]):
+                for index, showing in _weigh(behaviour, Subjects(site, table.take(candidates)), dropped):
                     shown[candidates[index]].append(showing)
         for showings in shown.values():
             if any(each.severity >= least and (each.behaviour.notifies or not least) for each in showings):
@@ -126,11 +128,15 @@ class _Showing(NamedTuple):
     scores: Mapping[str, Floats]
 
     @property
+    def subject(self) -> Subjects:
+        return self.subjects.take(slice(self.at, self.at + 1))
+
+    @property
     def began(self) -> float:
         return self.behaviour.began(self.subjects.rows[self.at])
 
     def evidence(self) -> Evidence:
-        behaviour, subject = self.behaviour, self.subjects.one(self.at)
+        behaviour, subject = self.behaviour, self.subject
         peer = f" {describe_peer(subject)}" if behaviour.weighs_peer else ""
         dated = (
             Subjects(subject.site, subject.rows.copy()) if self.began != subject.rows["first"][0] else subject
@@ -143,6 +149,11 @@ class _Showing(NamedTuple):
 
 def _weigh(behaviour: Behaviour, subjects: Subjects, dropped: Counter[str]) -> list[tuple[int, _Showing]]:
     (shows, terms), weights = behaviour.measure(subjects), WEIGHTS[type(behaviour).__name__]
+    places = np.flatnonzero(np.broadcast_to(shows, len(subjects.rows)))
+    if not len(places):
+        return []
+    if len(places) < len(subjects.rows):
+        subjects, terms = subjects.take(places), rows_of(terms, places)
     if behaviour.weighs_peer:
         terms |= peer_terms(subjects)
     parts = np.empty((len(terms) + 1, len(subjects.rows)))
@@ -158,17 +169,20 @@ def _weigh(behaviour: Behaviour, subjects: Subjects, dropped: Counter[str]) -> l
         dict(zip([*terms, "top of the scale"], parts, strict=True)),
     )
     least = 0 if behaviour.theme == "background" else LEAST_SEVERITY / (1 + subjects.rows["was_reported"])
-    chosen = np.flatnonzero(shows & (severities >= least))
+    chosen = np.flatnonzero(severities >= least)
     if len(chosen) > MOST_AT_ONCE:
         dropped[TOO_MANY] += len(chosen) - MOST_AT_ONCE
         chosen = chosen[np.argsort(-severities[chosen], kind="stable")[:MOST_AT_ONCE]]
-    return [(at, _Showing(behaviour, subjects, at, severities.item(at), named)) for at in chosen.tolist()]
+    return [
+        (places.item(at), _Showing(behaviour, subjects, at, severities.item(at), named))
+        for at in chosen.tolist()
+    ]
 
 
 def _finding(showings: list[_Showing]) -> Finding:
     """Of one row, with its most severe behaviour first."""
     leading = next((each for each in showings if each.behaviour.notifies), showings[0])
-    subject, summary = leading.subjects.one(leading.at), leading.behaviour.reads
+    subject, summary = leading.subject, leading.behaviour.reads
     said, shape = Phrases(subject), SHAPES[summary]
     row, is_inbound, is_flow = said.row, bool(said.row["direction"] == INBOUND), shape.kind == "flow"
     host, peer = (said.address, said.source) if is_inbound else (said.source, said.address)
@@ -229,7 +243,7 @@ def _reached(showings: list[_Showing], subject: Subjects, peers: list[str]) -> l
 
 def _manner(showings: list[_Showing], subject: Subjects) -> Manner:
     row, is_beacon = subject.rows[0], any(isinstance(each.behaviour, Beacon) for each in showings)
-    period = rhythm_of(subject.rows).period.item() if is_beacon else 0
+    period = rhythm_of(subject).period.item() if is_beacon else 0
     return Manner(period, float(row["src_bytes"] / row["records"]), int(row["signs"]))
 
 

@@ -137,10 +137,13 @@ class Tracker:
         return tracked
 
     def _related(self, finding: Finding) -> Iterator[Tracked]:
+        long_ago = finding.first - RESUMES_WITHIN
         for topic in _topics(finding):
             for tracked in reversed(self._by_topic.get(topic, {}).values()):
-                if any(_belong_together(finding, other) for other in tracked.findings.values()):
-                    yield tracked
+                for other in tracked.findings.values():
+                    if other.end >= long_ago and _belong_together(finding, other):
+                        yield tracked
+                        break
 
     def _index(self, tracked: Tracked, finding: Finding) -> None:
         self.by_finding[finding.key] = tracked
@@ -168,7 +171,7 @@ def _topics(finding: Finding) -> list[tuple[object, ...]]:
 def _belong_together(one: Finding, other: Finding) -> bool:
     """Both are about the same host."""
     pause = max(one.first, other.first) - min(one.end, other.end)
-    if one.key.split()[:2] == other.key.split()[:2]:  # the same row, in another stretch
+    if one.summary == other.summary and one.key.split()[:2] == other.key.split()[:2]:  # in another stretch
         return pause <= RESUMES_WITHIN
     same_way = one.direction == other.direction
     same_peer, same_port = one.peer is not None and one.peer == other.peer, one.port == other.port

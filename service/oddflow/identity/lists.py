@@ -19,7 +19,7 @@ from oddflow.data.arrays import Mask
 from oddflow.data.files import write_atomically
 from oddflow.data.keyed import Keys, text_key
 
-FORMAT = 1
+FORMAT = 2
 # A vendor runs its addresses itself. Anyone can rent a cloud's, or stand behind a CDN's.
 VENDORS = {"Microsoft 365": ("microsoft-office365-ip",), "Apple": ("apple",)}
 CDNS = {"Akamai": ("akamai",), "Cloudflare": ("cloudflare",), "Fastly": ("fastly",), "Zscaler": ("zscaler",)}
@@ -35,8 +35,11 @@ def has_name(names: Names, name: str) -> bool:
 
 
 def has_addresses(network: str, addresses: Addresses) -> Mask:
-    """`network` is one of `PROVIDERS`, or `hosted` for any of them, `resolvers` or `scanners`."""
-    return np.asarray(np.searchsorted(_compiled()[network], _numbers(addresses), "right") % 2 == 1)
+    """`network` is one of `PROVIDERS`, `hosted` for any, or `fronted` for vendors and CDNs.
+
+    Or it is `resolvers` or `scanners`.
+    """
+    return np.asarray(_compiled()[network].searchsorted(_numbers(addresses), "right") & 1, bool)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -111,7 +114,8 @@ def _compile(folder: Path) -> dict[str, Keys]:
     domains = (_domain_of(name.strip("."), shared, dynamic) for name in used)
     scanners = sorted(each.name for each in folder.glob("*scann*"))
     networks = {name: read(*lists) for name, lists in PROVIDERS.items()}
-    networks["hosted"] = [block for blocks in networks.values() for block in blocks]
+    for name, providers in (("hosted", PROVIDERS), ("fronted", VENDORS | CDNS)):
+        networks[name] = [block for provider in providers for block in networks[provider]]
     networks |= {
         "resolvers": read("public-dns-v4", "public-dns-v6"),
         "scanners": read("shadowserver", *scanners),

@@ -18,7 +18,7 @@ from oddflow.data.addresses import Addresses, from_texts, to_texts
 from oddflow.data.arrays import Floats, Mask
 from oddflow.data.incidents import Incident, Tenancy, moment
 from oddflow.data.keyed import ABSENT, Keys, address_keys, text_key
-from oddflow.data.recency import latest_before
+from oddflow.data.recency import Chronicle
 from oddflow.data.times import DAY
 from oddflow.events.protocols.dhcp import Dhcp
 
@@ -69,7 +69,7 @@ class Machines:
             saved.holders,
         )  # an address that never changed hands has none
         self._by_mac = {each.mac: key for key, each in self._known.items() if each.mac}
-        self._index: tuple[Keys, Floats, Keys] | None = None
+        self._index: tuple[Chronicle, Keys] | None = None
         self._stays: dict[int, list[Stay]] | None = None
         self._serving: dict[Role, set[int]] = defaultdict(set)
         self.declared: dict[str, set[int]] = {}  # by role: the machines that the site file gives it
@@ -87,8 +87,8 @@ class Machines:
         """Of the machines that had these addresses at these times."""
         keys = address_keys(addresses)
         if self._holders:
-            of_addresses, since, machines = self._indexed()
-            at = latest_before(of_addresses, since, keys, times)
+            changes, machines = self._indexed()
+            at = changes.latest(keys, times)
             keys[at != ABSENT] = machines[at[at != ABSENT]]
         return keys
 
@@ -119,7 +119,7 @@ class Machines:
 
     def serve_as(self, role: Role, keys: Keys) -> Mask:
         serving = self._serving[role].union(self.declared.get(role, ()))
-        return np.isin(keys, np.fromiter(serving, np.uint64)) if serving else np.zeros(len(keys), bool)
+        return np.fromiter(map(serving.__contains__, keys.tolist()), bool, len(keys))
 
     def note_role(self, role: Role, keys: Keys) -> None:
         for key in set(keys.tolist()) - self._serving[role]:
@@ -182,11 +182,11 @@ class Machines:
             for (since, machine), until in zip([Holder(0, own_key(address)), *holders], ends, strict=True):
                 yield machine, Stay(address, since, until)
 
-    def _indexed(self) -> tuple[Keys, Floats, Keys]:
+    def _indexed(self) -> tuple[Chronicle, Keys]:
         if self._index is None:
             changes = [(own_key(address), *each) for address, some in self._holders.items() for each in some]
-            rows = np.array(sorted(changes), "u8,f8,u8")
-            self._index = rows["f0"], rows["f1"], rows["f2"]
+            rows = np.array(changes, "u8,f8,u8")
+            self._index = Chronicle(rows["f0"], rows["f1"]), rows["f2"]
         return self._index
 
 

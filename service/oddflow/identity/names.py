@@ -1,5 +1,6 @@
 """The name behind a peer: from the connection itself, and else from its client's own DNS answers."""
 
+from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ class NameBook:
         self.texts: dict[int, str] = {}
 
     def remember(self, text: str) -> int:
-        key = text_key(text) if text else 0
+        key = _key_of_text(text)
         self.texts[key] = self.texts.pop(key, text)
         if len(self.texts) > MOST_TEXTS:
             self.texts = dict(islice(self.texts.items(), MOST_TEXTS // 4, None))
@@ -148,6 +149,11 @@ class NameBook:
         if not (domain := domain_of(name)):
             return 0, 0, 0
         return self.remember(name), self.remember(domain), standing_of(name)
+
+
+@lru_cache(maxsize=1 << 16)
+def _key_of_text(text: str) -> int:
+    return text_key(text) if text else 0
 
 
 def _connection_keys(events: EventTable) -> Keys:

@@ -6,13 +6,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from oddflow.data.addresses import from_texts, is_address
 from oddflow.data.errors import OddflowError
 from oddflow.data.incidents import PeerFacts
 from oddflow.data.words import visible
-from oddflow.identity.lists import CDNS, PROVIDERS, VENDORS, domain_of, has_addresses, has_name, is_rented
+from oddflow.identity.lists import PROVIDERS, domain_of, has_addresses, has_name, is_rented
 
 # A name's standing. It is stored, so new ones go last. A borrowed one is popular, but carries anyone's
 # content.
@@ -39,7 +37,7 @@ def own_name(name: str) -> str | None:
 
 def is_shared(address: str, is_named: bool) -> bool:
     """Whether others are reached at it too. In a cloud, that is taken to be so if it needed a name."""
-    networks = (*VENDORS, *CDNS, "resolvers", "scanners", *["hosted"] * is_named)
+    networks = ("fronted", "resolvers", "scanners", *["hosted"] * is_named)
     return any(has_addresses(network, from_texts([address])).item() for network in networks)
 
 
@@ -64,7 +62,7 @@ class Directory:
             facts["hosting"] = {TENANT: "shared", DYNAMIC: "dynamic-dns"}.get(standing)
         if is_address(peer):
             address = from_texts([peer])
-            facts["cloud"] = next((each for each in PROVIDERS if np.all(has_addresses(each, address))), None)
+            facts["cloud"] = next((each for each in PROVIDERS if has_addresses(each, address).item()), None)
             facts["public_resolver"] = has_addresses("resolvers", address).item()
             facts["scanner"] = has_addresses("scanners", address).item()
             for database in self._databases:

@@ -1,15 +1,17 @@
 """The contract that every behaviour keeps."""
 
+import math
 from abc import ABC, abstractmethod
-from functools import cached_property
-from typing import Any, ClassVar, Literal, TypeAlias
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from oddflow.data import incidents
-from oddflow.data.arrays import Floats, Mask
+from oddflow.data.arrays import Floats, Ints, Mask, are_among
 from oddflow.data.cases import Tactic
-from oddflow.data.keyed import Keys, Rows, key_of
+from oddflow.data.keyed import Gathered, Keys, Rows, key_of
 from oddflow.data.times import DAY, HOUR
 from oddflow.events.flows import UDP
 from oddflow.events.home import INBOUND, INTERNAL
@@ -35,8 +37,22 @@ Theme = Literal[
     "listed",
 ]
 
+Found = TypeVar("Found")
+
 SEVERAL_PEERS = 6
 SURELY_NEW = 0.65  # from this newness up, a sentence calls a thing new
+
+
+def once(work_out: Callable[..., Found]) -> Callable[..., Found]:
+    """For what follows from each row of some subjects. It is kept with them, and with any part of them."""
+
+    @wraps(work_out)
+    def kept(subjects: "Subjects", *arguments: str) -> Any:
+        if (name := (work_out, *arguments)) not in subjects.known:
+            subjects.known[name] = work_out(subjects, *arguments)
+        return subjects.known[name]
+
+    return kept
 
 
 class Subjects:
@@ -44,13 +60,16 @@ class Subjects:
 
     def __init__(self, site: Site, rows: Rows) -> None:
         self.site, self.rows = site, rows
+        self.known: dict[object, Any] = {}  # see `once`
 
-    @cached_property
+    @property
+    @once
     def familiarity(self) -> Familiarity:
         """For conversations only."""
         return self.site.usage.familiarity(self.rows)
 
-    @cached_property
+    @property
+    @once
     def hosts(self) -> Rows:
         """The entries of their sources among the site's hosts."""
         return self.site.hosts.find(self.rows["source"])
@@ -70,11 +89,19 @@ class Subjects:
     def are_to_controllers(self) -> Mask:
         return self.site.machines.serve_as("domain-controller", self.rows["destination"])
 
-    def one(self, index: int) -> "Subjects":
-        subject = Subjects(self.site, self.rows[index : index + 1])
-        if "familiarity" in vars(self):
-            subject.familiarity = Familiarity._make(each[index : index + 1] for each in self.familiarity)
-        return subject
+    def take(self, chosen: Ints | slice) -> "Subjects":
+        some = Subjects(self.site, self.rows[chosen])
+        some.known = {name: rows_of(each, chosen) for name, each in self.known.items()}
+        return some
+
+
+def rows_of(found: Any, chosen: Ints | slice) -> Any:
+    """Of a column, or of a dictionary or named tuple of columns. One number stands for every row."""
+    if isinstance(found, dict):
+        return {name: rows_of(each, chosen) for name, each in found.items()}
+    if isinstance(found, tuple):
+        return type(found)(*(each[chosen] for each in found))
+    return found[chosen] if isinstance(found, np.ndarray) else found
 
 
 class Doing:
@@ -135,19 +162,19 @@ def ramp(values: Any, low: float, high: float) -> Floats:
 
 def log_ramp(values: Any, low: float, high: float) -> Floats:
     """As `ramp`, on a logarithmic scale."""
-    return ramp(np.log(np.maximum(values, low, dtype=float)), np.log(low), np.log(high))
+    return ramp(np.log(np.maximum(values, low, dtype=float)), math.log(low), math.log(high))
 
 
 def is_housekeeping(rows: Rows) -> Mask:
     """Whether each row's service runs on a timer by design, as NTP does."""
-    return np.asarray((rows["protocol"] == UDP) & np.isin(rows["port"], HOUSEKEEPING_PORTS))
+    return np.asarray((rows["protocol"] == UDP) & are_among(rows["port"], HOUSEKEEPING_PORTS))
 
 
 def is_polled(subjects: Subjects) -> Mask:
     """Whether clients ask each row's service again and again: for mail, of a controller, or of a device."""
     rows = subjects.rows
-    at_home = np.isin(rows["port"], POLLED_PORTS) | subjects.are_to_controllers
-    return np.asarray(np.isin(rows["port"], MAIL_PORTS) | (at_home & (rows["direction"] == INTERNAL)))
+    at_home = are_among(rows["port"], POLLED_PORTS) | subjects.are_to_controllers
+    return np.asarray(are_among(rows["port"], MAIL_PORTS) | (at_home & (rows["direction"] == INTERNAL)))
 
 
 def growth(rows: Rows, amount: str, factor: float = 10) -> Floats:
@@ -167,15 +194,14 @@ def count_alike(keys: Keys, among: Keys) -> Floats:
     return np.asarray(np.searchsorted(among, keys, "right") - np.searchsorted(among, keys), float)
 
 
+@once
 def others_of_host(subjects: Subjects, amount: str) -> Floats:
     """The bytes of each conversation's host in that direction and protocol, apart from it.
 
     They are those of earlier stretches, or with none, of this one.
     """
-    rows, fans = subjects.rows, subjects.site.fans.rows
-    fans = fans[["source", "protocol", "direction", amount, f"past_{amount}"]][
-        np.isin(fans["source"], rows["source"])
-    ]
+    rows, table = subjects.rows, subjects.site.fans
+    fans = Gathered(table, np.flatnonzero(count_alike(table.rows["source"], rows["source"])))
     keys = [key_of(each["source"], each["protocol"], each["direction"]) for each in (rows, fans)]
     hosts, host_of = np.unique(np.concatenate(keys), return_inverse=True)
     own, of_fans = np.split(host_of, [len(rows)])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.data.arrays import Floats, Mask
+from oddflow.data.arrays import Floats, Mask, are_among
 from oddflow.data.incidents import Technique
 from oddflow.data.keyed import ABSENT, Rows
 from oddflow.data.words import count, duration
@@ -19,6 +19,7 @@ from oddflow.hunting.behaviours.base import (
     is_housekeeping,
     is_polled,
     log_ramp,
+    once,
     ramp,
 )
 from oddflow.hunting.behaviours.peer import has_lookups
@@ -62,11 +63,11 @@ class Beacon(Behaviour):
 
     def may_show(self, rows: Rows) -> Mask:
         is_long_enough = (rows["records"] >= LEAST_CALLS) & (rows["latest"] - rows["first"] >= LEAST_SECONDS)
-        is_login = (rows["direction"] == INTERNAL) & np.isin(rows["port"], LOGIN_PORTS)  # that is guessing
+        is_login = (rows["direction"] == INTERNAL) & are_among(rows["port"], LOGIN_PORTS)  # that is guessing
         return np.asarray(is_long_enough & (rows["direction"] != INBOUND) & ~is_login)
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
-        rows, rhythm = subjects.rows, rhythm_of(subjects.rows)
+        rows, rhythm = subjects.rows, rhythm_of(subjects)
         presence = self.presence(rows)
         sameness = ramp(rows["alike"] / (rows["records"] - 1), 0.2, 0.8)
         own_dns = _is_own_dns(subjects) * sameness
@@ -96,7 +97,7 @@ class Beacon(Behaviour):
         return f"called {said.endpoint}"
 
     def describe(self, subject: Subjects) -> str:
-        said, [[gaps], [share], [period], _] = Phrases(subject), rhythm_of(subject.rows)
+        said, [[gaps], [share], [period], _] = Phrases(subject), rhythm_of(subject)
         records, [unanswered] = said.row["records"], _unanswered(subject.rows)
         manner = (
             "irregularly, " if share < 0.7 else "in bursts " if records > 1.5 * (gaps / share + 1) else ""
@@ -143,9 +144,7 @@ class RotatingBeacon(Beacon):
         shows, terms = super().measure(subjects)
         is_unknown = ~subjects.rows["is_named"] & (subjects.rows["signs"] == 0)
         terms["may be one service's addresses"] = is_unknown * (1 - has_lookups(subjects))
-        is_steady = (
-            subjects.rows["records"] <= 1.5 * rhythm_of(subjects.rows).gaps
-        )  # browsing comes in bursts
+        is_steady = subjects.rows["records"] <= 1.5 * rhythm_of(subjects).gaps  # browsing comes in bursts
         return shows & is_steady & (terms["regular"] >= 0.3), terms
 
     def presence(self, rows: Rows) -> Floats:
@@ -156,7 +155,9 @@ class RotatingBeacon(Beacon):
         return f"called {count(said.row['members'], 'peer')} in turn, last {said.endpoint},"
 
 
-def rhythm_of(rows: Rows) -> Rhythm:
+@once
+def rhythm_of(subjects: Subjects) -> Rhythm:
+    rows = subjects.rows
     gaps, each = rows["gaps"].astype(float), np.arange(len(rows))
     in_band, seconds = gaps @ _IN_BAND, (gaps * _MIDDLES) @ _IN_BAND
     share = in_band / (gaps @ _BETWEEN_BURSTS + 1)  # the added gap keeps a handful from looking perfect

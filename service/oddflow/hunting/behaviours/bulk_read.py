@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from oddflow.data.arrays import Mask
+from oddflow.data.arrays import Mask, are_among
 from oddflow.data.cases import Tactic
 from oddflow.data.incidents import Technique
 from oddflow.data.keyed import Rows
@@ -48,7 +48,7 @@ class BulkRead(BySize):
         return self.is_from_source(subjects), terms
 
     def is_from_source(self, subjects: Subjects) -> Mask:
-        return np.isin(subjects.rows["port"], DATA_PORTS)
+        return are_among(subjects.rows["port"], DATA_PORTS)
 
     def describe(self, subject: Subjects) -> str:
         row = (said := Phrases(subject)).row
@@ -74,5 +74,5 @@ class DirectoryDump(BulkRead):
     def is_from_source(self, subjects: Subjects) -> Mask:
         rows, machines = subjects.rows, subjects.site.machines
         is_procedure = subjects.are_to_controllers & (rows["port"] >= FIRST_RPC_PORT)
-        is_directory = is_procedure | np.isin(rows["port"], DIRECTORY_PORTS)
+        is_directory = is_procedure | are_among(rows["port"], DIRECTORY_PORTS)
         return np.asarray(is_directory & ~machines.serve_as("domain-controller", rows["source"]))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oddflow.data.arrays import Floats, Mask
+from oddflow.data.arrays import Floats, Mask, are_among
 from oddflow.data.incidents import Technique
-from oddflow.data.keyed import Keys, Rows, key_of
+from oddflow.data.keyed import Gathered, Keys, Rows, key_of
 from oddflow.data.times import HOUR
 from oddflow.data.words import count, size
 from oddflow.events.flows import TCP
@@ -24,6 +24,7 @@ from oddflow.hunting.behaviours.base import (
     against_past,
     fellows,
     log_ramp,
+    once,
     ramp,
 )
 from oddflow.hunting.behaviours.phrases import Phrases
@@ -57,8 +58,8 @@ class Guessing(Behaviour):
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows, rivals = subjects.rows, _rivals(subjects)
-        direction, is_login = rows["direction"], np.isin(rows["port"], LOGIN_PORTS)
-        is_web = np.isin(rows["port"], WEB_PORTS)
+        direction, is_login = rows["direction"], are_among(rows["port"], LOGIN_PORTS)
+        is_web = are_among(rows["port"], WEB_PORTS)
         is_quick = rows["gaps"][:, GAP_EDGES[:-1] > QUICK_SECONDS].sum(axis=1) < 0.4 * rows["records"]
         hourly = HOUR * rows["attempts"] / (rows["latest"] - rows["first"] + 1)
         is_handshake = ~is_web & (rows["src_bytes"] >= HANDSHAKE_BYTES * rows["attempts"].astype(float))
@@ -72,7 +73,7 @@ class Guessing(Behaviour):
             "too small for a login": ~is_login & ~is_handshake,
             "from a home host": direction != INBOUND,
             "new port for this host": subjects.familiarity.newness[:, OWN_PORT] * (direction != INBOUND),
-            "polling": ~is_quick & (direction != INBOUND) & np.isin(rows["port"], _SLOWLY_POLLED),
+            "polling": ~is_quick & (direction != INBOUND) & are_among(rows["port"], _SLOWLY_POLLED),
             "others try as hard": np.log2(1 + rivals),
             **against_past(subjects, "attempts"),
         }
@@ -115,7 +116,7 @@ class Spraying(Behaviour):
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows = subjects.rows
-        is_login, is_internal = np.isin(rows["port"], LOGIN_PORTS), rows["direction"] == INTERNAL
+        is_login, is_internal = are_among(rows["port"], LOGIN_PORTS), rows["direction"] == INTERNAL
         terms = {
             "attempts": True,
             "many hosts": log_ramp(rows["members"], LEAST_TARGETS, 60),
@@ -140,17 +141,18 @@ class Spraying(Behaviour):
 def _is_routine(subjects: Subjects) -> Mask:
     """A domain's member asks its controller for a few things at a time, and a device is polled."""
     rows = subjects.rows
-    is_remote_control = np.isin(rows["port"], ADMINISTRATION_PORTS) & ~np.isin(
+    is_remote_control = are_among(rows["port"], ADMINISTRATION_PORTS) & ~are_among(
         rows["port"], FILE_SHARING_PORTS
     )
     is_calm = subjects.are_to_controllers & (rows["peak"] < MOST_A_MINUTE) & ~is_remote_control
-    return np.asarray((is_calm | np.isin(rows["port"], POLLED_PORTS)) & (rows["direction"] == INTERNAL))
+    return np.asarray((is_calm | are_among(rows["port"], POLLED_PORTS)) & (rows["direction"] == INTERNAL))
 
 
+@once
 def _rivals(subjects: Subjects) -> Floats:
     """How many other sources have tried each row's port at least half as often, now or before."""
     table, rows = subjects.site.conversations, subjects.rows
-    trying = table.take(table.trying())
+    trying = Gathered(table, table.trying())
     tries = np.maximum(trying["attempts"], trying["past_attempts"])
     # The upper half of a number names the target, and the lower counts tries, so one sorted list answers all.
     ranked = np.sort((_targets(trying) | tries.astype(np.uint64))[tries >= SOME_ATTEMPTS])
@@ -158,5 +160,5 @@ def _rivals(subjects: Subjects) -> Floats:
     return np.asarray(np.searchsorted(ranked, most, "right") - np.searchsorted(ranked, least) - 1.0)
 
 
-def _targets(rows: Rows) -> Keys:
+def _targets(rows: Rows | Gathered) -> Keys:
     return np.asarray(key_of(rows["destination"], rows["port"], rows["direction"]) << 32)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddflow.data.arrays import Mask
+from oddflow.data.arrays import Mask, are_among
 from oddflow.data.incidents import Technique
 from oddflow.data.keyed import Rows
 from oddflow.data.words import count, size
@@ -41,11 +41,13 @@ class LateralMovement(Behaviour):
     def may_show(self, rows: Rows) -> Mask:
         is_used = (rows["probes"] < rows["records"]) & (rows["src_bytes"] + rows["dst_bytes"] >= LEAST_BYTES)
         is_first = is_used & ~rows["had_exchanges"] & (rows["direction"] == INTERNAL)
-        return np.asarray(is_first & (rows["protocol"] == TCP) & np.isin(rows["port"], ADMINISTRATION_PORTS))
+        return np.asarray(
+            is_first & (rows["protocol"] == TCP) & are_among(rows["port"], ADMINISTRATION_PORTS)
+        )
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows, (newness, hosts, _) = subjects.rows, subjects.familiarity
-        is_control = ~np.isin(rows["port"], FILE_SHARING_PORTS)
+        is_control = ~are_among(rows["port"], FILE_SHARING_PORTS)
         fans, machines = subjects.site.fans_of(rows, probes=False), subjects.site.machines
         newness = newness * (0.5 + 0.5 * subjects.experience[:, None])  # these services are seldom used
         visited = np.maximum(fans["members"], fans["past_members"])
@@ -99,7 +101,7 @@ class ManySessions(Behaviour):
     def may_show(self, rows: Rows) -> Mask:
         is_used = (rows["direction"] == INTERNAL) & (rows["probes"] == 0) & (rows["protocol"] == TCP)
         is_used &= rows["src_bytes"] + rows["dst_bytes"] >= LEAST_BYTES / 3 * rows["records"]
-        return np.asarray(is_used & np.isin(rows["port"], ADMINISTRATION_PORTS) & _is_spreading(rows))
+        return np.asarray(is_used & are_among(rows["port"], ADMINISTRATION_PORTS) & _is_spreading(rows))
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:
         rows = subjects.rows

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from oddflow.data.arrays import Mask
+from oddflow.data.arrays import Mask, are_among
 from oddflow.data.incidents import Technique
 from oddflow.data.keyed import Rows
 from oddflow.data.times import HOUR
@@ -51,7 +51,7 @@ class LongConnection(Behaviour):
             "as before": 1 - growth(rows, "records"),
             "inside the site": rows["direction"] == INTERNAL,
             "routine for this service": is_housekeeping(rows)
-            | np.isin(rows["port"], (*PUSH_PORTS, *MAIL_PORTS)),
+            | are_among(rows["port"], (*PUSH_PORTS, *MAIL_PORTS)),
             "began amid browsing": log_ramp(rows["company"], 3, 15),
         }
         return (rate <= MOST_BYTES_A_SECOND) & ((rows["longest"] >= HOUR) | (share > 0)), terms

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddflow.data.arrays import Mask
+from oddflow.data.arrays import Mask, are_among
 from oddflow.data.incidents import Technique
 from oddflow.data.keyed import Rows
 from oddflow.data.words import count, duration, size
@@ -61,7 +61,7 @@ class ReadAndWrite(MassRewrite, BySize):
 
     def may_show(self, rows: Rows) -> Mask:
         less, more = (each(rows["src_bytes"], rows["dst_bytes"]) for each in (np.minimum, np.maximum))
-        is_share = (rows["direction"] == INTERNAL) & np.isin(rows["port"], SMB_PORTS)
+        is_share = (rows["direction"] == INTERNAL) & are_among(rows["port"], SMB_PORTS)
         return np.asarray(is_share & (less >= LEAST_BYTES) & (more <= 1.3 * less))
 
     def measure(self, subjects: Subjects) -> tuple[Mask | bool, Terms]:

@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.data.arrays import Floats, Mask
+from oddflow.data.arrays import Floats, Mask, are_among
 from oddflow.data.times import HOUR
 from oddflow.data.words import listed
 from oddflow.events.flows import ICMP, TCP
 from oddflow.events.home import INTERNAL, OUTBOUND
 from oddflow.features.ports import DNS_PORT, KNOWN_TCP_PORTS
-from oddflow.hunting.behaviours.base import SURELY_NEW, Subjects, Terms, log_ramp, ramp
+from oddflow.hunting.behaviours.base import SURELY_NEW, Subjects, Terms, log_ramp, once, ramp
 from oddflow.hunting.behaviours.phrases import other_hosts
 from oddflow.hunting.summaries import signs
 from oddflow.hunting.summaries.usage import NETWORK, PEER, SERVICE, WIDE_NETWORK
 from oddflow.identity import peers
-from oddflow.identity.lists import CDNS, VENDORS, has_addresses
+from oddflow.identity.lists import has_addresses
 
 FEW_HOSTS = 5  # a peer of no more hosts is rare
 _SAID = {
@@ -33,6 +33,7 @@ AGAINST_PEER = frozenset(_SAID)
 _SAID |= {"popular name": "is where a popular name leads", "vendor's address": "is in a vendor's network"}
 
 
+@once
 def peer_terms(subjects: Subjects) -> Terms:
     terms = _of_site(subjects) | _of_peer(subjects)
     return terms | {"obscure name": terms["obscure name"] * (1 - terms["common peer"])}
@@ -50,6 +51,7 @@ def are_unexplained(subjects: Subjects) -> Mask:
     return np.asarray((terms["never looked up"] > 0.5) | terms["dynamic DNS"])
 
 
+@once
 def has_lookups(subjects: Subjects) -> Floats:
     """How surely a look-up would have been logged: its host's are, and it was not before the log began."""
     hosts, is_in_time = (
@@ -96,25 +98,26 @@ class _Repute(NamedTuple):
     is_hosted: Mask
 
 
+@once
 def _repute(subjects: Subjects) -> _Repute:
     rows, addresses = subjects.rows, subjects.rows["dst_ip"]
     is_hosted, is_unnamed = has_addresses("hosted", addresses), ~rows["is_named"]
-    is_shared = np.any([has_addresses(network, addresses) for network in (*VENDORS, *CDNS)], axis=0)
+    is_shared = has_addresses("fronted", addresses)
     outlasts_caches = subjects.watched + rows["latest"] - rows["first"] > HOUR
     is_unexplained = ~rows["is_looked_up"] & (has_lookups(subjects) == 1) & ~is_shared & outlasts_caches
     is_false = (rows["standing"] >= peers.KNOWN) & (
         is_unexplained | (rows["signs"] & signs.STOCK_CERTIFICATE > 0)
     )
     popularity = (
-        np.select([rows["standing"] == peers.POPULAR, rows["standing"] == peers.BORROWED], [1, 0.7])
-        * ~is_false
-    )
+        (rows["standing"] == peers.POPULAR) + 0.7 * (rows["standing"] == peers.BORROWED)
+    ) * ~is_false
     is_vendor = (rows["port"] == DNS_PORT) | (rows["port"] == 853) | (rows["protocol"] == ICMP)
     is_vendor &= has_addresses("resolvers", addresses)
     is_vendor |= is_unnamed & is_shared
     return _Repute(popularity, is_vendor, is_vendor | (popularity > 0), is_false, is_hosted)
 
 
+@once
 def _of_peer(subjects: Subjects) -> Terms:
     """These need no history. Logs that are absent are no evidence."""
     rows, repute, clients = subjects.rows, _repute(subjects), subjects.site.clients
@@ -122,7 +125,7 @@ def _of_peer(subjects: Subjects) -> Terms:
     shown, client = rows["signs"] * is_open, clients.find(rows["client"])
     is_unknown = is_open & ~rows["is_named"] & (rows["port"] != DNS_PORT)
     never_looked_up = is_unknown * ~rows["is_looked_up"] * has_lookups(subjects)
-    is_odd_port = (rows["protocol"] == TCP) & ~np.isin(rows["port"], KNOWN_TCP_PORTS)
+    is_odd_port = (rows["protocol"] == TCP) & ~are_among(rows["port"], KNOWN_TCP_PORTS)
     # A browser's fingerprint may change with each connection, so one must have come a few times.
     is_rare_client = (
         (client["count"] >= 3)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddflow.data.arrays import Floats, Mask
+from oddflow.data.arrays import Floats, Mask, are_among
 from oddflow.data.incidents import Technique
 from oddflow.data.keyed import Rows
 from oddflow.events.home import INBOUND, INTERNAL
@@ -52,7 +52,7 @@ class Sweep(ByMembers):
             "few answered": ramp(share, LEAST_SHARE, 0.9) * ~is_echoed,
             "inside the site": is_internal,
             "routine for this service": is_housekeeping(rows) & ~is_internal,
-            "login service": np.isin(rows["port"], LOGIN_PORTS),
+            "login service": are_among(rows["port"], LOGIN_PORTS),
             "the same few, again and again": _is_polling(rows),
             "many hosts do it": fellows(subjects, self.reads),
             **against_past(subjects, "members", 5),
@@ -110,7 +110,7 @@ def only_greets(rows: Rows) -> Mask:
     """Whether brief exchanges are too small to be logins, or are with web servers."""
     is_tiny = rows["src_bytes"] < GREETING_BYTES * rows["records"].astype(float)
     return np.asarray(
-        (is_tiny & ~np.isin(rows["port"], PLAIN_LOGIN_PORTS)) | np.isin(rows["port"], WEB_PORTS)
+        (is_tiny & ~are_among(rows["port"], PLAIN_LOGIN_PORTS)) | are_among(rows["port"], WEB_PORTS)
     )
 
 

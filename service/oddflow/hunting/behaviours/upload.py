@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddflow.data.arrays import Mask
+from oddflow.data.arrays import Mask, are_among
 from oddflow.data.incidents import Technique
 from oddflow.data.keyed import Rows
 from oddflow.data.words import count, duration, size
@@ -68,6 +68,6 @@ class Upload(BySize):
 
 def _is_call(rows: Rows) -> Mask:
     """UDP other than QUIC and DNS, answered all along, at no more than a camera's rate."""
-    is_media = (rows["protocol"] == UDP) & ~np.isin(rows["port"], (DNS_PORT, *WEB_PORTS))
+    is_media = (rows["protocol"] == UDP) & ~are_among(rows["port"], (DNS_PORT, *WEB_PORTS))
     is_steady = rows["src_bytes"] <= MOST_VIDEO_RATE * rows["open_seconds"].astype(float)
     return np.asarray(is_media & is_steady & (rows["dst_bytes"] >= 0.03 * rows["src_bytes"]))

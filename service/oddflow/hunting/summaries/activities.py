@@ -11,6 +11,7 @@ from oddflow.data.addresses import Addresses
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
 from oddflow.data.keyed import Keys, Rows, Table
 from oddflow.data.times import DAY, HOUR
+from oddflow.events.home import INBOUND
 
 STEPS = 24  # of the timeline, whose step doubles as the stretch grows
 SAMPLES = 14  # flows kept as examples; at least half as many once there are that many
@@ -20,6 +21,8 @@ LARGEST, LONGEST = SAMPLES, SAMPLES + 1  # two more, since a sentence may be abo
 SPARSE_RECORDS, SPARSE_BYTES = 48, 1e7
 LONGEST_STRETCH = 7 * DAY
 FORGOTTEN_AFTER = 30 * DAY
+# Most rows of a site that is open to the Internet are of addresses that knocked a few times, and went.
+FEW_RECORDS, PASSERS_FORGOTTEN_AFTER = 5, 3 * DAY
 LONGEST_FLOW = 365 * DAY  # a sensor that says more is wrong
 PAST_KEPT = 0.9  # of the usual amounts, from one stretch to the next
 CHECKED_GROWTH = 1.25
@@ -156,7 +159,12 @@ class Activities(Table):
         rows.view(np.uint8).reshape(len(rows), rows.itemsize)[at, first_renewed:] = 0
 
     def forget_idle(self, now: float) -> None:
-        is_idle = (now - self.rows["latest"] > FORGOTTEN_AFTER) & (self.rows["records"] == 0)
+        rows = self.rows
+        is_passer = (
+            (rows["direction"] == INBOUND) & (rows["lifetime"][:, 0] <= FEW_RECORDS) & ~rows["was_reported"]
+        )
+        is_idle = now - rows["latest"] > np.where(is_passer, PASSERS_FORGOTTEN_AFTER, FORGOTTEN_AFTER)
+        is_idle &= rows["records"] == 0
         if is_idle.sum() > self.size // 8:  # removing moves every row, so it waits until it is worth that
             self.remove(np.flatnonzero(is_idle))
 

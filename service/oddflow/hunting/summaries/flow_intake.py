@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddflow.data.arrays import Floats, Ints, Mask
+from oddflow.data.arrays import Floats, Ints, Mask, are_among
 from oddflow.data.keyed import key_of
 from oddflow.events.flows import ICMP, STATES, TCP, UDP, Flows
 from oddflow.events.home import INBOUND, INTERNAL, OUTBOUND
@@ -22,9 +22,6 @@ LEAST_TICKET_BYTES = 200
 
 _UNANSWERED = np.isin(STATES, ("S0", "REJ", "RSTOS0", "SH"))
 _UNOPENED = np.isin(STATES, ("OTH", "RSTOS0"))
-_IS_LOGIN, _IS_HOUSEKEEPING = (
-    np.isin(np.arange(1 << 16), each) for each in (LOGIN_PORTS, HOUSEKEEPING_PORTS)
-)
 _SIZE_EDGES = 150 * 4.0 ** np.arange(7)
 
 
@@ -84,7 +81,7 @@ def _take_spreads(intake: Intake, talks: RunningCounts, seen: Floats) -> None:
     ends, directions = (parties.source, parties.destination), parties.direction
     is_inbound, is_login, ports = (
         directions == INBOUND,
-        _IS_LOGIN[parties.port],
+        are_among(parties.port, LOGIN_PORTS),
         port_codes(parties.port, flows.protocol),
     )
     by_source, by_destination = (fan_keys(end, ports, directions, is_probe) for end in ends)
@@ -108,7 +105,7 @@ def _take_spreads(intake: Intake, talks: RunningCounts, seen: Floats) -> None:
 def _take_rounds(intake: Intake, talks: RunningCounts, seen: Floats) -> None:
     flows, parties = intake.flows, intake.parties
     chosen = (parties.direction == OUTBOUND) & (parties.standing < KNOWN) & ~intake.traffic.is_probe
-    chosen &= ~((flows.protocol == UDP) & _IS_HOUSEKEEPING[parties.port])
+    chosen &= ~((flows.protocol == UDP) & are_among(parties.port, HOUSEKEEPING_PORTS))
     if len(unnamed := np.flatnonzero(chosen & (parties.name == 0))):
         chosen[unnamed] = ~has_addresses("hosted", flows.dst_ip[unnamed])
     if chosen.any():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,6 @@ from oddflow.features.ports import DNS_PORT
 from oddflow.hunting.summaries import signs
 from oddflow.hunting.summaries.intake import Annotations, Intake, Parties
 from oddflow.hunting.summaries.site import Site
-from oddflow.identity.lists import domain_of
 from oddflow.identity.names import TO_FETCH, TO_RESOLVE
 
 REQUEST_BYTES = 300  # beside its body, roughly
@@ -134,8 +134,10 @@ def _intake(
 def _take_queries(site: Site, queries: Dns, parties: Parties) -> Annotations:
     """Home hosts' own queries, for names that have a domain. A query's size is that of the rest."""
     named, hosts = site.names.read(queries.name), parties.source
-    domains = mapped(lambda name: domain_of(name) or "", queries.name)
-    sizes = mapped(len, queries.name, float) - mapped(len, domains, float)
+    domains = site.names.texts_of(named["domain"])
+    sizes = np.fromiter(
+        map(sub, map(len, queries.name.tolist()), map(len, domains.tolist())), float, len(queries)
+    )
     is_asked = (parties.direction != INBOUND) & (named["name"] > 0)
     is_asked &= ~site.names.are_errands(TO_RESOLVE, hosts, named["domain"], queries.start)
     parties = parties._replace(

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from oddflow.data.addresses import is_address
-from oddflow.data.arrays import Floats, Ints, Mask
+from oddflow.data.arrays import Floats, Ints, Mask, are_among
 from oddflow.data.keyed import Keys
 from oddflow.data.recency import Recency
 from oddflow.events.protocols.http import Http
@@ -33,14 +33,14 @@ def signs_of_handshakes(handshakes: Tls, ports: Ints) -> Ints:
     is_stock = is_self_signed & mapped(_STOCK.search, handshakes.subject, bool)
     has_no_name = mapped(lambda name: not name or is_address(name), handshakes.name, bool)
     signs = NO_NAME * has_no_name | SELF_SIGNED * is_self_signed | STOCK_CERTIFICATE * is_stock
-    return np.asarray(signs | WRONG_PORT * ~np.isin(ports, TLS_PORTS), np.uint8)
+    return np.asarray(signs | WRONG_PORT * ~are_among(ports, TLS_PORTS), np.uint8)
 
 
 def signs_of_requests(requests: Http, ports: Ints) -> Ints:
     is_bare, is_plain = mapped(is_address, requests.name, bool), requests.method != "connect"
     posts = (requests.method == "post") | (requests.method == "put")
     signs = NO_NAME * is_bare | POSTS * (is_bare & posts)
-    return np.asarray(signs | WRONG_PORT * (is_plain & ~np.isin(ports, HTTP_PORTS)), np.uint8)
+    return np.asarray(signs | WRONG_PORT * (is_plain & ~are_among(ports, HTTP_PORTS)), np.uint8)
 
 
 def fetch_programs(requests: Http) -> Mask:

@@ -71,7 +71,7 @@ class Usage(Table):
 
     def familiarity(self, conversations: Rows) -> Familiarity:
         keys = _keys(conversations)
-        found, at = self.find(keys.ravel()).reshape(keys.shape), self.locate(keys.ravel()).reshape(keys.shape)
+        found = self.take(at := self.locate(keys.ravel()).reshape(keys.shape))
         age = conversations["opened"][:, None] - found["first"]
         trust = np.interp(
             np.log1p(found["history"]), np.log([DOUBTED_UNTIL, TRUSTED_AFTER]), [LEAST_TRUST, 1]
@@ -121,7 +121,8 @@ def _keys(rows: Any) -> Keys:
     networks = _network_keys(rows["dst_ip"]), _network_keys(rows["dst_ip"], wide=True)
     own = key_of(host, port), key_of(host, peer << 1)
     things = peer, *networks, port, key_of(peer, port), *own, rows["name"], rows["domain"], rows["is_named"]
-    return np.stack([key_of(thing, kind << 8) for kind, thing in enumerate(things)], axis=1)
+    kinds = np.tile(np.arange(KINDS) << 8, len(host))
+    return key_of(np.stack(things, axis=1, dtype=np.uint64).ravel(), kinds).reshape(-1, KINDS)
 
 
 @kernel
