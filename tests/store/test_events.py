@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from oddflow.data import addresses
+from oddflow.data.errors import StorageError
 from oddflow.events.arrow import to_arrow
 from oddflow.events.flows import Flow, Flows
 from oddflow.events.home import Home
@@ -37,6 +38,7 @@ from tests.support.hunts import (
     through,
 )
 from tests.support.logs import rows
+from tests.support.processes import eventually
 
 EXAMPLES = examples()
 
@@ -172,6 +174,25 @@ def test_what_a_kill_left_is_removed_and_a_damaged_file_is_counted(kept):
     min(listed, key=lambda path: path.stat().st_size).write_bytes(b"PAR1")
     page = kept.events(address="10.0.0.0/8")
     assert (page.total, page.unreadable) == (500, 200)
+
+
+def test_events_are_kept_once_if_a_commit_seemed_to_fail(kept):
+    through(kept.pipeline, quiet_day()[:500])
+    with pytest.raises(StorageError), kept.keeper.flushing() as list_files:
+        with kept.store.writing() as connection:
+            list_files(connection)
+        raise StorageError("the answer was lost")
+    kept.take(quiet_day()[500:700]).keeper.remove_leftovers()
+    assert (kept.events().total, len(files_of(kept))) == (700, 1)
+
+
+def test_files_wait_in_the_database_up_to_a_limit_and_then_reach_the_store(kept, monkeypatch):
+    monkeypatch.setattr(event_keeping, "MOST_WAITING_BYTES", 1)
+    assert kept.keeper.has_room_to_wait()
+    kept.take(quiet_day()[:500], to_database=True).expire(size=1)
+    assert (kept.events().unreadable, files_of(kept), kept.keeper.has_room_to_wait()) == (500, [], False)
+    eventually(kept.keeper.catch_up)
+    assert len(kept.events().items) == 500 and kept.keeper.has_room_to_wait()
 
 
 @pytest.mark.parametrize(

@@ -12,23 +12,23 @@ from tests.support.hunts import small_pipeline, through
 
 
 class KeptSite:
-    def __init__(self, bundle, folder):
+    def __init__(self, bundle, folder, events=None):
         self.database = Database(str(folder / "state"))
         self.database.prepare()
         self.store, self.folder = (
             Store(self.database, EncodedSpace(bundle)),
-            EventFolder.within(str(folder), "events"),
+            EventFolder.within(events or str(folder), "events"),
         )
         self.keeper = EventKeeper(self.folder, "main", self.database.transaction, self.store.writing)
         self.pipeline = small_pipeline()
         self.pipeline.keep = self.keeper.add
         self.search, self._provisional = EventSearch(self.database, self.folder), {}
 
-    def take(self, flows, queries=(), *events):
+    def take(self, flows, queries=(), *events, to_database=False):
         reports, self._provisional, replaced = through(self.pipeline, flows, queries, *events).changes(
             self._provisional
         )
-        with self.keeper.flushing() as list_files, self.store.writing() as connection:
+        with self.keeper.flushing(to_database) as list_files, self.store.writing() as connection:
             self.store.put_incidents(connection, reports, replaced)
             list_files(connection)
         return self

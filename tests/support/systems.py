@@ -1,17 +1,21 @@
-"""PostgreSQL, NATS and Prometheus, each as a real process of its own."""
+"""PostgreSQL, NATS, SeaweedFS and Prometheus, each as a real process of its own."""
 
 import asyncio
 import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
 
 import httpx
 import nats
 import yaml
+from pyarrow import fs
 
 from oddflow.transports.broker.connecting import Servers
 from oddflow.transports.broker.wire import Message
@@ -19,19 +23,23 @@ from tests.support.processes import Process, eventually, free_port, program
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, host="127.0.0.1"):
+        self._host = host
         self._initdb, self._postgres = program("initdb"), program("postgres")
         self._folder, self._port = tempfile.mkdtemp(), free_port()
         self._as_user = (
             {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
         )  # it refuses to run as root
-        self.url = f"postgresql://oddflow:secret-word@127.0.0.1:{self._port}/postgres"
+        self.url = f"postgresql://oddflow:secret-word@{host}:{self._port}/postgres"
 
     def __enter__(self):
         if self._as_user:
             shutil.chown(self._folder, "nobody")
         command = [self._initdb, "-D", self._folder, "-U", "oddflow", "-A", "trust", "--no-sync"]
         subprocess.run(command, check=True, capture_output=True, **self._as_user)
+        # For the namespaces of a drill.
+        with Path(self._folder, "pg_hba.conf").open("a") as rules:
+            rules.write("host all all 10.0.0.0/8 trust\n")
         self.start()
         return self
 
@@ -40,7 +48,7 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = "-D", self._folder, "-p", self._port, "-h", "127.0.0.1", "-k", self._folder
+        options = "-D", self._folder, "-p", self._port, "-h", self._host, "-k", self._folder
         self._server = Process(self._postgres, *options, env={"LC_ALL": "C"}, **self._as_user)
         self._server.wait_for_log("ready to accept connections")
 
@@ -51,13 +59,13 @@ class Postgres:
 
 
 @contextmanager
-def jetstream(folder, size=1, more=()):
+def jetstream(folder, size=1, more=(), host="127.0.0.1"):
     """Yields the servers' URLs, joined by commas, and their processes."""
     ports, routes = ([free_port() for _ in range(size)] for _ in range(2))
     with ExitStack() as stack:
         nodes = []
         for at, (port, route) in enumerate(zip(ports, routes, strict=True)):
-            options = ["-js", "-a", "127.0.0.1", "-p", port, "-sd", folder / f"nats-{at}", "-n", f"node-{at}"]
+            options = ["-js", "-a", host, "-p", port, "-sd", folder / f"nats-{at}", "-n", f"node-{at}"]
             if size > 1:
                 peers = ",".join(f"nats://127.0.0.1:{each}" for each in routes)
                 options += [
@@ -71,7 +79,80 @@ def jetstream(folder, size=1, more=()):
             nodes.append(stack.enter_context(Process(program("nats-server"), *options, *more)))
         for node in nodes:
             node.wait_for_log("Server is ready")
-        yield ",".join(f"nats://127.0.0.1:{port}" for port in ports), nodes
+        yield ",".join(f"nats://{host}:{port}" for port in ports), nodes
+
+
+class S3(Process):
+    """SeaweedFS with one bucket. `url` has the credentials; `variables` are another way to give them."""
+
+    KEY, SECRET = "key-word", "secret/word"
+
+    def __init__(self, folder, host="127.0.0.1"):
+        os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # for this process and all that it starts
+        (folder := folder / "s3").mkdir()
+        keys = [{"accessKey": self.KEY, "secretKey": self.SECRET}]
+        identity = {"name": "oddflow", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
+        (folder / "keys.json").write_text(json.dumps({"identities": [identity]}))
+        parts = [
+            f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+        ]
+        with ExitStack() as held:  # together, so that they differ
+            ports = {
+                part: held.enter_context(socket.create_server((host, 0))).getsockname()[1] for part in parts
+            }
+        settings = ports | {
+            "dir": folder, "ip": host, "s3": "true", "s3.config": folder / "keys.json", "s3.port.iceberg": 0,
+            "master.telemetry": "false", "master.volumeSizeLimitMB": 256, "volume.max": 64,
+            "master.raftHashicorp": "true", "master.electionTimeout": "1s",
+            "filer.localSocket": folder / "filer", "s3.localSocket": folder / "socket",
+        }  # fmt: skip
+        super().__init__(
+            program("weed"),
+            "server",
+            *(f"-{name}={value}" for name, value in settings.items()),
+            cwd=folder,
+            env={
+                "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"
+            },  # making a second volume would hold up writes for 15 s
+        )
+        endpoint = f"{host}:{ports['s3.port']}"
+        self.url = (
+            f"s3://{self.KEY}:{quote(self.SECRET, safe='')}@events/site"
+            f"?endpoint_override={endpoint}&scheme=http&region=us-east-1"
+        )
+        self.variables = {
+            "AWS_ENDPOINT_URL": f"http://{endpoint}",
+            "AWS_REGION": "us-east-1",
+            "AWS_ACCESS_KEY_ID": self.KEY,
+            "AWS_SECRET_ACCESS_KEY": self.SECRET,
+        }
+
+    def __enter__(self):
+        try:
+            self.files = fs.FileSystem.from_uri(f"{self.url}&allow_bucket_creation=true")[0]
+            eventually(self._takes_files, 120)
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def _takes_files(self):
+        assert self.process.poll() is None, self.log
+        with suppress(OSError):
+            self.files.create_dir("events")
+            for _ in range(2):  # a new server holds up a write for some 15 s
+                with self.files.open_output_stream("events/ready") as file:
+                    file.write(bytes(100_000))
+            return True
+
+    @contextmanager
+    def hanging(self):
+        """It takes connections, and answers nothing."""
+        self.process.suspend()
+        try:
+            yield
+        finally:
+            self.process.resume()
 
 
 def publish(urls, bodies_by_id):

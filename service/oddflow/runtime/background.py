@@ -1,6 +1,7 @@
 """When background work is done, and by which process."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,21 +17,26 @@ AFTER_FAULT_SECONDS = 10.0
 class Pace:
     """A chore rests for a multiple of what it cost, so it takes a bounded share of the time."""
 
-    def __init__(self, least_seconds: float, multiple: float) -> None:
-        self._least, self._multiple = least_seconds, multiple
-        self.cost, self._done = 0.0, time.monotonic()
+    def __init__(self, least_seconds: float, multiple: float, most_seconds: float = math.inf) -> None:
+        self._least, self._multiple, self._most = least_seconds, multiple, most_seconds
+        self.cost, self._started, self._done = 0.0, 0.0, time.monotonic()
 
     @property
     def wait(self) -> float:
         """Seconds until it is due."""
-        return max(0.0, self._done + max(self._least, self._multiple * self.cost) - time.monotonic())
+        seconds = min(max(self._least, self._multiple * self.cost), self._most)
+        return max(0.0, self._done + seconds - time.monotonic())
 
     @contextmanager
     def timing(self) -> Iterator[None]:
-        started = time.monotonic()
+        self._started = time.monotonic()
         yield
         self._done = time.monotonic()
-        self.cost = self._done - started
+        self.cost = self._done - self._started
+
+    def discount(self, seconds: float) -> None:
+        """Within `timing`: they were spent waiting in vain, which is no reason to rest."""
+        self._started += seconds
 
 
 async def rest(seconds: float, unless: asyncio.Event) -> None:

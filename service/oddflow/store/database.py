@@ -13,6 +13,10 @@ from oddflow.store.location import DATABASE_FILE, is_url, local_folder, made
 from oddflow.store.migrations import migrate
 
 WAIT_SECONDS = 2  # for a lock or a connection
+# Each end gives up on the other once the network between them has been cut for so long, also while it only
+# waits. The server then frees that process's locks, for which all the others may be waiting.
+_SILENT_MILLISECONDS = 10_000
+_KEEP_ALIVE = {"keepalives_idle": 4, "keepalives_interval": 2, "keepalives_count": 3}
 _DAMAGE_CODES = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 
 
@@ -66,11 +70,17 @@ def _from_url(text: str) -> sql.Engine:
     url = sql.make_url(text)
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise ValueError(url.drivername)
-    timeouts = {"connect_timeout": WAIT_SECONDS, "tcp_user_timeout": 5000 * WAIT_SECONDS}
+    timeouts = {"connect_timeout": WAIT_SECONDS, "tcp_user_timeout": _SILENT_MILLISECONDS, **_KEEP_ALIVE}
     url = url.set(drivername="postgresql+psycopg")
     engine = sql.create_engine(url, connect_args=timeouts, pool_pre_ping=True, pool_timeout=WAIT_SECONDS)
-    limits = f"SET lock_timeout = '{WAIT_SECONDS}s'", "SET idle_in_transaction_session_timeout = '30s'"
-    return _running_on_connect(engine, *limits, "SET jit = off")  # compiling takes longer than any query here
+    settings = {
+        "lock_timeout": f"'{WAIT_SECONDS}s'",
+        "idle_in_transaction_session_timeout": "'30s'",
+        "tcp_user_timeout": _SILENT_MILLISECONDS,
+        **{f"tcp_{name}": value for name, value in _KEEP_ALIVE.items()},
+        "jit": "off",  # compiling takes longer than any query here
+    }
+    return _running_on_connect(engine, *(f"SET {name} = {value}" for name, value in settings.items()))
 
 
 def _from_folder(state: str | None, create: bool) -> sql.Engine:

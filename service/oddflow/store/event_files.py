@@ -5,9 +5,9 @@ import math
 import secrets
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,6 +27,7 @@ from oddflow.events.arrow import column_of, to_arrow, values_of
 from oddflow.events.events import KEPT_KINDS
 from oddflow.events.table import ColumnType, EventTable
 from oddflow.events.traces import Trace
+from oddflow.store.buckets import Breaker, is_from_bucket, open_bucket, upload
 from oddflow.store.location import is_url, made
 from oddflow.store.notes import Notes
 from oddflow.store.tables import event_files
@@ -91,17 +92,46 @@ def folder_name(connection: sql.Connection) -> str:
     return name
 
 
+def encoded(kind: str, rows: Any, writer: str, is_pinned: bool = False) -> tuple[EventFile, bytes]:
+    """An Arrow table of one day's events, as a file."""
+    times = values_of(rows["start"].combine_chunks(), np.int64)
+    sources = values_of(rows["src_ip"].combine_chunks().field("low"), np.uint64)
+    rows, sink = rows.take(np.lexsort((times, sources))), pa.BufferOutputStream()
+    coded = [name for name in rows.flatten().column_names if name not in _ENCODINGS]
+    parquet.write_table(
+        rows,
+        sink,
+        GROUP_ROWS,
+        compression="zstd",
+        use_dictionary=coded,
+        column_encoding=_ENCODINGS,
+        write_statistics=[f"{end}.{half}" for end in ENDS for half in _HALVES],
+    )
+    first, last, content = int(times.min()) / 1e6, int(times.max()) / 1e6, sink.getvalue().to_pybytes()
+    name = f"{kind}/{moment(first):%Y-%m-%d}/{writer}.{secrets.token_hex(8)}.parquet"
+    return EventFile(
+        name, kind, writer, first, last, len(rows), len(content), time.time(), is_pinned
+    ), content
+
+
 class EventFolder:
-    """Its calls block, and raise OSError."""
+    """Its calls block, and raise OSError: ConnectionError while a bucket does not answer."""
 
     def __init__(self, location: str) -> None:
         self.location = location
+        opening: Callable[[str], tuple[Any, str]] = (
+            open_bucket if location.startswith("s3://") else fs.FileSystem.from_uri
+        )
         try:
-            self._system, self._root = fs.FileSystem.from_uri(location)
-        except (pa.ArrowException, OSError):
-            raise OddflowError("--events takes a folder, or a URL such as s3://bucket/path") from None
+            self._system, self._root = opening(location)
+        except (pa.ArrowException, OSError, ValueError):  # its text may hold a secret
+            raise OddflowError(
+                "--events takes a folder, or a URL such as s3://bucket/path?endpoint_override=host:port; "
+                "a key and a secret in it must be percent-encoded"
+            ) from None
         self._is_local = isinstance(self._system, fs.LocalFileSystem)
         self._footer = lru_cache(_REMEMBERED_FILES)(lambda _: Footer())
+        self.breaker = Breaker(partial(self._system.get_file_info, self._root))
 
     @classmethod
     def within(cls, place: str, name: str) -> Self:
@@ -111,50 +141,44 @@ class EventFolder:
         return cls(f"{path.rstrip('/')}/{name}{mark}{query}")
 
     def write(self, kind: str, rows: Any, writer: str, is_pinned: bool = False) -> EventFile:
-        """An Arrow table of one day's events. The file is whole or absent."""
-        times = values_of(rows["start"].combine_chunks(), np.int64)
-        sources = values_of(rows["src_ip"].combine_chunks().field("low"), np.uint64)
-        rows, sink = rows.take(np.lexsort((times, sources))), pa.BufferOutputStream()
-        coded = [name for name in rows.flatten().column_names if name not in _ENCODINGS]
-        parquet.write_table(
-            rows,
-            sink,
-            GROUP_ROWS,
-            compression="zstd",
-            use_dictionary=coded,
-            column_encoding=_ENCODINGS,
-            write_statistics=[f"{end}.{half}" for end in ENDS for half in _HALVES],
-        )
-        first, last, content = int(times.min()) / 1e6, int(times.max()) / 1e6, sink.getvalue()
-        name = f"{kind}/{moment(first):%Y-%m-%d}/{writer}.{secrets.token_hex(8)}.parquet"
+        file, content = encoded(kind, rows, writer, is_pinned)
+        self.put(file.name, content)
+        return file
+
+    def put(self, name: str, content: bytes) -> None:
+        """The file is whole or absent."""
         if self._is_local:
             for folder in reversed((path := Path(self._root, name)).parents[:3]):
                 made(folder)
             write_atomically(path, content, 0o600)
         else:
-            with self._system.open_output_stream(f"{self._root}/{name}") as file:
-                file.write(content)
-        return EventFile(name, kind, writer, first, last, len(rows), len(content), time.time(), is_pinned)
+            with self.breaker.guarding():
+                upload(self._system, f"{self._root}/{name}", content)
 
     @contextmanager
     def reading(self, file: EventFile) -> Iterator["FileColumns"]:
         try:
-            with self._system.open_input_file(f"{self._root}/{file.name}") as source:
-                yield FileColumns(source, KEPT_KINDS[file.kind], self._footer(file.name))
+            with self.breaker.guarding(), self._system.open_input_file(f"{self._root}/{file.name}") as source:
+                yield FileColumns(source, KEPT_KINDS[file.kind], self._footer(file.name), not self._is_local)
+        except (FileNotFoundError, ConnectionError):
+            raise
         except (pa.ArrowException, OSError) as error:
-            if isinstance(error, OSError) and (error.errno or not self._is_local):
+            if isinstance(error, OSError) and (error.errno or is_from_bucket(error)):
                 raise
             raise DamagedError(f"{file.name} is damaged: {error}") from None
 
     def remove(self, name: str) -> None:
-        with suppress(FileNotFoundError):
+        with self.breaker.guarding(), suppress(FileNotFoundError):
             self._system.delete_file(f"{self._root}/{name}")
         if self._is_local:
             with suppress(OSError):  # the day has other files
                 Path(self._root, name).parent.rmdir()
 
     def names(self) -> list[str]:
-        found = self._system.get_file_info(fs.FileSelector(self._root, allow_not_found=True, recursive=True))
+        with self.breaker.guarding():
+            found = self._system.get_file_info(
+                fs.FileSelector(self._root, allow_not_found=True, recursive=True)
+            )
         return [each.path.removeprefix(f"{self._root}/") for each in found if each.is_file]
 
     def free_bytes(self) -> float:
@@ -164,9 +188,10 @@ class EventFolder:
 class FileColumns:
     """One file, of which only the columns and the groups of rows that are needed are read."""
 
-    def __init__(self, source: Any, kind: type[EventTable], footer: Footer) -> None:
+    def __init__(self, source: Any, kind: type[EventTable], footer: Footer, is_remote: bool) -> None:
+        """A remote file is read in a few large pieces, since each is a request."""
         self.types = kept_types(kind)
-        self._file = parquet.ParquetFile(source, metadata=footer.metadata, pre_buffer=False)
+        self._file = parquet.ParquetFile(source, metadata=footer.metadata, pre_buffer=is_remote)
         self._source, self._ranges, footer.metadata = source, footer.ranges, self._file.metadata
         self._halves: dict[tuple[Any, ...], Column] = {}  # for a machine, which has had many addresses
 

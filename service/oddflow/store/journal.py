@@ -103,6 +103,7 @@ class Progress(msgspec.Struct):
     mark: Mark = Mark()
     pauses: list[Place] = []  # since the snapshot, so that a restart repeats the same steps
     kept: Place = Place()  # up to where the events are in their files
+    buffered: int = 0  # events after that, which the event store has not taken
     settled: Settled = Settled()
     snapshot_revision: int = 0  # of the groups of alerts that the snapshot has
     provisional: dict[str, str] = {}  # see `Pipeline.changes`

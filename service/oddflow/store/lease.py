@@ -18,8 +18,6 @@ from oddflow.store.notes import Notes
 from oddflow.store.store import Store
 
 _OWNERS = Notes("owner", str)
-# The server gives up on a holder whose machine has vanished within half a minute.
-_KEEP_ALIVE = "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
 
 
 class LeaseLostError(Exception):
@@ -81,6 +79,5 @@ class Lease:
         if not session.scalar(sql.select(sql.func.pg_try_advisory_lock(key))):
             return False
         lock.callback(session.invalidate)  # back in the pool, it would go on holding the lock
-        session.exec_driver_sql(_KEEP_ALIVE)
         session.commit()
         return True

@@ -78,6 +78,7 @@ class IncidentTotals(NamedTuple):
     by_status: dict[str, int] = {}  # noqa: RUF012
     notifying_cases: int = 0  # of the open ones
     quieted: int = 0
+    cases_by_status: dict[str, int] = {}  # noqa: RUF012
 
 
 class Search:
@@ -243,8 +244,14 @@ class Search:
             kinds = connection.execute(
                 sql.select(*columns, _COUNT).where(_IS_LISTED).group_by(*columns)
             ).all()
-            is_urgent = CASE_IS_LISTED, cases.c.notify, cases.c.status == "open"
-            urgent = connection.execute(sql.select(_COUNT).where(*is_urgent)).scalar_one()
+            groups = cases.c.status, cases.c.notify
+            of_cases = connection.execute(
+                sql.select(*groups, _COUNT).where(CASE_IS_LISTED).group_by(*groups)
+            ).all()
+        urgent = sum(number for status, notify, number in of_cases if notify and status == "open")
+        by_case = {
+            each: sum(number for status, _, number in of_cases if status == each) for each in get_args(Status)
+        }
         by_status, by_behaviour = dict.fromkeys(get_args(Status), 0), dict.fromkeys(BY_NAME, 0)
         notifying = quieted = 0
         for status, notify, shown, is_quieted, number in kinds:
@@ -254,7 +261,7 @@ class Search:
                 notifying += number * notify
                 for behaviour in shown.split():
                     by_behaviour[behaviour] = by_behaviour.get(behaviour, 0) + number
-        return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, urgent, quieted)
+        return IncidentTotals(by_status["open"], notifying, by_behaviour, by_status, urgent, quieted, by_case)
 
     def notified_by_day(self, days: int, until: float) -> list[tuple[float, int, int]]:
         """Of the latest days with any before `until`: the start, the cases, and those not ruled attacks."""

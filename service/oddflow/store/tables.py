@@ -232,6 +232,15 @@ event_files = Table(
 )
 
 
+# The content of listed files that the event store could not take yet.
+waiting_files = Table(
+    "oddflow_waiting_files",
+    TABLES,
+    Column("name", String(128), primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+
 requests = Table(
     "oddflow_requests",
     TABLES,

@@ -98,12 +98,13 @@ async def to_service(endpoint: Endpoint, home: Home, tell: Callable[[str], None]
 async def to_partitions(
     servers: "Servers", prefix: str, home: Home, tell: Callable[[str], None]
 ) -> AsyncIterator[Sink]:
-    from oddflow.transports.broker.partitions import subject_of
+    from oddflow.transports.broker.partitions import CATCHING_UP, subject_of
     from oddflow.transports.broker.wire import Message
 
-    async def publish(body: bytes, _: bool) -> bool:
+    async def publish(body: bytes, is_catching_up: bool) -> bool:
         is_end = body == arrow.to_bytes(Events(is_last=True))  # which is the same each time
-        await broker.publish([Message(subject_of(prefix), body, _key(os.urandom(16) if is_end else body))])
+        key = _key(os.urandom(16) if is_end else body)
+        await broker.publish([Message(subject_of(prefix), body, key, CATCHING_UP * is_catching_up)])
         return True
 
     async with servers.connected(tell) as broker:

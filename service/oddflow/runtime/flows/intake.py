@@ -125,11 +125,16 @@ class FlowIntake:
             self._answered = max(self._answered, mark.entries)
         return mark is not None
 
-    async def submit(self, events: Events, skipped: Mapping[str, int], position: tuple[str, bytes]) -> None:
-        """For the owner only. It waits for room, then stores the events and a named position together."""
-        await self._put_read(
-            events, skipped, self._lease, lambda connection: POSITIONS.put(connection, *self._named(position))
-        )
+    async def submit(
+        self, events: Events, skipped: Mapping[str, int], position: tuple[str, bytes], is_catching_up: bool
+    ) -> None:
+        """For a partition's owner. It waits for room, then stores the events with a named position."""
+
+        def note(connection: sql.Connection) -> None:
+            POSITIONS.put(connection, *self._named(position))
+            note_backlog(connection, self._journal.pipeline, is_catching_up)
+
+        await self._put_read(events, skipped, self._lease, note)
 
     async def position(self, name: str) -> bytes | None:
         def read() -> bytes | None:
@@ -193,12 +198,15 @@ class FlowIntake:
 
     async def events_view(self) -> EventsView:
         """While the database is away, it knows only the settings."""
+        view = EventsView(keep_days=self._settings.keep_days, keep_gb=self._settings.keep_gb)
         with suppress(StorageError):
             if not self._sync.failing:
-                return await self._sync.call(
+                view = await self._sync.call(
                     events_view, self._sync.store.database, self._settings, self.stored
                 )
-        return EventsView(keep_days=self._settings.keep_days, keep_gb=self._settings.keep_gb)
+        if not view.problem and (problem := self.folder.breaker.problem):
+            view.problem = f"Events cannot be read just now: {problem}"
+        return view
 
     async def _own(self) -> None:
         self._owner = Owner(

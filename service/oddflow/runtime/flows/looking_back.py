@@ -53,6 +53,9 @@ class LookBack:
         while self._files and time.monotonic() < started + STEP_SECONDS:
             try:
                 self._search(file := self._files.pop())
+            except ConnectionError:  # it goes on when the store is back
+                self._files.append(file)
+                break
             except OSError as error:
                 log.error("kept events could not be searched for a new indicator", cause=str(error))
                 failed[UNSEARCHED] += file.rows

@@ -113,7 +113,7 @@ class Owner:
         self._awaited, self._end, self._backlogs = Settled(), Mark(), set[str]()  # as of the last read
         self._heard = self._holding_since = time.monotonic()
         self._work_seconds = 0.0
-        self._publishing, self._snapshotting = Pace(0.2, 25), Pace(30, 30)
+        self._publishing, self._snapshotting = Pace(0.2, 25, 60), Pace(30, 30)
         self._profiling, self._tending = Pace(2, 50), Pace(1, 10)
 
     async def run(self) -> None:
@@ -126,7 +126,7 @@ class Owner:
                     await self._call(self._take, mark, body)
                 if not self._is_replaying:
                     await self._do_chores(is_idle=not found)
-                if not (found or self._look_back or self._site.is_busy):
+                if not (found or self._can_look_back or self._site.is_busy):
                     await rest(POLL_SECONDS, self.wake)
             if not self._is_replaying:
                 await self._call(self._read)
@@ -168,6 +168,10 @@ class Owner:
         """How many entries the incidents would reflect if they were stored now."""
         return self._progress.settled.entries if self._holds_up_listings else self._mark.entries
 
+    @property
+    def _can_look_back(self) -> bool:
+        return bool(self._look_back) and not self._folder.breaker.problem
+
     def _await(self, wanted: Settled) -> None:
         self._awaited = Settled(*map(max, self._awaited, wanted))
 
@@ -198,7 +202,7 @@ class Owner:
             await self._call(self._tend_events)
         if self._is_unprofiled and (self._profiles is None or not self._profiling.wait):
             await self._call(self._store_profiles)
-        if self._learner and not (self._is_dirty and is_idle):
+        if self._learner and not ((self._is_dirty and is_idle) or self._progress.events_problem):
             await self._learn(self._learner)
         laborious = self._work_seconds > max(LEAST_WORK_SECONDS, WORK_MULTIPLE * self._snapshotting.cost)
         if self._is_unsaved and (laborious or not self._snapshotting.wait):
@@ -233,7 +237,7 @@ class Owner:
         searched = self._look_back.feed_ids if self._look_back else watchlist.looked_up
         if not (feed_ids <= searched or self._progress.events_problem):
             await self._call(self._begin_look_back)
-        if self._look_back:
+        if self._look_back and self._can_look_back:
             if await self._call(self._look_back.step, self._failed):
                 self._look_back = None
             self._is_dirty = self._is_unsaved = True
@@ -242,6 +246,8 @@ class Owner:
         seconds, latest = self._pipeline.clocks.main[["history", "time"]].tolist()
         if await self._call(learner.is_due, seconds):
             await self._publish()  # what is left out of the training follows from the stored incidents
+            if self._progress.events_problem:
+                return
             material = await self._call(Material.stored, self._sync.store, self._folder, latest)
             learner.start(await self._call(learner.prepare, material, seconds))
 
@@ -281,8 +287,6 @@ class Owner:
             self._failed["host summaries that could not be read, and were started afresh"] += 1
             self._pipeline = self._new_pipeline()
             self._pipeline.flows = progress.count
-        with self._noting_problems():
-            self._keeper.remove_leftovers()
         self._site.resume(self._pipeline)
         self._take_attacks()
         self._take_alerts()  # first, so that the findings that had joined them do so again
@@ -293,7 +297,8 @@ class Owner:
             self._await(AWAITED.get(connection, self._journal.pipeline) or Settled())
             self._has_alerts = not self._settings.partition and has_alerts_since(connection, self._revision)
             # In this order, the backlogs are those of the last entry found, if that is the end.
-            found, self._backlogs = self._journal.after(connection, self._mark), backlogs(connection)
+            found = self._journal.after(connection, self._mark)
+            self._backlogs = backlogs(connection, self._journal.pipeline)
             self._end = (ARRIVALS.get(connection, self._journal.pipeline) or Arrivals()).mark
             return found
 
@@ -352,7 +357,7 @@ class Owner:
 
     def _begin_look_back(self) -> None:
         self._store_progress()
-        if not self._keeper.buffered:
+        if not self._progress.events_problem:
             self._look_back = LookBack(self._pipeline, self._folder, self._keeper.files())
 
     def _take_alerts(self) -> None:
@@ -380,7 +385,7 @@ class Owner:
             self._store_progress(Settled(self._settling, self._revision))
         self._unstored, self._is_dirty, self._has_alerts = Changes([], {}, {}), False, False
 
-    def _store_progress(self, settled: Settled | None = None) -> None:
+    def _store_progress(self, settled: Settled | None = None, must_flush: bool = False) -> None:
         """With the events up to here. If it is `settled`, with the incidents too."""
         pipeline, clock = self._pipeline, self._pipeline.clocks.main
         with ExitStack() as flushing:
@@ -392,10 +397,13 @@ class Owner:
             if self._keeper.buffered:
                 with self._noting_problems():
                     list_files = flushing.enter_context(self._keeper.flushing())
-                    self._progress.events_problem = None
+                is_pressing = must_flush or self._keeper.buffered >= MOST_UNSTORED_ROWS
+                if list_files is None and is_pressing and self._keeper.has_room_to_wait():
+                    list_files = flushing.enter_context(self._keeper.flushing(to_database=True))
             progress = msgspec.structs.replace(
                 self._progress,
                 kept=self._place if list_files else self._progress.kept,
+                buffered=0 if list_files else self._keeper.buffered,
                 settled=settled or self._progress.settled,
                 count=pipeline.flows,
                 held=pipeline.waiting,
@@ -425,16 +433,26 @@ class Owner:
         settings, problem = self._settings, self._progress.events_problem
         with self._tending.timing(), self._noting_problems():
             self._keeper.expire(self._pipeline.clocks.running(), settings.keep_days, settings.keep_gb * 1e9)
-            self._keeper.merge()
-            self._progress.events_problem = problem if self._keeper.buffered else None
+            started, has_caught_up = time.monotonic(), self._keeper.catch_up()
+            self._tending.discount(time.monotonic() - started)
+            if has_caught_up:
+                self._keeper.remove_leftovers()
+                self._keeper.merge()
+                self._progress.events_problem = None
+        if problem and not self._progress.events_problem:
+            log.info("events are kept again")
         self._is_untended = bool(self._progress.events_problem)  # so that it is tried again
         self._is_dirty = bool(self._keeper.buffered) or problem != self._progress.events_problem
 
     @contextmanager
     def _noting_problems(self) -> Iterator[None]:
+        started = time.monotonic()
         try:
             yield
         except OSError as error:
+            self._is_untended = True
+            for pace in (self._publishing, self._tending):
+                pace.discount(time.monotonic() - started)
             if not self._progress.events_problem:
                 log.error("events cannot be kept just now; judging goes on", cause=str(error))
             self._progress.events_problem = f"Events cannot be kept just now: {error.strerror or error}"
@@ -447,7 +465,9 @@ class Owner:
         self._profiles, self._is_unprofiled = profiles, False
 
     def _store_snapshot(self) -> None:
-        """Not while events wait for their files, since the journal is then their only copy."""
+        """Not while events wait in memory, since the journal is then their only copy."""
+        if self._keeper.buffered:
+            self._store_progress(must_flush=True)
         with self._snapshotting.timing():
             self._work_seconds = 0
             if 0 < self._keeper.buffered < MOST_BUFFERED:

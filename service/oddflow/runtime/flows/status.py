@@ -20,18 +20,23 @@ from oddflow.runtime.settings import Settings
 from oddflow.site_file.entries import Entries
 from oddflow.store.cases import earlier_cases
 from oddflow.store.database import Database
+from oddflow.store.event_keeping import IS_WAITING
 from oddflow.store.journal import ARRIVALS, CAUSES, PROGRESS, SENT_RECORDS, Arrivals, Progress
 from oddflow.store.site import SITE_STATES, SiteState
 from oddflow.store.tables import event_files
 
 
 class EventsView(msgspec.Struct):
-    """The kept events reach back to `oldest`. Beyond that, `pinned` are kept for their incidents."""
+    """The kept events reach back to `oldest`. Beyond that, `pinned` are kept for their incidents.
+
+    `waiting` have been judged, and the event store has not taken them yet.
+    """
 
     count: int = 0
     bytes: int = 0
     oldest: datetime.datetime | None = None
     pinned: int = 0
+    waiting: int = 0
     keep_days: float = defaults.KEEP_DAYS
     keep_gb: float = defaults.KEEP_GB
     problem: str | None = None
@@ -162,7 +167,9 @@ def events_view(database: Database, settings: Settings, stored: StoredStatus) ->
     problems = (each.events_problem for each in stored.progress.values() if each.events_problem)
     view = EventsView(keep_days=settings.keep_days, keep_gb=settings.keep_gb, problem=next(problems, None))
     with database.transaction() as connection:
-        for is_pinned, rows, size, first in connection.execute(query):
+        view.waiting = int(connection.scalar(sql.select(sql.func.sum(file.rows)).where(IS_WAITING)) or 0)
+        view.waiting += sum(each.buffered for each in stored.progress.values())
+        for is_pinned, rows, size, first in connection.execute(query.where(~IS_WAITING)):
             view.count, view.bytes = view.count + int(rows), view.bytes + int(size)
             if is_pinned:
                 view.pinned = int(rows)

@@ -37,7 +37,10 @@ def run(job: TrainingJob) -> Result:
         job.material,
         Bundle.from_bytes(job.serving, "the bundle in force") if job.serving else None,
     )
-    drawn = material.draw(job.seed)
+    try:
+        drawn = material.draw(job.seed)
+    except OddflowError as error:
+        return Result(None, False, f"Training failed: {error}")
     kept = {incident: SavedSample.of(*each) for incident, each in drawn.attacks.items()}
     ordinary, starts = drawn.ordinary, drawn.ordinary.flows.start
     if len(starts) < LEAST_FLOWS:

@@ -159,6 +159,8 @@ class Material(msgspec.Struct):
                 wanted = order[is_wanted[order]]
                 derived = Derived(flows[wanted], deriver.numbers(flows[order], is_wanted[order]))
                 yield derived, {key: np.flatnonzero(np.isin(wanted, rows)) for key, rows in behind.items()}
+            if problem := folder.breaker.problem:
+                raise OddflowError(f"the kept flows cannot be read: {problem}")
 
     def _earlier(self, suspects: Suspects) -> Iterator[Part]:
         """These flows have no traits to go by, so an incident stands for its host's flows with its peers."""

@@ -11,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from oddflow.data.errors import StorageError
+from oddflow.runtime.flows.owner import UNKEPT_EVENTS
 from oddflow.runtime.flows.status import EventsView
 from oddflow.runtime.monitoring import counters as layout
 from oddflow.runtime.monitoring.drift import signals
@@ -137,6 +138,7 @@ class Snapshot(Collector):
     def _incidents(self) -> Iterator[Metric]:
         totals = self._totals
         yield _gauge("incidents", "Incidents, by their label", ("status",), totals.by_status.items())
+        yield _gauge("cases", "Cases, by their status", ("status",), totals.cases_by_status.items())
         yield _gauge(
             "open_incidents", "Open incidents that show it", ("behaviour",), totals.by_behaviour.items()
         )
@@ -192,18 +194,22 @@ class Snapshot(Collector):
         yield _counter(
             "flows_left_out", "Input that was skipped or dropped", (), [[sum(flows.skipped.values())]]
         )
+        lost = flows.skipped.get(UNKEPT_EVENTS, 0)
+        yield _counter("events_lost", "Judged, but never kept: too many were waiting", (), [[lost]])
         lag = max(time.time() - flows.latest.timestamp(), 0) if flows.latest else None
         oldest = self._events.oldest
         yield from _known(
             ("stray_events", "Events whose time was far from the site's clock", flows.strays),
             ("kept_events", "Events in the store", self._events.count),
+            ("events_waiting", "Judged, and not in the store yet", self._events.waiting),
             ("kept_event_bytes", "The size of their files", self._events.bytes),
             (
                 "kept_since_timestamp_seconds",
                 "How far back they reach",
                 oldest.timestamp() if oldest else None,
             ),
-            ("event_store_failing", "1 while events cannot be kept", bool(self._events.problem)),
+            ("kept_event_bytes_limit", "The size from which the oldest go", self._events.keep_gb * 1e9),
+            ("event_store_failing", "1 while events cannot be kept or read", bool(self._events.problem)),
             (
                 "input_unusable",
                 "1 while the input has no flows, or most have no home end",

@@ -24,6 +24,7 @@ from oddflow.transports.broker.jetstream import WAIT_SECONDS, Broker
 
 POLL_SECONDS = 0.2
 SURVEY_SECONDS = 5
+CATCHING_UP = b"Oddflow-Catching-Up: true\r\n"  # a header: more follows at once, and may be earlier
 UNREADABLE = "messages in JetStream that are not events"
 
 
@@ -34,6 +35,7 @@ class _Place(msgspec.Struct):
 
 class _Stored(_Place):
     data: bytes = b""
+    hdrs: bytes = b""
 
 
 class _State(msgspec.Struct):
@@ -75,7 +77,8 @@ class PartitionConsumer:
             answer = await self._ask("MSG.GET", {"seq": place.seq + 1, "next_by_subj": self._subject})
             if stored := answer.message:
                 place = _Place(stored.seq, stored.time)
-                await flows.submit(*self._events(stored), (self._prefix, msgspec.json.encode(place)))
+                position = self._prefix, msgspec.json.encode(place)
+                await flows.submit(*self._events(stored), position, CATCHING_UP in stored.hdrs)
             elif time.monotonic() > surveyed_at + SURVEY_SECONDS:
                 place, surveyed_at = await self._survey(place, is_caught_up=True), time.monotonic()
             else:

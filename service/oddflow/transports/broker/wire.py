@@ -24,6 +24,7 @@ class Message(msgspec.Struct, gc=False):
     subject: str
     body: bytes
     id: bytes  # the stream drops a second message with the same one
+    headers: bytes = b""  # others, each with its line's end
 
 
 class Received(msgspec.Struct, gc=False):
@@ -116,8 +117,8 @@ class BulkClient(Client):
     async def publish_all(self, messages: Iterable[Message], receipts: Inbox) -> None:
         frames = []
         largest = self.max_payload
-        for subject, body, key in map(astuple, messages):
-            headers = b"NATS/1.0\r\nNats-Msg-Id: %b\r\n\r\n" % key
+        for subject, body, key, others in map(astuple, messages):
+            headers = b"NATS/1.0\r\nNats-Msg-Id: %b\r\n%b\r\n" % (key, others)
             if (size := len(headers) + len(body)) > largest:
                 raise nats.errors.MaxPayloadError
             frames.append(

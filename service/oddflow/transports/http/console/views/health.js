@@ -258,6 +258,7 @@ function keptEvents({ events, flows }) {
       figure("Reach back", reach ? duration(reach) : "–", `of at most ${count(days, "day")}`),
       figure("Size", bytes(events.bytes), `of at most ${bytes(1e9 * gigabytes)}`),
       figure("Events", number(events.count), `${number(events.pinned)} pinned for incidents`),
+      events.waiting > 0 && figure("Waiting", number(events.waiting), "for the event store"),
     ),
     h(
       "small",
