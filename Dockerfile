@@ -20,9 +20,11 @@ ENV PATH=/opt/oddflow/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/oddflow \
     MPLCONFIGDIR=/tmp/matplotlib
 # A cluster mounts its shared volume on oddflow-events, and a new volume takes that folder's owner.
+# The folder of a site file is mounted on /etc/oddflow.
 RUN useradd --uid 10001 --no-create-home oddflow \
     && install -d -o oddflow -g oddflow -m 700 /var/lib/oddflow /var/lib/oddflow-events \
-    && install -d -o oddflow -g oddflow /var/cache/oddflow
+    && install -d -o oddflow -g oddflow /var/cache/oddflow \
+    && install -d /etc/oddflow
 USER 10001
 # Compiled for this processor; on another kind, the first start compiles again.
 RUN oddflow compile

@@ -17,7 +17,9 @@ x-settings: &settings
   ODDFLOW_SHADOW:
   ODDFLOW_FROZEN:
   ODDFLOW_HOME:
+  ODDFLOW_SITE: ${ODDFLOW_SITE:-${SITE_FOLDER:+/etc/oddflow/site.toml}}
   ODDFLOW_INCIDENTS_PER_DAY:
+  ODDFLOW_EVENTS: # an s3:// URL
   ODDFLOW_KEEP_DAYS:
   ODDFLOW_KEEP_GB:
   ODDFLOW_NOTIFY:
@@ -26,17 +28,20 @@ x-settings: &settings
   ODDFLOW_SILENCE_MINUTES:
   ODDFLOW_PUBLIC_URL:
 
+# The folder of site.toml and its indicators. A mount of the file alone would not see an editor replace it.
+x-site: &site ${SITE_FOLDER:-no-site}:/etc/oddflow:ro
+
 x-cluster-member: &cluster-member
   <<: *oddflow
   profiles: [cluster]
   environment:
     <<: *settings
     ODDFLOW_STATE: postgresql://oddflow@postgres/oddflow
-    ODDFLOW_EVENTS: /var/lib/oddflow-events # each member reads what the others keep
+    ODDFLOW_EVENTS: ${ODDFLOW_EVENTS:-/var/lib/oddflow-events} # each member reads what the others keep
     ODDFLOW_NATS: nats://nats:4222
     ODDFLOW_METRICS_PORT: "8000"
     PGPASSWORD: ${POSTGRES_PASSWORD:-}
-  volumes: ["events:/var/lib/oddflow-events", "./models:/models:ro"]
+  volumes: ["events:/var/lib/oddflow-events", "./models:/models:ro", *site]
   depends_on:
     postgres: {condition: service_healthy}
     nats: {condition: service_started}
@@ -44,6 +49,7 @@ x-cluster-member: &cluster-member
 services:
   # Its token: docker compose exec oddflow cat /var/lib/oddflow/token
   # To follow a sensor: SENSOR_FOLDER=/opt/zeek ODDFLOW_FOLLOW=/opt/zeek/logs docker compose up
+  # With a site file, ./site/site.toml: SITE_FOLDER=./site docker compose up
   oddflow:
     <<: *oddflow
     environment:
@@ -55,6 +61,7 @@ services:
     volumes:
       - state:/var/lib/oddflow
       - ./models:/models:ro
+      - *site
       # At the same path inside, since Zeek's `current` is a link by absolute path.
       - ${SENSOR_FOLDER:-logs}:${SENSOR_FOLDER:-/logs}:ro
 
@@ -151,6 +158,7 @@ volumes:
   state:
   events:
   logs:
+  no-site:
   prometheus:
   postgres:
   nats:

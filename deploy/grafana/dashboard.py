@@ -27,6 +27,11 @@ def rate(metric: str, by: str = "", only: str = "") -> str:
     return f"sum by ({by}) (rate(oddflow_{metric}[$__rate_interval]) {only})"
 
 
+def hourly(counter: str, by: str = "") -> str:
+    """Of a counter that comes from the database, and so is the same on every replica."""
+    return f"max by ({by}) (increase(oddflow_{counter}_total[1h]))"
+
+
 ALERT_RATE = rate('records_total{verdict="anomaly"}', "detector") + " / " + rate("records_total", "detector")
 
 
@@ -87,6 +92,15 @@ def build() -> str:
     seconds = rate('request_seconds_bucket{route!="other"}', "le, route")
     rows = {
         "Now": [
+            figure("Alert rate", f"{ALERT_RATE} {DECIDING}", "percentunit"),
+            figure("False-positive rate", f"{FALSE_POSITIVES} {DECIDING}", "percentunit"),
+            figure(
+                "False-positive budget used",
+                f"{FALSE_POSITIVES} / detector:oddflow_budget:max",
+                "percentunit",
+                1,
+                1.25,
+            ),
             figure("Open cases that notify", "max(oddflow_notifying_cases)", "short", 1),
             figure(
                 "Case budget used",
@@ -96,47 +110,19 @@ def build() -> str:
                 1.25,
             ),
             figure(
-                "False-positive budget used",
-                f"{FALSE_POSITIVES} / detector:oddflow_budget:max",
-                "percentunit",
-                1,
-                1.25,
-            ),
-            figure("Input lag", "max(oddflow_input_lag_seconds)", "s", 600, 1800),
-            figure("Features drifting", "sum(max by (feature) (oddflow_feature_drift))", "short", 1),
-            figure(
                 "Instances in trouble",
                 "sum(1 - instance:oddflow_up) + (sum(oddflow_storage_failing) or vector(0))",
                 "short",
                 bad=1,
             ),
         ],
-        "Incidents": [
-            graph(
-                "Notifications against the budget",
-                "short",
-                "Cases a day that notified and were not ruled attacks, over the traffic's last week.",
-                {"measured": "max(oddflow_notified_per_day)", "budget": "max(oddflow_incident_budget)"},
-            ).override_by_name("budget", red_line),
-            graph(
-                "Open incidents by behaviour",
-                "short",
-                "An incident can show several behaviours.",
-                {"{{behaviour}}": "max by (behaviour) (oddflow_open_incidents) > 0"},
-            ),
-            graph(
-                "Delivery",
-                "short",
-                "Notifications that wait for a receiver, and what was given up or removed in the last hour.",
-                {
-                    "waiting": "max(oddflow_notifications_waiting)",
-                    "failing receivers": "sum(max by (receiver) (oddflow_receiver_failing)) or vector(0)",
-                    "given up": "sum(increase(oddflow_webhook_failures_total[1h]))",
-                    "incidents dropped": "sum(increase(oddflow_incidents_dropped_total[1h]))",
-                },
-            ),
-        ],
         "Alerts": [
+            graph(
+                "Alert rate",
+                "percentunit",
+                "The share of records that alert, by detector. Add detectors with --shadow.",
+                {"{{detector}}": ALERT_RATE},
+            ),
             graph(
                 "False positives against the budget",
                 "percentunit",
@@ -156,20 +142,84 @@ def build() -> str:
                     "suppressed by feedback": rate("suppressed_alerts_total"),
                 },
             ),
+        ],
+        "Cases": [
             graph(
-                "Incidents by status",
+                "Cases against the budget",
                 "short",
-                "All that are stored.",
-                {"{{status}}": "max by (status) (oddflow_incidents)"},
+                "Cases a day that notified and were not ruled attacks, over the traffic's last week.",
+                {"measured": "max(oddflow_notified_per_day)", "budget": "max(oddflow_incident_budget)"},
+            ).override_by_name("budget", red_line),
+            graph(
+                "Cases by status",
+                "short",
+                "All that are stored. Most open ones are too mild to notify.",
+                {
+                    "{{status}}": "max by (status) (oddflow_cases)",
+                    "open and notifying": "max(oddflow_notifying_cases)",
+                },
+            ),
+            graph(
+                "Open incidents by behaviour",
+                "short",
+                "An incident can show several behaviours.",
+                {
+                    "{{behaviour}}": "max by (behaviour) (oddflow_open_incidents) > 0",
+                    "dropped in the last hour": "sum(increase(oddflow_incidents_dropped_total[1h]))",
+                },
             ),
         ],
-        "Detectors": [
+        "Receivers": [
             graph(
-                "Alert rate by detector",
-                "percentunit",
-                "Add detectors with --shadow.",
-                {"{{detector}}": ALERT_RATE},
+                "Sent",
+                "short",
+                "Notifications that each receiver took in the last hour.",
+                {"{{receiver}}": hourly("receiver_sent", "receiver")},
             ),
+            graph(
+                "Waiting",
+                "short",
+                "What each has not taken yet. Stranded ones are for a receiver that no process has.",
+                {
+                    "{{receiver}}": "max by (receiver) (oddflow_receiver_waiting)",
+                    "stranded": "max(oddflow_notifications_stranded)",
+                },
+            ),
+            graph(
+                "Failures",
+                "short",
+                "Attempts that failed, and notifications that were given up, in the last hour.",
+                {
+                    "{{receiver}}": hourly("receiver_failures", "receiver"),
+                    "{{receiver}}: given up": hourly("receiver_given_up", "receiver"),
+                },
+            ),
+        ],
+        "Event store": [
+            figure("Events", "max(oddflow_kept_events)", "short"),
+            figure("Size", "max(oddflow_kept_event_bytes)", "decbytes"),
+            figure(
+                "Room used", "max(oddflow_kept_event_bytes / oddflow_kept_event_bytes_limit)", "percentunit"
+            ),
+            figure("Kept since", "1000 * min(oddflow_kept_since_timestamp_seconds)", "dateTimeAsIso"),
+            figure("Store failing", "max(oddflow_event_store_failing)", "bool_yes_no", bad=1),
+            figure("Strays", "max(oddflow_stray_events)", "short"),
+            graph(
+                "Size against the limit",
+                "decbytes",
+                "At --keep-gb the oldest events go, even within --keep-days.",
+                {"kept": "max(oddflow_kept_event_bytes)", "limit": "min(oddflow_kept_event_bytes_limit)"},
+            )
+            .override_by_name("limit", red_line)
+            .span(12),
+            graph(
+                "Events not in the store",
+                "short",
+                "They wait while the store is away, and are lost only if too many do.",
+                {"waiting": "max(oddflow_events_waiting)", "lost in the last hour": hourly("events_lost")},
+            ).span(12),
+        ],
+        "Detectors": [
             graph(
                 "False positives by detector",
                 "percentunit",
@@ -182,9 +232,15 @@ def build() -> str:
                 "On labelled attacks.",
                 {"{{detector}}": "detector:oddflow_detection_rate:recent"},
             ),
+            score_heatmap(),
         ],
         "Traffic": [
-            score_heatmap(),
+            graph(
+                "Input lag",
+                "s",
+                "How far the latest flow is behind the clock.",
+                {"{{instance}}": "oddflow_input_lag_seconds"},
+            ),
             graph(
                 "Drift",
                 "short",
@@ -211,13 +267,7 @@ def build() -> str:
                     "flows": "max(rate(oddflow_flows_total[$__rate_interval]))",
                     "refused: {{reason}}": rate("rejected_total", "reason"),
                 },
-            ),
-            graph(
-                "Input lag",
-                "s",
-                "How far the latest flow is behind the clock.",
-                {"{{instance}}": "oddflow_input_lag_seconds"},
-            ),
+            ).span(12),
             graph(
                 "Latency",
                 "s",
@@ -226,14 +276,7 @@ def build() -> str:
                     f"{{{{route}}}} p{rank}": f"histogram_quantile({rank / 100}, {seconds})"
                     for rank in (50, 99)
                 },
-            ),
-        ],
-        "Kept events": [
-            figure("Events", "max(oddflow_kept_events)", "short"),
-            figure("Size", "max(oddflow_kept_event_bytes)", "decbytes"),
-            figure("Kept since", "1000 * min(oddflow_kept_since_timestamp_seconds)", "dateTimeAsIso"),
-            figure("Store failing", "max(oddflow_event_store_failing)", "bool_yes_no", bad=1),
-            figure("Strays", "max(oddflow_stray_events)", "short"),
+            ).span(12),
         ],
     }
     board = (

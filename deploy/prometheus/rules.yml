@@ -86,7 +86,12 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Events cannot be kept, so new incidents will lack their evidence
+          summary: The event store is failing, so events wait and cannot be searched
+      - alert: OddflowEventsLost
+        expr: max(increase(oddflow_events_lost_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Too many events wait for the event store, so new ones are not kept
       - alert: OddflowNotificationsWaiting
         expr: max(min_over_time(oddflow_notifications_waiting[5m])) > 0
         for: 10m
@@ -99,6 +104,23 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The receiver {{ $labels.receiver }} does not take notifications"
+      - alert: OddflowNotificationsGivenUp
+        expr: max by (receiver) (increase(oddflow_receiver_given_up_total[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The receiver {{ $labels.receiver }} has missed notifications for good"
+      - alert: OddflowNotificationsStranded
+        expr: max(oddflow_notifications_stranded) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Notifications wait for a receiver that no running process has
+      # For a site that has no receiver, or where nobody answers one.
+      - alert: OddflowCasesUnattended
+        expr: min_over_time(max(oddflow_notifying_cases)[1d:5m]) > 0 and max(oddflow_notifying_cases offset 1d) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "For a whole day, {{ $value }} or more cases that notify have been open"
       - alert: OddflowSiteFileFailing
         expr: max(oddflow_site_file_failing) == 1
         for: 10m

@@ -114,7 +114,39 @@ tests:
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Events cannot be kept, so new incidents will lack their evidence"}
+            exp_annotations: {summary: "The event store is failing, so events wait and cannot be searched"}
+
+  - name: events and notifications are lost once, which two replicas report once and not for ever
+    interval: 1m
+    input_series:
+      - {series: 'oddflow_events_lost_total{instance="a"}', values: 0x10 500x90}
+      - {series: 'oddflow_events_lost_total{instance="b"}', values: 0x10 500x90}
+      - {series: 'oddflow_receiver_given_up_total{instance="a",receiver="mail"}', values: 0x10 2x90}
+      - {series: 'oddflow_receiver_given_up_total{instance="b",receiver="mail"}', values: 0x10 2x90}
+      - {series: 'oddflow_receiver_given_up_total{instance="a",receiver="slack"}', values: 7x100}
+      - {series: 'oddflow_notifications_stranded{instance="a"}', values: 1x30 0x70}
+    promql_expr_test:
+      - {expr: &lost 'count by (alertname, receiver) (ALERTS{alertstate="firing",alertname!="OddflowDown"})', eval_time: 10m, exp_samples: []}
+      - expr: *lost
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="OddflowEventsLost"}', value: 1}
+          - {labels: '{alertname="OddflowNotificationsGivenUp",receiver="mail"}', value: 1}
+          - {labels: '{alertname="OddflowNotificationsStranded"}', value: 1}
+      - {expr: *lost, eval_time: 90m, exp_samples: []}
+
+  - name: cases are ruled on the first day, and left on the second
+    interval: 5m
+    input_series:
+      - {series: 'oddflow_notifying_cases{instance="a"}', values: 3x200 0x10 2x400}
+    alert_rule_test:
+      - {alertname: OddflowCasesUnattended, eval_time: 10h, exp_alerts: []}
+      - {alertname: OddflowCasesUnattended, eval_time: 30h, exp_alerts: []}
+      - alertname: OddflowCasesUnattended
+        eval_time: 43h
+        exp_alerts:
+          - exp_labels: {severity: info}
+            exp_annotations: {summary: "For a whole day, 2 or more cases that notify have been open"}
 
   - name: one receiver fails for a moment and another for good, which two replicas report once
     interval: 1m

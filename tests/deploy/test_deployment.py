@@ -43,6 +43,17 @@ def test_compose_passes_settings_on_and_mounts_a_sensors_folder_where_it_is():
     assert ("/opt/zeek", "/opt/zeek") in [(each["source"], each["target"]) for each in main["volumes"]]
 
 
+def test_compose_gives_every_process_the_site_files_folder_and_the_bucket(tmp_path):
+    services = compose(SITE_FOLDER=str(tmp_path), ODDFLOW_EVENTS="s3://bucket/path")
+    ours = [each for name, each in services.items() if "build" in each and name != "demo"]
+    assert {
+        (each["environment"]["ODDFLOW_SITE"], each["environment"]["ODDFLOW_EVENTS"]) for each in ours
+    } == {("/etc/oddflow/site.toml", "s3://bucket/path")}
+    mounts = [mount for each in ours for mount in each["volumes"] if mount["target"] == "/etc/oddflow"]
+    assert [(each["source"], each["read_only"]) for each in mounts] == [(str(tmp_path), True)] * 7
+    assert compose()["oddflow"]["environment"]["ODDFLOW_SITE"] == ""
+
+
 def test_compose_pins_its_images_and_publishes_on_loopback_only():
     services = compose()
     assert not any("ports" in each and "deploy" in each for each in services.values())

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from deploy.grafana import dashboard
+from tests.support.mocks import receiver
 from tests.support.processes import ODDFLOW, Process, eventually, program
 from tests.support.systems import prometheus
 from tests.support.traffic import WEB, as_csv, traffic
@@ -27,7 +28,8 @@ def test_the_committed_dashboard_is_the_generated_one():
 
 
 def test_every_panel_has_data_during_a_replay(serve, stack, tmp_path):
-    server = serve("--shadow", "kmeans")
+    webhook, _ = stack.enter_context(receiver(1))
+    server = serve("--shadow", "kmeans", "--webhook", webhook, env={"ODDFLOW_SITE": ""})  # as Compose sets it
     query = stack.enter_context(prometheus(tmp_path, CONFIG, server.port))
     eventually(lambda: query("oddflow_records_total"))
     (tmp_path / "stream.csv").write_text(as_csv(traffic(4000) + traffic(200, label="dos") * 10))
@@ -44,6 +46,11 @@ def test_every_panel_has_data_during_a_replay(serve, stack, tmp_path):
     for target in targets:
         eventually(lambda it=target: query(it["expr"].replace("$__rate_interval", "2m")))
     eventually(lambda: query('sum(oddflow_records_total{detector="default"})') == [6001])
+    eventually(
+        lambda: (
+            query('oddflow_cases{status="open"}') == [server.get("/v1/cases", status="open")["total"]] != [0]
+        )
+    )
     measured = pytest.approx([server.metric("false_positive_rate", detector="default")], rel=0.2)
     eventually(lambda: query('detector:oddflow_false_positive_rate:recent{detector="default"}') == measured)
     lint = subprocess.run(

@@ -28,13 +28,29 @@ def wheel(folder, program):
 
 
 def image(folder, container):
-    folder.chmod(0o755)
-    (folder / "conn.log").write_text(zeek_log(range(1500)))
-    inside = "buildah", "run", "--volume", f"{folder}:/logs:ro"
+    for each in (folder, logs := folder / "logs", site := folder / "site"):
+        each.mkdir(exist_ok=True)
+        each.chmod(0o755)
+    (logs / "conn.log").write_text(zeek_log(range(1500)))
+
+    def save(name, text):
+        """As an editor does: a new file takes the old one's name."""
+        (draft := site / "draft").write_text(text)
+        draft.chmod(0o644)
+        draft.replace(site / name)
+
+    save("feed.txt", "bad.example\n")
+    save("site.toml", 'indicators = ["feed.txt"]\n')
+    inside = "buildah", "run", "--volume", f"{logs}:/logs:ro", "--volume", f"{site}:/etc/oddflow:ro"
     command = *inside, container, "--", "oddflow"
-    with Server("--follow", "/logs", "--host", "127.0.0.1", command=command) as server:
+    options = "--follow", "/logs", "--site", "/etc/oddflow/site.toml", "--host", "127.0.0.1"
+    with Server(*options, command=command) as server:
         eventually(lambda: server.get("/v1/status")["flows"]["count"] == 1500)
-        assert server.http.get("/").is_success
+        assert server.http.get("/").is_success and server.get("/v1/status")["site"]["indicators"] == 1
+        save("feed.txt", "bad.example\nworse.example\n")
+        eventually(lambda: server.get("/v1/status")["site"]["indicators"] == 2)
+        save("site.toml", '[[hosts]]\naddress = "10.0.0.19"\nroles = ["scanner"]\n')
+        eventually(lambda: server.get("/v1/status")["site"]["hosts"] == 1)
         users = {
             each.uids().real for each in server.process.children(recursive=True) if each.name() == "oddflow"
         }
