@@ -27,6 +27,7 @@ from benchmarks.incidents import incident_search, ruling_speed
 from benchmarks.intrusions import tables as intrusions
 from benchmarks.intrusions.terms import terms
 from benchmarks.labels import label_limits
+from benchmarks.partitions import partitions
 from benchmarks.site_file import indicator_cost, site_declared
 
 PAGE = ROOT / "docs/results.md"
@@ -57,7 +58,7 @@ TABLES = {
         *(sources.one_way_site, sources.reading_speed),
         release.against_release,
         *(label_limits, incident_search, ruling_speed, evidence.every_way, evidence.event_search),
-        *(transports.watch_speed, transports.consume_speed, transports.partitions),
+        *(transports.watch_speed, transports.consume_speed, partitions),
         *(logs.log_speed, operations.service, operations.failure_drills),
     )
 }

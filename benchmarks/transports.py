@@ -1,4 +1,4 @@
-"""`watch` beside `score`, `consume` beside version 0.2.0, and partitions beside one process."""
+"""`watch` beside `score`, and `consume` beside version 0.2.0."""
 
 import tempfile
 import time
@@ -9,18 +9,13 @@ import numpy as np
 from benchmarks.common import data_file, dataset, mappings, seconds
 from benchmarks.logs import LARGE, write_repeated
 from benchmarks.release import released
-from benchmarks.site import REPORTING, compose, on_top
-from benchmarks.site.backgrounds import HOME
 from oddflow.data.records import to_json
 from oddflow.evaluation.markdown import MarkdownTable
-from oddflow.events.flows import Flows
-from tests.support import drills, systems
-from tests.support.following import incidents_of, judged
+from tests.support import systems
 from tests.support.processes import ODDFLOW, Process, Server, eventually, oddflow
 
 ROUNDS = 3
 RECORDS = 200_000
-SEED = 100
 
 
 def watch_speed():
@@ -61,24 +56,6 @@ def consume_speed():
         now, old = np.median([(_consume(bodies), _consume(bodies, then)) for _ in range(ROUNDS)], axis=0)
     for name, (elapsed, cpu) in {f"this version, {old[0] / now[0]:.1f}x": now, "0.2.0": old}.items():
         table.add(name, f"{RECORDS / elapsed:,.0f}", f"{1e6 * cpu / RECORDS:.0f} µs")
-    return table
-
-
-def partitions():
-    table = MarkdownTable(
-        "Background", "Flows", "Counted", "On top: one process", "Three", "Notified", "Twice"
-    )
-    for background in REPORTING:
-        site = compose(SEED, background)
-        flows = Flows.joined([site.baseline, site.day])
-        flows = flows[np.argsort(flows.end, kind="stable")]  # as a sensor writes them
-        with tempfile.TemporaryDirectory() as name:
-            folder, home = Path(name), ("--home", ",".join(HOME))
-            counted, incidents, told = drills.lose_a_partition(folder, flows, [], *home)
-            with Server("--follow", folder / "logs", "--state", folder / "alone", *home) as server:
-                judged(server, len(flows))
-                found = [len(on_top(each, site.attacks).on_top) for each in (incidents_of(server), incidents)]
-        table.add(background, f"{len(flows):,}", f"{counted:,}", *found, len(told), told.total() - len(told))
     return table
 
 

@@ -8,12 +8,8 @@ from contextlib import ExitStack, suppress
 
 import httpx
 
-from benchmarks.site.writing import append_zeek, write_zeek_dns
 from oddflow.data.records import to_json
-from oddflow.store.outbox import HOLD_SECONDS
 from tests.support import systems
-from tests.support.following import incidents_of, judged
-from tests.support.mocks import receiver
 from tests.support.processes import ODDFLOW, Process, Server, eventually
 from tests.support.traffic import WEB, traffic
 
@@ -74,40 +70,7 @@ def lose_a_consumer_and_a_broker(folder, records):
         return Counter(verdict["id"] for verdict in systems.read_stream(urls, "oddflow.verdicts"))
 
 
-def lose_a_partition(folder, flows, names, *options, consuming=()):
-    """Three consumers and a standby for the first, which is killed with a quarter of the flows to come.
-
-    Returns how many flows were counted, the incidents, and how often each notification came.
-    """
-    with ExitStack() as stack:
-        urls, _ = stack.enter_context(systems.jetstream(folder))
-        database = stack.enter_context(systems.Postgres())
-        webhook, posts = stack.enter_context(receiver(0))
-        console = stack.enter_context(Server("--state", database.url, *options))
-        shared = "--nats", urls, "--partitions", 3, *options
-
-        def consumer(index):
-            command = "consume", *shared, "--partition", index, "--state", database.url, "--webhook", webhook
-            return stack.enter_context(Process(*ODDFLOW, *command, *consuming))
-
-        consumers = list(map(consumer, range(3)))
-        consumers[0].wait_for_log("consuming")
-        consumers.append(consumer(0))
-        (logs := folder / "logs").mkdir()
-        write_zeek_dns(names, logs / "dns.log")
-        append_zeek(flows[: len(flows) * 3 // 4], logs / "conn.log")
-        watcher = stack.enter_context(Process(*ODDFLOW, "watch", logs, *shared, "--position", folder / "at"))
-        judged(console, len(flows) * 3 // 4)
-        # A process that dies in the middle of a post is known to have it sent again.
-        eventually(lambda: console.metric("notifications_waiting") == 0)
-        consumers.pop(0).kill()
-        append_zeek(flows[len(flows) * 3 // 4 :], logs / "conn.log")
-        judged(console, len(flows))
-        time.sleep(HOLD_SECONDS + 3)  # for the last notifications
-        assert [each.stop() for each in (watcher, *consumers)] == [0] * 4
-        alerts = (alert for post in posts for alert in post["alerts"] if alert["status"] == "firing")
-        return (
-            judged(console, 0),
-            incidents_of(console),
-            Counter((each["case"]["id"], each["fingerprint"]) for each in alerts),
-        )
+def told_by(posts):
+    """How often a webhook got each notification of a case, by the case and its stage."""
+    alerts = (alert["labels"] for post in posts for alert in post["alerts"] if "case" in alert)
+    return Counter((each["case"], int(each["stage"])) for each in alerts)

@@ -8,13 +8,13 @@ from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, Thread
 
 
 @contextmanager
-def serving(handler, tls=None):
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+def serving(handler, tls=None, host="127.0.0.1"):
+    with ThreadingHTTPServer((host, 0), handler) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
+            yield f"http{'s' * bool(tls)}://{host}:{server.server_port}"
         finally:
             server.shutdown()
 
@@ -24,7 +24,7 @@ def file_server(folder):
 
 
 @contextmanager
-def receiver(failures):
+def receiver(failures, host="127.0.0.1"):
     """A webhook receiver that fails at first. Yields its URL and the bodies that it accepted."""
     bodies, statuses = [], iter([503] * failures)
 
@@ -36,7 +36,7 @@ def receiver(failures):
             self.send_response(status)
             self.end_headers()
 
-    with serving(Handler) as url:
+    with serving(Handler, host=host) as url:
         yield url, bodies
 
 
