@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -97,7 +97,7 @@ def drill(folder, truth):
             )
             for at, site in enumerate(sites)
         ]
-        stack.callback(lambda: print(*(each.log for each in consumers), sep="\n", file=sys.stderr))
+        stack.push(lambda failure, *_: failure and print(*(each.log for each in consumers), file=sys.stderr))
         for consumer in consumers:
             consumer.wait_for_log("consuming")
         (logs := folder / "logs").mkdir()
@@ -133,22 +133,16 @@ def drill(folder, truth):
         *(f"{len(o.found)} of {len(o.found | o.missed)}" for o in outcomes),
     )
     table.add("In cases", *(each.cases for each in outcomes))
-    table.add("Partitions that those cases span", "", len(set(map(_partition_of, _intrusion(found, truth)))))
     table.add("Benign cases that notify", *(len(each.benign) for each in outcomes))
-    shapes = [
-        Counter((it.host, *sorted(it.behaviours), it.records) for it in some if it.notify)
-        for some in (alone, found)
-    ]
-    table.add("Incidents that notify", *(each.total() for each in shapes))
-    table.add(
-        "Of those, with the same host, behaviours and count in both", "", (shapes[0] & shapes[1]).total()
-    )
+    expected, cases = _cases(alone), _cases(found)
+    table.add("Incidents that notify", *(sum(map(len, each)) for each in (expected, cases)))
+    table.add("Cases that notify", len(expected), len(cases))
+    table.add("Of those, with just the incidents that `hunt` puts in one case", "", len(expected & cases))
+    spanning = [case for case in expected & cases if len({partition for partition, *_ in case}) > 1]
+    table.add("Of those, across partitions", "", len(spanning))
     table.add("Notifications", "", len(told))
     table.add("Sent twice", "", told.total() - len(told))
     table.add("Notifying cases that were never sent", "", len(untold))
-    print(
-        "only in hunt:", shapes[0] - shapes[1], "only in partitions:", shapes[1] - shapes[0], file=sys.stderr
-    )
     return table
 
 
@@ -163,7 +157,7 @@ class _Progress:
 
     def judged(self, connection, name):
         progress = PROGRESS.get(connection, name) or Progress()
-        return progress.mark.rows * (progress.settled.entries == progress.mark.entries)
+        return progress.mark.rows * (progress.settled.entries == progress.mark.entries and not progress.held)
 
     def wait(self, measure, indexes, events):
         def is_reached():
@@ -171,6 +165,14 @@ class _Progress:
                 return all(measure(connection, f"partition {at} of {PARTITIONS}") >= events for at in indexes)
 
         eventually(lambda: time.sleep(0.1) or is_reached(), PATIENCE_SECONDS)
+
+
+def _cases(incidents):
+    """Each that notifies, as the incidents that it puts forward."""
+    cases = defaultdict(set)
+    for each in (each for each in incidents if each.notify):
+        cases[each.case].add((_partition_of(each), each.host, each.records, *sorted(each.behaviours)))
+    return set(map(frozenset, cases.values()))
 
 
 def _intrusion(incidents, truth):

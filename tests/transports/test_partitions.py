@@ -7,7 +7,7 @@ from benchmarks.site.writing import append_zeek, write_zeek_dns
 from oddflow.events.flows import Flows
 from oddflow.hunting.demo import demo_site
 from oddflow.sources.inputs import Inputs
-from oddflow.store.backlogs import has_backlog
+from oddflow.store.backlogs import backlogs
 from oddflow.store.database import Database
 from tests.support import systems
 from tests.support.drills import told_by
@@ -105,7 +105,7 @@ def test_a_partition_holds_a_backlog_until_watch_has_sent_its_end(tmp_path, stac
 
     def is_awaited(pipeline):
         with database.transaction() as connection:
-            return has_backlog(connection, pipeline)
+            return backlogs(connection, pipeline)
 
     eventually(lambda: is_awaited("partition 0 of 1"))
     assert not is_awaited("main")
