@@ -1,12 +1,13 @@
 """Records in columns: the form in which they pass from every reader to the engine."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, pairwise, repeat, starmap
+from itertools import chain, count, starmap
 from math import isnan
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -32,35 +33,49 @@ from oddflow.data.schema import Categories, Schema, Source
 
 Item = TypeVar("Item")
 
-_BESIDE = [attrgetter(name) for name in Record.__struct_fields__]
-
 
 @lru_cache(maxsize=64)
 class _Places:
     """Where a schema's numbers and categories stand among a record's values."""
 
     def __init__(self, schema: Schema) -> None:
-        self.numbers = [schema.names.index(name) for name in schema.numeric_names]
+        self.numbers = np.array([schema.names.index(name) for name in schema.numeric_names], np.intp)
         self.categories = [schema.names.index(name) for name in schema.category_names]
-        self.categories_of = _picker(self.categories)
-        # The numbers stand in runs between the categories, and joining slices is quicker than picking each.
-        bounds = pairwise([-1, *self.categories, len(schema.features)])
-        self.runs_of = itemgetter(*(slice(a + 1, b) for a, b in bounds if a + 1 < b), slice(0))
-        self.pack = struct.Struct(f"{len(self.numbers)}d").pack
+        fields = record_type(schema).__struct_fields__
+        self.categories_of = _picker([fields[at] for at in self.categories])
+        # Packing every value is quicker than picking the numbers. "?" takes anything, in a number's room.
+        self._width = len(fields)
+        self._pack = struct.Struct(
+            "".join("d" if at in self.numbers else "?7x" for at in range(self._width))
+        ).pack
 
     def number_table(self, records: Sequence[Record]) -> Floats:
-        def rows() -> Iterator[tuple[Any, ...]]:  # a list of them would set off garbage collections
-            return map(sum, map(self.runs_of, map(astuple, records)), repeat(()))
-
-        shape = len(records), len(self.numbers)
+        shape = len(records), self._width
         try:
-            return np.ndarray(shape, np.float64, bytearray().join(starmap(self.pack, rows())))
+            table = np.ndarray(shape, np.float64, b"".join(starmap(self._pack, map(astuple, records))))
         except struct.error:  # some are missing
-            return np.fromiter(chain.from_iterable(rows()), np.float64).reshape(shape)
+            values = np.fromiter(chain.from_iterable(map(astuple, records)), object).reshape(shape)
+            return values.take(self.numbers, 1).astype(np.float64)
+        return table.take(self.numbers, 1)
+
+    def fill(self, row: Floats, record: Record) -> None:
+        try:
+            np.frombuffer(self._pack(*astuple(record))).take(self.numbers, None, row, "clip")
+        except struct.error:
+            row[:] = self.number_table([record])[0]
 
 
-def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
-    return itemgetter(*places) if len(places) > 1 else lambda values: tuple(values[at] for at in places)
+def _picker(fields: list[str]) -> Callable[[Record], tuple[Any, ...]]:
+    return (
+        attrgetter(*fields) if fields[1:] else lambda record: tuple(getattr(record, each) for each in fields)
+    )
+
+
+def _coded(listed: Iterable[Categories]) -> tuple[list[Categories], Ints]:
+    """Each kind once, and the index of each that was listed."""
+    index: dict[Categories, int] = defaultdict(count().__next__)
+    kind_of = np.fromiter(map(index.__getitem__, listed), np.int64)
+    return list(index), kind_of
 
 
 class BadRow(NamedTuple):
@@ -87,10 +102,17 @@ class Batch:
         """The records are of one schema. `schema` counts only if there are none."""
         schema = records[0].schema if records else schema
         places = _Places(schema)
-        numbers, kinds = places.number_table(records), list(map(places.categories_of, map(astuple, records)))
-        ids, labels, sources, contexts, synthetic = [list(map(field, records)) for field in _BESIDE]
-        kind_of = np.arange(len(kinds))
-        return cls(numbers, kinds, kind_of, ids, labels, sources, contexts, synthetic, bad_rows, schema)
+        return cls(
+            places.number_table(records),
+            *_coded(map(places.categories_of, records)),
+            [each.id for each in records],
+            [each.label for each in records],
+            [each.source for each in records],
+            [each.context for each in records],
+            [each.synthetic for each in records],
+            bad_rows,
+            schema,
+        )
 
     @classmethod
     def of_columns(
@@ -150,7 +172,7 @@ class Batch:
         """Of records that were only decoded. None if there are none, or one fails the other checks."""
         batch = cls.of(records)
         try:
-            for kind in set(batch.kinds):
+            for kind in batch.kinds:
                 check_categories(kind, batch.schema)
         except RecordError:
             return None
@@ -188,12 +210,11 @@ class Batch:
             list(chain.from_iterable(map(attrgetter(name), whole)))
             for name in ("ids", "labels", "sources", "contexts", "synthetic", "kinds")
         )
-        kinds = {kind: at for at, kind in enumerate(dict.fromkeys(listed))}
+        kinds, index = _coded(listed)
         starts = np.cumsum([0, *(len(batch.kinds) for batch in whole[:-1])]).repeat(list(map(len, whole)))
-        index = np.fromiter(map(kinds.__getitem__, listed), np.int64, len(listed))
         kind_of = index[np.concatenate([batch.kind_of for batch in whole]) + starts]
         numbers = np.concatenate([batch.numbers for batch in whole])
-        return cls(numbers, list(kinds), kind_of, *columns, schema=whole[0].schema)  # type: ignore[misc, arg-type]
+        return cls(numbers, kinds, kind_of, *columns, schema=whole[0].schema)  # type: ignore[misc, arg-type]
 
     def pieces(self, size: int) -> Iterator["Batch"]:
         return (self[start : start + size] for start in range(0, len(self), size))
@@ -232,16 +253,12 @@ class OneRow:
 
     def __init__(self, schema: Schema) -> None:
         numbers, self._places = np.zeros((1, len(schema.numeric))), _Places(schema)
-        self._bytes = numbers.data.cast("B")
+        self._row = numbers[0]
         self.batch = Batch.of_columns(numbers, [], np.zeros(1, int), schema=schema)
 
     def take_features(self, record: Record) -> Batch:
-        values, places = astuple(record), self._places
-        try:
-            self._bytes[:] = places.pack(*sum(places.runs_of(values), ()))
-        except struct.error:
-            self.batch.numbers[:] = places.number_table([record])
-        self.batch.kinds = (places.categories_of(values),)
+        self._places.fill(self._row, record)
+        self.batch.kinds = (self._places.categories_of(record),)
         return self.batch
 
     def take_the_rest(self, record: Record) -> Batch:

@@ -2,11 +2,16 @@
 
 import datetime
 import re
-from collections.abc import Mapping
+from array import array
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from oddflow.data.addresses import pack, spell
+from oddflow.data.arrays import Floats
 from oddflow.data.records import Context
 
 YEAR_9000 = 221_845_392_000
@@ -62,6 +67,15 @@ def time_of(context: Context | None, default: float) -> float:
                 time = context[field]
                 return time if type(time) is float and 0 <= time < 1e11 else _seconds(time, default)
     return default
+
+
+def times_of(contexts: Sequence[Any], default: float) -> Floats:
+    """The time of each. Plain seconds need no look at each one."""
+    with suppress(KeyError, TypeError, OverflowError):
+        times = np.frombuffer(array("d", [each["time"] for each in contexts]))
+        if ((times >= 0) & (times < 1e11)).all():
+            return times
+    return np.array([time_of(each, default) for each in contexts])
 
 
 def _seconds(time: Any, default: float) -> float:

@@ -79,4 +79,6 @@ def log_truth(label: str | None) -> int:
 
 
 def truths(labels: Sequence[str | None]) -> Ints:
+    if not any(labels):
+        return np.full(len(labels), UNLABELLED, np.int8)
     return np.fromiter(map(truth_of, labels), np.int8, len(labels))

@@ -1,9 +1,9 @@
 """Flows from posted records, whose `context` says who talked to whom."""
 
 import time
+from array import array
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from oddflow.data import addresses
 from oddflow.data.arrays import Ints
 from oddflow.data.batch import Batch
-from oddflow.data.context import HOME_MARKS, ends_of, port_of, time_of
+from oddflow.data.context import HOME_MARKS, ends_of, port_of, time_of, times_of
 from oddflow.data.records import Context
 from oddflow.data.truth import truths
 from oddflow.data.values import text_of
@@ -21,6 +21,7 @@ from oddflow.events.table import LAST_TIME
 
 _PROTOCOLS = {name: number for number, name in PROTOCOL_NAMES.items()}
 _STATES = {name: at for at, name in enumerate(STATES)}
+_MARKS = np.array([UNMARKED, HOME], np.int8)
 _pack = lru_cache(maxsize=16384)(addresses.pack)
 
 Columns = tuple[Any, ...]  # times, packed sources and destinations, and their ports
@@ -32,31 +33,37 @@ def flows_of(batch: Batch) -> tuple[Flows, Ints]:
     rows: Ints
     try:
         found = _as_oddflow_writes_them(given)
-        rows = np.flatnonzero(list(map(bool, batch.contexts)))
-    except (KeyError, TypeError, ValueError, AttributeError):
+        rows = (
+            np.arange(len(given))
+            if len(given) == len(batch)
+            else np.flatnonzero(list(map(bool, batch.contexts)))
+        )
+    except (KeyError, TypeError, ValueError, OverflowError, AttributeError):
         rows, found = _in_any_form(batch.contexts)
     if not len(rows):
         return Flows.of([]), rows
     starts, sources, destinations, src_ports, dst_ports = found
-    chosen, count, schema = rows.tolist(), len(rows), batch.schema
+    count, schema = len(rows), batch.schema
+    batch = batch if count == len(batch) else batch.take(rows)
 
     def number(name: str) -> Any:
         if schema.origin == "table" or name not in schema.numeric_names:  # a table's units are unknown
             return np.full(count, np.nan)
-        return batch.numbers[rows, schema.numeric_names.index(name)]
+        return batch.numbers[:, schema.numeric_names.index(name)].copy()
 
     def category(name: str, codes: dict[str, int], otherwise: int, spell: Any) -> Any:
         if name not in schema.category_names:
             return np.full(count, otherwise, np.uint8)
         values = list(map(itemgetter(schema.category_names.index(name)), batch.kinds))
         code_of = {value: codes.get(spell(text_of(value)), otherwise) for value in set(values)}
-        return np.array(list(map(code_of.__getitem__, values)), np.uint8)[batch.kind_of[rows]]
+        return np.array(list(map(code_of.__getitem__, values)), np.uint8)[batch.kind_of]
 
-    contexts: list[Any] = given if len(given) == count else [batch.contexts[row] for row in chosen]
+    contexts: Sequence[Any] = batch.contexts
     src_mark, dst_mark = (
-        np.where([each.get(field) is True for each in contexts], HOME, UNMARKED).astype(np.int8)
+        _MARKS.take(np.frombuffer(bytearray([each.get(field) is True for each in contexts]), np.uint8))
         for field in HOME_MARKS
     )
+    ids = [(each or "").encode(errors="replace") for each in batch.ids] if any(batch.ids) else None
     flows = Flows.filled(
         start=np.minimum(starts, LAST_TIME),
         duration=number("duration"),
@@ -68,23 +75,20 @@ def flows_of(batch: Batch) -> tuple[Flows, Ints]:
         state=category("flag", _STATES, _STATES["OTH"], str.upper),
         src_bytes=number("src_bytes"),
         dst_bytes=number("dst_bytes"),
-        id=np.array([(batch.ids[row] or "").encode(errors="replace") for row in chosen], np.bytes_),
+        id=np.array(ids, np.bytes_) if ids else "",
         sensor=POSTED,
         src_mark=src_mark,
         dst_mark=dst_mark,
-        truth=truths(batch.labels)[rows].astype(np.int8),
+        truth=truths(batch.labels),
     )
     return flows, rows
 
 
 def _as_oddflow_writes_them(contexts: Sequence[Any]) -> Columns:
     """Column by column, which is several times quicker. Raises for any other form."""
-    sources, destinations = (list(map(itemgetter(field), contexts)) for field in ("src_ip", "dst_ip"))
-    both = np.array([[each.get(field, 0) for each in contexts] for field in ("src_port", "dst_port")])
-    if both.dtype.kind != "i" or both.ndim != 2 or both.min() < 0 or both.max() > 65535:
-        raise ValueError
-    starts = list(map(time_of, contexts, repeat(time.time())))
-    return starts, list(map(_pack, sources)), list(map(_pack, destinations)), both[0], both[1]
+    sources, destinations = (list(map(_pack, map(itemgetter(end), contexts))) for end in ("src_ip", "dst_ip"))
+    ports = [array("H", [each.get(end, 0) for each in contexts]) for end in ("src_port", "dst_port")]
+    return times_of(contexts, time.time()), sources, destinations, *ports
 
 
 def _in_any_form(contexts: Sequence[Context | None]) -> tuple[Ints, Columns]:

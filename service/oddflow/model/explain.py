@@ -1,7 +1,5 @@
 """Why a record is suspicious: the features furthest from its prototype, and the nearest known attack."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, kernel
@@ -27,22 +25,27 @@ class Explainer:
 
     def explain(
         self, batch: Batch, rows: Floats, prototypes: Ints, chosen: Ints
-    ) -> Iterator[tuple[str | None, list[Reason]]]:
+    ) -> list[tuple[str | None, list[Reason]]]:
         """For each chosen row, the family of the nearest known attack, and its reasons, strongest first."""
-        found = np.empty((3 + MAX_REASONS, len(chosen)), np.int64)
-        _rank_features(batch.numbers, rows, prototypes, chosen, *self._model, found)
-        names, numbers, number = self._schema.encoded_names, batch.numbers.shape[1], batch.numbers.item
-        for row, attack, against, *features in zip(*found.tolist(), strict=True):
-            expected, reasons = self._expected[against], []
-            for feature in features:
-                if feature < 0:
-                    break
-                if feature < numbers:
-                    value = number(row, feature)
-                else:
-                    value = self._schema.canonical(batch.kinds[batch.kind_of.item(row)])[feature - numbers]
-                reasons.append(Reason(names[feature], value, expected[feature]))
-            yield self._families[attack], reasons
+        each_row, each_reason = (
+            np.empty((3, len(chosen)), np.int64),
+            np.empty((3, MAX_REASONS * len(chosen)), np.int64),
+        )
+        count = _rank_features(batch.numbers, rows, prototypes, chosen, *self._model, each_row, each_reason)
+        names, expected, families = self._schema.encoded_names, self._expected, self._families
+        numbers, number = batch.numbers.shape[1], batch.numbers.item
+        canonical, kinds, kind_of = self._schema.canonical, batch.kinds, batch.kind_of.item
+        reasons = [
+            Reason(
+                names[feature],
+                number(row, feature)
+                if feature < numbers
+                else canonical(kinds[kind_of(row)])[feature - numbers],
+                expected[against][feature],
+            )
+            for row, against, feature in zip(*each_reason[:, :count].tolist(), strict=True)
+        ]
+        return [(families[attack], reasons[a:b]) for attack, a, b in zip(*each_row.tolist(), strict=True)]
 
 
 def _in_own_units(prototypes: Floats, encoder: Encoder) -> np.ndarray:
@@ -65,27 +68,34 @@ def _rank_features(
     commonest: int,
     feature_of: Ints,
     attacks: Floats,
-    found: Ints,
-) -> None:
-    """A column of `found` has the row, its nearest attack, its prototype, and its features or -1."""
+    each_row: Ints,
+    each_reason: Ints,
+) -> int:
+    """A column of `each_row` has its nearest attack or -1, and where its reasons start and end.
+
+    One of `each_reason` has the row, its prototype and the feature. Returns how many of those there are.
+    """
     parts, columns = np.empty(feature_of[-1] + 1, np.float32), scratch(attacks)
     to_attacks = np.empty(attacks.shape[1], np.float32)
-    found[:] = -1
+    count = 0
     for at, index in enumerate(chosen):
         against = prototype_of[index]
         total = _split_distance(numbers[index], rows[index], prototypes[against], feature_of, parts)
         if total < LEAST_DISTANCE:
             against = commonest
             total = _split_distance(numbers[index], rows[index], prototypes[against], feature_of, parts)
-        found[0, at], found[2, at] = index, against
+        each_row[0, at], each_row[1, at] = -1, count
         if len(to_attacks):
             distances(rows[index], attacks, columns, to_attacks)
-            found[1, at] = first_smallest(to_attacks)
+            each_row[0, at] = first_smallest(to_attacks)
         for rank in range(MAX_REASONS):
             feature = int(np.argmax(parts))
             if parts[feature] <= (LEAST_SHARE * total if rank else -1):
                 break
-            found[3 + rank, at], parts[feature] = feature, -1
+            each_reason[0, count], each_reason[1, count], each_reason[2, count] = index, against, feature
+            count, parts[feature] = count + 1, -1
+        each_row[2, at] = count
+    return count
 
 
 @kernel

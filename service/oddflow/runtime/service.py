@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
+from operator import countOf
 from typing import cast
 
 import numpy as np
@@ -108,7 +109,7 @@ class Service:
         """The engine's answers, with the refused rows counted."""
         self.models.check_ready()
         answers = verdicts = self.engine.answer(batch, detector)
-        if refused := sum(type(each) is Rejection for each in answers):
+        if refused := countOf(map(type, answers), Rejection):
             self.counters.rejected("invalid", refused)
             batch = batch.take(np.flatnonzero(list(map(self.engine.bundle.accepts, batch.sources))))
             verdicts = [each for each in answers if type(each) is Verdict]

@@ -98,7 +98,7 @@ class Reaches:
         costs[np.ix_(is_normal, np.array([name in (protocol, service) for name in names], bool))] = (
             _OUT_OF_REACH
         )
-        kinds, of_examples = [], map(schema.canonical, examples.kinds)
+        kinds, of_examples = [], (schema.canonical(examples.kinds[at]) for at in examples.kind_of)
         for at, label in enumerate(labels):
             if label.example:
                 kinds.append(next(of_examples))

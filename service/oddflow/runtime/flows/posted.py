@@ -3,8 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, groupby
-from operator import attrgetter
+from itertools import groupby
 from typing import Self
 
 import msgspec
@@ -95,7 +94,7 @@ class Gathering:
             batches, verdicts = zip(*alike, strict=True)
             batch = Batch.joined(batches) if batches[1:] else batches[0]
             flows, rows = flows_of(batch)
-            flows.p_value = np.fromiter(map(attrgetter("p_value"), chain(*verdicts)), float, len(batch))[rows]
+            flows.p_value = np.fromiter([each.p_value for some in verdicts for each in some], float)[rows]
             self._flows.append(
                 flows[~np.array(batch.synthetic, bool)[rows]] if any(batch.synthetic) else flows
             )

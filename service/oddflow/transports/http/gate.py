@@ -13,7 +13,7 @@ from oddflow.runtime.monitoring.counters import Route
 from oddflow.runtime.service import Service
 from oddflow.transports.http.access import Access
 from oddflow.transports.http.scoring import MAX_BATCH_BYTES, Respond, ScoreRequests
-from oddflow.transports.http.wire import Headers, HttpError, Reply, refusal
+from oddflow.transports.http.wire import Headers, HttpError, refusal
 
 MAX_BATCH_BYTES_AT_ONCE = 2 * MAX_BATCH_BYTES
 BACKLOG_FACTOR = 8  # a record that came whole costs less to score than to refuse, so more of them may wait
@@ -27,7 +27,7 @@ _ROUTES: dict[str, Route] = {"/v1/score": "score", "/v1/score/batch": "batch", "
 class Gate:
     def __init__(self, service: Service, routes: ASGIApp, access: Access, max_requests: int) -> None:
         self._routes, self._access, self._max_requests = routes, access, max_requests
-        self._counters, self.scoring = service.counters, ScoreRequests(service)
+        self.counters, self.scoring = service.counters, ScoreRequests(service)
         self._requests = 0
         self._batch_bytes: dict[Any, int] = {}  # by task
         self._reading: dict[Any, float] = {}  # the tasks that wait for a body, oldest first
@@ -43,24 +43,20 @@ class Gate:
             else:
                 await self._routes(scope, receive, send)
         except OddflowError as error:
-            await refusal(error, self._counters).send(send)
+            await refusal(error, self.counters).send(send)
         except ClientDisconnect:
             pass
 
-    def take(self, headers: Headers, query: bytes, body: bytes, respond: Respond) -> bool:
+    def check_record_headers(self, headers: Headers) -> None:
+        self._access.check(headers, "/v1/score")
+        _check_encoding(headers)
+
+    def take(self, body: bytes, detector: str | None, respond: Respond) -> bool:
         """Score one record without ASGI. False, with nothing changed, if it may have to be refused."""
         if self.scoring.backlog >= BACKLOG_FACTOR * self._max_requests:
             return False
-        started = perf_counter()
-
-        def finish(reply: Reply) -> None:
-            self._counters.timed("score", perf_counter() - started)
-            respond(reply)
-
         try:
-            self._access.check(headers, "/v1/score")
-            _check_encoding(headers)
-            self.scoring.submit(body, query, finish)
+            self.scoring.submit(body, detector, respond)
         except OddflowError:
             return False
         return True
@@ -86,7 +82,7 @@ class Gate:
         finally:
             self._requests -= 1
             self._batch_bytes.pop(task, None)
-            self._counters.timed(route, perf_counter() - started)
+            self.counters.timed(route, perf_counter() - started)
 
     async def _read(
         self, task: Any, headers: Headers, receive: Receive, route: Route, started: float

@@ -35,10 +35,10 @@ class ScoreRequests:
         self._waiting: dict[tuple[str | None, Schema], list[tuple[Record, Respond]]] = {}  # by detector
         self.backlog = 0  # how many are waiting
 
-    def submit(self, body: bytes, query: bytes, respond: Respond) -> None:
+    def submit(self, body: bytes, detector: str | None, respond: Respond) -> None:
         """Records that arrive together are judged together, which is several times cheaper."""
         schema = self._service.engine.bundle.schema  # a reload may change it while records wait
-        record, detector = parse_record(body.removeprefix(codecs.BOM_UTF8), schema), _detector_in(query)
+        record = parse_record(body.removeprefix(codecs.BOM_UTF8), schema)
         if not self.backlog:
             self._loop.call_soon(self._gather, 0)
         self.backlog += 1
@@ -46,7 +46,9 @@ class ScoreRequests:
 
     async def one(self, body: bytes, query: bytes) -> Reply:
         future: asyncio.Future[Reply] = self._loop.create_future()
-        self.submit(body, query, lambda reply: None if future.done() else future.set_result(reply))
+        self.submit(
+            body, detector_in(query), lambda reply: None if future.done() else future.set_result(reply)
+        )
         return await future
 
     async def batch(self, body: bytes, query: bytes, headers: Headers) -> Reply:
@@ -55,7 +57,7 @@ class ScoreRequests:
         is_array = declared == JSON or (declared != NDJSON and body[:4096].lstrip().startswith(b"["))
         parts = []
         async with self._service.same_model:
-            detector = self._service.engine.named(_detector_in(query))
+            detector = self._service.engine.named(detector_in(query))
             schema = self._service.engine.bundle.schema
             batches = (
                 read_json_array(body, MAX_BATCH_ROWS, schema)
@@ -95,7 +97,7 @@ class ScoreRequests:
 
 
 @lru_cache(maxsize=32)
-def _detector_in(query: bytes) -> str | None:
+def detector_in(query: bytes) -> str | None:
     return parse_qs(query.decode("latin-1")).get("detector", [None])[-1]
 
 

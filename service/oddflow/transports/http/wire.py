@@ -1,7 +1,6 @@
 """Responses and refusals, as every part of the server sends them."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import msgspec
 from starlette.responses import Response
@@ -39,17 +38,18 @@ class HttpError(OddflowError):
         self.status = status
 
 
-class Reply(NamedTuple):
+class Reply(msgspec.Struct, frozen=True, gc=False):
     body: bytes
     content_type: bytes = JSON
     status: int = 200
     headers: Sequence[tuple[bytes, bytes]] = ()
 
     async def send(self, send: Send) -> None:
-        body, content_type, status, extra = self
-        headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body)), *extra]
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+        headers = [(b"content-type", self.content_type), (b"content-length", b"%d" % len(self.body))]
+        await send(
+            {"type": "http.response.start", "status": self.status, "headers": [*headers, *self.headers]}
+        )
+        await send({"type": "http.response.body", "body": self.body})
 
 
 def json_response(
