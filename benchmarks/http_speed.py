@@ -5,12 +5,16 @@ from contextlib import ExitStack
 import numpy as np
 
 from benchmarks.common import dataset, mappings
-from benchmarks.load import baseline_server, oddflow_server, with_context, wrk
+from benchmarks.load import baseline_server, oddflow_server, sustained, with_context
+from benchmarks.release import released
 from oddflow.data.records import to_json
 from oddflow.evaluation.datasets import is_of, where
 from oddflow.evaluation.markdown import MarkdownTable
 
-ROUNDS, SECONDS = 7, 2
+ROUNDS = 3
+# The service stores what it has found every few seconds, so a short turn would not show its lasting rate.
+SECONDS, BASELINE_SECONDS = 10, 3
+EARLIER = "2869f57"  # a commit from before events were kept and hunted through
 
 
 def streams():
@@ -38,9 +42,8 @@ def http():
             bodies, runs = list(map(to_json, records)), {name: [] for name in servers}
             for _ in range(1 + ROUNDS):  # taking turns; the first round warms up
                 for name, server in servers.items():
-                    load = wrk(f"{server.url}/v1/score", bodies, SECONDS)
-                    assert not (load.refusals or load.broken), (name, load)
-                    runs[name].append(load[:2])
+                    seconds = SECONDS if name.startswith("oddflow") else BASELINE_SECONDS
+                    runs[name].append(sustained(server, "/v1/score", bodies, seconds)[:2])
             medians = {name: np.median(each[1:], axis=0) for name, each in runs.items()}
             for name, (rate, p99) in medians.items():
                 ratios = (f"{rate / medians[peer][0]:.2f}x" for peer in ("obvious build", "empty ASGI app"))
@@ -49,18 +52,29 @@ def http():
 
 
 def http_batches():
-    table = MarkdownTable("Traffic", "Records in a batch", "Connections", "Records a second")
-    with oddflow_server() as server:
-        for traffic, records in streams().items():
-            for size, connections in ((1, 1), (10, 4), (1000, 4)):
-                bodies = [to_json(records[at : at + size]) for at in range(0, len(records) - size, size)]
-                path, bodies = ("/batch", bodies) if size > 1 else ("", [body[1:-1] for body in bodies])
-                loads = [wrk(f"{server.url}/v1/score{path}", bodies, 2, connections) for _ in range(ROUNDS)]
-                assert not any(load.refusals for load in loads)
-                table.add(
-                    traffic,
-                    f"{size:,}",
-                    connections,
-                    f"{size * np.median([load.rate for load in loads]):,.0f}",
-                )
+    table = MarkdownTable(
+        "Traffic", "Records in a batch", "Connections", "Records a second", EARLIER, "Ratio"
+    )
+    test = mappings(dataset("KDDTest+.txt"))
+    traffics = {"all rows": test, "all rows, with addresses": with_context(test), **streams()}
+    with released(EARLIER) as then, oddflow_server(env=then) as earlier, oddflow_server() as server:
+        for traffic, size, connections in (
+            ("all rows", 1, 1),
+            ("all rows", 10, 4),
+            *((traffic, 1000, 4) for traffic in traffics),
+        ):
+            records = traffics[traffic]
+            bodies = [to_json(records[at : at + size]) for at in range(0, len(records) - size, size)]
+            path, bodies = ("/batch", bodies) if size > 1 else ("", [body[1:-1] for body in bodies])
+            turns = [
+                [
+                    size * sustained(each, f"/v1/score{path}", bodies, seconds, connections).rate
+                    for each, seconds in ((server, SECONDS), (earlier, BASELINE_SECONDS))
+                ]
+                for _ in range(1 + ROUNDS)
+            ]
+            now, before = np.median(turns[1:], axis=0)
+            table.add(
+                traffic, f"{size:,}", connections, f"{now:,.0f}", f"{before:,.0f}", f"{now / before:.2f}x"
+            )
     return table

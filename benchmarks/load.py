@@ -81,6 +81,16 @@ def wrk(url, bodies, seconds, connections=32):
     return Load(1e6 * answers / microseconds, p99 / 1000, answers, refusals, broken)
 
 
+def sustained(server, path, bodies, seconds, connections=32):
+    """The rate is for a second of the server's processor time, until it has judged and stored it all."""
+    before = sum(server.process.cpu_times()[:2])
+    load = wrk(server.url + path, bodies, seconds, connections)
+    assert not (load.refusals or load.broken), load
+    if isinstance(server, Server):
+        server.get("/v1/incidents", limit=1)  # a listing waits for that
+    return load._replace(rate=load.answers / (sum(server.process.cpu_times()[:2]) - before))
+
+
 @contextmanager
 def oddflow_server(*options, **settings):
     with tempfile.TemporaryDirectory() as state, Server("--state", state, *options, **settings) as server:

@@ -4,13 +4,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress, repeat
-from math import isfinite
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from oddflow.data import defaults
-from oddflow.data.arrays import Floats, Mask
+from oddflow.data.arrays import Floats, Mask, kernel
 from oddflow.data.batch import Batch
 from oddflow.data.examples import all_under
 from oddflow.data.records import Record
@@ -173,10 +172,10 @@ class Engine:
     ) -> list[str | None]:
         alerts = judged.anomaly.nonzero()[0]
         explained = self.explainer(name).explain(judged.batch, judged.rows, scored.prototypes, alerts)
-        alerting = [verdicts[row] for row in alerts.tolist()]
-        for verdict, why in zip(alerting, explained, strict=True):
+        for row, why in zip(alerts.tolist(), explained, strict=True):
+            verdict = verdicts[row]
             verdict.family, verdict.reasons = why
-        return [verdict.family for verdict in alerting]
+        return [family for family, _ in explained]
 
     def add_missing(self, verdicts: list[Verdict], batch: Batch) -> None:
         missing = np.isnan(batch.numbers) & self.bundle.encoder.observed
@@ -200,6 +199,12 @@ def _part(scored: Scores, rows: slice) -> Scores:
 
 
 def _rounded(scores: Floats) -> list[float]:
-    if len(scores) == 1 and isfinite(score := scores.item()):
-        return [round(score * 10_000) / 10_000]
-    return (np.rint(scores * np.float64(10_000)) / 10_000).tolist()  # type: ignore[no-any-return]
+    rounded = np.empty(len(scores))
+    _round(scores, rounded)
+    return rounded.tolist()
+
+
+@kernel
+def _round(scores: Floats, rounded: Floats) -> None:
+    for at, score in enumerate(scores):
+        rounded[at] = np.rint(np.float64(score) * 10_000) / 10_000

@@ -1,6 +1,7 @@
 """Records in columns: the form in which they pass from every reader to the engine."""
 
 import struct
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -74,7 +75,7 @@ def _picker(fields: list[str]) -> Callable[[Record], tuple[Any, ...]]:
 def _coded(listed: Iterable[Categories]) -> tuple[list[Categories], Ints]:
     """Each kind once, and the index of each that was listed."""
     index: dict[Categories, int] = defaultdict(count().__next__)
-    kind_of = np.fromiter(map(index.__getitem__, listed), np.int64)
+    kind_of = np.frombuffer(array("q", [index[kind] for kind in listed]), np.int64)
     return list(index), kind_of
 
 

@@ -43,6 +43,12 @@ def ends_of(context: Mapping[str, Any] | None) -> Ends | None:
         return _ends(fields.get(source), fields.get(destination), port)
 
 
+def has_address(context: Mapping[str, Any] | None) -> bool:
+    """Whether it has ends. A site has far fewer sources to remember than pairs."""
+    source = context and context.get("src_ip")
+    return bool((isinstance(source, str) and _address(source)) or ends_of(context))
+
+
 def marks_of(context: Mapping[str, Any] | None) -> dict[str, bool]:
     """Whether each address is home, if the sensor says so of either."""
     marks = [context.get(field) is True for field in HOME_MARKS] if context else []

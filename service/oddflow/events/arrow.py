@@ -75,12 +75,13 @@ def values_of(array: Any, dtype: Any) -> Column:
     )
 
 
-def to_bytes(events: Events) -> bytes:
+def to_bytes(events: Events, compression: str | None = None) -> bytes:
     """An Arrow stream for each kind, in a MessagePack map."""
     streams: dict[str, Any] = {_LAST: b""} if events.is_last else {}
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
     for table in events.tables:
         rows, sink = to_arrow(table.columns(), table.types()), pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, rows.schema) as writer:
+        with pa.ipc.new_stream(sink, rows.schema, options=options) as writer:
             writer.write_table(rows)
         streams[table.kind] = memoryview(sink.getvalue())
     return msgspec.msgpack.encode(streams)
@@ -115,7 +116,10 @@ def _numbers(column: Column, arrow_type: Any) -> Any:
 
 
 def _checked(kind: type[EventTable], stream: bytes) -> EventTable:
-    rows, types = pa.ipc.open_stream(stream).read_all(), kind.types()
+    rows, types = (
+        pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all(),
+        kind.types(),
+    )
     rows.validate(full=True)
     expected = schema_of(types)
     if not all(each in expected for each in rows.schema) or any(

@@ -27,23 +27,24 @@ class Explainer:
         self, batch: Batch, rows: Floats, prototypes: Ints, chosen: Ints
     ) -> list[tuple[str | None, list[Reason]]]:
         """For each chosen row, the family of the nearest known attack, and its reasons, strongest first."""
-        each_row, each_reason = (
-            np.empty((3, len(chosen)), np.int64),
-            np.empty((3, MAX_REASONS * len(chosen)), np.int64),
+        each_row = np.empty((3, len(chosen)), np.int64)
+        each_reason, values = (
+            np.empty((2, MAX_REASONS * len(chosen)), np.int64),
+            np.empty(MAX_REASONS * len(chosen)),
         )
-        count = _rank_features(batch.numbers, rows, prototypes, chosen, *self._model, each_row, each_reason)
+        given = batch.numbers, batch.kind_of, rows, prototypes, chosen
+        count = _rank_features(*given, *self._model, each_row, each_reason, values)
         names, expected, families = self._schema.encoded_names, self._expected, self._families
-        numbers, number = batch.numbers.shape[1], batch.numbers.item
-        canonical, kinds, kind_of = self._schema.canonical, batch.kinds, batch.kind_of.item
+        numbers, canonical, kinds = batch.numbers.shape[1], self._schema.canonical, batch.kinds
         reasons = [
             Reason(
                 names[feature],
-                number(row, feature)
-                if feature < numbers
-                else canonical(kinds[kind_of(row)])[feature - numbers],
+                value if feature < numbers else canonical(kinds[int(value)])[feature - numbers],
                 expected[against][feature],
             )
-            for row, against, feature in zip(*each_reason[:, :count].tolist(), strict=True)
+            for against, feature, value in zip(
+                *each_reason[:, :count].tolist(), values[:count].tolist(), strict=True
+            )
         ]
         return [(families[attack], reasons[a:b]) for attack, a, b in zip(*each_row.tolist(), strict=True)]
 
@@ -61,6 +62,7 @@ def _in_own_units(prototypes: Floats, encoder: Encoder) -> np.ndarray:
 @kernel
 def _rank_features(
     numbers: Floats,
+    kind_of: Ints,
     rows: Floats,
     prototype_of: Ints,
     chosen: Ints,
@@ -70,10 +72,11 @@ def _rank_features(
     attacks: Floats,
     each_row: Ints,
     each_reason: Ints,
+    values: Floats,
 ) -> int:
     """A column of `each_row` has its nearest attack or -1, and where its reasons start and end.
 
-    One of `each_reason` has the row, its prototype and the feature. Returns how many of those there are.
+    One of `each_reason` has the prototype and the feature; a category's value is its kind. It counts them.
     """
     parts, columns = np.empty(feature_of[-1] + 1, np.float32), scratch(attacks)
     to_attacks = np.empty(attacks.shape[1], np.float32)
@@ -92,7 +95,8 @@ def _rank_features(
             feature = int(np.argmax(parts))
             if parts[feature] <= (LEAST_SHARE * total if rank else -1):
                 break
-            each_reason[0, count], each_reason[1, count], each_reason[2, count] = index, against, feature
+            each_reason[0, count], each_reason[1, count] = against, feature
+            values[count] = numbers[index, feature] if feature < numbers.shape[1] else kind_of[index]
             count, parts[feature] = count + 1, -1
         each_row[2, at] = count
     return count

@@ -11,6 +11,8 @@ from oddflow.store.tables import groups
 from oddflow.triage.encoded import EncodedSpace
 from oddflow.triage.groups import GroupUpdate, RecordGroup
 
+_HAS_ALERTS = sql.select(sql.exists().where(groups.c.revision > sql.bindparam("since"), groups.c.listed))
+
 
 def add_gains(
     connection: sql.Connection,
@@ -79,6 +81,4 @@ def _twins(space: EncodedSpace, new: Sequence[RecordGroup], others: Sequence[Rec
 
 
 def has_alerts_since(connection: sql.Connection, revision: int) -> bool:
-    return bool(
-        connection.scalar(sql.select(sql.exists().where(groups.c.revision > revision, groups.c.listed)))
-    )
+    return bool(connection.scalar(_HAS_ALERTS, {"since": revision}))

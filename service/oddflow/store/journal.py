@@ -51,7 +51,7 @@ class Entry(NamedTuple):
 
         if not (events or events.is_last):
             return None
-        content = _TIME.pack(time.time()) + arrow.to_bytes(events)
+        content = _TIME.pack(time.time()) + arrow.to_bytes(events, "lz4")  # quicker than storing it all
         return cls(zlib.crc32(content).to_bytes(4) + content, len(events))
 
 
@@ -148,6 +148,16 @@ class Journal:
     def __init__(self, pipeline: str) -> None:
         self.pipeline = pipeline
         self._entries, self._parts = entries.c.pipeline == pipeline, snapshot_parts.c.pipeline == pipeline
+        # It is asked ten times a second, and building it costs more than running it.
+        number, rows = entries.c.number, entries.c.rows
+        later = self._entries, number > sql.bindparam("after")
+        first = sql.select(sql.func.min(number)).where(*later).correlate(None).scalar_subquery()
+        few = number < first + 256, (number == first) | (rows <= sql.bindparam("most"))
+        self._after = (
+            sql.select(number, rows, sql.cast(entries.c.body, LargeBinary))
+            .where(*later, *few)
+            .order_by(number)
+        )
 
     def append(
         self, connection: sql.Connection, entry: Entry | None, skipped: Mapping[str, int], most_waiting: int
@@ -170,19 +180,8 @@ class Journal:
 
     def after(self, connection: sql.Connection, mark: Mark) -> list[tuple[Mark, bytes]]:
         """The next entry, and as many more as fit in a short read."""
-        later = self._entries, entries.c.number > mark.entries
-        first = sql.select(sql.func.min(entries.c.number)).where(*later).correlate(None).scalar_subquery()
-        few = (
-            entries.c.number < first + 256,
-            (entries.c.number == first) | (entries.c.rows <= mark.rows + READ_ROWS),
-        )
-        query = sql.select(entries.c.number, entries.c.rows, sql.cast(entries.c.body, LargeBinary)).where(
-            *later, *few
-        )
-        return [
-            (Mark(number, rows), body)
-            for number, rows, body in connection.execute(query.order_by(entries.c.number))
-        ]
+        found = connection.execute(self._after, {"after": mark.entries, "most": mark.rows + READ_ROWS})
+        return [(Mark(number, rows), body) for number, rows, body in found]
 
     def is_repeat(self, connection: sql.Connection, key: bytes) -> bool:
         """Whether a request with this key was taken before. If not, it now has been."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from oddflow.data.arrays import Floats, Ints, Mask, kernel
 from oddflow.data.batch import Batch
-from oddflow.data.context import Ends, ends_of, time_of
+from oddflow.data.context import Ends, ends_of, has_address, time_of
 from oddflow.data.incidents import Status
 from oddflow.data.records import Context
 from oddflow.data.times import HOUR
@@ -349,32 +349,28 @@ class GroupIndex:
             judged.flagged.tolist(),
             judged.anomaly.tolist(),
         )
-        ends = _take_addressed(zones, contexts)
-        placed: Iterable[tuple[int, int, int, float]] = self._leaders.assign(
-            judged.rows, zones, judged.position
-        )
+        addressed = _take_addressed(zones, contexts)
+        ends = {row: ends_of(contexts[row]) for row in addressed if flagged[row] or anomaly[row]}
+        placed = self._leaders.assign(judged.rows, zones, judged.position)
         if ends:
-            placed = sorted([*placed, *((row, -1, 0, 0.0) for row in ends if flagged[row] or anomaly[row])])
+            placed = sorted([*placed, *((row, -1, 0, 0.0) for row in ends)])
         for row, slot, leads, gap in placed:
             time = time_of(context, now) if (context := contexts[row]) else now
-            held = led[slot]
-            if slot < 0 or leads or not held:
+            held, its_ends = led[slot], ends[row] if slot < 0 else None
+            if its_ends or leads or not held:
                 label = labels[at] if labels and (at := judged.covered_by.item(row)) >= 0 else None
-                if (
-                    label and not label.example
-                ):  # it was given on what the host does, and that is the incident
+                # One with no example was given on what the host does, and that is the incident.
+                if label and not label.example:
                     incidents[row] = label.incident
                     continue
-                held = self._group_for(judged, row, time, label, slot, ends.get(row))
+                held = self._group_for(judged, row, time, label, slot, its_ends)
             held.records += 1
             if flagged[row] or anomaly[row]:
                 incidents[row] = held.group.id
             if self.keeps_tallies:
                 if not held.arrivals:
                     self._unsaved[held.group.id], held.changed = held, now
-                held.arrivals.append(
-                    (time, p_values[row], ids[row], ends.get(row), flagged[row], anomaly[row])
-                )
+                held.arrivals.append((time, p_values[row], ids[row], its_ends, flagged[row], anomaly[row]))
                 if held.vector is not None:
                     held.measure(judged.rows[row])
                 elif gap > held.spread:
@@ -522,14 +518,12 @@ class GroupIndex:
             self.dropped += bool(held.tally.flagged)
 
 
-def _take_addressed(zones: Ints, contexts: Sequence[Context | None]) -> dict[int, Ends]:
-    """The ends of the suspicious rows that have addresses. Those rows lose their zone."""
+def _take_addressed(zones: Ints, contexts: Sequence[Context | None]) -> list[int]:
+    """The suspicious rows that have addresses. They lose their zone."""
     if not any(contexts):
-        return {}
-    found = {
-        row: ends for row in np.flatnonzero(zones != NO_ZONE).tolist() if (ends := ends_of(contexts[row]))
-    }
-    zones[list(found)] = NO_ZONE
+        return []
+    found = [row for row in (zones != NO_ZONE).nonzero()[0].tolist() if has_address(contexts[row])]
+    zones.put(found, NO_ZONE)
     return found
 
 

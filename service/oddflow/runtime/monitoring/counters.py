@@ -7,7 +7,6 @@ worker that died, so totals never fall and files never pile up.
 import fcntl
 import time
 from bisect import bisect_left
-from collections import Counter
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -73,6 +72,7 @@ class Counters:
         self._folder, self._is_first = shared_folder, True
         self.own: Any = self._claim(shared_folder) if shared_folder else np.zeros(1, BLOCK)
         self._detectors = dict(zip(DETECTOR_NAMES, self.own["detectors"].reshape(-1, 1), strict=True))
+        self._families = {name: block["families"][0].data for name, block in self._detectors.items()}
         self._seconds = {route: self.own["seconds"][0, at].data for at, route in enumerate(ROUTES)}
 
     def blocks(self) -> list[Any]:
@@ -91,9 +91,9 @@ class Counters:
         truth = truths(labels) if any(labels) else np.empty(0, np.int8)
         verdicts = outcome.synthetic, outcome.flagged, outcome.anomaly
         _observe(truth, *verdicts, outcome.scored.scores, outcome.scored.p_values, block)
-        if outcome.families:
-            for family, alerts in Counter(outcome.families).items():
-                block["families"][0, FAMILY_NAMES.index(family or "unknown")] += alerts
+        counts = self._families[outcome.detector]
+        for family in set(outcome.families):
+            counts[FAMILY_NAMES.index(family or "unknown")] += outcome.families.count(family)
 
     def timed(self, route: Route, seconds: float) -> None:
         histogram = self._seconds[route]
