@@ -46,19 +46,31 @@ async def serving(app, protocol, listening):
         await task
 
 
-async def replies_of(protocol, requests, state):
-    """From a fresh service, with the number of requests that went through ASGI."""
+@asynccontextmanager
+async def connected(protocol, state):
+    """To a fresh service."""
     settings, _ = prepare(Settings(defaults.shipped_bundle(), Policy(), str(state)))
-    gate, replies = CountingGate(Service(settings), None, Access(None, None), 10), []
+    gate = CountingGate(Service(settings), None, Access(None, None), 10)
     with socket.create_server(("127.0.0.1", 0)) as listening:
-        async with serving(gate, protocol, listening):
+        async with serving(gate, protocol, listening) as server:
             reader, writer = await asyncio.open_connection(*listening.getsockname())
-            for request in requests:
-                writer.write(request)
-                head = await reader.readuntil(b"\r\n\r\n")
-                length = int(head.partition(b"content-length: ")[2].split()[0])
-                replies.append((head, json.loads(await reader.readexactly(length))))
+            yield gate, server.server_state.connections, reader, writer
             writer.close()
+
+
+async def reply_in(reader):
+    head = await reader.readuntil(b"\r\n\r\n")
+    length = int(head.partition(b"content-length: ")[2].split()[0])
+    return head, json.loads(await reader.readexactly(length))
+
+
+async def replies_of(protocol, requests, state):
+    """With the number of requests that went through ASGI."""
+    async with connected(protocol, state) as (gate, _, reader, writer):
+        replies = []
+        for request in requests:
+            writer.write(request)
+            replies.append(await reply_in(reader))
     return replies, gate.asgi_calls
 
 
@@ -78,6 +90,34 @@ def test_the_short_cut_is_taken_and_answers_as_asgi_does(tmp_path, extra):
         b"422",
     ]
     assert (short[1], plain[1]) == (1, 4)  # only the record that cannot be parsed is handed over
+
+
+def test_a_body_that_looks_like_a_request_is_not_taken_for_one(tmp_path):
+    async def status():
+        async with connected(ShortCutProtocol, tmp_path) as (gate, _, reader, writer):
+            inner = request_for("inner")
+            writer.write(b"POST /v1/score HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % len(inner))
+            while not gate.asgi_calls:
+                await asyncio.sleep(0)
+            writer.write(inner)
+            return (await reply_in(reader))[0].split()[1]
+
+    assert uvloop.run(status()) == b"422"
+
+
+def test_a_connection_is_closed_only_once_it_has_been_idle(tmp_path):
+    async def converse():
+        async with connected(ShortCutProtocol, tmp_path) as (gate, connections, reader, writer):
+            for seconds in (3600, 0):
+                writer.write(request_for("a"))
+                assert (await reply_in(reader))[1]["id"] == "a"
+                [protocol] = connections
+                protocol.timeout_keep_alive = seconds
+                protocol.timeout_keep_alive_task.cancel()
+                protocol.timeout_keep_alive_handler()
+            assert await reader.read() == b"" and not gate.asgi_calls
+
+    uvloop.run(converse())
 
 
 def test_a_crowd_is_accepted_in_far_fewer_turns_of_the_loop_than_uvloop_takes():

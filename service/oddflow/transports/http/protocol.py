@@ -1,7 +1,8 @@
 """uvicorn's HTTP protocol, with a short cut for one record that arrives whole.
 
-ASGI's task, messages and two writes cost several times as much as a verdict. Every other request, and
-every one that would be refused, is handed to uvicorn as if nothing had happened.
+ASGI's task, messages and two writes cost several times as much as a verdict, and a client sends the same few
+heads again and again, so each is read and checked once. Every other request, and every one that would be
+refused, is handed to uvicorn as if nothing had happened.
 
 This and `accepting` rest on uvicorn's internals, so pyproject.toml admits only the versions that were tested.
 """
@@ -48,7 +49,7 @@ class _Head:
 
 @lru_cache(maxsize=2048)
 def _admitted(gate: Gate, text: bytes) -> tuple[int, str | None]:
-    """The body's length and the detector, or -1. A client's heads differ only in that length, if at all."""
+    """The body's length and the detector, if the short cut suits this head. Otherwise the length is -1."""
     head = _Head(text)
     path, _, query = head.url.partition(b"?")
     if not (head.is_kept_alive and path == b"/v1/score" and b"transfer-encoding" not in head.headers):
