@@ -41,6 +41,7 @@ TABLES = {
             unattended.follow_delay,
             unattended.follow_speed,
             unattended.follow_month,
+            unattended.follow_scale,
         ),
         *(
             detection.regimes,

@@ -1,6 +1,7 @@
 """`serve --follow` on the benchmark site: killed, live, catching up, and for a month."""
 
 import os
+import re
 import tempfile
 import time
 from contextlib import closing, contextmanager
@@ -9,15 +10,17 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from benchmarks.intrusions import stories
 from benchmarks.site import DAY_END, DAY_START, REPORTING, START, compose, generated, on_top, write_zeek
 from benchmarks.site.backgrounds import HOME, HOUR
 from benchmarks.site.days import DAY, benign_day
 from benchmarks.site.scoring import notifying_cases
-from benchmarks.site.writing import append_zeek
+from benchmarks.site.writing import append_zeek, write_zeek_dns
 from oddflow.data import defaults
 from oddflow.data.incidents import Incident
 from oddflow.evaluation.markdown import MarkdownTable, percent
 from oddflow.events.flows import Flows
+from oddflow.events.protocols.dns import Query
 from oddflow.features.derive import Deriver
 from oddflow.model.comparison import alerts
 from oddflow.store import bundles
@@ -27,7 +30,7 @@ from tests.support.mocks import receiver
 from tests.support.processes import Server, eventually, oddflow
 
 SEED, KILLS = 100, 20
-STEP_SECONDS = 120
+STEP_SECONDS, PEER = 120, "203.0.113.50"
 
 
 @contextmanager
@@ -36,8 +39,8 @@ def _folder():
         yield Path(name)
 
 
-def _following(folder, *options):
-    return Server("--follow", folder / "conn.log", "--state", folder / "state", "--home", *HOME, *options)
+def _following(folder, *options, logs="conn.log"):
+    return Server("--follow", folder / logs, "--state", folder / "state", "--home", *HOME, *options)
 
 
 def _hunt(log):
@@ -75,31 +78,43 @@ def follow_killed():
 
 
 def follow_delay():
-    table = MarkdownTable("Background", "History", "A beacon every minute", "A sweep of one address a minute")
+    table = MarkdownTable(
+        *("Background", "History", "A beacon every minute, to an obscure name"),
+        *("The same, to an address, with no DNS log", "A sweep of one address a minute"),
+    )
     for background in REPORTING:
         for hours in (0, 12):
             site, rng, start = compose(SEED, background), np.random.default_rng(SEED), DAY_START + HOUR
             targets = [f"10.1.0.{octet}" for octet in range(110, 200)]
-            attacks = [
-                generated.beacon(rng, site.hosts[0], "203.0.113.50", start, DAY_END, period=60, jitter=0.1),
+            beacon, sweep = (
+                generated.beacon(rng, site.hosts[0], PEER, start, DAY_END, period=60, jitter=0.1),
                 generated.sweep(rng, site.hosts[1], targets, start, period=60),
-            ]
-            flows = Flows.joined([site.baseline, site.planted(attacks).day])
-            flows, minutes = flows[flows.start >= start - hours * HOUR], {}
-            with _folder() as folder, _following(folder) as server:
-                written = np.zeros(len(flows), bool)
-                for now in np.arange(start, start + 1.5 * HOUR, STEP_SECONDS):
-                    append_zeek(flows[(flows.end <= now) & ~written], folder / "conn.log")
-                    written = flows.end <= now
-                    judged(server, written.sum())
-                    for name in on_top(incidents_of(server, notify="true"), attacks).notifying:
-                        minutes.setdefault(name, f"{(now - start) / 60:.0f} minutes")
-                    if len(minutes) == len(attacks):
-                        break
-            table.add(
-                background, f"{hours} hours", *(minutes.get(each.name, "over 90 minutes") for each in attacks)
             )
+            query = Query(start - 1, site.hosts[0], "10.1.0.1", "sync.qorvatel.com", (PEER,))
+            trials = ([beacon], [query]), ([beacon, sweep], [])
+            delays = (each for trial in trials for each in _delays(site, *trial, start, hours))
+            table.add(background, f"{hours} hours", *delays)
     return table
+
+
+def _delays(site, attacks, queries, start, hours):
+    flows = Flows.joined([site.baseline, site.planted(attacks).day])
+    flows, minutes = flows[flows.start >= start - hours * HOUR], {}
+    with _folder() as folder:
+        (logs := folder / "logs").mkdir()
+        if queries:
+            write_zeek_dns(queries, logs / "dns.log")
+        with _following(folder, logs="logs") as server:
+            written = np.zeros(len(flows), bool)
+            for now in np.arange(start, start + 1.5 * HOUR, STEP_SECONDS):
+                append_zeek(flows[(flows.end <= now) & ~written], logs / "conn.log")
+                written = flows.end <= now
+                judged(server, written.sum())
+                for name in on_top(incidents_of(server, notify="true"), attacks).notifying:
+                    minutes.setdefault(name, f"{(now - start) / 60:.0f} minutes")
+                if len(minutes) == len(attacks):
+                    break
+    return [minutes.get(each.name, "over 90 minutes") for each in attacks]
 
 
 def follow_speed(days=20):
@@ -128,9 +143,38 @@ def follow_speed(days=20):
     return table
 
 
+def follow_scale(days=10):
+    table = MarkdownTable(
+        "Seats", "Events", "CPU seconds", "A million events", "Peak MB", "MB at the end", "State, MB"
+    )
+    for size in (1.7, 17):
+        with _folder() as folder:
+            stories.nothing(folder / "logs", SEED, size, days)
+            with Server("--follow", folder / "logs", "--state", folder / "state") as server:
+                eventually(lambda: _has_caught_up(server), 3600)
+                used, events = sum(server.process.cpu_times()[:4]), server.get("/v1/events", limit=0)["total"]
+                figures = used, 1e6 * used / events, *_megabytes(server, folder)
+                table.add(f"{300 * size:,.0f}", f"{events:,}", *(f"{each:,.0f}" for each in figures))
+    return table
+
+
+def _has_caught_up(server):
+    time.sleep(1)
+    flows = server.get("/v1/status")["flows"]
+    return flows["count"] and not (flows["waiting"] or flows["followed"][0]["behind_bytes"])
+
+
+def _megabytes(server, folder):
+    """Of memory at its peak and now, and of the state."""
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    memory = (int(re.search(rf"{name}:\s*(\d+)", status)[1]) / 1024 for name in ("VmHWM", "VmRSS"))
+    return *memory, sum(path.stat().st_size for path in (folder / "state").rglob("*")) / 2**20
+
+
 def follow_month(days=30, attack_day=3, ruling_day=14):
     table = MarkdownTable(
-        *("Days", "Rulings", "Memory", "State", "Benign flows that alert", "Benign cases a day"),
+        *("Days", "Rulings", "Peak MB", "MB at the end", "State, MB", "Of that, events"),
+        *("Benign flows that alert", "Benign cases a day"),
         *("Bundles taken; refused", "The upload's flows that alert, on the worst day"),
     )
     rng, first, last = np.random.default_rng(SEED), START + (attack_day + 0.4) * DAY, START + days * DAY
@@ -155,8 +199,8 @@ def follow_month(days=30, attack_day=3, ruling_day=14):
             table.add(
                 f"{since + 1} to {numbers.stop}",
                 "daily" if since >= ruling_day else "none",
-                f"{server.process.memory_info().rss / 2**20:.0f} MB",
-                f"{sum(path.stat().st_size for path in (folder / 'state').rglob('*')) / 2**20:.0f} MB",
+                *(f"{each:.0f}" for each in _megabytes(server, folder)),
+                f"{server.get('/v1/status')['events']['bytes'] / 2**20:.0f}",
                 percent(sum(alerted) / sum(scored)),
                 f"{(len(told) - before) / len(numbers):.1f}",
                 f"{taken.count(True)}; {taken.count(False)}",

@@ -75,12 +75,13 @@ class Domain:
             "SCANNER",
         ] + [f"APP{n}" for n in range(16)]
         self.servers = {name: Host(name, f"{net}.0.{10 + n}") for n, name in enumerate(servers)}
-        self.desks = [Host(f"WS-{n:04d}", _address(net, 10, n), f"user{n}") for n in range(180 * size)]
+        desks, seats, first_block = (round(each * size) for each in (180, 300, 20))
+        self.desks = [Host(f"WS-{n:04d}", _address(net, 10, n), f"user{n}") for n in range(desks)]
         self.laptops = [
-            Host(f"LT-{n:04d}", _address(net, 20 * size, n - 180 * size), f"user{n}")
-            for n in range(180 * size, 300 * size)
+            Host(f"LT-{n:04d}", _address(net, first_block, n - desks), f"user{n}")
+            for n in range(desks, seats)
         ]
-        self.leases = {_address(net, 20 * size, n) for n in range(240 * size)}
+        self.leases = {_address(net, first_block, n) for n in range(2 * len(self.laptops))}
         self.seats, self.help_desk, self.always_on = self.desks + self.laptops, self.desks[170:173], []
         self.amazon, self.cloudflare, self.akamai, self.microsoft, self.google = (
             self.pool(prefix, 100) for prefix in ("13.224", "104.18", "23.45", "52.98", "142.250")

@@ -71,6 +71,7 @@ def _oddflow(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here gains from its threads
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own keeps what each thread has freed
     gc.set_threshold(defaults.GC_THRESHOLD)
     atexit.register(gc.freeze)  # spares the collections at exit
     try:

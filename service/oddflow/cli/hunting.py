@@ -70,9 +70,11 @@ def hunt(
 
             logs, earlier = demo_site().as_logs()
         with progress() as show:
-            outcome = hunt_through(
-                pipeline, logs, earlier, bundle, lambda text: show(text, False), incidents_per_day
+            now.show, before.show = (
+                lambda text: show(text, False),
+                lambda text: show(f"baseline, {text}", False),
             )
+            outcome = hunt_through(pipeline, logs, earlier, bundle, incidents_per_day)
         if demo:
             outcome.notes.insert(0, "This site is made up, and so are its attacks.")
         for note in outcome.notes:

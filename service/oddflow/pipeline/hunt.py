@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -85,21 +85,19 @@ def hunt_through(
     logs: Iterable[Events],
     baseline: Iterable[Events] | None = None,
     bundle: "Bundle | None" = None,
-    show: Callable[[str], None] = lambda _: None,
     cases_per_day: float = defaults.INCIDENTS_PER_DAY,
 ) -> Hunted:
     check_budget(cases_per_day)
     notes, past = [], list[Report]()
     pipeline.scoring = _Scoring(bundle) if bundle else None
     if baseline is not None:
-        notes += _read_baseline(pipeline, baseline, show)
+        notes += _read_baseline(pipeline, baseline)
         past = pipeline.end_baseline()
     elif not bundle:
         notes.append("With no baseline, only the log's own earlier hours say what is new.")
     flows_before, seconds_before = pipeline.flows, pipeline.clocks.main["history"]
     for events in logs:
         pipeline.step(events)
-        show(f"hunting: {pipeline.flows - flows_before:,} flows")
     pipeline.pause()
     outcome, read, dropped = (
         concluded(pipeline, cases_per_day, past),
@@ -157,7 +155,7 @@ def concluded(
     )
 
 
-def _read_baseline(pipeline: Pipeline, baseline: Iterable[Events], show: Callable[[str], None]) -> list[str]:
+def _read_baseline(pipeline: Pipeline, baseline: Iterable[Events]) -> list[str]:
     """On the way it trains a record detector, unless there is one. Returns what there is to say."""
     from oddflow.features.derive import records_of
     from oddflow.model.training.fitting import Plan
@@ -170,7 +168,6 @@ def _read_baseline(pipeline: Pipeline, baseline: Iterable[Events], show: Callabl
     def records() -> Iterator[Batch]:
         for events in chain(baseline, [Events(is_last=True)]):
             pipeline.step(events)
-            show(f"baseline: {pipeline.flows:,} flows")
             pieces, derived.pieces = derived.pieces, []
             yield from () if given else starmap(records_of, pieces)
 

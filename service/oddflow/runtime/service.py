@@ -23,6 +23,7 @@ from oddflow.runtime.evidence import Evidence
 from oddflow.runtime.flows.intake import FlowIntake
 from oddflow.runtime.labelling import Labelling
 from oddflow.runtime.learning.models import Models
+from oddflow.runtime.memory import share_one_heap
 from oddflow.runtime.monitoring.counters import Counters
 from oddflow.runtime.monitoring.drift import DriftWatch
 from oddflow.runtime.monitoring.history import History
@@ -52,6 +53,7 @@ def _shorten_pauses() -> None:
 
 class Service:
     def __init__(self, settings: Settings) -> None:
+        share_one_heap()
         self.settings = settings
         self.counters = Counters(settings.shared_folder)
         self.same_model = asyncio.Lock()  # a batch holds it, so that a reload comes before or after

@@ -34,6 +34,7 @@ class Inputs:
         self.report = report
         self.schema = schema or KDD  # of ready-made records
         self.bad_rows = 0
+        self.show: Callable[[str], None] = lambda _: None  # how far it has come with logs
         self._protocol_files = [file for folder in folders for file in folder.protocol_files]
 
     def __iter__(self) -> Iterator[Batch]:
@@ -46,7 +47,11 @@ class Inputs:
     def events(self) -> Iterator[Events]:
         """All that the logs hold, as the pipeline takes it."""
         files = filter(None, map(self._open, self.paths + self._protocol_files))
-        yield from self._sorted(files, ("flows", "protocols"))
+        found, done = self._sorted(files, ("flows", "protocols")), 0
+        for events in found:
+            self.show(f"judging {len(found):,} events: {done / len(found):.0%}")
+            yield events
+            done += len(events)
 
     def reject(self, path: Path, line: int, error: Exception | str) -> None:
         self.bad_rows += 1
@@ -87,6 +92,7 @@ class Inputs:
             with naming(file.path):
                 for events in read_log(file, collector):
                     found.add(events)
+                    self.show(f"reading: {len(found):,} events")
             collector.skipped += Counter({OTHER_EVENTS: collector.passed_over.total()})
             self._tell_skipped(file.path, collector)
             has_other_events |= OTHER_EVENTS in collector.skipped

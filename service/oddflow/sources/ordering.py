@@ -86,11 +86,13 @@ class SortedEvents:
 
     def __init__(self) -> None:
         self._orders: dict[str, StartOrder[EventTable]] = defaultdict(StartOrder)
+        self._count = 0
 
-    def __bool__(self) -> bool:
-        return bool(self._orders)
+    def __len__(self) -> int:
+        return self._count
 
     def add(self, events: Events) -> None:
+        self._count += len(events)
         for table in events.tables:
             self._orders[table.kind].add(table)
 

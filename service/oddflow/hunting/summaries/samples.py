@@ -71,7 +71,7 @@ class SamplePool:
         return places
 
     def _collect(self, needed: int) -> None:
-        """Close the gaps that forgotten samples left, and make room for a quarter as many again."""
+        """Close the gaps that forgotten samples left, and make room for half as many again."""
         moved = np.zeros(self._used // _ENDS_BYTES + 1, np.uint32)
         held = [(table.column("samples"), table.size) for table in self._holders]
         for samples, rows in held:
@@ -79,7 +79,7 @@ class SamplePool:
         self._used = _close_gaps(self._bytes, moved)
         for samples, rows in held:
             _follow_moves(samples, rows, moved)
-        self._bytes.resize(max(self._used * 5 // 4 + needed, self._least_bytes), refcheck=False)
+        self._bytes.resize(max(self._used * 3 // 2 + needed, self._least_bytes), refcheck=False)
 
 
 @kernel

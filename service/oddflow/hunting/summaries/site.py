@@ -104,7 +104,7 @@ class Site:
         self.hosts = Recency(few, _HOST)  # the machines that have opened a flow as home hosts
         self.clients, self.signatures = Spread(few), Spread(few)
         self.names = NameBook(conversations)
-        self.samples = SamplePool(list(self.activities.values()), 128 * conversations)
+        self.samples = SamplePool(list(self.activities.values()), 16 * conversations)
         self.most_at_once = min(few // 4, 1 << 14)
         self.latest, self.history = 0.0, 0.0  # its clock's time; the seconds of traffic seen, less long gaps
 

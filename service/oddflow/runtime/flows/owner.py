@@ -4,7 +4,6 @@ The work is done in a thread, so requests go on being answered.
 """
 
 import asyncio
-import ctypes
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -35,6 +34,7 @@ from oddflow.runtime.flows.site_watch import SiteWatch
 from oddflow.runtime.learning.learner import Learner
 from oddflow.runtime.learning.models import Models
 from oddflow.runtime.learning.sample import Material
+from oddflow.runtime.memory import return_free_memory
 from oddflow.runtime.settings import Settings
 from oddflow.runtime.sync import StateSync
 from oddflow.store.backlogs import SHIPPER, backlogs
@@ -432,6 +432,7 @@ class Owner:
     def _tend_events(self) -> None:
         settings, problem = self._settings, self._progress.events_problem
         with self._tending.timing(), self._noting_problems():
+            return_free_memory()
             self._keeper.expire(self._pipeline.clocks.running(), settings.keep_days, settings.keep_gb * 1e9)
             started, has_caught_up = time.monotonic(), self._keeper.catch_up()
             self._tending.discount(time.monotonic() - started)
@@ -476,10 +477,4 @@ class Owner:
         self._is_unsaved = False
         self._progress.pauses, self._progress.snapshot_revision = [], self._revision
         self._store_progress()
-        _return_free_memory()
-
-
-def _return_free_memory() -> None:
-    """glibc would keep a snapshot's buffers for each thread that has ever made one."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+        return_free_memory()
