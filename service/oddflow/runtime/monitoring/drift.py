@@ -14,6 +14,7 @@ from oddflow.engine import Outcome
 from oddflow.model.bundle import Bundle
 
 BLOCK_RECORDS = 32
+FIRST_BLOCKS = 32  # fewer show no change, and are not worth loading river for
 MOST_BLOCKS = 512  # between two readings; faster traffic is sampled
 STEADY_BLOCKS, BURST_BLOCKS = 64, 2048  # how many a reading takes on average, and how far it may run ahead
 LEAST_EFFECT = 0.25  # training deviations; ADWIN finds any change given enough records
@@ -45,6 +46,8 @@ class DriftWatch:
         self._records = _add_up(*stream, self._scales, self._feature_of, self._sums, self._records)
 
     def take_blocks(self) -> Floats:
+        if self._records < FIRST_BLOCKS * BLOCK_RECORDS and not self._detectors:
+            return self._sums[:0]
         whole, self._records = divmod(self._records, BLOCK_RECORDS)
         means, unfinished = self._sums[:whole] / BLOCK_RECORDS, self._sums[whole].copy()
         self._sums[: whole + 1], self._sums[0] = 0, unfinished
@@ -55,6 +58,8 @@ class DriftWatch:
 
     def read(self, blocks: Floats) -> Mask:
         """Which signals drifted in these blocks. Call it in a thread: the first call imports river."""
+        if not len(blocks):
+            return np.zeros(len(self._signals), bool)
         from river.drift import ADWIN
 
         self._detectors = self._detectors or [ADWIN(clock=4) for _ in self._signals]
