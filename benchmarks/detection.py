@@ -99,7 +99,7 @@ def floods():
 
 
 def analyst():
-    return with_an_analyst([(shipped(), dataset("KDDTest+.txt"))], SEEDS)
+    return with_an_analyst([(shipped(), dataset("KDDTest+.txt"))], range(20))
 
 
 def with_an_analyst(streams, seeds):

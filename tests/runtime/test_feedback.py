@@ -58,7 +58,7 @@ def test_a_label_from_queue_to_undo(serve):
 
 def test_only_audit_labels_measure_the_false_positive_rate(serve):
     server = serve()
-    server.score_all([unlabelled(record) for record in traffic(3000, label="normal")])
+    server.score_all([unlabelled(record) for record in traffic(5000, label="normal")])
     queue = server.get("/v1/review", limit=1000)["items"]
     for item in (item for item in queue if item["kind"] == "alert"):
         server.label("normal", incident=item["incident"])

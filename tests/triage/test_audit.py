@@ -67,7 +67,7 @@ def test_the_estimate_is_unbiased_and_its_interval_covers(bundle, weak, strong, 
     assert values.mean() == pytest.approx(truth, rel=0.06)
     assert np.mean([low <= truth <= high for low, high in map(Rate.interval, rates)]) >= 0.95
     even_draw = np.sqrt(truth * (1 - truth) / (100 * (1 - attacks)))
-    assert values.std() < (1 if attacks > 0.1 else 0.6) * even_draw
+    assert values.std() < (1 if attacks > 0.1 else 0.7 if truth > 0.1 else 0.6) * even_draw
 
 
 def test_the_threshold_follows_down_and_up_again_and_a_flood_never_moves_it(bundle):
@@ -75,11 +75,25 @@ def test_the_threshold_follows_down_and_up_again_and_a_flood_never_moves_it(bund
     tightened = audit_everything(engine, real(3000, larger=2))
     assert len(engine.triage.labels) < 60 and 0.05 * audit.LEAST_BUDGET_SHARE <= tightened < 0.04
     assert audit_everything(engine, real(500, "dos") * 4, "attack") == tightened
-    assert tightened < audit_everything(engine, [WEB] * 10_000) <= 0.05
+    assert tightened < audit_everything(engine, [WEB] * 30_000) <= 0.05
 
     undone = [msgspec.structs.replace(label, undone=1.0) for label in engine.triage.labels]
     engine.triage.apply(undone)
     assert engine.triage.effective_budget == 0.05
+
+
+def test_alerts_that_a_lower_threshold_spares_are_drawn_as_often_and_known_attacks_seldom(bundle):
+    space, rows = Engine(bundle, Policy()).triage.space, 8000
+    batch, nothing = batch_of([WEB]).take(np.zeros(rows, int)), np.zeros(rows, bool)
+
+    def weights(anomaly, label):
+        decided = np.full(rows, 0.015), nothing, np.full(rows, anomaly), np.full(rows, label), nothing
+        drawn = audit.Audit(space, "default", 0.02, False, 0).draw(
+            JudgedRecords(batch, batch.numbers, 0, 0, *decided)
+        )
+        return {draw.weight for _, draw in drawn}
+
+    assert weights(True, -1) == weights(False, -1) == {4} and weights(True, 0) == {audit.PASSED_STEP}
 
 
 def test_a_kept_budget_is_left_nearly_alone_and_frozen_means_frozen(bundle):

@@ -28,11 +28,12 @@ MOST_PENDING = 20
 DRAW_LIFETIME_SECONDS = 86400  # an unlabelled draw then makes room for a fresh one
 WINDOW = 500  # audit labels of each ruling
 LEAST_BUDGET_SHARE = 0.25
-# One record that passes is drawn in so many, and at a budget of 2%, one in 4 of the alerts that a lower
-# threshold would spare. Stronger alerts are mostly attacks, and all the more so under an "attack" label.
-PASSED_STEP = 200
-STRONG_STEPS, RULED_STEPS = 6, 24  # times the step of weak alerts
-TRUSTED_RECORDS = 1000  # the calibration counts as an audit of so many normal records that kept the budget
+# One record that passes is drawn in so many, and so is one alert under an "attack" label. At a budget of 2%,
+# so is one in 4 of those that the threshold decides. Stronger alerts are more often attacks.
+PASSED_STEP = 400
+STRONG_STEPS = 2  # times the step of weak alerts
+TRUSTED_RECORDS = 250  # the calibration counts as an audit of so many normal records that kept the budget
+AIM = 0.85  # of the budget: it is a limit, and a few dozen draws seldom meet a rare kind of false positive
 _PASSED, _WEAK, _STRONG, _RULED = range(4)
 
 
@@ -52,8 +53,8 @@ class Audit:
         self._space, self._budget, self._frozen = space, budget, frozen
         self._scorer = Scorer(space.bundle.detectors[detector], budget, frozen=True)
         self._scored_by = space.bundle.id, detector
-        weak = max(PASSED_STEP * budget, 1)
-        steps = PASSED_STEP, weak, STRONG_STEPS * weak, RULED_STEPS * weak
+        weak = max(PASSED_STEP * budget / 2, 1)
+        steps = PASSED_STEP, weak, STRONG_STEPS * weak, PASSED_STEP
         self._steps = [float(min(step, PASSED_STEP)) for step in steps]
         self._random = random.Random(seed)
         self._due = [self._random.random() * step for step in self._steps]
@@ -69,16 +70,19 @@ class Audit:
             if judged.synthetic[row]:
                 continue
             anomaly, p_value = judged.anomaly.item(row), judged.p_values.item(row)
-            kind = _PASSED if not anomaly else _WEAK
-            if anomaly and p_value <= LEAST_BUDGET_SHARE * self._budget:
-                kind = _STRONG if judged.covered_by[row] < 0 else _RULED
+            overruled = judged.covered_by.item(row) >= 0
+            if overruled:
+                kind = _RULED if anomaly else _PASSED
+            elif p_value > self._budget:  # not the threshold, or those that it spares would weigh too much
+                kind = _PASSED
+            else:
+                kind = _STRONG if p_value <= LEAST_BUDGET_SHARE * self._budget else _WEAK
             self._due[kind] -= 1
             if self._due[kind] < 0:
                 step = self._steps[kind]
                 # The gaps vary, so that no rhythm of the traffic can match them.
                 self._due[kind] += step + (step - 1) * (self._random.random() - 0.5)
                 measured = truth_of(judged.batch.labels[row]) != UNLABELLED
-                overruled = judged.covered_by.item(row) >= 0
                 drawn.append((row, Draw(*self._scored_by, anomaly, p_value, overruled, measured, step)))
                 self.room -= 1
                 if not self.room:
@@ -115,7 +119,7 @@ class Audit:
         return Rate.of(hits, misses, (self._steps[heaviest], PASSED_STEP))
 
     def _threshold(self, coverage: Coverage) -> float:
-        """The p-value at which the normal draws, under today's labels, would just keep the budget.
+        """The p-value at which the normal draws, under today's labels, would meet the aim.
 
         Attacks play no part. Weak alerts are taken to be spread evenly, so one label moves it only a little.
         """
@@ -125,7 +129,7 @@ class Audit:
         covered_by = coverage.find(batch, np.zeros(len(batch), bool), p_values <= self._budget)
         is_fixed = np.where(covered_by >= 0, coverage.is_attack[covered_by], p_values <= least)
         is_weak = (covered_by < 0) & (least < p_values) & (p_values <= self._budget)
-        spare = self._budget * weights.sum() - weights[is_fixed].sum()
+        spare = AIM * self._budget * weights.sum() - weights[is_fixed].sum()
         trusted = TRUSTED_RECORDS * (self._budget - least)
         kept = max(0.0, float((spare + trusted) / (weights[is_weak].sum() + trusted)))
         lowest = 1 / (len(self._scorer.calibration) + 1)

@@ -28,6 +28,7 @@ def queue(
     """Open incidents by worth, real before demo, with an audit draw in every fifth or tenth place.
 
     The draws move up as labels are given, so that they reach an analyst who only ever takes the top.
+    The newest comes first: it was drawn under today's labels, and so is less often a known attack.
     """
     still_open = [held for held in held_groups if not held.label]
     groups = (held for held in still_open if not held.group.draw)
@@ -39,6 +40,6 @@ def queue(
     recent = labels[: every - 1]
     since_audit = next((at for at, label in enumerate(recent) if label.draw), len(recent))
     draws = sorted((held for held in still_open if held.group.draw), key=lambda held: held.tally.first_seen)
-    for count, held in enumerate(draws, 1):
+    for count, held in enumerate(reversed(draws), 1):
         ranked.insert(count * every - 1 - since_audit, held)
     return ranked[:limit]
