@@ -169,10 +169,10 @@ class _Progress:
 
 def _cases(incidents):
     """Each that notifies, as the incidents that it puts forward."""
-    cases = defaultdict(set)
+    cases = defaultdict(list)
     for each in (each for each in incidents if each.notify):
-        cases[each.case].add((_partition_of(each), each.host, each.records, *sorted(each.behaviours)))
-    return set(map(frozenset, cases.values()))
+        cases[each.case].append((_partition_of(each), each.host, each.records, *sorted(each.behaviours)))
+    return {tuple(sorted(each)) for each in cases.values()}
 
 
 def _intrusion(incidents, truth):
