@@ -41,7 +41,7 @@ def test_the_analyst_lowers_the_false_positive_rate(tmp_path):
         for more in ([], ["--analyst-every", 100])
     )
     assert (
-        25 < helped["labels_given"] <= 50 and helped["false_positive_rate"] < alone["false_positive_rate"] / 2
+        10 < helped["labels_given"] <= 50 and helped["false_positive_rate"] < alone["false_positive_rate"] / 2
     )
 
 

@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 
+from benchmarks.site import generated
 from oddflow.data.addresses import from_texts
 from oddflow.events.protocols.dns import Query
 from oddflow.hunting.demo import RESOLVER, WORKSTATIONS
@@ -10,6 +11,7 @@ from tests.support.hunts import (
     DAY,
     HOST,
     NOON,
+    PEER,
     about,
     beacon,
     mixed,
@@ -33,6 +35,16 @@ def test_it_notifies_and_says_how(settings, said):
     attack = beacon(**settings)
     [incident] = about(pipeline_after(attack).incidents(), attack)
     assert incident.notify and re.search(said, incident.summary), incident.summary
+
+
+def test_a_few_steady_calls_weigh_more_than_as_many_loose_ones():
+    def severity(jitter):
+        attack = generated.beacon(
+            np.random.default_rng(0), HOST, PEER, NOON, NOON + 720, period=60, jitter=jitter
+        )
+        return about(pipeline_after(attack).incidents(), attack)[0].severity
+
+    assert severity(0.1) > severity(0.6) + 0.5
 
 
 def test_a_peer_that_many_hosts_call_ranks_lower():

@@ -33,6 +33,7 @@ LEAST_SECONDS = 60
 LEAST_PEERS = 3
 BAND = 5  # half octaves: from a gap to 5.7 times that gap
 BURST = 2  # gaps this many half octaves below the band, or less, are inside a burst
+TIGHT_WORTH, TIGHT_SECONDS = 3, 300
 MOST_PRESENCE = 0.7  # of the strength of a perfect rhythm
 CROWD = 16  # a peer that is one of so many, all probed alike, is a scan's target
 
@@ -161,7 +162,13 @@ def rhythm_of(subjects: Subjects) -> Rhythm:
     gaps, each = rows["gaps"].astype(float), np.arange(len(rows))
     in_band, seconds = gaps @ _IN_BAND, (gaps * _MIDDLES) @ _IN_BAND
     share = in_band / (gaps @ _BETWEEN_BURSTS + 1)  # the added gap keeps a handful from looking perfect
-    strength = ramp(share, 0.5, 0.9) * log_ramp(in_band, 2.5, 30) * (0.7 + 0.3 * log_ramp(seconds, 120, 1200))
+    # A few short gaps that are nearly the same say as much as many in one band. Updaters keep long ones.
+    short = gaps[:, _MIDDLES < TIGHT_SECONDS]
+    tight = ramp((short[:, 1:] + short[:, :-1]).max(axis=1) / (gaps.sum(axis=1) + 1), 0.85, 0.9)
+    evidence = in_band * (1 + (TIGHT_WORTH - 1) * tight)[:, None]
+    strength = (
+        ramp(share, 0.5, 0.9) * log_ramp(evidence, 2.5, 30) * (0.7 + 0.3 * log_ramp(seconds, 120, 1200))
+    )
     best = each, strength.argmax(axis=1)
     # Bins are too coarse to name the period, so what the other gaps leave of the whole span is shared out.
     rough = np.maximum(seconds[best], 1) / np.maximum(in_band[best], 1)
