@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
@@ -13,6 +13,7 @@ from oddflow.data.kdd import KDD
 from oddflow.data.schema import Schema
 from oddflow.events.events import Events
 from oddflow.events.flows import Flows
+from oddflow.sources.ahead import read_ahead
 from oddflow.sources.folders import Folder, survey
 from oddflow.sources.logs import Opened, open_input, plain_file, read_log
 from oddflow.sources.ordering import SortedEvents
@@ -48,7 +49,7 @@ class Inputs:
         """All that the logs hold, as the pipeline takes it."""
         files = filter(None, map(self._open, self.paths + self._protocol_files))
         found, done = self._sorted(files, ("flows", "protocols")), 0
-        for events in found:
+        for events in read_ahead([iter(found)]):
             self.show(f"judging {len(found):,} events: {done / len(found):.0%}")
             yield events
             done += len(events)
@@ -87,15 +88,17 @@ class Inputs:
 
     def _sorted(self, files: Iterable[Opened], wanted: tuple[Product, ...]) -> SortedEvents:
         found, has_other_events = SortedEvents(), False
-        for file in files:
-            collector = Collector(wanted, partial(self.reject, file.path))
-            with naming(file.path):
-                for events in read_log(file, collector):
-                    found.add(events)
-                    self.show(f"reading: {len(found):,} events")
-            collector.skipped += Counter({OTHER_EVENTS: collector.passed_over.total()})
-            self._tell_skipped(file.path, collector)
-            has_other_events |= OTHER_EVENTS in collector.skipped
+        # A thread that waits for a pipe could not be interrupted.
+        in_turn = read_ahead if all(map(Path.is_file, self.paths)) else chain.from_iterable
+        for path, events, bad_rows, collector in in_turn(_pieces(file, wanted) for file in files):
+            for row in bad_rows:
+                self.reject(path, *row)
+            found.add(events)
+            self.show(f"reading: {len(found):,} events")
+            if collector:
+                collector.skipped += Counter({OTHER_EVENTS: collector.passed_over.total()})
+                self._tell_skipped(path, collector)
+                has_other_events |= OTHER_EVENTS in collector.skipped
         if has_other_events and not (found or self.bad_rows):
             raise OddflowError(NO_CONNECTIONS)
         return found
@@ -115,6 +118,23 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except OddflowError as error:
         raise OddflowError(f"{path}: {error}") from None
+
+
+class _Piece(NamedTuple):
+    path: Path
+    events: Events
+    bad_rows: list[tuple[int, Exception]]
+    collector: Collector | None = None  # with the file's last
+
+
+def _pieces(file: Opened, wanted: tuple[Product, ...]) -> Iterator[_Piece]:
+    bad_rows: list[tuple[int, Exception]] = []
+    collector = Collector(wanted, lambda line, error: bad_rows.append((line, error)))
+    with naming(file.path):
+        for events in read_log(file, collector):
+            yield _Piece(file.path, events, bad_rows)
+            bad_rows = []
+    yield _Piece(file.path, Events(), bad_rows, collector)
 
 
 def _records_in(file: Opened, schema: Schema) -> Iterator[Batch]:
