@@ -73,13 +73,13 @@ def mappings(batch):
     return [{name: getattr(record, name) for name in NAMES} for record in batch.records()]
 
 
-def run(command, repeats=1):
-    """A command's median seconds on one core, and its peak megabytes."""
-    core, peaks = str(min(os.sched_getaffinity(0))), []
+def run(command, repeats=1, cores=1):
+    """A command's median seconds, and its peak megabytes."""
+    chosen, peaks = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores])), []
 
     def once():
         # A child's peak counts what it inherited, so a small process in between does the measuring.
-        measured = [sys.executable, "-S", "-c", _PEAK, "taskset", "-c", core, *map(str, command)]
+        measured = [sys.executable, "-S", "-c", _PEAK, "taskset", "-c", chosen, *map(str, command)]
         done = subprocess.run(measured, cwd=ROOT, capture_output=True, text=True, env=environment())
         assert done.returncode == 0, done.stderr
         peaks.append(int(done.stdout) / 1024)

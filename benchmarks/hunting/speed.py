@@ -3,12 +3,14 @@
 import json
 import sys
 import tempfile
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import run
 from benchmarks.hunting.large import BEACONS, beacon_peers, write_large_log
+from benchmarks.intrusions import stories
 from benchmarks.logs import write_repeated
 from benchmarks.release import released
 from oddflow.evaluation.markdown import MarkdownTable
@@ -16,25 +18,32 @@ from tests.support.processes import ODDFLOW
 
 
 def hunt_speed():
-    table = MarkdownTable("Log", "Command", "Seconds", "Peak MB", "`hunt` is faster by")
+    table = MarkdownTable("Logs", "Seconds", "Peak MB", "On two cores", "0.2.0", "pandas")
     with tempfile.TemporaryDirectory() as name, released() as then:
         folder, release = Path(name), ["env", f"PYTHONPATH={then['PYTHONPATH']}", *ODDFLOW]
         run([*release, "compile"])
+        server, short = write_repeated(folder / "server.log", 10), folder / "short.log"
+        with server.open() as lines:
+            short.write_text("".join(islice(lines, 500)))
+        stories.ransomware(folder / "domain", 100)
         logs = {
-            "the server, 1,059,180 connections": write_repeated(folder / "server.log", 10),
+            "500 lines": short,
+            "The server, 1,059,180 connections": server,
             "5,000 hosts, 1,001,824 connections": write_large_log(folder / "site.log", 10**6),
+            "Ten days of the domain": folder / "domain",
         }
         for title, log in logs.items():
-            commands = {
-                "`hunt`": [*ODDFLOW, "hunt", log, "--json"],
-                "`hunt` of 0.2.0": [*release, "hunt", log, "--json"],
-                "pandas": [sys.executable, "-m", "benchmarks.baselines.beacon_score", log],
-            }
-            medians = np.median([list(map(run, commands.values())) for _ in range(3)], axis=0)
-            for command, (seconds, megabytes) in zip(commands, medians, strict=True):
-                table.add(
-                    title, command, f"{seconds:.1f}", f"{megabytes:.0f}", f"{seconds / medians[0, 0]:.1f}x"
-                )
+            hunt, script = (
+                ["hunt", log, "--json"],
+                [sys.executable, "-m", "benchmarks.baselines.beacon_score"],
+            )
+            turns = [([*ODDFLOW, *hunt], 1), ([*ODDFLOW, *hunt], 2), ([*release, *hunt], 1)]
+            turns += [([*script, log], 1)] * log.is_file()
+            (seconds, megabytes), *others = np.median(
+                [[run(command, cores=cores) for command, cores in turns] for _ in range(5)], axis=0
+            )
+            cells = [f"{each:.2f}" for each, _ in others] + ["-"] * log.is_dir()
+            table.add(title, f"{seconds:.2f}", f"{megabytes:.0f}", *cells)
     return table
 
 

@@ -28,7 +28,7 @@ spec:
           persistentVolumeClaim: {claimName: oddflow-events}
       containers:
         - name: oddflow
-          image: registry.example/oddflow:0.2.0
+          image: registry.example/oddflow:0.3.0
           envFrom: # any other setting, such as ODDFLOW_NOTIFY
             - secretRef: {name: oddflow}
           env: # without the first two, it must not start

@@ -28,7 +28,7 @@ spec:
           persistentVolumeClaim: {claimName: oddflow-events}
       containers:
         - name: oddflow
-          image: registry.example/oddflow:0.2.0
+          image: registry.example/oddflow:0.3.0
           args: [consume, --partitions, "3", --metrics-port, "8000"]
           envFrom:
             - secretRef: {name: oddflow}
