@@ -4,10 +4,11 @@ from functools import cache
 from itertools import product
 
 from benchmarks.common import SEEDS, dataset, fit, spread_of, try_on
+from benchmarks.cuts import contaminated, shuffled
 from oddflow.data import defaults
 from oddflow.data.truth import FAMILIES
 from oddflow.engine import Engine, Policy
-from oddflow.evaluation.datasets import contaminated, normal_rows, shuffled
+from oddflow.evaluation.datasets import normal_rows
 from oddflow.evaluation.markdown import MarkdownTable, percent, spread
 from oddflow.evaluation.measures import measure
 from oddflow.evaluation.trial import Analyst, run_trial

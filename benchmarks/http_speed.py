@@ -5,10 +5,11 @@ from contextlib import ExitStack
 import numpy as np
 
 from benchmarks.common import dataset, mappings
+from benchmarks.cuts import is_of
 from benchmarks.load import baseline_server, oddflow_server, sustained, with_context
 from benchmarks.release import released
 from oddflow.data.records import to_json
-from oddflow.evaluation.datasets import is_of, where
+from oddflow.evaluation.datasets import where
 from oddflow.evaluation.markdown import MarkdownTable
 
 ROUNDS = 3

@@ -12,10 +12,11 @@ from pyod.models.knn import KNN
 
 from benchmarks.baselines.obvious import half_space_trees
 from benchmarks.common import ROOT, SEEDS, dataset, fit, spread_of
+from benchmarks.cuts import shuffled
 from oddflow.data.kdd import schema_for
 from oddflow.engine import Engine, Policy
 from oddflow.evaluation.charts import roc_chart
-from oddflow.evaluation.datasets import normal_rows, shuffled
+from oddflow.evaluation.datasets import normal_rows
 from oddflow.evaluation.markdown import MarkdownTable
 from oddflow.evaluation.measures import Roc, measure
 from oddflow.evaluation.papers.common import z_scores_and_one_hot

@@ -3,10 +3,11 @@
 from collections import defaultdict
 
 from benchmarks.common import SEEDS, data_file, fit
+from benchmarks.cuts import shuffled
 from benchmarks.peers import PYOD, peer_trials, ranking
 from oddflow.data.batch import Batch
 from oddflow.engine import Engine, Policy
-from oddflow.evaluation.datasets import normal_rows, shuffled
+from oddflow.evaluation.datasets import normal_rows
 from oddflow.evaluation.trial import run_trial
 from oddflow.sources.inputs import Inputs
 from oddflow.sources.tables.inference import infer_schema

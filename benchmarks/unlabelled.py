@@ -3,8 +3,9 @@
 import msgspec
 
 from benchmarks.common import SEEDS, dataset, spread_of, try_on
+from benchmarks.cuts import contaminated, shuffled
 from oddflow.data.truth import ATTACK, truths
-from oddflow.evaluation.datasets import contaminated, normal_rows, shuffled
+from oddflow.evaluation.datasets import normal_rows
 from oddflow.evaluation.markdown import MarkdownTable, percent
 from oddflow.model.detectors import Options
 from oddflow.model.training.fitting import Plan

@@ -10,11 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.common import dataset, fit
+from benchmarks.cuts import is_of, shuffled
 from benchmarks.detection import with_an_analyst
 from oddflow.data.batch import Batch
 from oddflow.data.kdd import KDD, KDD_WEIGHTS, weighted
 from oddflow.data.truth import ATTACK, canonical_label, truths
-from oddflow.evaluation.datasets import is_of, normal_rows, shuffled, where
+from oddflow.evaluation.datasets import normal_rows, where
 from oddflow.evaluation.markdown import MarkdownTable, percent
 from oddflow.evaluation.measures import Roc
 from oddflow.evaluation.papers.common import categories_in

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.common import fit, try_on
+from benchmarks.cuts import contaminated, shuffled
 from benchmarks.logs import halves
 from oddflow.data.batch import Batch
 from oddflow.engine import Engine, Policy
@@ -31,7 +32,7 @@ def test_the_shipped_model_on_kddtest(shipped, data):
 
 
 def test_the_budget_holds_on_held_out_normal_rows(data):
-    rows = datasets.shuffled(data("KDDTrain+.txt"), 0)
+    rows = shuffled(data("KDDTrain+.txt"), 0)
     bundle, held_out = fit(rows[:80_000]), datasets.normal_rows(rows[80_000:])
     for budget in (0.005, 0.01, 0.02, 0.05):
         assert try_on(bundle, held_out, budget=budget).false_positive_rate == pytest.approx(budget, rel=0.25)
@@ -57,9 +58,7 @@ def test_training_without_attack_labels(data):
     flood, tested = (try_on(normal_only, data(name)) for name in ("kddcup.data_10_percent", "KDDTest+.txt"))
     assert tested.auc >= 0.968 and tested.detection_at_2_percent >= 0.54 and tested.accuracy >= 0.88
     assert flood.detection_rate >= 0.95 and flood.false_positive_rate <= 0.02
-    assert (
-        try_on(fit(datasets.contaminated(training, 0), ignore_labels=True), data("KDDTest+.txt")).auc >= 0.95
-    )
+    assert try_on(fit(contaminated(training, 0), ignore_labels=True), data("KDDTest+.txt")).auc >= 0.95
 
 
 def test_an_analyst_helps_even_with_wrong_labels(shipped, data):

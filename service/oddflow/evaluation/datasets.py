@@ -1,6 +1,5 @@
-"""Labelled files in memory, and the ways in which experiments cut them."""
+"""Labelled files in memory."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +7,8 @@ import numpy as np
 from oddflow.data.arrays import Mask
 from oddflow.data.batch import Batch
 from oddflow.data.errors import OddflowError
-from oddflow.data.truth import ATTACK, NORMAL, canonical_label, truths
+from oddflow.data.truth import NORMAL, truths
 from oddflow.sources.inputs import Inputs
-
-CONTAMINATION = 0.015  # the share of attacks in "unlabelled" training
 
 
 def find(folder: Path, name: str) -> Path:
@@ -34,22 +31,5 @@ def where(batch: Batch, chosen: Mask) -> Batch:
     return batch.take(np.flatnonzero(chosen))
 
 
-def is_of(batch: Batch, types: Collection[str]) -> Mask:
-    return np.array([canonical_label(label) in types for label in batch.labels])
-
-
 def normal_rows(batch: Batch) -> Batch:
     return where(batch, truths(batch.labels) == NORMAL)
-
-
-def shuffled(batch: Batch, seed: int) -> Batch:
-    return batch.take(np.random.default_rng(seed).permutation(len(batch)))
-
-
-def contaminated(batch: Batch, seed: int, share: float = CONTAMINATION) -> Batch:
-    """The normal rows, and just enough attacks to make up the share."""
-    truth = truths(batch.labels)
-    kept = truth == NORMAL
-    wanted = round(kept.sum() * share / (1 - share))
-    kept[np.random.default_rng(seed).permutation(np.flatnonzero(truth == ATTACK))[:wanted]] = True
-    return where(batch, kept)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.data.addresses import Addresses, Block, is_ipv4, within
+from oddflow.data.addresses import Addresses, Block, block_of, is_ipv4, within
 from oddflow.data.arrays import Ints, Mask, are_among
 from oddflow.data.errors import OddflowError
 from oddflow.data.incidents import Direction
@@ -23,9 +23,9 @@ CHATTER = "multicast, broadcast or link-local flows, or ICMP notices"
 
 def _blocks(texts: Sequence[str]) -> list[Block]:
     try:
-        return [ipaddress.ip_network(text.strip(), strict=False) for text in texts]
+        return list(map(block_of, texts))
     except ValueError as error:
-        raise OddflowError(f"--home takes an address or a CIDR block: {error}") from None
+        raise OddflowError(f"--home: {error}") from None
 
 
 PRIVATE = _blocks(["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"])

@@ -103,7 +103,7 @@ class Queries:
         """
         known = {machine_in(each): each for each in profiles}
         matching, holders = _held_by(profiles, block) if block else profiles, set[str]()
-        if text and _is_block(text):
+        if text and _is_valid_block(text):
             matching = _held_by(matching, text, ever=True)
             holders = {*map(machine_in, matching), *await self.sync.call(self.search.machines_in, text)}
         elif text:
@@ -166,7 +166,7 @@ class Queries:
     async def with_wide(self, filters: Filters) -> Filters:
         """An incident lists only its main peers. Its events know the rest."""
         wide = {}
-        for text in filter(_is_block, {filters.address or "", filters.text or ""}):
+        for text in filter(_is_valid_block, {filters.address or "", filters.text or ""}):
             # For a host's page: other machines' incidents with one peer do not hide a home address.
             low, high = span(text)
             of_many = bool(filters.besides) and low == high and self.sync.store.home.holds_one(spell(low), {})
@@ -231,7 +231,7 @@ class Queries:
         return rows
 
 
-def _is_block(text: str) -> bool:
+def _is_valid_block(text: str) -> bool:
     """Or an address."""
     with suppress(ValueError):
         return bool(span(text))

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from oddflow.data.addresses import is_address
+from oddflow.data.addresses import is_block
 from oddflow.data.words import visible
 from oddflow.site_file.entries import NAME, Allow, Host
 
@@ -20,7 +20,7 @@ def as_toml(entry: Host | Allow) -> str:
 
 def can_name(peer: str) -> bool:
     """A name from traffic may be anything, a pattern too."""
-    return is_address(peer.partition("/")[0]) or bool(NAME.fullmatch(peer) and "*" not in peer)
+    return is_block(peer) or bool(NAME.fullmatch(peer) and "*" not in peer)
 
 
 def _value(value: Any, is_list: bool = False) -> str:

@@ -18,7 +18,7 @@ import sqlalchemy as sql
 from pyarrow import fs, parquet
 
 from oddflow.data import addresses
-from oddflow.data.addresses import Block
+from oddflow.data.addresses import Block, block_of
 from oddflow.data.arrays import Column, Ints, Mask
 from oddflow.data.errors import OddflowError
 from oddflow.data.files import write_atomically
@@ -247,7 +247,7 @@ class FileColumns:
         """The rows behind each incident that has any here."""
         anchors = {_anchor(each) for some in traces.values() for each in some}
         if among is None and None not in anchors and len(anchors) <= _FEW_HOSTS:
-            near = (self.touching(ipaddress.ip_network(host), [end]) for end, host in filter(None, anchors))
+            near = (self.touching(block_of(host), [end]) for end, host in filter(None, anchors))
             among = reduce(np.logical_or, near, np.zeros(len(self), bool))
         if not len(rows := np.arange(len(self)) if among is None else np.flatnonzero(among)):
             return {}

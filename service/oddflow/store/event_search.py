@@ -1,6 +1,5 @@
 """Finding kept events. Only the columns that a filter needs are read, and whole rows only for the page."""
 
-import ipaddress
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -253,7 +252,7 @@ def _fitting(file: EventFile, columns: FileColumns, filters: EventFilters) -> Ma
         return np.asarray((times >= filters.since) & (times <= filters.until))
 
     for block in filters.blocks:
-        found &= columns.touching(ipaddress.ip_network(block.strip(), False))
+        found &= columns.touching(block_of(block))
     if filters.stays is not None:
         found &= _within_stays(file, columns, filters.stays)
     for name in filters.names:
@@ -285,7 +284,7 @@ def _within_stays(file: EventFile, columns: FileColumns, stays: Sequence[Tenancy
             stay.until.timestamp() if stay.until else math.inf,
         )
         if since <= file.last and file.first < until:
-            rows = np.flatnonzero(columns.touching(ipaddress.ip_network(stay.address)))
+            rows = np.flatnonzero(columns.touching(block_of(stay.address)))
             if len(rows) and (file.first < since or until <= file.last):
                 times = columns.columns(rows, ["start"])["start"]
                 rows = rows[(times >= since) & (times < until)]
