@@ -1,4 +1,4 @@
-"""PostgreSQL, NATS, SeaweedFS and Prometheus, each as a real process of its own."""
+"""PostgreSQL, NATS, SeaweedFS, Prometheus and nfcapd, each as a real process of its own."""
 
 import asyncio
 import json
@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 import httpx
 import nats
+import psutil
 import yaml
 from pyarrow import fs
 
@@ -225,3 +226,23 @@ def prometheus(folder, deployed_config, target_port):
     with Process(program("prometheus"), *options, f"--web.listen-address=127.0.0.1:{port}") as process:
         process.wait_for_log("ready to receive web requests")
         yield query
+
+
+@contextmanager
+def nfcapd(folder, *options):
+    """Gives its UDP port. At the end, all that was sent there is in the folder."""
+    port = free_port()
+
+    def is_waiting():
+        sockets = (line.split() for line in Path("/proc/net/udp").read_text().splitlines())
+        unread = [int(each[4].partition(":")[2], 16) for each in sockets if each[1].endswith(f":{port:04X}")]
+        return unread == [0] and collector.status() == psutil.STATUS_SLEEPING
+
+    command = [program("nfcapd"), "-w", folder, "-b", "127.0.0.1", "-p", str(port), *options]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as collector:
+        try:
+            eventually(is_waiting)
+            yield port
+            eventually(is_waiting)  # told to end, it drops the packet that it has in hand
+        finally:
+            collector.terminate()

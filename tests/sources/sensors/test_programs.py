@@ -5,7 +5,6 @@ import socket
 import ssl
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 
 import dpkt
 import pytest
@@ -17,7 +16,8 @@ from oddflow.events.protocols.tls import Tls
 from oddflow.sources.sensors.capture_end import cut_in
 from tests.support.exporters import ACK, FIN, PSH, RST, SYN
 from tests.support.logs import read_events, read_flows, rows, saved
-from tests.support.processes import eventually, free_port, program
+from tests.support.processes import program
+from tests.support.systems import nfcapd
 
 START = 1_700_000_000
 CLIENT, SERVER = "10.0.0.5", "192.0.2.9"
@@ -147,36 +147,14 @@ def test_what_is_not_installed_is_named(capture, tmp_path, monkeypatch):
             read_flows(path)
 
 
-def unread_bytes(port):
-    """Of the UDP socket at this port; None until there is one."""
-    sockets = (line.split() for line in Path("/proc/net/udp").read_text().splitlines())
-    return next(
-        (int(each[4].partition(":")[2], 16) for each in sockets if each[1].endswith(f":{port:04X}")), None
-    )
-
-
 @pytest.fixture(scope="module", params=["9", "10"])
 def collected(request, capture, tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("nfcapd"), free_port()
-    collecting = [program("nfcapd"), "-w", folder, "-b", "127.0.0.1", "-p", str(port)]
     options = ["-d", "-a", "-v", request.param, "-A", "milli", "-t", "maxlife=60", "-t", "expint=1"]
-    with subprocess.Popen(collecting, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as collector:
-        try:
-            eventually(lambda: unread_bytes(port) == 0)
-            exporting = [
-                program("softflowd"),
-                "-r",
-                capture.name,
-                "-n",
-                f"127.0.0.1:{port}",
-                "-c",
-                "none",
-                *options,
-            ]
-            subprocess.run(exporting, cwd=capture.parent, check=True, capture_output=True, timeout=60)
-            eventually(lambda: unread_bytes(port) == 0)
-        finally:
-            collector.terminate()
+    with nfcapd(folder := tmp_path_factory.mktemp("nfcapd")) as port:
+        exporting = [program("softflowd"), "-r", capture.name, "-n", f"127.0.0.1:{port}", "-c", "none"]
+        subprocess.run(
+            [*exporting, *options], cwd=capture.parent, check=True, capture_output=True, timeout=60
+        )
     return folder
 
 

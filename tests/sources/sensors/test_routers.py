@@ -9,9 +9,9 @@ import pytest
 
 from oddflow.data.errors import OddflowError
 from oddflow.events.flows import ICMP, TCP, UDP
-from tests.sources.sensors.test_programs import unread_bytes
 from tests.support.logs import read_flows, rows, saved
-from tests.support.processes import eventually, free_port, program
+from tests.support.processes import program
+from tests.support.systems import nfcapd
 
 START = 1_700_000_000
 HOST, PEER, ROUTER = "10.0.0.5", "192.0.2.9", "203.0.113.2"
@@ -61,25 +61,9 @@ def datagram(number, record):
 def collect(tmp_path):
     def collected(records, form="nfcapd", options=()):
         (folder := tmp_path / "nfcapd").mkdir()
-        command = [
-            program("nfcapd"),
-            "-w",
-            folder,
-            "-b",
-            "127.0.0.1",
-            "-p",
-            str(port := free_port()),
-            *options,
-        ]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as collector:
-            try:
-                eventually(lambda: unread_bytes(port) == 0)
-                with socket.socket(type=socket.SOCK_DGRAM) as sender:
-                    for number, record in enumerate(records):
-                        sender.sendto(datagram(number, record), ("127.0.0.1", port))
-                eventually(lambda: unread_bytes(port) == 0)
-            finally:
-                collector.terminate()
+        with nfcapd(folder, *options) as port, socket.socket(type=socket.SOCK_DGRAM) as sender:
+            for number, record in enumerate(records):
+                sender.sendto(datagram(number, record), ("127.0.0.1", port))
         if form == "nfcapd":
             return read_flows(*folder.iterdir())
         printing = [program("nfdump"), "-R", folder, "-o", form]
