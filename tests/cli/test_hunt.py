@@ -43,4 +43,4 @@ def test_with_no_home_address_one_is_guessed_unless_it_was_named():
     log = zeek_log(range(50), scan=True)
     assert "198.51.100.0/24 counts as home" in oddflow("hunt", "-", stdin=log).stderr
     assert "check --home" in oddflow("hunt", "-", "--home", "10.0.0.0/8", stdin=log, status=1).stderr
-    assert "--home takes" in oddflow("hunt", "--demo", "--home", "office", status=1).stderr
+    assert "--home: 'office'" in oddflow("hunt", "--demo", "--home", "office", status=1).stderr
