@@ -1,10 +1,12 @@
 """Which findings are one incident."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from benchmarks.site import generated
 from oddflow.events.flows import Flows
 from oddflow.hunting.demo import WEB_SERVER
+from oddflow.hunting.tracking import Tracker
 from tests.support.hunts import (
     DAY,
     HOST,
@@ -98,3 +100,15 @@ def test_two_hosts_that_use_each_other_are_two_stories():
         generated.administration(rng(), *ends, NOON) for ends in ((HOST, NEIGHBOUR), (NEIGHBOUR, HOST))
     )
     assert {each.host for each in pipeline_after(there, back).incidents() if each.notify} == {HOST, NEIGHBOUR}
+
+
+def test_an_incident_that_takes_in_another_keeps_the_higher_peak():
+    [found] = [
+        each for each in pipeline_after(beacon()).hunter.tracker.by_id.values() if "beacon" in each.peaks
+    ]
+    calls, tracker = found.ranked[0], Tracker({})
+    alerts = replace(calls, key="odd 1", summary="odd", theme="alerts", incident="i-1", alarms={"beacon": 5})
+    tracker.add(replace(alerts, first=0, end=0), 0)  # too early to be joined
+    assert tracker.add(calls, 0).id != "i-1"
+    whole = tracker.add(replace(alerts, key="odd 2"), 0)
+    assert list(tracker.by_id) == ["i-1"] and whole.peaks["beacon"] == calls.alarms["beacon"] > 5

@@ -1,6 +1,8 @@
 import pytest
+from msgspec.structs import replace
 
 from oddflow.hunting.behaviours import BEHAVIOURS, BY_NAME
+from oddflow.hunting.behaviours.odd_connections import Flood
 from oddflow.site_file.entries import ROLES, Allow, Entries, Host
 from oddflow.site_file.excusing import Excuses
 from oddflow.site_file.reading import SiteFile
@@ -90,3 +92,10 @@ def test_inbound_the_role_is_the_peers_and_never_the_victims():
         applied(scan, hosts=(Host(each, roles=("scanner",)),)).incident.quieted for each in (HOST, OUTSIDER)
     ]
     assert quieted == [None, f"{OUTSIDER} has the role scanner."]
+
+
+def test_excusing_a_part_gives_the_rest_no_new_kind():
+    incident = hunted(behaviours=["upload", "odd-connections"])
+    incident.evidence[1] = replace(incident.evidence[1], technique=Flood.technique)
+    lead = applied(incident, Allow(host=(HOST,), behaviours=("upload",))).lead
+    assert lead.kinds and lead.kinds.items() < lead.whole.kinds.items()

@@ -8,7 +8,7 @@ from oddflow.data.errors import StorageError
 from oddflow.data.incidents import Evidence, Incident, moment
 from oddflow.data.records import convert_record
 from oddflow.engine import Engine, Policy
-from oddflow.hunting.behaviours import BY_NAME
+from oddflow.hunting.behaviours import kinds_of
 from oddflow.hunting.hunter import Report, Rules
 from oddflow.identity.machines import machine_of
 from oddflow.pipeline.pipeline import Pipeline
@@ -82,7 +82,7 @@ def report_of(incident, **lead):
         "first": incident.first_seen.timestamp(),
         "last": incident.last_seen.timestamp(),
         "alarm": incident.severity,
-        "kinds": {BY_NAME[each].tactic or each: incident.severity for each in incident.behaviours},
+        "kinds": kinds_of((each, incident.severity) for each in incident.behaviours),
         "is_telling": incident.severity >= TELLING,
     }
     return Report(incident, Lead(**usual | lead))

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, zip_longest
 
-from oddflow.data.cases import TELLING, Lead
+from oddflow.data.cases import TELLING, Lead, worst_of
 from oddflow.data.incidents import MOST_SEVERITY
 from oddflow.data.times import DAY, HOUR
 
@@ -55,10 +55,7 @@ def stories(leads: Sequence[Lead], links: Iterable[Link] = ()) -> list[list[Lead
 
 def severity_of(leads: Sequence[Lead]) -> float:
     """Each further kind of telling evidence adds to the worst. More of one kind adds nothing."""
-    worst: dict[str, float] = defaultdict(float)
-    for lead in leads:
-        for kind, severity in lead.kinds.items():
-            worst[kind] = max(worst[kind], severity)
+    worst = worst_of(pair for lead in leads for pair in lead.kinds.items())
     first, *others = sorted(worst.values(), reverse=True) or [0]
     more, room = (
         sum(0.6 * (each - TELLING + 1.5) for each in others if each >= TELLING),

@@ -1,6 +1,7 @@
 """A case: the incidents that belong to one story. It is what notifies."""
 
 import datetime
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -88,3 +89,11 @@ class HistoryEntry(msgspec.Struct, frozen=True, gc=False):
     feedback: str | None = None  # the ruling's label
     incident: str | None = None  # that the ruling was given on; null for a whole case
     summary: str = ""  # all but a note, as a sentence
+
+
+def worst_of(severities: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """The highest under each name."""
+    worst: dict[str, float] = {}
+    for name, severity in severities:
+        worst[name] = max(worst.get(name, 0), severity)
+    return worst

@@ -10,7 +10,7 @@ from oddflow.data.cases import TELLING, TELLING_BY_TIMING, Lead
 from oddflow.data.incidents import MOST_RECORD_IDS, Evidence, Incident, Peak, Timeline, moment
 from oddflow.data.times import HOUR
 from oddflow.data.words import count
-from oddflow.hunting.behaviours import BY_NAME, behaviour_of
+from oddflow.hunting.behaviours import behaviour_of, kinds_of
 from oddflow.hunting.findings import Finding
 from oddflow.hunting.tracking import Tracked
 
@@ -62,11 +62,8 @@ def incident_of(tracked: Tracked) -> Incident:
 
 
 def lead_of(tracked: Tracked, site_hosts: int, is_firm: bool) -> Lead:
-    findings, kinds, moves = tracked.ranked, dict[str, float](), dict[str, float]()
+    findings, moves = tracked.ranked, dict[str, float]()
     main, behaviour = findings[0], findings[0].evidence[0].behaviour
-    for name, severity in tracked.peaks.items():
-        kind = BY_NAME[name].tactic or name
-        kinds[kind] = max(kinds.get(kind, 0), severity)
     for finding in sorted(
         (each for each in findings if each.severity >= TELLING), key=lambda each: -each.first
     ):
@@ -78,7 +75,7 @@ def lead_of(tracked: Tracked, site_hosts: int, is_firm: bool) -> Lead:
         first=min(finding.first for finding in findings),
         last=tracked.end,
         alarm=tracked.peak,
-        kinds=kinds,
+        kinds=kinds_of(tracked.peaks.items()),
         is_telling=tracked.peak
         >= (TELLING_BY_TIMING if all(each.is_only_timing for each in findings) else TELLING),
         likeness=None if is_own else f"{behaviour} {main.direction} {main.peer} {main.protocol} {main.port}",

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 import msgspec
 from msgspec import structs
 
+from oddflow.data.cases import worst_of
 from oddflow.data.incidents import MOST_SEVERITY, Status
 from oddflow.data.times import DAY, HOUR
 from oddflow.hunting.findings import Finding
@@ -44,9 +45,7 @@ class Tracked(msgspec.Struct):
     @property
     def alarm(self) -> float:
         """The severity of its worst behaviour that may notify, and a little more for each other one."""
-        worst: dict[str, float] = {}
-        for behaviour, severity in (pair for each in self.findings.values() for pair in each.alarms.items()):
-            worst[behaviour] = max(worst.get(behaviour, 0), severity)
+        worst = worst_of(pair for each in self.findings.values() for pair in each.alarms.items())
         first, *others = sorted(worst.values(), reverse=True) or [0]
         more = min(sum(0.1 * max(each - 4, 0) for each in others), MOST_FOR_OTHERS)
         return round(first + more * min((MOST_SEVERITY - first) / 2, 1), 1)
@@ -130,7 +129,8 @@ class Tracker:
         for other in (each for each in same.values() if each is not tracked and not _has_alerts(each)):
             self.remove([other])
             tracked.findings |= other.findings
-            tracked.peak, tracked.peaks = max(tracked.peak, other.peak), other.peaks | tracked.peaks
+            tracked.peak = max(tracked.peak, other.peak)
+            tracked.peaks = worst_of([*tracked.peaks.items(), *other.peaks.items()])
             self.replaced[other.id] = name
             for each in other.findings.values():
                 self._index(tracked, each)

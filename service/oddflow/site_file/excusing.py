@@ -11,7 +11,7 @@ from oddflow.data.addresses import Block, block_of, is_address, is_block
 from oddflow.data.cases import TELLING, Lead
 from oddflow.data.incidents import Behaviour, Evidence, HostProfile, Incident
 from oddflow.data.words import listed
-from oddflow.hunting.behaviours import behaviour_of
+from oddflow.hunting.behaviours import behaviour_of, kinds_of
 from oddflow.hunting.behaviours.indicator import Indicator
 from oddflow.hunting.hunter import Report
 from oddflow.identity.machines import own_key
@@ -118,11 +118,10 @@ def _is_about(allow: Allow, behaviour: Behaviour, incident: Incident) -> bool:
 
 def _unexcused(lead: Lead, incident: Incident) -> Lead:
     """Only the rest of its evidence counts towards a case. With none left, its status keeps it quiet."""
-    rest, kinds = [each for each in incident.evidence if not each.quieted], dict[str, float]()
+    rest = [each for each in incident.evidence if not each.quieted]
     if not rest:
         return replace(lead, whole=lead)
-    for each in (each for each in reversed(rest) if behaviour_of(each).notifies):
-        kinds[behaviour_of(each).tactic or each.behaviour] = each.severity
+    kinds = kinds_of((each.behaviour, each.severity) for each in rest if behaviour_of(each).notifies)
     alarm = max(kinds.values(), default=0)
     return replace(
         lead, alarm=alarm, kinds=kinds, is_telling=lead.is_telling and alarm >= TELLING, whole=lead

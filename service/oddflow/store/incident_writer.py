@@ -16,7 +16,7 @@ from oddflow.data.incidents import Incident
 from oddflow.data.records import to_json
 from oddflow.events.home import Home
 from oddflow.events.traces import Trace
-from oddflow.hunting.behaviours import BY_NAME
+from oddflow.hunting.behaviours import kinds_of
 from oddflow.hunting.hunter import Report
 from oddflow.identity.machines import machine_of
 from oddflow.store import case_history, outbox
@@ -248,10 +248,7 @@ def _lead_from(found: StoredIncident) -> Lead:
         first=incident.first_seen.timestamp(),
         last=incident.last_seen.timestamp(),
         alarm=incident.severity,
-        kinds={
-            BY_NAME[each.behaviour].tactic or each.behaviour: each.severity
-            for each in incident.evidence[::-1]
-        },
+        kinds=kinds_of((each.behaviour, each.severity) for each in incident.evidence),
         is_telling=incident.severity >= TELLING,
         is_demo=is_demo,
     )

@@ -1,5 +1,8 @@
 """What a host can be found doing, one behaviour a file. They know summaries and nothing else."""
 
+from collections.abc import Iterable
+
+from oddflow.data.cases import worst_of
 from oddflow.data.incidents import Evidence
 from oddflow.hunting.behaviours.background_scanning import BackgroundScanning
 from oddflow.hunting.behaviours.base import Behaviour, Doing
@@ -39,3 +42,8 @@ _BY_TECHNIQUE = {(each.name, each.technique): each for each in _DOINGS}
 def behaviour_of(evidence: Evidence) -> Doing:
     """Several may share a name."""
     return _BY_TECHNIQUE.get((evidence.behaviour, evidence.technique)) or BY_NAME[evidence.behaviour]
+
+
+def kinds_of(severities: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """A lead's kinds, from the severities of behaviours by name."""
+    return worst_of((BY_NAME[name].tactic or name, severity) for name, severity in severities)
